@@ -1,0 +1,1 @@
+"""The default classifier, and the rows to label next."""

@@ -1,0 +1,1 @@
+"""What every model shares: labels, rows, blocks, linear algebra and progress."""

@@ -1,0 +1,72 @@
+"""What estimators that take partly labeled targets have in common."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
+
+from semikernel.core.labels import UNLABELED, LabelEncoder
+from semikernel.core.storable import Storable
+from semikernel.core.types import Array, Rows
+
+
+class PartlyLabeled(Storable):
+    """An estimator with the parameter `unlabeled`, which it resolves once, at the first fit."""
+
+    _stored = ("label_encoder_",)
+
+    unlabeled: Any
+
+    @property
+    def classes_(self) -> Array:
+        return self.label_encoder_.classes_
+
+    def _fit_labels(self, X: Rows, y: Any, *, semi_supervised: bool = True) -> Array:
+        """Fit `label_encoder_` and return the codes of `y`, which must hold two classes."""
+        encoder = LabelEncoder(self.unlabeled).fit(y)
+        codes = encoder.encode(y)
+        check_consistent_length(X, codes)
+        classes = encoder.classes_.tolist()
+        if len(classes) < 2:
+            found = f"only one class, {classes[0]!r}" if classes else "no labeled row"
+            raise ValueError(f"y has {found}. Label at least one row in each of two classes.")
+        is_ambiguous = self.unlabeled == "auto" and classes == [-1, 1] and UNLABELED not in codes
+        if semi_supervised and is_ambiguous:
+            warnings.warn(
+                "Found no unlabeled row: y holds only -1 and 1, which are taken as two classes. "
+                "Mark unlabeled rows with None or NaN.",
+                stacklevel=3,
+            )
+        self.label_encoder_ = encoder
+        return codes
+
+
+class Classifier(ClassifierMixin, PartlyLabeled):
+    """A classifier of partly labeled rows. A subclass provides `fit` and `_class_scores`."""
+
+    def _class_scores(self, X: Rows) -> Array:
+        """One column a class; the largest wins."""
+        raise NotImplementedError
+
+    def predict(self, X: Rows) -> Array:
+        """The most likely class of each row."""
+        check_is_fitted(self)
+        return self.classes_[self._class_scores(X).argmax(axis=1)]
+
+    def score(self, X: Rows, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy on the rows that `y` labels."""
+        predicted = self.predict(X)
+        codes = self.label_encoder_.encode(y)
+        check_consistent_length(predicted, codes, sample_weight)
+        labeled = codes != UNLABELED
+        if not labeled.any():
+            raise ValueError("y has no labeled row to score.")
+        hits = self.label_encoder_.encode(predicted.tolist()) == codes
+        weights = None if sample_weight is None else np.asarray(sample_weight)[labeled]
+        return float(np.average(hits[labeled], weights=weights))
+
+    def _transduce(self, scores: Array, codes: Array) -> Array:
+        """The class of each training row: its label if it has one, else the best by `scores`."""
+        return self.classes_[np.where(codes == UNLABELED, scores.argmax(axis=1), codes)]

@@ -1,0 +1,112 @@
+"""Partly labeled targets: which rows are unlabeled, and which class the others have."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import column_or_1d
+
+from semikernel.core.storable import Storable
+from semikernel.core.types import Array
+
+#: The code of an unlabeled row.
+UNLABELED = -1
+
+
+class LabelEncoder(Storable):
+    """Turn labels into codes 0 to Q−1, and unlabeled rows into `UNLABELED`.
+
+    `None`, NaN, `pd.NA` and the empty string always mean unlabeled.
+
+    Parameters
+    ----------
+    unlabeled
+        One more value that means unlabeled, or `None` for no other. With "auto" it is -1, unless
+        the first `y` has one of the gaps above or holds only -1 and 1.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (Q,)
+        The classes, sorted; those that `extend` adds come after them.
+    marker_
+        The value that `unlabeled` resolved to. It never changes after `fit`.
+    """
+
+    _stored = ("classes_", "marker_")
+
+    def __init__(self, unlabeled: Any = "auto") -> None:
+        self.unlabeled = unlabeled
+
+    def fit(self, y: Any) -> Self:
+        values, positions = _distinct_labels(y)
+        self.marker_ = None if pd.isna(self.unlabeled) else self.unlabeled
+        if self.marker_ == "auto":
+            has_gaps = "" in values or (positions < 0).any()
+            self.marker_ = None if has_gaps or set(values) == {-1, 1} else -1
+        self.classes_ = np.array(_sorted([v for v in values if self._is_class(v)]))
+        return self
+
+    def extend(self, y: Any) -> Self:
+        """Append the classes of `y` that are new, keeping the codes of the others."""
+        known = self.classes_.tolist()
+        new = [v for v in _distinct_labels(y)[0] if self._is_class(v) and v not in known]
+        if new:
+            self.classes_ = np.array(known + [v for v in _sorted(known + new) if v in new])
+        return self
+
+    def encode(self, y: Any) -> Array:
+        """Codes for `y`. A class that `fit` did not see gets Q, which no prediction equals."""
+        values, positions = _distinct_labels(y)
+        known = {label: code for code, label in enumerate(self.classes_.tolist())}
+        codes = [known.get(v, len(known)) if self._is_class(v) else UNLABELED for v in values]
+        return np.array([*codes, UNLABELED], dtype=np.int32)[positions]
+
+    def is_labeled(self, y: Any) -> Array:
+        return self.encode(y) != UNLABELED
+
+    def _is_class(self, value: Any) -> bool:
+        return bool(value != "" and value != self.marker_)
+
+
+def one_hot(codes: Array, n_classes: int) -> Array:
+    """1 at each row's class and 0 elsewhere; an unlabeled row is all 0."""
+    return (codes[:, None] == np.arange(n_classes)).astype(np.float64)
+
+
+def sign_codes(codes: Array, n_classes: int) -> Array:
+    """+1 at each row's class and −1 elsewhere; an unlabeled row is all 0."""
+    return 2 * one_hot(codes, n_classes) - (codes != UNLABELED)[:, None]
+
+
+def _distinct_labels(y: Any) -> tuple[list[Any], Array]:
+    """The distinct values of `y`, and each row's position among them, or -1 for a gap."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    if hasattr(y, "to_list") and not isinstance(y.dtype, np.dtype):
+        y = y.to_list()  # as an array, whole numbers with gaps would turn into floats
+    # NumPy would turn the -1 in ["a", -1] into text.
+    y = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
+    if y.ndim != 1:
+        y = column_or_1d(y, warn=True)
+    positions, distinct = pd.factorize(y)
+    values = [v.item() if isinstance(v, np.generic) else v for v in distinct]
+    if y.dtype.kind == "U":  # there it already has
+        values = [-1 if v == "-1" and set(values) != {"-1", "1"} else v for v in values]
+    return values, positions
+
+
+def _sorted(labels: list[Any]) -> list[Any]:
+    if any(isinstance(label, str) for label in labels):
+        odd = [label for label in labels if not isinstance(label, str)]
+        if odd:
+            raise ValueError(
+                f"y mixes text labels with {odd[0]!r}. Use labels of one type, and mark "
+                f"unlabeled rows in one way, or pass unlabeled={odd[0]!r}."
+            )
+    for label in labels:
+        if isinstance(label, float) and not label.is_integer():
+            raise ValueError(
+                f"Unknown label type: continuous. y holds {label}, but classes must be text or "
+                "whole numbers, not fractions or infinity."
+            )
+    return sorted(labels)

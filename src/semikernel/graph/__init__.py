@@ -1,0 +1,1 @@
+"""Neighbors, the sparse graph on them, its spectrum and its paths."""

@@ -1,0 +1,116 @@
+"""Models as a JSON tree plus named arrays, and back.
+
+JSON's own values stand for themselves. Any other value is an object whose "type" tells its kind.
+"""
+
+import math
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from semikernel.core.storable import STORABLE_CLASSES, Storable
+from semikernel.core.types import Array
+
+#: The packages that a model file may name. Nothing else is ever imported on its word.
+_PACKAGES = {
+    *("adaptation", "auto", "core", "encoding", "features", "graph"),
+    *("kernels", "learners", "neural", "spectral"),
+}
+
+
+def flatten(model: Storable) -> tuple[Any, dict[str, Array]]:
+    """Return the tree that describes `model`, and the arrays that the tree names."""
+    arrays: dict[int, tuple[str, Array]] = {}  # by identity, so a shared array is stored once
+
+    def node(value: Any) -> Any:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if isinstance(value, float) and not math.isfinite(value):
+            return {"type": "float", "value": str(value)}
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, list):
+            return [node(item) for item in value]
+        if isinstance(value, tuple):
+            return {"type": "tuple", "items": node(list(value))}
+        if isinstance(value, dict):
+            return {"type": "dict", "items": [node([*item]) for item in value.items()]}
+        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+            name, _ = arrays.setdefault(id(value), (str(len(arrays)), value))
+            return {"type": "array", "name": name}
+        if isinstance(value, np.ndarray) and value.dtype.kind in "OU":
+            kind = "texts" if value.dtype.kind == "U" else "objects"
+            return {"type": kind, "items": node(value.tolist())}
+        if sp.issparse(value):
+            csr = value.tocsr()
+            parts = node([csr.data, csr.indices, csr.indptr])
+            return {"type": "sparse", "parts": parts, "shape": node([*csr.shape])}
+        if isinstance(value, np.random.RandomState):
+            return {"type": "random", "state": node(value.get_state())}
+        if type(value) in STORABLE_CLASSES.values():
+            names = [name for name in value._stored_attributes() if hasattr(value, name)]
+            return {
+                "type": "object",
+                "class": value._stored_name(),
+                "parameters": {k: node(v) for k, v in value.get_params(deep=False).items()},
+                "fitted": {name: node(getattr(value, name)) for name in names},
+            }
+        name = getattr(value, "__name__", type(value).__name__)
+        raise TypeError(
+            f"Cannot save {name}: a model file holds only semikernel's own classes and plain "
+            "data. For a model with other parts, use skops.io.dump or joblib.dump."
+        )
+
+    tree = node(model)
+    return tree, {name: np.asarray(array, order="C") for name, array in arrays.values()}
+
+
+def rebuild(tree: Any, arrays: dict[str, Array]) -> Any:
+    """The inverse of `flatten`."""
+
+    def value(node: Any) -> Any:
+        match node:
+            case list():
+                return [value(item) for item in node]
+            case {"type": "float"}:
+                return float(node["value"])
+            case {"type": "tuple"}:
+                return tuple(value(node["items"]))
+            case {"type": "dict"}:
+                return dict(value(node["items"]))
+            case {"type": "array"}:
+                return arrays[node["name"]]
+            case {"type": "texts" | "objects" as kind}:
+                return np.array(value(node["items"]), dtype=str if kind == "texts" else object)
+            case {"type": "sparse"}:
+                matrix = sp.csr_array(tuple(value(node["parts"])), shape=tuple(node["shape"]))
+                matrix.check_format()
+                return matrix
+            case {"type": "random"}:
+                random = np.random.RandomState()
+                random.set_state(value(node["state"]))
+                return random
+            case {"type": "object"}:
+                cls = _stored_class(node["class"])
+                model = cls(**{name: value(v) for name, v in node["parameters"].items()})
+                for name, attribute in node["fitted"].items():
+                    if name not in cls._stored_attributes():
+                        raise ValueError(f"{node['class']} has no attribute {name!r}")
+                    setattr(model, name, value(attribute))
+                return model
+            case dict():
+                raise ValueError(f"unknown type {node.get('type')!r}")
+        return node
+
+    return value(tree)
+
+
+def _stored_class(name: str) -> type[Storable]:
+    package = name.partition(".")[0]
+    if name not in STORABLE_CLASSES and package in _PACKAGES:
+        import_module(f"semikernel.{package}")
+    if name not in STORABLE_CLASSES:
+        raise ValueError(f"{name!r} is not one of semikernel's classes")
+    return STORABLE_CLASSES[name]

@@ -1,0 +1,21 @@
+"""Kernels: fixed formulas, kernels that learn from unlabeled rows, and their combinations."""
+
+from semikernel.kernels.algebra import Product, Scaled, Sum
+from semikernel.kernels.bagged_cluster import BaggedCluster
+from semikernel.kernels.base import Kernel
+from semikernel.kernels.linear import Linear
+from semikernel.kernels.rbf import RBF
+from semikernel.kernels.spectral import Spectral
+from semikernel.kernels.transformed import Transformed
+
+__all__ = [
+    "RBF",
+    "BaggedCluster",
+    "Kernel",
+    "Linear",
+    "Product",
+    "Scaled",
+    "Spectral",
+    "Sum",
+    "Transformed",
+]

@@ -1,0 +1,147 @@
+"""The kernel interface."""
+
+from copy import copy
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+from sklearn.base import clone
+
+from semikernel.core.blocks import map_blocks
+from semikernel.core.distances import inner_products, squared_norms
+from semikernel.core.rows import check_rows, dense, n_rows
+from semikernel.core.storable import Storable
+from semikernel.core.types import Array, Matrix, Rows
+
+
+class Kernel(Storable):
+    """A positive semi-definite similarity k(x, z), which may learn from unlabeled rows.
+
+    Kernels combine with `+` and `*`, and with non-negative weights.
+
+    A subclass splits its work in two. `embed` does all that depends on one row, such as a
+    projection or a neighbor search. `block` and `block_diag` compare embedded rows.
+
+    Examples
+    --------
+    >>> from semikernel.kernels import RBF, Linear
+    >>> X = [[0.0], [1.0]]
+    >>> (2 * RBF(gamma=1) + Linear()).fit(X)(X).round(2)
+    array([[2.  , 0.74],
+           [0.74, 3.  ]])
+    """
+
+    __array_ufunc__ = None  # a NumPy scalar on the left then defers to __rmul__
+
+    @property
+    def is_nonnegative(self) -> bool:
+        """Whether k(x, z) ≥ 0 for all rows, as methods that use degrees require."""
+        return False
+
+    def fit(self, X: Rows, y: Any = None) -> Self:
+        """Learn from the rows of X. `y` is ignored."""
+        check_rows(self, X, reset=True)
+        return self
+
+    def embed(self, X: Rows) -> Rows:
+        """Check X and prepare each row for `block`: a matrix, or a tuple of row-aligned ones."""
+        return check_rows(self, X, reset=False, dtype=np.float64)
+
+    def fit_embed(self, X: Rows) -> Rows:
+        """`fit`, then `embed` the same rows. Graph kernels do that without a second search."""
+        return self.fit(X).embed(X)
+
+    def block(self, A: Rows, B: Rows, dtype: DTypeLike = np.float64) -> Array:
+        """The kernel between embedded rows, as a new array. float32 trades digits for speed."""
+        raise NotImplementedError
+
+    def block_diag(self, A: Rows) -> Array:
+        """k(a, a) for embedded rows."""
+        raise NotImplementedError
+
+    def gram(self, A: Rows, B: Rows) -> Array:
+        """`block` for many embedded rows, in threads."""
+        return map_blocks(lambda rows: self.block(rows, B), A, width=n_rows(B))
+
+    def __call__(self, X: Rows, Z: Rows = None) -> Array:
+        """The matrix of k(x, z), of shape (len(X), len(Z)). Z defaults to X."""
+        A = self.embed(X)
+        return self.gram(A, A if Z is None or Z is X else self.embed(Z))
+
+    def diag(self, X: Rows) -> Array:
+        """k(x, x) for each row."""
+        return self.block_diag(self.embed(X))
+
+    def dot(self, X: Rows, B: Rows, weights: Array, dtype: DTypeLike = np.float64) -> Array:
+        """k(X, Z) @ weights for B = embed(Z), a block of X at a time."""
+        weights = weights.astype(dtype, copy=False)
+        return map_blocks(
+            lambda rows: self.block(self.embed(rows), B, dtype) @ weights, X, width=len(weights)
+        )
+
+    def freeze(self) -> "FrozenKernel":
+        """This kernel as a callable that `clone` leaves fitted, for `SVC(kernel=...)`."""
+        return FrozenKernel(self)
+
+    def __add__(self, other: Any) -> "Kernel":
+        from semikernel.kernels.algebra import Sum
+
+        return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
+
+    def __radd__(self, other: Any) -> "Kernel":
+        return self if other == 0 else NotImplemented  # the start of sum()
+
+    def __mul__(self, other: Any) -> "Kernel":
+        from semikernel.kernels.algebra import Product, Scaled
+
+        if isinstance(other, Kernel):
+            return Product(self, other)
+        return Scaled(self, float(other)) if isinstance(other, Real) else NotImplemented
+
+    __rmul__ = __mul__
+
+
+class FeatureKernel(Kernel):
+    """A kernel φ(x)ᵀφ(z) whose `embed` is its finite feature map φ."""
+
+    def transform(self, X: Rows) -> Matrix:
+        """The features φ(x) of each row."""
+        return self.embed(X)
+
+    def block(self, A: Matrix, B: Matrix, dtype: DTypeLike = np.float64) -> Array:
+        return inner_products(A, B).astype(dtype, copy=False)
+
+    def block_diag(self, A: Matrix) -> Array:
+        return squared_norms(A)
+
+    def dot(self, X: Rows, B: Rows, weights: Array, dtype: DTypeLike = np.float64) -> Array:
+        folded = dense(B.T @ weights)
+        return map_blocks(lambda rows: self.embed(rows) @ folded, X, width=len(folded))
+
+
+class FrozenKernel:
+    """A copy of a fitted kernel that later fits and clones leave alone."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.kernel = copy(kernel)
+
+    def __call__(self, X: Rows, Z: Rows = None) -> Array:
+        return self.kernel(X, Z)
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __repr__(self) -> str:
+        return f"{self.kernel!r}.freeze()"
+
+
+def fresh_kernel(kernel: Kernel | None, default: Kernel) -> Kernel:
+    """An unfitted copy of an estimator's `kernel` parameter, or `default` in place of None."""
+    if kernel is None:
+        return default
+    if not isinstance(kernel, Kernel):
+        raise TypeError(
+            f"Expected a kernel from semikernel.kernels, such as RBF(); got {kernel!r}."
+        )
+    return clone(kernel)
