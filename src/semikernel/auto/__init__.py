@@ -1,1 +1,6 @@
-"""The default classifier, and the rows to label next."""
+"""The default classifier, and the choice of rows to label next."""
+
+from semikernel.auto.classifier import SemiKernelClassifier
+from semikernel.auto.suggestions import suggest
+
+__all__ = ["SemiKernelClassifier", "suggest"]
