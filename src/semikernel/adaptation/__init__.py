@@ -1,0 +1,1 @@
+"""Two domains: shared directions of paired views, and labels carried from one to the other."""
