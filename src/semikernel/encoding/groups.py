@@ -1,8 +1,10 @@
 """Column groups: the parts of an encoded table that a model can weigh separately."""
 
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from semikernel.core.storable import Storable
+
+GroupKind: TypeAlias = Literal["numbers", "categories", "text", "vector"]
 
 
 class ColumnGroup(Storable):
@@ -15,7 +17,7 @@ class ColumnGroup(Storable):
     def __init__(
         self,
         name: str,
-        kind: Literal["numbers", "categories", "text", "vector"],
+        kind: GroupKind,
         start: int,
         stop: int,
     ) -> None:

@@ -1,0 +1,20 @@
+"""The columns that semikernel adds to a table, which must never become features."""
+
+from collections.abc import Collection
+
+#: Where a suggested row stands in the file that it came from.
+SOURCE_ROW = "source_row"
+
+
+def added_for(target: str, names: Collection[str]) -> list[str]:
+    """Those of `names` that an earlier run added for `target`."""
+    if f"{target}_predicted" not in names:
+        return []
+    fixed = [f"{target}_{suffix}" for suffix in ("predicted", "confidence", "novelty")]
+    return [name for name in names if name in fixed or name.startswith(f"{target}_probability_")]
+
+
+def added_columns(names: Collection[str]) -> set[str]:
+    """Those of `names` that any earlier run added."""
+    targets = [name.removesuffix("_predicted") for name in names if name.endswith("_predicted")]
+    return {SOURCE_ROW, *(name for target in targets for name in added_for(target, names))}

@@ -1,0 +1,138 @@
+"""Cells as people type them: numbers, dates and the many ways of leaving a gap."""
+
+import re
+import warnings
+from contextlib import suppress
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas.tseries.api import guess_datetime_format
+
+from semikernel.core.types import Array
+
+Cells: TypeAlias = pa.Array | pa.ChunkedArray
+
+GAPS = pa.array(
+    [
+        *("", "na", "n/a", "n.a.", "nan", "nat", "null", "none", "nil", "<na>", "\\n", "missing"),
+        *("unknown", "?", ".", "-", "--", "–", "—", "#n/a", "#div/0!", "#value!", "#num!", "#ref!"),
+    ]
+)
+_TRUTHS = pa.array(["false", "true", "no", "yes"])
+_PLAIN_NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+_CURRENCY = r"(?:[$€£¥₹]|usd|eur|gbp|chf)"
+_BLANKS = "\\s\u00a0\u202f\u2009"
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
+_TIME = r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?"
+_DAY_AND_MONTH = r"^(?P<first>\d\d?)(?P<mark>[./-])(?P<second>\d\d?)[./-](?:\d\d|\d{4})\b"
+DATE = (
+    rf"^(([a-z]{{3,9}},? )?(\d{{4}}-\d\d|\d{{4}}[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]\d{{4}}"
+    rf"|\d\d?[/-]\d\d?[/-]\d\d|\d\d\.\d\d\.\d\d|\d\d?[ -]{_MONTH},?[ -]\d{{2,4}}"
+    rf"|{_MONTH} (\d\d?(st|nd|rd|th)?,? )?\d{{4}})((t|,? ){_TIME} ?(z|utc|gmt|[+-][\d:]+)?)?"
+    rf"|{_TIME})$"
+)
+
+
+def is_text(cells: Cells) -> bool:
+    return cells.type in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def to_text(cells: Cells) -> Cells:
+    if pa.types.is_nested(cells.type):
+        return pa.array([None if v is None else str(v) for v in cells.to_pylist()], pa.string())
+    return cells if cells.type == pa.string() else cells.cast(pa.large_string())
+
+
+def tidy(cells: Cells) -> Cells:
+    """Lower-case text without outer spaces, and null for every spelling of a gap."""
+    text = pc.utf8_lower(pc.utf8_trim_whitespace(to_text(cells)))
+    return pc.if_else(pc.is_in(text, GAPS), None, text)
+
+
+def distinct(cells: Cells) -> tuple[pa.Array, Array]:
+    """The distinct values, null included, and each cell's position among them."""
+    whole = cells if isinstance(cells, pa.Array) else cells.combine_chunks()
+    encoded = whole.dictionary_encode("encode")
+    return encoded.dictionary, encoded.indices.to_numpy()
+
+
+def matches(text: Cells, pattern: str) -> Array:
+    """Whether each cell holds the regular expression; a gap does not."""
+    found = pc.match_substring_regex(text, pattern).fill_null(False)
+    return found.to_numpy(zero_copy_only=False)
+
+
+def to_numbers(cells: Cells) -> Array:
+    """Floats, with NaN for gaps and for text that is no number."""
+    if pa.types.is_duration(cells.type):
+        return cells.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
+    with suppress(pa.ArrowInvalid):
+        return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    values, positions = distinct(cells)
+    text = tidy(values)
+    truth = pc.index_in(text, _TRUTHS).to_numpy(zero_copy_only=False) % 2
+    numbers = np.where(np.isnan(truth), _plain_numbers(text), truth)
+    styled = np.isnan(numbers) & matches(text, r"\d")
+    numbers[styled] = _styled_numbers(text.filter(styled))
+    return numbers[positions]
+
+
+def _plain_numbers(text: Cells) -> Array:
+    plain = pc.if_else(matches(text, _PLAIN_NUMBER), text, None)
+    return plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def _styled_numbers(text: Cells) -> Array:
+    """Read 1,234.5 and 1.234,5 and $ 12 and (3) and 4%. A comma before three digits groups."""
+    scale = np.where(matches(text, "%$"), 100, 1)
+    for pattern, replacement in [
+        (rf"^'|[{_BLANKS}]*({_CURRENCY}|%$)[{_BLANKS}]*", ""),
+        (r"^[−–](.*)$|^\((.*)\)$|^(.*)-$", r"-\1\2\3"),
+    ]:
+        text = pc.replace_substring_regex(text, pattern, replacement)
+    for marks, decimal in [(f",'’{_BLANKS}", r"\."), (f".'’{_BLANKS}", ",")]:
+        grouped = matches(text, rf"^[+-]?[1-9]\d{{0,2}}([{marks}]\d{{3}})+({decimal}\d*)?$")
+        text = pc.if_else(grouped, pc.replace_substring_regex(text, f"[{marks}]", ""), text)
+    return _plain_numbers(pc.replace_substring(text, ",", ".")) / scale
+
+
+def to_keys(values: Cells) -> list[str]:
+    """What values share if they differ only in case, spaces or a number's spelling; "" for gaps."""
+    numbers = to_numbers(values) if is_text(values) else to_numbers(to_text(values))
+    return [
+        f"{number + 0.0:.15g}" if abs(number) < 1e15 else " ".join((text or "").split())
+        for text, number in zip(tidy(values).to_pylist(), numbers.tolist(), strict=True)
+    ]
+
+
+def is_day_first(cells: Cells) -> bool | None:
+    """Whether dates such as 03/04/2024 begin with the day, or None if the cells do not tell."""
+    parts = pc.extract_regex(tidy(cells), _DAY_AND_MONTH).drop_null()
+    first, second = (to_numbers(pc.struct_field(parts, name)) for name in ("first", "second"))
+    if (first > 12).any() or matches(pc.struct_field(parts, "mark"), r"\.").any():
+        return True
+    return False if (second > 12).any() or (first == second).all() else None
+
+
+def to_days(cells: Cells, day_first: bool) -> Array:
+    """Days since 1970, with NaN for gaps and for text that is no date."""
+    values, positions = distinct(cells)
+    text = tidy(values)
+    text = pc.if_else(matches(text, DATE), text, None)
+    text = pc.utf8_upper(pc.replace_substring_regex(text, rf"^({_TIME})$", r"1970-01-01 \1"))
+    left = pd.Series(text.to_numpy(zero_copy_only=False)).dropna()
+    days = np.full(len(values), np.nan)
+    # The last way reads anything, but a cell at a time.
+    for way in ("ISO8601", "guess", "mixed"):
+        if left.empty:
+            break
+        dayfirst = day_first and bool(re.match(_DAY_AND_MONTH, left.iloc[0]))
+        with warnings.catch_warnings(action="ignore"):
+            form = guess_datetime_format(left.iloc[0], dayfirst) if way == "guess" else way
+            dates = pd.to_datetime(left, format=form, dayfirst=dayfirst, errors="coerce", utc=True)
+        days[left.index] = (dates - pd.Timestamp(0, unit="s", tz="UTC")) / pd.Timedelta(days=1)
+        left = left[dates.isna()]
+    return days[positions]

@@ -1,0 +1,180 @@
+"""Encoders of one column of numbers, dates or categories."""
+
+import warnings
+from collections import Counter
+from typing import ClassVar, Self
+
+import numpy as np
+
+from semikernel.core.rows import sample_rows
+from semikernel.core.storable import Storable
+from semikernel.core.types import Array
+from semikernel.encoding.cells import (
+    Cells,
+    distinct,
+    is_day_first,
+    is_text,
+    tidy,
+    to_days,
+    to_keys,
+    to_numbers,
+    to_text,
+)
+from semikernel.encoding.groups import GroupKind
+
+MAX_LEVELS = 100
+#: A level is pooled with the other rare ones below this share of the rows.
+MIN_LEVEL_SHARE = 0.002
+#: From this share of gaps on, a column's gaps are a feature.
+MIN_GAP_SHARE = 0.05
+
+
+class Column(Storable):
+    """The encoder of the column `name`: `parse` reads cells, `fit` and `encode` take its result."""
+
+    #: The type, as users name it.
+    kind: ClassVar[str]
+    group_kind: ClassVar[GroupKind]
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def parse(self, cells: Cells) -> Cells:
+        return to_text(cells)
+
+    def fit(self, values: Cells) -> Self:
+        raise NotImplementedError
+
+    def encode(self, values: Cells) -> Array:
+        """One row a cell, `width` wide."""
+        raise NotImplementedError
+
+    @property
+    def width(self) -> int:
+        """The number of features; 0 if the column tells nothing."""
+        raise NotImplementedError
+
+
+class NumberColumn(Column):
+    """Numbers and booleans on their own scale. Gaps get the median."""
+
+    kind = "number"
+    group_kind = "numbers"
+    _stored = ("fill_", "varies_", "marks_gaps_")
+
+    def parse(self, cells: Cells) -> Array:
+        numbers = self._read(cells)
+        if np.isfinite(numbers).all():
+            return numbers
+        if np.isinf(numbers).any():
+            raise ValueError(
+                f"Column {self.name!r} has an infinite value in data row "
+                f"{np.isinf(numbers).argmax() + 1:,}. Replace it with a number, or leave it empty."
+            )
+        if is_text(cells):
+            unread = cells.filter(np.isnan(numbers))
+            unread = unread.filter(tidy(unread).is_valid())
+            if len(unread):
+                self._report_unread(unread, len(cells))
+        return numbers
+
+    def _read(self, cells: Cells) -> Array:
+        return to_numbers(cells)
+
+    def _report_unread(self, unread: Cells, n: int) -> None:
+        found = f"Column {self.name!r} should hold {self.kind}s, but has {unread[0].as_py()[:60]!r}"
+        if len(unread) > max(n / 2, 1):
+            raise ValueError(f"{found} and mostly other text. Check that it is the right column.")
+        warnings.warn(f"{found}. Such cells count as empty.", stacklevel=2)
+
+    def fit(self, values: Array) -> Self:
+        gaps = np.isnan(values)
+        known = values[~gaps] if gaps.any() else values
+        self.fill_ = float(np.median(known[:: len(known) // 2000 + 1])) if len(known) else 0.0
+        self.varies_ = bool((known != self.fill_).any())
+        # A column of ticks and blanks has nothing else to tell.
+        least = MIN_GAP_SHARE if self.varies_ else 0
+        self.marks_gaps_ = bool(least < gaps.mean() < 1)
+        return self
+
+    def encode(self, values: Array) -> Array:
+        gaps = np.isnan(values)
+        filled = np.where(gaps, self.fill_, values) if gaps.any() else values
+        return filled[:, None][:, : self.width]
+
+    @property
+    def width(self) -> int:
+        return int(self.varies_)
+
+
+class DateColumn(NumberColumn):
+    """Days since 1970, and the place on each cycle (day, week, year) that the dates go round."""
+
+    kind = "date"
+    _stored = ("periods_",)
+
+    def __init__(self, name: str, day_first: bool = False) -> None:
+        self.name = name
+        self.day_first = day_first
+
+    def _read(self, cells: Cells) -> Array:
+        shown = is_day_first(cells)
+        return to_days(cells, self.day_first if shown is None else shown)
+
+    def fit(self, values: Array) -> Self:
+        super().fit(values)
+        days = sample_rows(values[~np.isnan(values)], 10_000)
+        self.periods_ = [
+            period
+            for period in (1, 7, 365.25)
+            if self.varies_ and np.ptp(days) > 2 * period and np.ptp(days % period) > period / 4
+        ]
+        return self
+
+    def encode(self, values: Array) -> Array:
+        days = super().encode(values)
+        angles = 2 * np.pi * days / self.periods_ if self.periods_ else days[:, :0]
+        return np.hstack([days, np.sin(angles), np.cos(angles)])
+
+    @property
+    def width(self) -> int:
+        return super().width + 2 * len(self.periods_)
+
+
+class CategoryColumn(Column):
+    """One-hot levels, a gap being one of them. Rare and unseen levels share a feature."""
+
+    kind = "category"
+    group_kind = "categories"
+    _stored = ("levels_", "pools_")
+
+    def fit(self, values: Cells) -> Self:
+        counts = level_counts(values)
+        self.levels_ = sorted(common_levels(counts))
+        self.pools_ = len(self.levels_) < len(counts)
+        return self
+
+    def encode(self, values: Cells) -> Array:
+        found, positions = distinct(values)
+        known = {level: code for code, level in enumerate(self.levels_)}
+        codes = np.array([known.get(key, len(known)) for key in to_keys(found)], dtype=int)
+        return codes[positions, None] == np.arange(self.width)
+
+    @property
+    def width(self) -> int:
+        width = len(self.levels_) + self.pools_
+        return width if width > 1 else 0
+
+
+def level_counts(cells: Cells) -> Counter[str]:
+    values, positions = distinct(cells)
+    counts: Counter[str] = Counter()
+    for key, count in zip(to_keys(values), np.bincount(positions).tolist(), strict=True):
+        counts[key] += count
+    return counts
+
+
+def common_levels(counts: Counter[str]) -> list[str]:
+    least = max(2, MIN_LEVEL_SHARE * counts.total())
+    common = [level for level, count in counts.items() if count >= least]
+    return sorted(common, key=lambda level: (-counts[level], level))[:MAX_LEVELS]

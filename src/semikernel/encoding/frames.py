@@ -1,0 +1,62 @@
+"""Data frames of any library as named columns of cells."""
+
+import difflib
+from collections.abc import Collection, Iterable
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from semikernel.encoding.cells import Cells
+
+
+def is_table(X: Any) -> bool:
+    """Whether X is a data frame, of pandas, polars, pyarrow or the like."""
+    return nw.dependencies.is_into_dataframe(X)
+
+
+def named_columns(X: Any) -> dict[str, Cells]:
+    """The columns of a data frame, without a copy where it can be avoided."""
+    if not is_table(X):
+        raise TypeError(f"Expected a data frame with named columns, not {type(X).__name__}.")
+    if isinstance(X, pd.DataFrame):
+        names, columns = X.columns, [_from_pandas(series) for _, series in X.items()]
+    else:
+        table = X if isinstance(X, pa.Table) else nw.from_native(X, eager_only=True).to_arrow()
+        names, columns = table.column_names, table.columns
+    by_name = dict(zip(map(str, names), columns, strict=True))
+    if len(by_name) < len(columns):
+        raise ValueError("Two columns have the same name. Rename one of them.")
+    return by_name
+
+
+def _from_pandas(series: pd.Series) -> Cells:
+    try:
+        return pa.array(series.array if series.dtype != object else series, from_pandas=True)
+    except (pa.ArrowException, TypeError, OverflowError):  # Arrow has no column of mixed types
+        return pa.array(np.where(series.isna(), None, series.astype(str)), pa.large_string())
+
+
+def find_column(name: str, names: Collection[str]) -> str:
+    """The one of `names` that is `name`, allowing for case and spaces."""
+    if name in names:
+        return name
+    alike = [other for other in names if _loosely(other) == _loosely(name)]
+    if len(alike) == 1:
+        return alike[0]
+    close = alike or difflib.get_close_matches(name, list(names), n=1, cutoff=0.8)
+    advice = f"Did you mean {close[0]!r}?" if close else f"The columns are {listing(names)}."
+    raise ValueError(f"The table has no column {name!r}. {advice}")
+
+
+def _loosely(name: str) -> str:
+    return " ".join(name.replace("_", " ").casefold().split())
+
+
+def listing(names: Iterable[Any], limit: int = 8) -> str:
+    """Names for a message: 'a', 'b' and 12 more."""
+    names = list(names)
+    shown = ", ".join(repr(str(name)[:60]) for name in names[:limit])
+    return f"{shown} and {len(names) - limit:,} more" if len(names) > limit else shown

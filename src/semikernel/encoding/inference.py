@@ -1,0 +1,108 @@
+"""Telling what kind of column some cells are."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from semikernel.core.rows import sample_indices
+from semikernel.encoding.cells import (
+    DATE,
+    Cells,
+    is_day_first,
+    is_text,
+    matches,
+    tidy,
+    to_numbers,
+)
+from semikernel.encoding.columns import (
+    CategoryColumn,
+    Column,
+    DateColumn,
+    NumberColumn,
+    common_levels,
+    level_counts,
+)
+from semikernel.encoding.text import TextColumn
+
+#: The types that a user can give a column.
+KINDS = ("number", "category", "text", "date", "date-dmy", "date-mdy", "ignore")
+
+_SAMPLE_ROWS = 5000
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(row|#|unnamed: \d+|__index_level_\d+__|)$)|[a-z]I[Dd]$"
+)
+_CODE = r"^0\d+$|^\d{16,}$"
+
+
+def infer_kind(name: str, cells: Cells) -> str:
+    """One of `KINDS`, or else the reason to set the column aside."""
+    if pa.types.is_nested(cells.type) or "binary" in str(cells.type):
+        return "unsupported type"
+    if pa.types.is_temporal(cells.type):
+        return "number" if pa.types.is_duration(cells.type) else "date"
+    if pa.types.is_dictionary(cells.type):
+        return _kind_of_text(name, cells)
+    if is_text(cells) and (kind := _kind_in_writing(name, cells)) != "number":
+        return kind
+    if _counts_rows(cells):
+        return "identifier"
+    if _IDENTIFIER_NAME.search(name) and not (to_numbers(cells) % 1 > 0).any():
+        return _kind_of_text(name, cells)
+    return "number"
+
+
+def make_column(name: str, kind: str, cells: Cells) -> Column:
+    if not kind.startswith("date"):
+        return {"number": NumberColumn, "category": CategoryColumn, "text": TextColumn}[kind](name)
+    day_first = {"date-dmy": True, "date-mdy": False}.get(kind, is_day_first(cells))
+    if day_first is None:
+        raise ValueError(
+            f"Column {name!r} has dates such as {tidy(cells).drop_null()[0].as_py()!r}, which may "
+            "begin with the day or the month. Give its type as date-dmy or date-mdy."
+        )
+    return DateColumn(name, day_first)
+
+
+def _kind_in_writing(name: str, cells: Cells) -> str:
+    """The kind of a column of text, which may well spell numbers or dates."""
+    head = cells.drop_null()[:200]
+    if not np.isnan(to_numbers(head)).any() and len(head):
+        # Leading zeros and very long digit strings mark codes, such as 007.
+        return _kind_of_text(name, cells) if matches(head, _CODE).mean() > 0.02 else "number"
+    values = tidy(_sample(cells.drop_null())).drop_null().unique()
+    if len(values) == 0 or (~np.isnan(to_numbers(values))).mean() >= 0.8:
+        return "number"
+    return "date" if matches(values, DATE).mean() >= 0.8 else _kind_of_text(name, cells)
+
+
+def _kind_of_text(name: str, cells: Cells) -> str:
+    texts = tidy(_sample(cells.drop_null())).drop_null()
+    counts = level_counts(texts)
+    if len(counts) <= 1:
+        return "category"
+    n_words = pc.mean(pc.count_substring(texts, " ")).as_py() + 1
+    if n_words >= 4 and len(counts) > 20:
+        return "text"
+    if sum(counts[level] for level in common_levels(counts)) > len(texts) / 2:
+        return "category"
+    is_code = matches(texts, r"^[a-z_.:#/-]*\d[\w.:#/-]*$").mean() >= 0.9
+    return "identifier" if is_code or _IDENTIFIER_NAME.search(name) else "text"
+
+
+def _counts_rows(cells: Cells) -> bool:
+    """Whether the cells are n different whole numbers that leave hardly a gap, in any order.
+
+    Measurements such as prices may all differ too, but they are spread far more thinly.
+    """
+    head = to_numbers(cells[:200])
+    if len(head) < 10 or (head != np.round(head)).any() or len(np.unique(head)) < len(head):
+        return False
+    numbers = to_numbers(cells)
+    spread = 4 if (np.diff(numbers) > 0).all() and len(numbers) >= 50 else 1.1
+    return np.ptp(numbers) < spread * len(numbers) and len(np.unique(numbers)) == len(numbers)
+
+
+def _sample(cells: Cells) -> Cells:
+    return cells.take(sample_indices(len(cells), _SAMPLE_ROWS, 0))

@@ -1,0 +1,169 @@
+"""A table of mixed columns as a matrix."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from sklearn.base import TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from semikernel.core.blocks import map_blocks
+from semikernel.core.storable import Storable
+from semikernel.core.threads import thread_map
+from semikernel.core.types import Array
+from semikernel.encoding.added import added_columns
+from semikernel.encoding.cells import Cells
+from semikernel.encoding.columns import Column, NumberColumn
+from semikernel.encoding.frames import find_column, is_table, listing, named_columns
+from semikernel.encoding.groups import ColumnGroup, GroupKind
+from semikernel.encoding.inference import KINDS, infer_kind, make_column
+
+MAX_FEATURES = 50_000
+
+
+class TableEncoder(TransformerMixin, Storable):
+    """Turn a data frame of numbers, categories, booleans, dates and texts into a float matrix.
+
+    Text that spells numbers or dates is read as such. Identifiers, constant columns and earlier
+    predictions are set aside. `transform` finds its columns by name and ignores the others.
+
+    Parameters
+    ----------
+    columns
+        Types for the columns that should not be left to inference, by name: "number",
+        "category", "text", "date", "date-dmy", "date-mdy" or "ignore".
+
+    Attributes
+    ----------
+    kinds_ : dict
+        The type of each column in use.
+    set_aside_ : dict
+        For each other column, the reason.
+    groups_ : list of ColumnGroup
+        The parts of the matrix: all numbers, all categories, the gaps among numbers, each text.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"id": [1, 2, 3, 4], "size": [2, 4, None, 9], "color": [*"rrgg"]})
+    >>> encoder = TableEncoder().fit(table)
+    >>> encoder.kinds_, encoder.set_aside_
+    ({'size': 'number', 'color': 'category'}, {'id': 'identifier'})
+    """
+
+    _stored = ("encoders_", "set_aside_")
+
+    def __init__(self, columns: Mapping[str, str] | None = None) -> None:
+        self.columns = columns
+
+    @property
+    def kinds_(self) -> dict[str, str]:
+        return {encoder.name: encoder.kind for encoder in self.encoders_}
+
+    @property
+    def groups_(self) -> list[ColumnGroup]:
+        groups, start = [], 0
+        for (name, kind), encoders in self._members().items():
+            width = sum(1 if (name, kind) == _GAPS else encoder.width for encoder in encoders)
+            groups.append(ColumnGroup(name, kind, start, start + width))
+            start += width
+        return groups
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self._fit(X)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Array:
+        return self._encode(self._fit(X))
+
+    def transform(self, X: Any) -> Array:
+        """The matrix of a frame, or of an array that has the fitted columns in their order."""
+        check_is_fitted(self, "encoders_")
+        columns = named_columns(X) if is_table(X) else self._by_position(X)
+
+        def parse(encoder: Column) -> tuple[str, Any]:
+            return encoder.name, encoder.parse(columns[find_column(encoder.name, columns)])
+
+        return self._encode(dict(thread_map(parse, self.encoders_)))
+
+    def _fit(self, X: Any) -> dict[str, Any]:
+        """Fit, and return the parsed values of the columns in use."""
+        columns = named_columns(X)
+        if not any(map(len, columns.values())):
+            raise ValueError("The table has no rows, or no column besides the labels.")
+        given = dict.fromkeys(added_columns(columns), "added by semikernel") | self._given(columns)
+
+        def fit_column(name: str) -> tuple[Column, Any] | str:
+            kind = given.get(name) or infer_kind(name, columns[name])
+            if kind == "ignore" or kind not in KINDS:
+                return "ignored" if kind == "ignore" else kind
+            encoder = make_column(name, kind, columns[name])
+            values = encoder.parse(columns[name])
+            encoder.fit(values)
+            return (encoder, values) if encoder.width or _marks_gaps(encoder) else "constant"
+
+        results = dict(zip(columns, thread_map(fit_column, list(columns)), strict=True))
+        used = [result for result in results.values() if not isinstance(result, str)]
+        self.set_aside_ = {name: why for name, why in results.items() if isinstance(why, str)}
+        if not used:
+            reasons = listing(f"{name}: {why}" for name, why in self.set_aside_.items())
+            raise ValueError(f"No column is left to learn from ({reasons}). Give one a type.")
+        self.encoders_ = [encoder for encoder, _ in used]
+        self.feature_names_in_ = np.array(list(columns), dtype=object)
+        self.n_features_in_ = len(columns)
+        if (width := self.groups_[-1].stop) > MAX_FEATURES:
+            raise ValueError(
+                f"The columns make {width:,} features, and the limit is {MAX_FEATURES:,}. "
+                "Leave some columns out."
+            )
+        return {encoder.name: values for encoder, values in used}
+
+    def _given(self, columns: dict[str, Cells]) -> dict[str, str]:
+        given = {find_column(str(name), columns): k for name, k in (self.columns or {}).items()}
+        for name, kind in given.items():
+            if kind not in KINDS:
+                raise ValueError(f"Column {name!r} cannot be {kind!r}. Use {listing(KINDS)}.")
+        return given
+
+    def _by_position(self, X: Any) -> dict[str, Cells]:
+        X = np.asarray(X)
+        if X.ndim != 2 or X.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has shape {X.shape}, but a table of {self.n_features_in_} columns was fitted. "
+                "Pass a data frame with the same column names."
+            )
+        return dict(zip(self.feature_names_in_, map(pa.array, X.T), strict=True))
+
+    def _members(self) -> dict[tuple[str, GroupKind], list[Column]]:
+        """The encoders behind each group."""
+        members: dict[tuple[str, GroupKind], list[Column]] = {group: [] for group in _SHARED}
+        for encoder in self.encoders_:
+            kind = encoder.group_kind
+            if encoder.width:
+                group = (kind, kind) if (kind, kind) in _SHARED else (encoder.name, kind)
+                members.setdefault(group, []).append(encoder)
+            if _marks_gaps(encoder):
+                members[_GAPS].append(encoder)
+        return {group: encoders for group, encoders in members.items() if encoders}
+
+    def _encode(self, values: dict[str, Any]) -> Array:
+        parts = [
+            np.isnan(values[e.name])[:, None] if group == _GAPS else e.encode(values[e.name])
+            for group, encoders in self._members().items()
+            for e in encoders
+        ]
+
+        def join(*blocks: Array) -> Array:
+            # Turning columns into rows is quick while a block stays in cache.
+            return np.concatenate([block.T for block in blocks], dtype=np.float64).T
+
+        return np.ascontiguousarray(map_blocks(join, *parts, width=self.groups_[-1].stop))
+
+
+_GAPS: tuple[str, GroupKind] = ("gaps", "categories")
+_SHARED: list[tuple[str, GroupKind]] = [("numbers", "numbers"), ("categories", "categories"), _GAPS]
+
+
+def _marks_gaps(encoder: Column) -> bool:
+    return isinstance(encoder, NumberColumn) and encoder.marks_gaps_
