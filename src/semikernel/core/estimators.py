@@ -5,11 +5,29 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_consistent_length, check_is_fitted
+from sklearn.utils import Tags
+from sklearn.utils.validation import (
+    check_consistent_length,
+    check_is_fitted,
+    indexable,
+    validate_data,
+)
 
 from semikernel.core.labels import UNLABELED, LabelEncoder
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array, Rows
+
+
+def any_rows(X: Rows) -> Rows:
+    """X in a form that `take` can slice. Its content is left for a kernel or a part to check."""
+    if X is None or np.isscalar(X):
+        raise ValueError(f"Expected rows, such as a 2D array; got {X!r}.")
+    return list(X) if isinstance(X, tuple) else indexable(X)[0]
+
+
+def record_columns(estimator: Any, X: Rows) -> Rows:
+    """`any_rows` at the start of a fit: also set `n_features_in_` and `feature_names_in_`."""
+    return validate_data(estimator, any_rows(X), skip_check_array=True)
 
 
 class PartlyLabeled(Storable):
@@ -22,6 +40,11 @@ class PartlyLabeled(Storable):
     @property
     def classes_(self) -> Array:
         return self.label_encoder_.classes_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def _fit_labels(self, X: Rows, y: Any, *, semi_supervised: bool = True) -> Array:
         """Fit `label_encoder_` and return the codes of `y`, which must hold two classes."""

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
+from semikernel.core.rows import dense
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array
 
@@ -68,6 +69,45 @@ class LabelEncoder(Storable):
         return bool(value != "" and value != self.marker_)
 
 
+class IndicatorEncoder(LabelEncoder):
+    """The same for multi-label targets: a matrix with a column a label, of 0 and 1 or of ±1.
+
+    `classes_` holds the values for "no" and "yes". An unlabeled row is unlabeled in every column.
+    """
+
+    def fit(self, y: Any) -> Self:
+        super().fit(_entries(y).ravel())
+        found = self.classes_.tolist()
+        no = -1 if -1 in found else 0
+        if not set(found) <= {no, 1}:
+            raise ValueError(
+                "A y with several columns must hold 0 and 1, one column a label; got "
+                f"{found[:5]}. Convert it with sklearn.preprocessing.MultiLabelBinarizer."
+            )
+        self.classes_ = np.array([no, 1], dtype=self.classes_.dtype)
+        return self
+
+    def encode(self, y: Any) -> Array:
+        entries = _entries(y)
+        codes = super().encode(entries.ravel()).reshape(entries.shape)
+        gaps = codes == UNLABELED
+        if (mixed := np.flatnonzero(gaps.any(axis=1) & ~gaps.all(axis=1))).size:
+            raise ValueError(
+                f"Row {mixed[0]} of y is unlabeled in some columns only. Give all of a row's "
+                "labels, or none."
+            )
+        return codes
+
+    def is_labeled(self, y: Any) -> Array:
+        return super().is_labeled(y)[:, 0]
+
+
+def is_indicator(y: Any) -> bool:
+    """Whether `y` has several columns, as multi-label targets do."""
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y, dtype=object).shape
+    return len(shape) == 2 and shape[1] > 1
+
+
 def one_hot(codes: Array, n_classes: int) -> Array:
     """1 at each row's class and 0 elsewhere; an unlabeled row is all 0."""
     return (codes[:, None] == np.arange(n_classes)).astype(np.float64)
@@ -95,6 +135,12 @@ def _distinct_labels(y: Any) -> tuple[list[Any], Array]:
     return values, positions
 
 
+def _entries(y: Any) -> Array:
+    if not is_indicator(y):
+        raise ValueError("The model was fitted on multi-label targets: y needs a column a label.")
+    return dense(y)
+
+
 def _sorted(labels: list[Any]) -> list[Any]:
     if any(isinstance(label, str) for label in labels):
         odd = [label for label in labels if not isinstance(label, str)]
@@ -104,6 +150,8 @@ def _sorted(labels: list[Any]) -> list[Any]:
                 f"unlabeled rows in one way, or pass unlabeled={odd[0]!r}."
             )
     for label in labels:
+        if isinstance(label, complex):
+            raise ValueError("Complex data not supported: classes must be text or whole numbers.")
         if isinstance(label, float) and not label.is_integer():
             raise ValueError(
                 f"Unknown label type: continuous. y holds {label}, but classes must be text or "

@@ -3,6 +3,9 @@
 from semikernel.kernels.algebra import Product, Scaled, Sum
 from semikernel.kernels.bagged_cluster import BaggedCluster
 from semikernel.kernels.base import Kernel
+from semikernel.kernels.chi_squared import ChiSquared
+from semikernel.kernels.conversions import center, distance_to_kernel, kernel_to_distance, normalize
+from semikernel.kernels.laplacian import Laplacian
 from semikernel.kernels.linear import Linear
 from semikernel.kernels.rbf import RBF
 from semikernel.kernels.spectral import Spectral
@@ -11,11 +14,17 @@ from semikernel.kernels.transformed import Transformed
 __all__ = [
     "RBF",
     "BaggedCluster",
+    "ChiSquared",
     "Kernel",
+    "Laplacian",
     "Linear",
     "Product",
     "Scaled",
     "Spectral",
     "Sum",
     "Transformed",
+    "center",
+    "distance_to_kernel",
+    "kernel_to_distance",
+    "normalize",
 ]

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 
+from semikernel.core.estimators import record_columns
 from semikernel.core.types import Array, Matrix, Rows
 from semikernel.kernels.base import Kernel
 
@@ -30,6 +31,7 @@ class Composite(Kernel):
         return all(part.is_nonnegative for part in self.parts)
 
     def fit(self, X: Rows, y: Any = None) -> Self:
+        X = record_columns(self, X)
         self.parts_ = [clone(part).fit(X) for part in self._given_parts()]
         return self
 
@@ -37,6 +39,7 @@ class Composite(Kernel):
         return tuple(part.embed(X) for part in self.parts)
 
     def fit_embed(self, X: Rows) -> Rows:
+        X = record_columns(self, X)
         self.parts_ = [clone(part) for part in self._given_parts()]
         return tuple(part.fit_embed(X) for part in self.parts_)
 

@@ -7,9 +7,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike
 from sklearn.base import clone
+from sklearn.utils import Tags, TransformerTags
+from sklearn.utils.metaestimators import available_if
 
 from semikernel.core.blocks import map_blocks
 from semikernel.core.distances import inner_products, squared_norms
+from semikernel.core.estimators import any_rows
 from semikernel.core.rows import check_rows, dense, n_rows
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array, Matrix, Rows
@@ -52,6 +55,11 @@ class Kernel(Storable):
         """`fit`, then `embed` the same rows. Graph kernels do that without a second search."""
         return self.fit(X).embed(X)
 
+    @available_if(lambda kernel: hasattr(kernel, "transform"))
+    def fit_transform(self: Any, X: Rows, y: Any = None) -> Matrix:
+        """`fit`, then the features of the same rows."""
+        return self.fit(X).transform(X)
+
     def block(self, A: Rows, B: Rows, dtype: DTypeLike = np.float64) -> Array:
         """The kernel between embedded rows, as a new array. float32 trades digits for speed."""
         raise NotImplementedError
@@ -77,12 +85,21 @@ class Kernel(Storable):
         """k(X, Z) @ weights for B = embed(Z), a block of X at a time."""
         weights = weights.astype(dtype, copy=False)
         return map_blocks(
-            lambda rows: self.block(self.embed(rows), B, dtype) @ weights, X, width=len(weights)
+            lambda rows: self.block(self.embed(rows), B, dtype) @ weights,
+            any_rows(X),
+            width=len(weights),
         )
 
     def freeze(self) -> "FrozenKernel":
         """This kernel as a callable that `clone` leaves fitted, for `SVC(kernel=...)`."""
         return FrozenKernel(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        if hasattr(self, "transform"):
+            tags.transformer_tags = TransformerTags()
+        return tags
 
     def __add__(self, other: Any) -> "Kernel":
         from semikernel.kernels.algebra import Sum
@@ -109,6 +126,10 @@ class FeatureKernel(Kernel):
         """The features φ(x) of each row."""
         return self.embed(X)
 
+    def fit_transform(self, X: Rows, y: Any = None) -> Matrix:
+        """`fit`, then the features of the same rows."""
+        return self.fit_embed(X)
+
     def block(self, A: Matrix, B: Matrix, dtype: DTypeLike = np.float64) -> Array:
         return inner_products(A, B).astype(dtype, copy=False)
 
@@ -117,7 +138,7 @@ class FeatureKernel(Kernel):
 
     def dot(self, X: Rows, B: Rows, weights: Array, dtype: DTypeLike = np.float64) -> Array:
         folded = dense(B.T @ weights)
-        return map_blocks(lambda rows: self.embed(rows) @ folded, X, width=len(folded))
+        return map_blocks(lambda rows: self.embed(rows) @ folded, any_rows(X), width=len(folded))
 
 
 class FrozenKernel:

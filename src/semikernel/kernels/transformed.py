@@ -8,9 +8,10 @@ from numpy.typing import DTypeLike
 from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 
+from semikernel.core.estimators import record_columns
 from semikernel.core.types import Array, Matrix, Rows
 from semikernel.kernels.algebra import Composite, parts_have_features
-from semikernel.kernels.base import Kernel
+from semikernel.kernels.base import Kernel, fresh_kernel
 from semikernel.kernels.rbf import RBF
 
 
@@ -36,10 +37,12 @@ class Transformed(Composite):
         return (self.kernel or RBF(),)
 
     def fit(self, X: Rows, y: Any = None) -> Self:
-        return super().fit(self._fit_view(X))
+        self.parts_ = [self._new_part().fit(self._fit_view(X))]
+        return self
 
     def fit_embed(self, X: Rows) -> Rows:
-        return super().fit_embed(self._fit_view(X))
+        self.parts_ = [self._new_part()]
+        return (self.parts_[0].fit_embed(self._fit_view(X)),)
 
     def embed(self, X: Rows) -> Rows:
         return super().embed(self._view(X))
@@ -54,9 +57,12 @@ class Transformed(Composite):
     def transform(self, X: Rows) -> Matrix:
         return self.parts[0].transform(self._view(X))
 
+    def _new_part(self) -> Kernel:
+        return fresh_kernel(self.kernel, RBF())
+
     def _fit_view(self, X: Rows) -> Matrix:
         self.transformer_ = clone(self.transformer)
-        return self.transformer_.fit_transform(X)
+        return self.transformer_.fit_transform(record_columns(self, X))
 
     def _view(self, X: Rows) -> Matrix:
         return getattr(self, "transformer_", self.transformer).transform(X)

@@ -1,0 +1,64 @@
+"""Kernels that decay exponentially with a distance."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+from sklearn.utils.validation import check_is_fitted
+
+from semikernel.core.estimators import record_columns
+from semikernel.core.rows import n_rows, sample_rows
+from semikernel.core.types import Array, Matrix, Rows
+from semikernel.kernels.base import Kernel
+
+
+class Exponential(Kernel):
+    """k(x, z) = exp(−γ·d(x, z)) for a subclass's distance d."""
+
+    _stored = ("gamma_",)
+
+    def __init__(self, gamma: float | None = None) -> None:
+        self.gamma = gamma
+
+    @property
+    def is_nonnegative(self) -> bool:
+        return True
+
+    def fit(self, X: Rows, y: Any = None) -> Self:
+        check_gamma(self.gamma)
+        sample = self._checked(sample_rows(record_columns(self, X), 300))
+        self.gamma_ = float(self.gamma or gamma_for(self._distances(sample, sample, np.float64)))
+        return self
+
+    def embed(self, X: Rows) -> Matrix:
+        if self.gamma is None:
+            check_is_fitted(self)
+        return self._checked(X)
+
+    def block(self, A: Matrix, B: Matrix, dtype: DTypeLike = np.float64) -> Array:
+        exponents = self._distances(A, B, dtype).astype(dtype, copy=False)
+        exponents *= -self._gamma
+        return np.exp(exponents, out=exponents)
+
+    def block_diag(self, A: Matrix) -> Array:
+        return np.ones(n_rows(A))
+
+    @property
+    def _gamma(self) -> float:
+        return getattr(self, "gamma_", self.gamma)  # type: ignore[return-value]
+
+    def _checked(self, X: Rows) -> Matrix:
+        return super().embed(X)
+
+    def _distances(self, A: Matrix, B: Matrix, dtype: DTypeLike) -> Array:
+        raise NotImplementedError
+
+
+def check_gamma(gamma: float | None) -> None:
+    if gamma is not None and not 0 < gamma < np.inf:
+        raise ValueError(f"gamma must be positive; got {gamma}.")
+
+
+def gamma_for(distances: Array) -> float:
+    """2 over the mean distance between rows, which is also the rule of `RBF`."""
+    return 2 / float(distances.mean()) if distances.any() else 1.0
