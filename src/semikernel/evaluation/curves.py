@@ -1,0 +1,125 @@
+"""Methods side by side on the user's own labels, as more and more of them are shown."""
+
+import time
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import beta
+from sklearn.exceptions import ConvergenceWarning
+
+from semikernel.auto import SemiKernelClassifier
+from semikernel.core.progress import track
+from semikernel.core.rows import take
+from semikernel.core.types import Array, Rows, Seed
+from semikernel.evaluation.accuracy import MIN_TESTED
+from semikernel.evaluation.baselines import ENOUGH_TESTED, scaled_features, supervised_baselines
+from semikernel.evaluation.task import Task, ranks_in_class
+
+#: The curve ends here, or at all labels but one fold's.
+MAX_SHOWN = 5_000
+#: Short of its end, a point on the curve is the mean of at most this many fits.
+MAX_REPEATS = 3
+
+
+def compare(
+    X: Rows,
+    y: Any,
+    estimators: Mapping[str, Any] | None = None,
+    *,
+    n_points: int = 4,
+    columns: Any = None,
+    class_weight: Any = None,
+    unlabeled: Any = "auto",
+    random_state: Seed = 0,
+) -> pd.DataFrame:
+    """Learning curves: show each method some of the labels, and test it on the others.
+
+    All methods get the same labels. Hidden labels count as unlabeled rows, so `y` may be complete.
+
+    Parameters
+    ----------
+    estimators
+        Classifiers by name, which get X untouched. By default: ours, and supervised baselines.
+    n_points
+        How many label counts to try, from two a class to 80% of the labels.
+    columns, class_weight
+        As in `SemiKernelClassifier`, for the default methods that take them.
+
+    Returns
+    -------
+    DataFrame
+        A row for each `method` and number of `labels` shown, with its `accuracy`, a 90% interval
+        from `low` to `high`, its `balanced_accuracy`, and the `seconds` that one fit took.
+    """
+    task = Task.of(X, y, unlabeled, random_state)
+    if task.is_tested.sum() < MIN_TESTED:
+        raise ValueError(
+            f"Too few labels to compare methods. It takes {MIN_TESTED} in classes that have two "
+            "or more. Label more rows first."
+        )
+    if estimators is None:
+        default = SemiKernelClassifier(
+            columns=columns, class_weight=class_weight, unlabeled=None, random_state=random_state
+        )
+        scaled = replace(task, X=scaled_features(task.X, default))
+        others = _kernel_methods(random_state) | supervised_baselines(class_weight, random_state)
+        entrants = {"default": (default, task)} | {k: (v, scaled) for k, v in others.items()}
+    else:
+        entrants = {name: (estimator, task) for name, estimator in estimators.items()}
+    trials = [(name, shown) for shown in _points(task, n_points, random_state) for name in entrants]
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        records = [
+            {"method": name, **_measure(*entrants[name], shown)}
+            for name, shown in track(trials, "Comparing methods", len(trials))
+        ]
+    return pd.DataFrame(records)
+
+
+def _kernel_methods(random_state: Seed) -> dict[str, Any]:
+    return {}
+
+
+def _points(task: Task, n_points: int, random_state: Seed) -> Iterator[list[Array]]:
+    """For each point of the curve, from left to right, the rows whose labels each fit is shown."""
+    orders = [_showing_order(task, fold, random_state) for fold in range(task.n_folds)]
+    most = min(max(map(len, orders)), MAX_SHOWN)
+    counts = np.geomspace(most, min(2 * len(task.classes), most), n_points).round().astype(int)
+    for count in np.unique(counts):
+        n_hidden = task.is_labeled.sum() - count
+        repeats = min(
+            -(-ENOUGH_TESTED // n_hidden) + 1, MAX_REPEATS if count < most else len(orders)
+        )
+        yield [order[:count] for order in orders[:repeats]]
+
+
+def _showing_order(task: Task, fold: int, random_state: Seed) -> Array:
+    """The labeled rows outside `fold`: one of each class, then all classes in proportion."""
+    rows = np.flatnonzero(task.is_labeled & (task.folds != fold))
+    codes = task.codes[rows]
+    progress = ranks_in_class(codes, random_state) / np.bincount(codes)[codes]
+    return rows[np.argsort(progress, kind="stable")]
+
+
+def _measure(estimator: Any, task: Task, showings: list[Array]) -> dict[str, float]:
+    outcomes = []
+    start = time.perf_counter()
+    for rows in showings:
+        shown = np.isin(np.arange(len(task.rows)), rows)
+        hidden = np.flatnonzero(task.is_labeled & ~shown)
+        predicted = task.probabilities(estimator, shown, take(task.X, hidden)).argmax(axis=1)
+        outcomes.append(pd.Series(predicted == task.codes[hidden], hidden))
+    seconds = (time.perf_counter() - start) / len(showings)
+    hits = pd.concat(outcomes).groupby(level=0).mean()  # a row tested twice is still one row
+    low, high = beta.interval(0.9, hits.sum() + 0.5, (1 - hits).sum() + 0.5)
+    return {
+        "labels": max(map(len, showings)),
+        "accuracy": hits.mean(),
+        "low": min(low, hits.mean()),
+        "high": max(high, hits.mean()),
+        "balanced_accuracy": hits.groupby(task.codes[hits.index]).mean().mean(),
+        "seconds": seconds,
+    }

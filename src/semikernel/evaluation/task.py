@@ -1,0 +1,106 @@
+"""Partly labeled rows, cut into folds, on which any classifier can be fitted with fewer labels."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.semi_supervised import LabelPropagation, LabelSpreading, SelfTrainingClassifier
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_consistent_length
+
+from semikernel.core.estimators import PartlyLabeled
+from semikernel.core.labels import UNLABELED, LabelEncoder, one_hot
+from semikernel.core.rows import sample_rows, take
+from semikernel.core.types import Array, Rows, Seed
+
+#: Refits see at most this many unlabeled rows, so that their cost does not grow with the file.
+MAX_UNLABELED = 5_000
+#: The fold of a row that is never held out: it has no label, or its class has no other.
+KEPT = -1
+
+_SKLEARN_SEMI_SUPERVISED = (LabelPropagation, LabelSpreading, SelfTrainingClassifier)
+
+
+@dataclass(frozen=True)
+class Task:
+    """The labeled rows and a sample of the others. `rows` are their numbers in the original X."""
+
+    X: Rows
+    rows: Array
+    codes: Array
+    classes: Array
+    folds: Array
+
+    @classmethod
+    def of(cls, X: Rows, y: Any, unlabeled: Any, random_state: Seed) -> Self:
+        encoder = LabelEncoder(unlabeled).fit(y)
+        codes = encoder.encode(y)
+        check_consistent_length(X, codes)
+        if len(encoder.classes_) < 2:
+            raise ValueError("There is nothing to evaluate. Label rows in two classes or more.")
+        others = sample_rows(np.flatnonzero(codes == UNLABELED), MAX_UNLABELED, random_state)
+        rows = np.union1d(np.flatnonzero(codes != UNLABELED), others)
+        folds = _stratified_folds(codes[rows], random_state)
+        return cls(take(X, rows), rows, codes[rows], encoder.classes_, folds)
+
+    @property
+    def is_labeled(self) -> Array:
+        return self.codes != UNLABELED
+
+    @property
+    def is_tested(self) -> Array:
+        return self.folds != KEPT
+
+    @property
+    def n_folds(self) -> int:
+        return int(self.folds.max()) + 1
+
+    def labels(self, shown: Array) -> Array:
+        """The labels where `shown` is true, and `None` elsewhere."""
+        return np.where(shown, self.classes.astype(object)[self.codes], None)
+
+    def probabilities(self, estimator: Any, shown: Array, X_asked: Rows) -> Array:
+        """Class probabilities of a clone of `estimator` that is shown only some of the labels."""
+        model = clone(estimator)
+        if _parts(model, PartlyLabeled):
+            model.fit(self.X, self.labels(shown))
+        elif _parts(model, _SKLEARN_SEMI_SUPERVISED):
+            model.fit(self.X, np.where(shown, self.codes, UNLABELED))
+            return np.nan_to_num(model.predict_proba(X_asked), nan=1 / len(self.classes))
+        else:
+            model.fit(take(self.X, np.flatnonzero(shown)), self.classes[self.codes[shown]])
+        if hasattr(model, "predict_proba"):
+            return model.predict_proba(X_asked)
+        return one_hot(np.searchsorted(self.classes, model.predict(X_asked)), len(self.classes))
+
+
+def setting(estimator: Any, name: str, default: Any) -> Any:
+    """The parameter `name` of the estimator, or of one inside it."""
+    parameters = estimator.get_params(deep=True)
+    nested = (value for key, value in parameters.items() if key.endswith(f"__{name}"))
+    return parameters.get(name, next(nested, default))
+
+
+def ranks_in_class(codes: Array, random_state: Seed) -> Array:
+    """0, 1, 2, ... over the rows of each class, in random order."""
+    shuffled = pd.Series(codes).sample(frac=1, random_state=check_random_state(random_state))
+    return shuffled.groupby(shuffled).cumcount().sort_index().to_numpy()
+
+
+def _stratified_folds(codes: Array, random_state: Seed) -> Array:
+    """Deal the labels out class by class, so that every refit sees every class."""
+    counts = np.bincount(codes[codes != UNLABELED])
+    tested = np.flatnonzero((codes != UNLABELED) & (counts[codes] > 1))
+    # The more labels there are, the more a refit costs and the less it misses those held out.
+    n_folds = 5 if len(tested) <= 1_000 else 3 if len(tested) <= 5_000 else 2
+    order = np.lexsort((ranks_in_class(codes[tested], random_state), codes[tested]))
+    folds = np.full(len(codes), KEPT)
+    folds[tested[order]] = np.arange(len(tested)) % n_folds
+    return folds
+
+
+def _parts(estimator: Any, kinds: type | tuple[type, ...]) -> list[Any]:
+    parts = [estimator, *estimator.get_params(deep=True).values()]
+    return [part for part in parts if isinstance(part, kinds)]

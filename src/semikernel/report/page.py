@@ -1,0 +1,144 @@
+"""The report: what goes on the page. The template says how it looks."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+
+from semikernel import __version__
+from semikernel.core.labels import UNLABELED
+from semikernel.core.progress import step
+from semikernel.core.rows import sample_indices, sample_rows, take
+from semikernel.core.types import Array, Rows
+from semikernel.evaluation import Assessment
+from semikernel.io.atomic import atomic_path
+from semikernel.report.layout import layout
+from semikernel.report.previews import excerpt, thumbnail
+
+MAX_MAP_ROWS, MAX_MAP_LABELS, MAX_LISTED_ROWS, MAX_KERNELS = 3_000, 500, 30, 8
+#: Classes beyond these share gray.
+COLORS = [
+    *("#3b6fd4", "#f08c2e", "#2fa37a", "#d9534f", "#8f66cc", "#1fb0d1", "#d96cb3", "#a3a82b"),
+    *("#96664b", "#eec33b", "#1d3f8a", "#a8500f", "#17634a", "#8c2430", "#54338c", "#8fb4f2"),
+    *("#f7bd8b", "#8ad4b4", "#f2a3a0", "#c7aeee"),
+]
+GRAY = "#9aa1ad"
+
+
+def write_report(
+    path: str | os.PathLike[str],
+    model: Any,
+    X: Rows,
+    y: Any,
+    assessment: Assessment,
+    *,
+    next_rows: Sequence[int] | Array = (),
+    table: pd.DataFrame | None = None,
+    images: Sequence[str] | None = None,
+    title: str = "Labeling report",
+) -> None:
+    """Write one HTML page that needs no network and runs no script.
+
+    Parameters
+    ----------
+    model
+        A `SemiKernelClassifier` fitted on X and y.
+    assessment
+        From `semikernel.evaluation.assess`.
+    next_rows
+        The rows to label next, from `semikernel.suggest`.
+    table
+        Cells to show for suspect and suggested rows, one row for each of X. Its index names the
+        rows. Without it, they are numbered from 0.
+    images
+        The path of each row's image, to show thumbnails of those rows.
+    """
+    codes = model.label_encoder_.encode(y)
+    table = pd.DataFrame(index=range(len(codes))) if table is None else table
+    rows = _Rows(model, codes, table, images)
+    suspects = assessment.suspects.head(MAX_LISTED_ROWS).to_dict("records")
+    next_rows = np.asarray(next_rows, dtype=int)[:MAX_LISTED_ROWS]
+    marked = np.array([*(suspect["row"] for suspect in suspects), *next_rows], dtype=int)
+    with step("Drawing the map"):
+        points = rows.map(X, marked)
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"percent": _percent, "thousands": "{:,}".format}
+    page = environment.get_template("report.html").render(
+        title=title,
+        version=__version__,
+        assessment=assessment,
+        n_rows=len(codes),
+        n_labeled=int((codes != UNLABELED).sum()),
+        classes=rows.classes(assessment),
+        confidence=rows.confidence_histogram(),
+        kernels=sorted(model.kernel_weights_.items(), key=lambda item: -item[1])[:MAX_KERNELS],
+        points=points,
+        suspects=[rows.describe(suspect["row"]) | suspect for suspect in suspects],
+        next_rows=[rows.describe(row) for row in next_rows],
+    )
+    with atomic_path(path) as temporary:
+        temporary.write_text(page, encoding="utf-8", errors="replace")
+
+
+@dataclass
+class _Rows:
+    """The training rows, as the parts of the page need them."""
+
+    model: Any
+    codes: Array
+    table: pd.DataFrame
+    images: Sequence[str] | None
+
+    def __post_init__(self) -> None:
+        distributions = self.model.label_distributions_
+        self.confidence = distributions.max(axis=1)
+        self.assigned = np.where(self.codes == UNLABELED, distributions.argmax(axis=1), self.codes)
+
+    def classes(self, assessment: Assessment) -> list[dict[str, Any]]:
+        classes = assessment.estimate.classes.reset_index(names="name")
+        classes["rows"] = np.bincount(self.assigned, minlength=len(classes))
+        by_size = classes["rows"].rank(method="first", ascending=False).astype(int) - 1
+        # With few classes, colors follow the names, so that they stay put from round to round.
+        places = classes.index if len(classes) <= len(COLORS) else by_size
+        classes["color"] = [COLORS[place] if place < len(COLORS) else GRAY for place in places]
+        return classes.to_dict("records")
+
+    def confidence_histogram(self) -> list[int]:
+        return np.histogram(self.confidence[self.codes == UNLABELED], 20, (0, 1))[0].tolist()
+
+    def map(self, X: Rows, marked: Array) -> dict[int, dict[str, Any]]:
+        labeled = sample_rows(np.flatnonzero(self.codes != UNLABELED), MAX_MAP_LABELS)
+        rows = np.union1d(sample_indices(len(self.codes), MAX_MAP_ROWS, 0), [*labeled, *marked])
+        positions = layout(self.model.project(take(X, rows)))
+        is_ringed = np.isin(rows, labeled)
+        return {
+            int(rows[i]): self._facts(rows[i]) | {"at": positions[i], "is_labeled": is_ringed[i]}
+            for i in np.argsort(is_ringed, kind="stable")  # labeled rows are drawn last, on top
+        }
+
+    def describe(self, row: int) -> dict[str, Any]:
+        image = None if self.images is None else thumbnail(np.asarray(self.images)[row])
+        return self._facts(row) | {"cells": excerpt(self.table.iloc[row]), "image": image}
+
+    def _facts(self, row: int) -> dict[str, Any]:
+        return {
+            "row": int(row),
+            "name": self.table.index[row],
+            "code": self.assigned[row],
+            "confidence": self.confidence[row],
+            "novelty": self.model.novelty_[row],
+        }
+
+
+def _percent(share: float | None) -> str:
+    return "–" if pd.isna(share) else f"{share:.0%}"
