@@ -1,10 +1,16 @@
-"""The block engine: a function of row blocks, stacked or summed, without an n×m matrix."""
+"""The block engine: a function of row blocks, stacked or summed, without an n×m matrix.
 
-from collections.abc import Callable, Iterator, Sequence
+Rows in memory or in a mapped file go through threads. Dask arrays go through the same functions,
+a partition at a time.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from semikernel.core.partitions import is_partitioned, map_partitions, reduce_partitions
 from semikernel.core.progress import track
 from semikernel.core.rows import n_rows, take
 from semikernel.core.threads import thread_map
@@ -15,42 +21,72 @@ BLOCK_ENTRIES = 2**20
 MIN_BLOCK_ROWS, MAX_BLOCK_ROWS = 64, 8192
 
 
-def block_slices(n: int, width: int) -> list[slice]:
-    """Cut `n` rows into blocks that suit work with `width` columns."""
-    size = min(max(BLOCK_ENTRIES // max(width, 1), MIN_BLOCK_ROWS), MAX_BLOCK_ROWS)
+def block_slices(n: int, width: int, scale: int = 1) -> list[slice]:
+    """Cut `n` rows into blocks that suit work with `width` columns, or `scale` times as long."""
+    size = scale * min(max(BLOCK_ENTRIES // max(width, 1), MIN_BLOCK_ROWS), MAX_BLOCK_ROWS)
     return [slice(start, min(start + size, n)) for start in range(0, max(n, 1), size)]
 
 
-def map_blocks(function: Callable[..., Array], *rows: Rows, width: int) -> Array:
-    """Stack `function(*blocks)` over aligned blocks of `rows`.
+def map_blocks(function: Callable[..., Array], *rows: Rows, width: int, scale: int = 1) -> Array:
+    """Stack `function(*blocks)` over aligned blocks of `rows`; lazily for Dask arrays.
 
-    `width` is the number of columns of the widest matrix that `function` makes.
+    `width` is the number of columns of the widest matrix that `function` makes, and `scale`
+    lengthens the blocks for work that has a high cost a block.
     """
+    if is_partitioned(rows[0]):
+        return map_partitions(partial(map_blocks, function, width=width, scale=scale), *rows)
     n = n_rows(rows)
-    for span, result in _results(function, rows, width):
-        if span.stop - span.start == n:
-            stacked = result
-            continue
+    spans = block_slices(n, width, scale)
+    results = _results(function, rows, spans)
+    if len(spans) == 1:
+        return next(results)
+    for span, result in zip(spans, results, strict=True):
         if span.start == 0:
             stacked = np.empty((n, *result.shape[1:]), result.dtype)
         stacked[span] = result
     return stacked
 
 
-def sum_blocks(function: Callable[..., Sequence[Any]], *rows: Rows, width: int) -> list[Array]:
-    """Add up the terms of `function(*blocks)` in float64, in an order that threads don't change."""
+def sum_blocks(
+    function: Callable[..., Sequence[Any]],
+    *rows: Rows,
+    width: int,
+    scale: int = 1,
+    where: Array | None = None,
+) -> list[Array]:
+    """Add up the terms of `function(*blocks)` in float64, in an order that threads don't change.
+
+    With the mask `where`, only those rows count; if there is none, the list is empty.
+    """
+
+    def sum_partition(mask: Array | None, *rows: Rows) -> list[Array]:
+        if mask is None:
+            return add_terms(_results(function, rows, block_slices(n_rows(rows), width, scale)))
+        chosen = np.flatnonzero(mask)
+        spans = block_slices(len(chosen), width, scale) if len(chosen) else []
+        blocks = [chosen[span] for span in spans]
+        return add_terms(thread_map(lambda block: function(*take(rows, block)), blocks))
+
+    if not is_partitioned(rows[0]):
+        return sum_partition(where, *rows)
+    if where is None:
+        return reduce_partitions(partial(sum_partition, None), add_terms, *rows)
+    return reduce_partitions(sum_partition, add_terms, where, *rows)
+
+
+def add_terms(parts: Iterable[Sequence[Any]]) -> list[Array]:
+    """Merge partial sums term by term, in float64. A part without terms adds nothing."""
     totals: list[Array] = []
-    for _, terms in _results(function, rows, width):
+    for terms in filter(len, parts):
         totals = totals or [np.zeros(np.shape(term)) for term in terms]
         for total, term in zip(totals, terms, strict=True):
             total += term
     return totals
 
 
-def _results(function: Callable[..., Any], rows: Rows, width: int) -> Iterator[tuple[slice, Any]]:
-    spans = block_slices(n_rows(rows), width)
+def _results(function: Callable[..., Any], rows: Rows, spans: list[slice]) -> Iterator[Any]:
     if len(spans) == 1:
         with np.errstate(under="ignore"):
-            return iter([(spans[0], function(*rows))])
-    results = thread_map(lambda span: (span, function(*take(rows, span))), spans)
+            return iter([function(*rows)])
+    results = thread_map(lambda span: function(*take(rows, span)), spans)
     return track(results, "Working through the rows", len(spans))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import scipy.linalg
+from scipy.linalg import lapack
 
 from semikernel.core.distances import squared_norms
 from semikernel.core.types import Array
@@ -24,6 +25,27 @@ def whitening(gram: Array, cutoff: float = 1e-12) -> Array:
         return np.zeros((len(gram), 1), gram.dtype)
     kept = values > cutoff * values[0]
     return vectors[:, kept] / np.sqrt(values[kept])
+
+
+def pivoted_whitening(gram: Array, cutoff: float = 1e-10) -> tuple[Array, Array]:
+    """`kept` and an upper triangular W with WᵀK[kept, kept]W = I, by pivoted Cholesky.
+
+    Each next row is the one that the earlier ones explain least, until they explain all but
+    `cutoff` of the largest diagonal entry. W[:r, :r] whitens the first r rows alone.
+    """
+    factor, pivots, rank, _ = lapack.dpstrf(gram, tol=cutoff * gram.diagonal().max())
+    if rank == 0:
+        return np.arange(1), np.zeros((1, 1))
+    return pivots[:rank] - 1, np.triu(lapack.dtrtri(factor[:rank, :rank])[0])
+
+
+def times_triangular(rows: Array, upper: Array, panel: int = 128) -> Array:
+    """rows @ upper in half the operations. BLAS's trmm would do, but SciPy's holds the GIL."""
+    product = np.empty_like(rows)
+    for start in range(0, len(upper), panel):
+        stop = start + panel
+        np.matmul(rows[..., :stop], upper[:stop, start:stop], out=product[..., start:stop])
+    return product
 
 
 def solve_regularized(gram: Array, right: Array, ridge: float | Array) -> Array:

@@ -31,9 +31,10 @@ def make_feature_map(
     rank: int,
     landmarks: str | Rows = "uniform",
     random_state: Seed = 0,
+    stratify: bool = False,
 ) -> FeatureMap:
     """The unfitted feature map for "nystrom", "reduced" or "fourier"."""
     if approximation == "fourier":
         return RandomFourier(kernel, rank, random_state)
     feature_map = {"nystrom": Nystrom, "reduced": Reduced}[approximation]
-    return feature_map(kernel, rank, landmarks, random_state)
+    return feature_map(kernel, rank, landmarks, random_state, stratify)

@@ -5,11 +5,15 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Tags, indexable
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from semikernel.core.blocks import map_blocks, sum_blocks
+from semikernel.core.linalg import times_triangular
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array, Rows
+from semikernel.kernels.base import Kernel, fresh_kernel
+from semikernel.kernels.rbf import RBF
 
 
 class FeatureMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Storable):
@@ -22,30 +26,54 @@ class FeatureMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Storable):
     ----------
     kernel_ : Kernel
     rank_ : int
-        Number of basis functions.
-    whitening_ : ndarray of shape (rank_, features), or None for the identity
+        Number of basis functions, and of features.
+    whitening_ : ndarray of shape (rank_, rank_), or None for the identity
+        Upper triangular.
     """
 
     _stored = ("kernel_", "rank_", "whitening_")
 
+    kernel: Kernel | None
+    kernel_: Kernel
     rank_: int
     whitening_: Array | None
 
     def fit(self, X: Rows, y: Any = None) -> Self:
+        """Fit a copy of the kernel to X, and approximate it."""
+        kernel = fresh_kernel(self.kernel, RBF()).fit(X)
+        validate_data(self, X, skip_check_array=True)
+        return self.approximate(kernel, *indexable(X), y)
+
+    def approximate(self, kernel: Kernel, X: Rows, y: Any = None) -> Self:
+        """Fit to a kernel that is fitted already, in place of the parameter `kernel`."""
         raise NotImplementedError
 
-    def basis(self, X: Rows, dtype: DTypeLike = np.float64) -> Array:
-        """The basis functions at one block of rows, as a new array."""
+    def block(self, embedded: Rows, dtype: DTypeLike = np.float64, device: Any = None) -> Array:
+        """`basis` for rows that the kernel has embedded."""
         raise NotImplementedError
+
+    def basis(self, X: Rows, dtype: DTypeLike = np.float64, device: Any = None) -> Array:
+        """The basis functions at one block of rows, as a new array, or a tensor on `device`."""
+        return self.block(self.kernel_.embed(X), dtype, device)
 
     def transform(self, X: Rows) -> Array:
-        """The features of each row."""
+        """The features of each row; in float32 if X is."""
         check_is_fitted(self)
-        return map_blocks(lambda rows: self._whiten(self.basis(rows)), X, width=self.rank_)
+        is_single = getattr(X, "dtype", None) == np.float32
+        dtype = np.dtype(np.float32 if is_single else np.float64)
+        working = dtype if self._single_precision_suffices else np.dtype(np.float64)
+        whitening = None if self.whitening_ is None else self.whitening_.astype(working)
+
+        def features(rows: Rows) -> Array:
+            basis = self.basis(rows, working)
+            whitened = basis if whitening is None else times_triangular(basis, whitening)
+            return whitened.astype(dtype, copy=False)
+
+        return map_blocks(features, *indexable(X), width=self.rank_)
 
     def dot(self, X: Rows, weights: Array, dtype: DTypeLike = np.float64) -> Array:
         """transform(X) @ weights, without forming the features."""
-        folded = (weights if self.whitening_ is None else self.whitening_ @ weights).astype(dtype)
+        folded = self.fold(weights).astype(dtype)
         return map_blocks(lambda rows: self.basis(rows, dtype) @ folded, X, width=self.rank_)
 
     def moments(self, X: Rows, targets: Array) -> tuple[Array, Array, Array]:
@@ -55,12 +83,28 @@ class FeatureMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Storable):
             basis = self.basis(rows)
             return basis.T @ basis, basis.sum(axis=0), targets.T @ basis
 
-        gram, total, cross = map(self._whiten, sum_blocks(terms, X, targets, width=self.rank_))
-        return self._whiten(gram.T), total, cross.T
+        gram, total, cross = map(self.whiten, sum_blocks(terms, X, targets, width=self.rank_))
+        return self.whiten(gram.T), total, cross.T
 
-    def _whiten(self, basis: Array) -> Array:
-        return basis if self.whitening_ is None else basis @ self.whitening_
+    def whiten(self, basis: Array) -> Array:
+        """Features from basis values, which lie along the last axis."""
+        return basis if self.whitening_ is None else times_triangular(basis, self.whitening_)
+
+    def fold(self, weights: Array) -> Array:
+        """The weights on the basis that equal `weights` on the features."""
+        return weights if self.whitening_ is None else self.whitening_ @ weights
+
+    @property
+    def _single_precision_suffices(self) -> bool:
+        """Whether whitening leaves four digits of float32 basis values."""
+        return self.whitening_ is None or bool(np.abs(self.whitening_).max() < 300)
 
     @property
     def _n_features_out(self) -> int:
-        return self.rank_ if self.whitening_ is None else self.whitening_.shape[1]
+        return self.rank_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags

@@ -1,17 +1,18 @@
 """Feature maps on landmarks."""
 
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 
+from semikernel.core.devices import to_device
 from semikernel.core.landmarks import select_landmarks
-from semikernel.core.linalg import whitening
-from semikernel.core.rows import n_rows
+from semikernel.core.linalg import pivoted_whitening
+from semikernel.core.rows import n_rows, take
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.features.base import FeatureMap
-from semikernel.kernels import RBF
-from semikernel.kernels.base import Kernel, fresh_kernel
+from semikernel.kernels import Kernel
 
 
 class Reduced(FeatureMap):
@@ -22,9 +23,16 @@ class Reduced(FeatureMap):
     kernel
         Any kernel; `RBF()` by default.
     rank
-        Number of landmarks.
+        Number of landmarks, at most.
     landmarks
-        A method of `select_landmarks`, or the rows to use.
+        "uniform", "kmeans" or "renyi", as in `select_landmarks`, or the rows to use.
+    stratify
+        Whether to take some landmarks from each class of the `y` given to `fit`.
+
+    Attributes
+    ----------
+    landmarks_
+        The rows that were selected or given.
     """
 
     _stored = ("anchors_",)
@@ -35,33 +43,56 @@ class Reduced(FeatureMap):
         rank: int = 1000,
         landmarks: str | Rows = "uniform",
         random_state: Seed = 0,
+        stratify: bool = False,
     ) -> None:
         self.kernel = kernel
         self.rank = rank
         self.landmarks = landmarks
         self.random_state = random_state
+        self.stratify = stratify
 
-    def fit(self, X: Rows, y: Any = None) -> Self:
-        self.kernel_ = fresh_kernel(self.kernel, RBF()).fit(X)
-        self.landmarks_ = self.landmarks
-        if isinstance(self.landmarks, str):
-            self.landmarks_ = select_landmarks(X, self.rank, self.landmarks, self.random_state)
-        self.anchors_ = self.kernel_.embed(self.landmarks_)
-        self.rank_ = n_rows(self.anchors_)
-        self.whitening_ = None
+    def approximate(self, kernel: Kernel, X: Rows, y: Any = None) -> Self:
+        landmarks = self.landmarks
+        if isinstance(landmarks, str):
+            y = y if self.stratify else None
+            landmarks = select_landmarks(
+                X, self.rank, landmarks, self.random_state, y=y, kernel=kernel
+            )
+        self.kernel_, self.landmarks_, self.anchors_ = kernel, landmarks, kernel.embed(landmarks)
+        self.rank_, self.whitening_ = n_rows(self.anchors_), None
         return self
 
-    def basis(self, X: Rows, dtype: DTypeLike = np.float64) -> Array:
-        return self.kernel_.block(self.kernel_.embed(X), self.anchors_, dtype)
+    def block(self, embedded: Rows, dtype: DTypeLike = np.float64, device: Any = None) -> Array:
+        return self.kernel_.block(*to_device((embedded, self.anchors_), device), dtype)
 
 
 class Nystrom(Reduced):
-    """φ(x) = Λ^(−½)·Uᵀ·k(landmarks, x), where UΛUᵀ is the kernel among the landmarks.
+    """φ(x) = k(x, landmarks)·W, where W whitens the kernel among the landmarks.
 
-    The parameters are those of `Reduced`.
+    So φ(x)ᵀφ(z) is the kernel after projection on the landmarks. W is an inverse Cholesky factor
+    with pivoting: landmarks that the others explain to ten digits are dropped, and the first
+    features carry the most. The parameters are those of `Reduced`.
+
+    Examples
+    --------
+    >>> from semikernel.kernels import RBF
+    >>> features = Nystrom(RBF(gamma=1)).fit_transform([[0.0], [1.0], [1.0]])
+    >>> features.shape
+    (3, 2)
+    >>> (features @ features[0]).round(3)
+    array([1.   , 0.368, 0.368])
     """
 
-    def fit(self, X: Rows, y: Any = None) -> Self:
-        super().fit(X, y)
-        self.whitening_ = whitening(self.kernel_.gram(self.anchors_, self.anchors_))
+    def approximate(self, kernel: Kernel, X: Rows, y: Any = None) -> Self:
+        super().approximate(kernel, X, y)
+        kept, self.whitening_ = pivoted_whitening(kernel.gram(self.anchors_, self.anchors_))
+        self.anchors_, self.rank_ = take(self.anchors_, kept), len(kept)
         return self
+
+    def leading(self, rank: int) -> Self:
+        """The map to the first `rank` features, which need only the first `rank` landmarks."""
+        assert self.whitening_ is not None
+        leading = copy(self)
+        leading.anchors_, leading.rank_ = take(self.anchors_, slice(rank)), rank
+        leading.whitening_ = self.whitening_[:rank, :rank]
+        return leading

@@ -8,8 +8,9 @@ from numpy.typing import DTypeLike
 from scipy.spatial.distance import cdist
 from sklearn.utils.validation import check_is_fitted
 
+from semikernel.core.devices import namespace, to_host
 from semikernel.core.distances import inner_products, squared_norms, total_variance
-from semikernel.core.rows import check_rows, dense, n_rows, sample_rows, take
+from semikernel.core.rows import check_rows, dense, n_rows, sample_rows
 from semikernel.core.types import Array, Rows
 from semikernel.kernels.base import Kernel
 
@@ -58,27 +59,46 @@ class RBF(Kernel):
 
     def block(self, A: Rows, B: Rows, dtype: DTypeLike = np.float64) -> Array:
         exponents = self._exponents(A, B, np.dtype(dtype))
-        return np.exp(exponents, out=exponents)
+        return namespace(exponents).exp(exponents, out=exponents)
 
     def block_diag(self, A: Rows) -> Array:
         return np.ones(n_rows(A))
 
     def _exponents(self, A: Rows, B: Rows, dtype: np.dtype) -> Array:
         (a, a_norms), (b, b_norms) = A, B
-        gamma = getattr(self, "gamma_", None) or self.gamma
+        gamma = self._gamma
         if sp.issparse(a) or sp.issparse(b):
             distances = a_norms[:, None] + b_norms - 2 * inner_products(a, b)
             return (-gamma * np.maximum(distances, 0)).astype(dtype, copy=False)
-        # One product of augmented rows gives 2γ·aᵀb − γ‖a‖² − γ‖b‖².
-        scale = (2 * gamma) ** 0.5
-        left = np.column_stack([scale * a, -gamma * a_norms, np.ones(len(a))])
-        right = np.column_stack([scale * b, np.ones(len(b)), -gamma * b_norms])
-        with np.errstate(over="ignore", invalid="ignore"):
-            exponents = left.astype(dtype, copy=False) @ right.astype(dtype, copy=False).T
+        xp = namespace(a)
         # Digits cancel only where a is near b, so b alone tells which columns need more care.
-        far = np.flatnonzero(gamma * b_norms > _MAX_REACH[dtype])
-        if far.size and dtype == np.float32:
-            exponents[:, far] = self._exponents(A, take(B, far), np.dtype(np.float64)).clip(-1e3)
-        elif far.size:
-            exponents[:, far] = -gamma * cdist(a, b[far], "sqeuclidean")
+        far = xp.nonzero(gamma * b_norms > _MAX_REACH[dtype])[0]
+        target = getattr(xp, dtype.name)
+        if 2 * len(far) > len(b):
+            return xp.asarray(self._careful_exponents(A, B, dtype), dtype=target)
+        # One product of augmented rows gives 2γ·aᵀb − γ‖a‖² − γ‖b‖².
+        left, right = (
+            xp.empty((len(rows), rows.shape[1] + 2), dtype=target, device=a.device)
+            for rows in (a, b)
+        )
+        scale = (2 * gamma) ** 0.5
+        with np.errstate(over="ignore", invalid="ignore"):
+            left[:, :-2], left[:, -2], left[:, -1] = scale * a, -gamma * a_norms, 1
+            right[:, :-2], right[:, -2], right[:, -1] = scale * b, 1, -gamma * b_norms
+            exponents = left @ right.T
+        if len(far):
+            careful = self._careful_exponents(A, (b[far], b_norms[far]), dtype)
+            exponents[:, far] = xp.asarray(careful, dtype=target)
         return exponents
+
+    def _careful_exponents(self, A: Rows, B: Rows, dtype: np.dtype) -> Array:
+        """With more digits than a product in `dtype` leaves."""
+        if dtype == np.float32:
+            return self._exponents(A, B, np.dtype(np.float64)).clip(-1e3)
+        distances = cdist(to_host(A[0]), to_host(B[0]), "sqeuclidean")
+        return namespace(A[0]).asarray(-self._gamma * distances, device=A[0].device)
+
+    @property
+    def _gamma(self) -> Any:
+        """A given γ serves before `fit`."""
+        return getattr(self, "gamma_", self.gamma)

@@ -1,0 +1,138 @@
+"""What KSC and both forms of MSS-KSC share: input, the choice of solver, and scoring."""
+
+from collections.abc import Callable
+from copy import copy
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Tags, check_scalar
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from semikernel.core.blocks import map_blocks
+from semikernel.core.devices import check_device, to_device, to_host
+from semikernel.core.estimators import any_rows
+from semikernel.core.labels import UNLABELED
+from semikernel.core.partitions import as_partitions, is_partitioned
+from semikernel.core.rows import check_rows, n_rows
+from semikernel.core.storable import Storable
+from semikernel.core.types import Array, Rows, Seed
+from semikernel.features.approximation import (
+    Approximation,
+    make_feature_map,
+    resolve_approximation,
+)
+from semikernel.features.base import FeatureMap
+from semikernel.kernels import RBF, Kernel
+from semikernel.kernels.base import fresh_kernel
+from semikernel.spectral.dual import Dual
+from semikernel.spectral.primal import Primal
+from semikernel.spectral.sample import Sample, draw_sample
+from semikernel.spectral.sums import block_scale
+from semikernel.spectral.survey import Survey, is_formula
+from semikernel.spectral.system import Expansion, System
+
+#: Kernels, landmarks and hyperparameters come from this many rows, or 10 for each landmark.
+POOL_ROWS = 10_000
+
+
+class SpectralModel(Storable):
+    """A model whose scores are basis(x)·weights_ + bias_."""
+
+    _stored = ("approximation_", "basis_", "weights_", "bias_")
+
+    kernel: Kernel | None
+    approximation: Approximation
+    rank: int
+    landmarks: str | Rows
+    device: Any
+    random_state: Seed
+
+    @property
+    def kernel_(self) -> Kernel:
+        return self.basis_.kernel_
+
+    def _start(self, X: Rows, *, needs_degrees: bool = True) -> Rows:
+        """Check the parameters and X, and choose between the exact and the primal solver."""
+        kernel = fresh_kernel(self.kernel, RBF())
+        if needs_degrees and not kernel.is_nonnegative:
+            raise ValueError(
+                f"{type(self).__name__} divides by degrees, but {kernel!r} can be negative. "
+                "Use a non-negative kernel, such as RBF()."
+            )
+        if self.device is not None and not isinstance(kernel, RBF):
+            raise ValueError(f"Only RBF runs on a device, not {kernel!r}. Leave device=None.")
+        check_device(self.device)
+        check_scalar(self.rank, "rank", (int, np.integer), min_val=1)
+        X = self._checked(X, kernel, reset=True)
+        self.approximation_ = resolve_approximation(self.approximation, n_rows(X))
+        return X
+
+    def _checked(self, X: Rows, kernel: Kernel, *, reset: bool) -> Rows:
+        if is_partitioned(X):
+            return as_partitions(validate_data(self, X, reset=reset, skip_check_array=True))
+        if is_formula(kernel):  # the kernel tests each block for NaN, which saves a pass
+            return check_rows(self, X, reset=reset, ensure_all_finite=False)
+        if reset:
+            validate_data(self, X, skip_check_array=True)
+        return any_rows(X)
+
+    def _survey(self, X: Rows, codes: Any = None, n_classes: int = 0) -> tuple[Survey, Sample]:
+        """Fit the kernel, and draw the pool of rows on which the rest is chosen."""
+        size = n_rows(X) if self.approximation_ == "exact" else max(POOL_ROWS, 10 * self.rank)
+        pool = draw_sample(X, codes, n_classes, size, size // 2, self.random_state)
+        kernel = fresh_kernel(self.kernel, RBF())
+        kernel.fit(pool.rows if is_formula(kernel) or is_partitioned(X) else X)
+        if self.approximation_ == "exact":
+            return Survey(kernel, pool, n_classes, None, self.rank, self.random_state), pool
+        # Trials take uniform landmarks, which cost nothing, unless the user has given some.
+        landmarks = "uniform" if isinstance(self.landmarks, str) else self.landmarks
+        approximate = partial(self._features, pool=pool, landmarks=landmarks)
+        return Survey(kernel, pool, n_classes, approximate, self.rank, self.random_state), pool
+
+    def _features(self, kernel: Kernel, pool: Sample, landmarks: str | Rows) -> FeatureMap:
+        features = make_feature_map(
+            self.approximation_, None, self.rank, landmarks, self.random_state, stratify=True
+        )
+        y = np.where(pool.codes == UNLABELED, np.nan, pool.codes) if len(pool.labeled) else None
+        return features.approximate(kernel, pool.rows, y)
+
+    def _system(self, kernel: Kernel, X: Rows, pool: Sample) -> System:
+        if self.approximation_ == "exact":
+            return Dual(kernel, pool.rows)
+        return Primal.from_rows(self._features(kernel, pool, self.landmarks), X, self.device)
+
+    def _keep(self, system: System, expansion: Expansion) -> None:
+        """Hold on to what prediction needs. The whitening is in the weights already."""
+        self.basis_ = copy(system.features)
+        self.basis_.whitening_ = None
+        self.weights_, self.bias_ = expansion
+
+    def _read_out(self, read: Callable[..., Array], X: Rows, *aligned: Any) -> Array:
+        """Stack `read(scores, *aligned)` over blocks of checked rows."""
+        score = partial(_read_block, read, self.basis_, self.weights_, self.bias_, self.device)
+        return map_blocks(
+            score, X, *aligned, width=self.basis_.rank_, scale=block_scale(self.device)
+        )
+
+    def _answer(self, read: Callable[[Array], Array], X: Rows) -> Array:
+        check_is_fitted(self)
+        return self._read_out(read, self._checked(X, self.kernel_, reset=False))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _read_block(
+    read: Callable[..., Array],
+    basis: FeatureMap,
+    weights: Array,
+    bias: Array,
+    device: Any,
+    rows: Rows,
+    *aligned: Array,
+) -> Array:
+    scores = to_host(basis.basis(rows, np.float64, device) @ to_device(weights, device))
+    return read(scores + bias, *aligned)

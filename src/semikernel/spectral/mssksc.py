@@ -1,0 +1,148 @@
+"""Multi-class semi-supervised kernel spectral clustering, as a classifier."""
+
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
+
+from semikernel.core.estimators import Classifier
+from semikernel.core.labels import UNLABELED, one_hot, sign_codes
+from semikernel.core.rows import sample_indices, sample_rows, take
+from semikernel.core.types import Array, Rows, Seed
+from semikernel.features.approximation import Approximation
+from semikernel.kernels import Kernel
+from semikernel.spectral.sample import Sample
+from semikernel.spectral.semisupervised import SemiSupervised
+from semikernel.spectral.system import System
+from semikernel.spectral.tuning import leave_one_out, tune
+
+#: Labeled rows on which probabilities are calibrated.
+_CALIBRATION_ROWS = 300
+
+
+class MSSKSC(Classifier, SemiSupervised):
+    """Scores that fit the labels and follow the clusters of all rows.
+
+    For each class, e = Φw + b is the stationary point of
+
+        ½wᵀw − (γ₁/2)·Σ e(x)²/d(x) + (γ₂/2)·Σ (e(x) − c(x))²
+
+    The first sum is over all rows, with d the degree under the kernel. The second is over labeled
+    rows, with c = ±1. X may be an array, a memory map, a sparse matrix, a data frame, or a Dask
+    array or frame; answers for Dask rows are lazy Dask arrays.
+
+    Parameters
+    ----------
+    kernel
+        A non-negative kernel; `RBF()` by default. An unset `gamma` is chosen from the data.
+    gamma1
+        Weight of the unlabeled rows, from 0 (the LS-SVM) to 0.999; None chooses it.
+    gamma2
+        Weight of the labels; None chooses it.
+    fit_intercept
+        Whether b is free, as in the paper, or 0. A free b makes the system singular at some γ₁.
+    approximation
+        "exact", "nystrom", "reduced" or "fourier". "auto" is exact up to 2,000 rows.
+    rank
+        Number of landmarks or Fourier features.
+    landmarks
+        "uniform", "kmeans", "renyi", or the rows to use. Selections include each class.
+    device
+        A torch device, such as "cuda", for the work on blocks of rows. None uses NumPy.
+    unlabeled
+        The value of `y` that marks an unlabeled row, besides None, NaN and "".
+
+    Attributes
+    ----------
+    transduction_ : ndarray of shape (n,)
+        The class of each training row: its label, or else the prediction.
+    kernel_, gamma1_, gamma2_, approximation_
+        What was given or chosen.
+    basis_ : FeatureMap
+    weights_ : ndarray of shape (m, Q)
+    bias_ : ndarray of shape (Q,)
+        The scores are `basis_.transform(X) @ weights_ + bias_`. An exact model's weights are α.
+
+    Examples
+    --------
+    >>> X = [[0.0], [0.1], [0.2], [5.0], [5.1], [5.2]]
+    >>> MSSKSC().fit(X, ["a", None, None, None, None, "b"]).transduction_.tolist()
+    ['a', 'a', 'a', 'b', 'b', 'b']
+    """
+
+    _stored = ("sharpness_",)
+
+    def __init__(
+        self,
+        kernel: Kernel | None = None,
+        *,
+        gamma1: float | None = None,
+        gamma2: float | None = None,
+        fit_intercept: bool = False,
+        approximation: Approximation = "auto",
+        rank: int = 1000,
+        landmarks: str | Rows = "uniform",
+        device: Any = None,
+        unlabeled: Any = "auto",
+        random_state: Seed = 0,
+    ) -> None:
+        self.kernel = kernel
+        self.gamma1 = gamma1
+        self.gamma2 = gamma2
+        self.fit_intercept = fit_intercept
+        self.approximation = approximation
+        self.rank = rank
+        self.landmarks = landmarks
+        self.device = device
+        self.unlabeled = unlabeled
+        self.random_state = random_state
+
+    @np.errstate(under="ignore")
+    def fit(self, X: Rows, y: Any) -> Self:
+        """Learn from all rows of X, and from those labels that `y` has."""
+        X, codes = self._start_with_labels(X, y, needs_degrees=self.gamma1 != 0)
+        survey, pool = self._survey(X, codes, len(self.classes_))
+        kernel, self.gamma1_, self.gamma2_ = tune(survey, self.gamma1, self.gamma2)
+        system = self._system(kernel, X, pool)
+        labeled = (pool.rows, pool.codes) if self.approximation_ == "exact" else (X, codes)
+        system.set_labels(*labeled, len(self.classes_))
+        self._keep(system, system.solve(self.gamma1_, self.gamma2_, bool(self.fit_intercept)))
+        self.sharpness_ = self._calibrate(system, pool)
+        self.transduction_ = self._read_out(partial(_best_class, self.classes_), X, codes)
+        return self
+
+    def predict(self, X: Rows) -> Array:
+        """The class with the largest score."""
+        return self._answer(lambda scores: _best_class(self.classes_, scores), X)
+
+    def decision_function(self, X: Rows) -> Array:
+        """The scores e, one column a class; with two classes, those of the second."""
+        return self._answer(lambda scores: scores[:, 1] if scores.shape[1] == 2 else scores, X)
+
+    def predict_proba(self, X: Rows) -> Array:
+        """A softmax of the scores, calibrated by leave-one-out. It is flat far from all labels."""
+        return self._answer(lambda scores: softmax(self.sharpness_ * scores, axis=1), X)
+
+    def _calibrate(self, system: System, pool: Sample) -> float:
+        """The factor on the scores that best explains left-out labels, near a prior value."""
+        n_classes = len(self.classes_)
+        probes = pool.labeled[sample_indices(len(pool.labeled), _CALIBRATION_ROWS, 0)]
+        rows, codes = take(pool.rows, probes), pool.codes[probes]
+        leverage = system.leverage(rows, pool.numbers[probes])
+        scores = self._read_out(np.asarray, rows)
+        left_out = leave_one_out(scores, sign_codes(codes, n_classes), leverage)
+        is_testable = np.bincount(pool.codes[pool.labeled])[codes] > 1
+        spreads = np.ptp(self._read_out(np.asarray, sample_rows(pool.rows, 1000)), axis=1)
+        prior = (2 + np.log(n_classes)) / max(np.mean(spreads), 1e-12)
+
+        def loss(shift: float) -> float:
+            logs = log_softmax(prior * np.exp(shift) * left_out, axis=1)
+            return shift**2 - np.sum((one_hot(codes, n_classes) * logs)[is_testable])
+
+        return float(prior * np.exp(minimize_scalar(loss, bounds=(-5, 5), method="bounded").x))
+
+
+def _best_class(classes: Array, scores: Array, codes: Any = UNLABELED) -> Array:
+    return classes[np.where(codes == UNLABELED, scores.argmax(axis=1), codes)]

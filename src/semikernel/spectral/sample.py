@@ -1,0 +1,58 @@
+"""The few rows from which kernels, landmarks and hyperparameters are chosen."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from semikernel.core.blocks import map_blocks, sum_blocks
+from semikernel.core.labels import UNLABELED
+from semikernel.core.partitions import fetch_rows, row_numbers
+from semikernel.core.rows import draw_seed, n_rows, sample_indices
+from semikernel.core.types import Array, Rows, Seed
+
+#: A class keeps about this many labeled rows, however rare it is.
+_PER_CLASS = 10
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+
+class Sample(NamedTuple):
+    """Rows in memory, their class codes, and their positions in what they were drawn from."""
+
+    rows: Rows
+    codes: Array
+    numbers: Array
+
+    @property
+    def labeled(self) -> Array:
+        return np.flatnonzero(self.codes != UNLABELED)
+
+
+def draw_sample(
+    X: Rows, codes: Any, n_classes: int, size: int, n_labeled: int, random_state: Seed
+) -> Sample:
+    """`size` uniform rows and about `n_labeled` labeled ones, the same wherever X is kept."""
+    seed = draw_seed(random_state)
+    numbers = sample_indices(n_rows(X), size, seed)
+    if codes is None:
+        return Sample(*fetch_rows(numbers, X), np.full(len(numbers), UNLABELED), numbers)
+    if len(numbers) < n_rows(X):
+        numbers = np.union1d(numbers, _draw_labeled(codes, n_classes, n_labeled, seed))
+    return Sample(*fetch_rows(numbers, X, codes), numbers)
+
+
+def _draw_labeled(codes: Any, n_classes: int, size: int, seed: int) -> Array:
+    """Thin each class by a function of the row number alone, which needs no talk between blocks."""
+    (counts,) = sum_blocks(
+        lambda codes: [np.bincount(codes + 1, minlength=n_classes + 1)[1:]],
+        codes,
+        width=1,
+        scale=32,
+    )
+    rates = np.append(np.maximum(size / counts.sum(), _PER_CLASS / counts.clip(1)), 0)
+
+    def is_drawn(codes: Array, numbers: Array) -> Array:
+        turns = (numbers + seed % 1000) * _GOLDEN_RATIO
+        return turns - np.floor(turns) < rates[codes]
+
+    drawn = map_blocks(is_drawn, codes, row_numbers(codes), width=1, scale=32)
+    return np.asarray(np.flatnonzero(drawn))

@@ -1,0 +1,91 @@
+"""The mergeable sums behind the primal systems. None depends on γ₁ or γ₂.
+
+They are sums over rows of the unwhitened basis B, so those of blocks, partitions or batches add up
+term by term.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from semikernel.core.blocks import sum_blocks
+from semikernel.core.devices import namespace, to_device, to_host
+from semikernel.core.labels import UNLABELED, sign_codes
+from semikernel.core.types import Array, Rows
+from semikernel.features.base import FeatureMap
+
+
+class GraphSums(NamedTuple):
+    """BᵀVB, BᵀV1 and 1ᵀV1 over all rows, where V holds the inverse degrees."""
+
+    gram: Array
+    total: Array
+    weight: Array
+
+
+class LabelSums(NamedTuple):
+    """BᵀB, Bᵀ1, 1ᵀ1, BᵀC and 1ᵀC over the labeled rows, where C holds the ±1 codes."""
+
+    gram: Array
+    total: Array
+    weight: Array
+    cross: Array
+    balance: Array
+
+
+def block_scale(device: Any, on_host: int = 1) -> int:
+    """How much longer than usual blocks are. A device needs long ones to hide the transfers."""
+    return on_host if device is None else 64
+
+
+def graph_sums(features: FeatureMap, X: Rows, dtype: DTypeLike, device: Any = None) -> GraphSums:
+    """Two passes: one for Φᵀ1, which gives the degrees Φ(Φᵀ1), and one for the sums."""
+
+    def column_sums(rows: Rows) -> tuple[Array]:
+        basis = features.basis(rows, dtype, device)
+        return (to_host(namespace(basis).ones_like(basis[:, 0]) @ basis),)
+
+    (total,) = sum_blocks(column_sums, X, width=features.rank_, scale=block_scale(device))
+    degree_weights = features.fold(features.whiten(total)).astype(dtype)
+
+    def terms(rows: Rows) -> tuple[Array, ...]:
+        embedded = features.kernel_.embed(rows)
+        basis = features.block(embedded, dtype, device)
+        xp = namespace(basis)
+        # An approximate degree can come out below k(x, x), or even negative.
+        floor = positive(features.kernel_.block_diag(embedded)).astype(dtype)
+        weights, floor = to_device((degree_weights, floor), device)
+        roots = xp.maximum(basis @ weights, floor) ** -0.5
+        basis *= roots[:, None]
+        return tuple(map(to_host, (basis.T @ basis, roots @ basis, roots @ roots)))
+
+    # Each block yields an m×m matrix, so fewer and longer ones pay.
+    scale = block_scale(device, on_host=1 + features.rank_ // 300)
+    return GraphSums(*sum_blocks(terms, X, width=features.rank_, scale=scale))
+
+
+def label_sums(
+    features: FeatureMap,
+    X: Rows,
+    codes: Array,
+    n_classes: int,
+    dtype: DTypeLike = np.float64,
+    device: Any = None,
+) -> LabelSums:
+    """One pass over the labeled rows, of which there must be some."""
+
+    def terms(rows: Rows, codes: Array) -> tuple[Any, ...]:
+        basis, targets = features.basis(rows, dtype, device), sign_codes(codes, n_classes)
+        with_ones = np.vstack([np.ones(len(codes)), targets.T]).astype(dtype)
+        products = to_host(to_device(with_ones, device) @ basis)
+        return to_host(basis.T @ basis), products[0], len(codes), products[1:].T, targets.sum(0)
+
+    scale = block_scale(device, on_host=1 + features.rank_ // 1000)
+    labeled = codes != UNLABELED
+    return LabelSums(*sum_blocks(terms, X, codes, width=features.rank_, scale=scale, where=labeled))
+
+
+def positive(degrees: Array) -> Array:
+    """Degrees that can divide. A row of degree 0 has no features, so any value serves."""
+    return np.where(degrees > 0, degrees, 1)

@@ -1,0 +1,88 @@
+"""Small trial problems, on which bandwidths are compared."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from sklearn.base import clone
+
+from semikernel.core.rows import draw_seed, n_rows, sample_indices, take
+from semikernel.core.types import Array, Seed
+from semikernel.features import Nystrom
+from semikernel.features.base import FeatureMap
+from semikernel.kernels import RBF, Kernel
+from semikernel.kernels.exponential import Exponential
+from semikernel.spectral.primal import Primal
+from semikernel.spectral.sample import Sample, draw_sample
+
+#: Trials for an exact model are exact too, on this many rows plus some labeled ones.
+EXACT_ROWS = 500
+N_BANDWIDTHS = 8
+N_NEIGHBORS = 10
+
+
+def is_formula(kernel: Kernel) -> bool:
+    """Whether the kernel is exp(−γ·distance) on numbers, and so learns no more than γ."""
+    return isinstance(kernel, RBF | Exponential)
+
+
+class Survey:
+    """A sample of the pool, the kernels to try on it, and its neighbor pairs to judge them by.
+
+    `approximate` makes the feature map of a kernel; with None, trials are exact.
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        pool: Sample,
+        n_classes: int,
+        approximate: Callable[[Kernel], FeatureMap] | None,
+        rank: int,
+        random_state: Seed,
+    ) -> None:
+        self.kernel, self.n_classes, self.seed = kernel, n_classes, draw_seed(random_state)
+        size = EXACT_ROWS if approximate is None else max(3 * rank, 2 * EXACT_ROWS)
+        codes = pool.codes if n_classes else None
+        self.sample = draw_sample(pool.rows, codes, n_classes, size, size // 2, self.seed)
+        self._approximate = approximate or self._exact_features
+
+    @property
+    def has_bandwidths(self) -> bool:
+        return is_formula(self.kernel) and self.kernel.get_params()["gamma"] is None
+
+    def kernels(self) -> list[Kernel]:
+        """From wider than the data to where a row hardly feels its tenth neighbor."""
+        if not self.has_bandwidths:
+            return [self.kernel]
+        decays = -np.log(self._neighborhoods[2].min(axis=1).clip(1e-300))
+        decays = decays[decays > 1e-9]  # repeated rows tell nothing about the scale
+        narrowest = max(6 / np.median(decays), 2) if len(decays) else 8
+        factors = np.geomspace(1 / 8, narrowest, N_BANDWIDTHS)
+        gammas = self.kernel.gamma_ * factors
+        return [clone(self.kernel).set_params(gamma=float(g)).fit(self.sample.rows) for g in gammas]
+
+    def system(self, kernel: Kernel) -> Primal:
+        return Primal.from_rows(self._approximate(kernel), self.sample.rows)
+
+    def cut(self, groups: Array) -> float:
+        """How often neighbors get different groups, against how often any two rows do."""
+        rows, neighbors, _ = self._neighborhoods
+        chance = 1 - np.square(np.bincount(groups) / len(groups)).sum()
+        apart = np.mean(groups[rows, None] != groups[neighbors])
+        return float((apart + 1 / len(rows)) / (chance + 1 / len(rows)))
+
+    @cached_property
+    def _neighborhoods(self) -> tuple[Array, Array, Array]:
+        """Some rows, their nearest other rows by the kernel, and the kernel values."""
+        embedded = self.kernel.embed(self.sample.rows)
+        rows = sample_indices(n_rows(embedded), 1000, self.seed)
+        values = self.kernel.gram(take(embedded, rows), embedded)
+        closeness = 2 * values - self.kernel.block_diag(embedded)
+        closeness[np.arange(len(rows)), rows] = -np.inf
+        count = max(min(N_NEIGHBORS, values.shape[1] // 10), 1)
+        neighbors = np.argpartition(closeness, -count)[:, -count:]
+        return rows, neighbors, np.take_along_axis(values, neighbors, axis=1)
+
+    def _exact_features(self, kernel: Kernel) -> FeatureMap:
+        return Nystrom(rank=len(self.sample.codes)).approximate(kernel, self.sample.rows)
