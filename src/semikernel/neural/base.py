@@ -1,0 +1,134 @@
+"""What the two network classifiers share: their blocks, their plan and their stored weights."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import cached_property
+from numbers import Integral, Real
+
+import torch
+from scipy.special import softmax
+from sklearn.utils import check_scalar
+from torch import nn
+
+from semikernel.core.estimators import Classifier
+from semikernel.core.progress import show_progress
+from semikernel.core.rows import draw_seed
+from semikernel.core.types import Array, Rows, Seed
+from semikernel.neural.layers import AverageBlock, ConvBlock, MaxoutBlock
+from semikernel.neural.training import Plan, seeded
+
+BLOCKS = {"hybrid": AverageBlock, "average": AverageBlock, "maxout": MaxoutBlock, "conv": ConvBlock}
+CPU = torch.device("cpu")
+
+#: Without `epochs`, training takes this many passes, or more if they are fewer than MIN_STEPS.
+EPOCHS, MIN_STEPS = 20, 700
+#: Without `weight_decay`, learning rate × weight decay × steps is this.
+TOTAL_DECAY = 3.0
+
+
+class KernelNetwork(Classifier):
+    """A classifier made of kernel blocks. A subclass provides `_build` and `_class_scores`."""
+
+    _stored = ("weights_", "history_")
+
+    block: str
+    depth: int
+    width: int
+    pieces: int
+    rank: int
+    gamma: float | None
+    epochs: int | None
+    batch_size: int | None
+    learning_rate: float
+    weight_decay: float | None
+    device: str
+    verbose: bool
+    random_state: Seed
+
+    def predict_proba(self, X: Rows) -> Array:
+        """The probability of each class; it tends to uniform far from the labeled rows."""
+        return softmax(self._class_scores(X), axis=1)
+
+    @cached_property
+    def network_(self) -> nn.Module:
+        """The trained `torch.nn.Module`, which takes scaled rows."""
+        state = {name: torch.tensor(array) for name, array in self.weights_.items()}
+        device = _available(self.device) or CPU  # a model may be loaded where there is no GPU
+        with seeded(0, CPU):
+            network = self._build()
+        network.load_state_dict(state)
+        # In float64 a row's answer does not depend on its neighbors in a matrix product.
+        is_plain = device == CPU and not hasattr(network, "front_end")
+        return network.to(device, torch.float64 if is_plain else torch.float32).eval()
+
+    def _build(self) -> nn.Module:
+        """A new, untrained network."""
+        raise NotImplementedError
+
+    def _blocks(self, in_features: int) -> nn.Sequential:
+        pieces = 1 if self.block == "hybrid" else self.pieces
+        sizes = [in_features] + [self.rank] * (self.depth - 1)
+        return nn.Sequential(
+            *(BLOCKS[self.block](n, self.width, pieces, self.rank, self.gamma) for n in sizes)
+        )
+
+    @contextmanager
+    def _training(self) -> Iterator[tuple[nn.Module, torch.device]]:
+        """Yield a new network to train, and its device; afterwards keep its weights."""
+        device = _available(self.device)
+        if device is None:
+            raise ValueError(f"PyTorch finds no device {self.device!r} here. Use device='cpu'.")
+        progress = show_progress() if self.verbose else nullcontext()
+        with progress, seeded(draw_seed(self.random_state), device):
+            network = self._build().to(device, torch.float32)
+            yield network, device
+        self.weights_ = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
+        vars(self).pop("network_", None)
+
+    def _batch_size(self, n: int) -> int:
+        return self.batch_size or (128 if n < 10_000 else 256 if n < 50_000 else 512)
+
+    def _plan(self, n: int) -> Plan:
+        """The plan for `n` training rows."""
+        per_epoch = math.ceil(n / self._batch_size(n))
+        epochs = self.epochs or max(EPOCHS, math.ceil(MIN_STEPS / per_epoch))
+        decay = self.weight_decay
+        if decay is None:
+            decay = TOTAL_DECAY / (self.learning_rate * max(epochs * per_epoch, MIN_STEPS))
+        return Plan(epochs, per_epoch, self.learning_rate, decay)
+
+    def _check_parameters(self) -> None:
+        check_choice("block", self.block, [*BLOCKS])
+        parameters = self.get_params(deep=False)
+        for name in ("depth", "width", "pieces", "rank"):
+            check_scalar(parameters[name], name, Integral, min_val=1)
+        for name in ("epochs", "batch_size", "patience"):
+            if parameters.get(name) is not None:
+                check_scalar(parameters[name], name, Integral, min_val=1)
+        for name in ("gamma", "weight_decay", "coupling"):
+            if parameters.get(name) is not None:
+                check_scalar(parameters[name], name, Real, min_val=0)
+        check_scalar(
+            self.learning_rate, "learning_rate", Real, min_val=0, include_boundaries="neither"
+        )
+
+
+def check_choice(name: str, value: object, choices: list[object]) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+
+
+def _available(name: str) -> torch.device | None:
+    """The device of that name, if this machine has it."""
+    try:
+        device = torch.device(name)
+    except RuntimeError as error:
+        raise ValueError(f"device must be 'cpu', 'cuda' or the like; got {name!r}.") from error
+    if device.type == "cpu":
+        return CPU
+    accelerator = torch.accelerator.current_accelerator()
+    is_same_kind = accelerator is not None and accelerator.type == device.type
+    return (
+        device if is_same_kind and (device.index or 0) < torch.accelerator.device_count() else None
+    )

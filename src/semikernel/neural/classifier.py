@@ -1,0 +1,243 @@
+"""Hybrid and deep neural-kernel networks, for rows and images."""
+
+import math
+from collections import OrderedDict
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any, Literal, Self
+
+import numpy as np
+import torch
+from scipy.special import softmax
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor, nn
+
+from semikernel.core.labels import UNLABELED
+from semikernel.core.rows import check_rows
+from semikernel.core.types import Array, Matrix, Rows, Seed
+from semikernel.neural.base import KernelNetwork, check_choice
+from semikernel.neural.images import conv_front_end, distort
+from semikernel.neural.inputs import Inputs, batches, evaluate
+from semikernel.neural.scaling import ColumnScaler, ImageScaler, Scaler
+from semikernel.neural.training import class_loss, train
+
+#: With early_stopping="auto", rows are held out once this many are labeled.
+AUTO_VALIDATION_LABELS = 10_000
+VALIDATION_SHARE, MAX_VALIDATION_ROWS = 0.1, 2000
+
+
+class NeuralKernelClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelNetwork):
+    """s = W·h + b, where h comes from a stack of kernel blocks, trained on cross-entropy.
+
+    X holds rows of shape (n, d), or images of shape (n, height, width) or (n, height, width,
+    channels), in any units. The labeled rows train the network; all rows set the scaling.
+
+    Parameters
+    ----------
+    block
+        How a block pools its affine maps before the Fourier map. "hybrid" has only one.
+    depth
+        Number of blocks.
+    width, pieces, rank, gamma
+        The size and kernel of each block; see `KernelBlock`.
+    front_end
+        A `torch.nn.Module` to run before the blocks. A copy of it is trained, on scaled rows or
+        on images as (n, channels, height, width). A model that has one cannot be saved.
+    channels
+        The convolutions that images pass when there is no `front_end`; see `conv_front_end`.
+    augment
+        Training images are shifted by up to a tenth of their size; "mirror" also flips half.
+    epochs, batch_size, learning_rate, weight_decay
+        Settings of AdamW, whose rate rises to `learning_rate` and falls back to 0. `None` chooses
+        by the number of labeled rows.
+    early_stopping
+        Whether to hold out a tenth of the labeled rows, 2,000 at most, and keep the epoch that
+        does best on them. "auto" does so from 10,000 labeled rows.
+    patience
+        Stop after this many epochs without a better validation loss; half of `epochs` by default.
+    class_weight
+        "balanced", or a weight for each class.
+    device
+        Where to train and predict, such as "cuda". A loaded model predicts on the CPU of a
+        machine that lacks it.
+    verbose
+        Whether to draw a progress bar on a terminal.
+    unlabeled
+        The value in `y` that marks an unlabeled row.
+    random_state
+        Seeds all draws. PyTorch's own random state is left as it was.
+
+    Attributes
+    ----------
+    history_ : dict of str to list of float
+        The "training" loss of each epoch, and the "validation" loss if rows are held out.
+    network_ : torch.nn.Sequential
+        `front_end` if there is one, `blocks` and `output`. It takes `scaler_.transform(X)`.
+    label_distributions_ : ndarray of shape (n, Q)
+        Class probabilities of the training rows.
+    transduction_ : ndarray of shape (n,)
+        The given label of each training row, or else its predicted one.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = NeuralKernelClassifier(epochs=100).fit(X[::2], y[::2])
+    >>> model.score(X[1::2], y[1::2]) > 0.9
+    True
+    """
+
+    _stored = ("scaler_",)
+
+    def __init__(
+        self,
+        block: Literal["hybrid", "average", "maxout", "conv"] = "maxout",
+        *,
+        depth: int = 2,
+        width: int = 64,
+        pieces: int = 2,
+        rank: int = 256,
+        gamma: float | None = None,
+        front_end: nn.Module | None = None,
+        channels: Sequence[int] = (32, 64, 128),
+        augment: Literal["shift", "mirror"] | None = "shift",
+        epochs: int | None = None,
+        batch_size: int | None = None,
+        learning_rate: float = 5e-3,
+        weight_decay: float | None = None,
+        early_stopping: bool | Literal["auto"] = "auto",
+        patience: int | None = None,
+        class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
+        device: str = "cpu",
+        verbose: bool = False,
+        unlabeled: Any = "auto",
+        random_state: Seed = 0,
+    ) -> None:
+        self.block = block
+        self.depth = depth
+        self.width = width
+        self.pieces = pieces
+        self.rank = rank
+        self.gamma = gamma
+        self.front_end = front_end
+        self.channels = channels
+        self.augment = augment
+        self.epochs = epochs
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.weight_decay = weight_decay
+        self.early_stopping = early_stopping
+        self.patience = patience
+        self.class_weight = class_weight
+        self.device = device
+        self.verbose = verbose
+        self.unlabeled = unlabeled
+        self.random_state = random_state
+
+    def fit(self, X: Rows, y: Any) -> Self:
+        self._check_parameters()
+        X = check_rows(self, X, reset=True, allow_nd=True)
+        codes = self._fit_labels(X, y, semi_supervised=False)
+        labeled = np.flatnonzero(codes != UNLABELED)
+        self.scaler_ = self._fit_scaler(X, labeled)
+        self._train(X, labeled, codes[labeled])
+        scores = evaluate(self.network_, self.scaler_, X, damp=True)
+        self.label_distributions_ = softmax(scores, axis=1)
+        self.transduction_ = self._transduce(scores, codes)
+        return self
+
+    def transform(self, X: Rows) -> Array:
+        """The learned features: the output of the last block, of shape (n, rank)."""
+        X = self._check_new(X)
+        return evaluate(self.network_[:-1], self.scaler_, X)
+
+    @property
+    def _n_features_out(self) -> int:
+        return int(self.weights_["output.weight"].shape[1])
+
+    def _class_scores(self, X: Rows) -> Array:
+        X = self._check_new(X)
+        return evaluate(self.network_, self.scaler_, X, damp=True)
+
+    def _check_new(self, X: Rows) -> Matrix:
+        check_is_fitted(self, "weights_")
+        X = check_rows(self, X, reset=False, allow_nd=True)
+        if (X.ndim > 2) != isinstance(self.scaler_, ImageScaler):
+            fitted_on = "rows" if X.ndim > 2 else "images"
+            raise ValueError(f"X has shape {X.shape}, but the model was fitted on {fitted_on}.")
+        return X
+
+    def _fit_scaler(self, X: Matrix, labeled: Array) -> Scaler:
+        if X.ndim > 2:
+            return ImageScaler().fit(X)
+        return ColumnScaler(drop_constant=self.front_end is None).fit(X, labeled)
+
+    def _build(self) -> nn.Module:
+        shape, parts = self.scaler_.shape_, OrderedDict[str, nn.Module]()
+        if self.front_end is not None:
+            parts["front_end"] = nn.Sequential(deepcopy(self.front_end), nn.Flatten())
+        elif len(shape) > 1:
+            parts["front_end"] = conv_front_end(shape, self.channels)
+        with torch.no_grad():
+            front_end = nn.Sequential(parts).to("cpu", torch.float).eval()
+            in_features = front_end(torch.zeros(2, *shape, dtype=torch.float)).shape[1]
+        parts["blocks"] = self._blocks(in_features)
+        parts["output"] = nn.Linear(self.rank, len(self.classes_))
+        return nn.Sequential(parts)
+
+    def _train(self, X: Matrix, rows: Array, codes: Array) -> None:
+        is_held = self._held_out(codes)
+        n = int((~is_held).sum())
+        plan, size = self._plan(n), self._batch_size(n)
+        plan = replace(plan, patience=self.patience or math.ceil(plan.epochs / 2))
+        order = np.argsort(is_held, kind="stable")  # the first n train, and the others validate
+        row_weights = compute_sample_weight(self.class_weight, self.classes_[codes])
+        with self._training() as (network, device):
+            inputs = Inputs(self.scaler_, X, rows[order], device)
+            targets = torch.from_numpy(codes[order]).to(device, torch.long)
+            weights = torch.from_numpy(row_weights[order] / row_weights.mean()).float().to(device)
+
+            def row_losses(batch: Tensor) -> Tensor:
+                x = inputs[batch]
+                if network.training and x.ndim > 2 and self.augment:
+                    x = distort(x, mirror=self.augment == "mirror")
+                return weights[batch] * class_loss(network(x), targets[batch])
+
+            @torch.no_grad()
+            def validation_loss() -> float:
+                held = torch.arange(n, len(rows), device=device).split(size)
+                return torch.cat([row_losses(batch) for batch in held]).mean().item()
+
+            losses = ({"training": row_losses(batch).mean()} for batch in batches(n, size, device))
+            validate = validation_loss if is_held.any() else None
+            self.history_ = train(network, losses, plan, validation_loss=validate)
+
+    def _held_out(self, codes: Array) -> Array:
+        """Mark an equal share of each class, rounded down so that rare classes keep their rows."""
+        is_held = np.zeros(len(codes), bool)
+        is_automatic = self.early_stopping == "auto"
+        if not (len(codes) >= AUTO_VALIDATION_LABELS if is_automatic else self.early_stopping):
+            return is_held
+        random = check_random_state(self.random_state)
+        share = min(VALIDATION_SHARE, MAX_VALIDATION_ROWS / len(codes))
+        for code in range(len(self.classes_)):
+            members = np.flatnonzero(codes == code)
+            is_held[random.permutation(members)[: int(share * len(members))]] = True
+        if not (is_automatic or is_held.any()):
+            raise ValueError(
+                "Early stopping needs a class with 10 labeled rows. Use early_stopping=False."
+            )
+        return is_held
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice("augment", self.augment, ["shift", "mirror", None])
+        check_choice("early_stopping", self.early_stopping, ["auto", True, False])
+        if not isinstance(self.front_end, nn.Module | None):
+            raise TypeError(f"front_end must be a torch.nn.Module; got {self.front_end!r}.")
+        if np.ndim(self.channels) != 1 or min(self.channels, default=0) < 1:
+            raise ValueError(f"channels must be counts such as (32, 64); got {self.channels!r}.")

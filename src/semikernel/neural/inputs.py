@@ -1,0 +1,63 @@
+"""Scaled rows as tensors: batches to train on, and blocks to predict."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from semikernel.core.blocks import block_slices
+from semikernel.core.progress import track
+from semikernel.core.types import Array, Matrix
+from semikernel.neural.scaling import Scaler
+
+#: Training rows of up to this many entries (1 GB) are scaled once and stay on the device.
+RESIDENT_ENTRIES = 2**28
+
+
+class Inputs:
+    """The scaled `rows` of X on a device. Indexing counts within `rows`."""
+
+    def __init__(self, scaler: Scaler, X: Matrix, rows: Array, device: torch.device) -> None:
+        self._scaler, self._X, self._rows, self._device = scaler, X, rows, device
+        self._resident = None
+        if len(rows) * math.prod(scaler.shape_) <= RESIDENT_ENTRIES:
+            self._resident = torch.empty(
+                len(rows), *scaler.shape_, dtype=torch.float, device=device
+            )
+            for span in _spans(len(rows), scaler):
+                self._resident[span] = self._scaled(rows[span])
+
+    def __getitem__(self, index: Tensor) -> Tensor:
+        if self._resident is None:
+            return self._scaled(self._rows[index.cpu().numpy()])
+        return self._resident.index_select(0, index)
+
+    def _scaled(self, rows: Array) -> Tensor:
+        scaled = torch.from_numpy(self._scaler.transform(self._X[rows]))
+        return scaled.float().contiguous().to(self._device)
+
+
+def batches(n: int, size: int, device: torch.device) -> Iterator[Tensor]:
+    """Endless passes over the numbers 0 to n−1, each shuffled and cut into even batches."""
+    while True:
+        yield from torch.randperm(n, device=device).tensor_split(math.ceil(n / size))
+
+
+def evaluate(network: nn.Module, scaler: Scaler, X: Matrix, damp: bool = False) -> Array:
+    """The output of `network` for all rows of X; with `damp`, times each row's `familiarity`."""
+    weight = next(network.parameters())
+    spans, outputs = _spans(X.shape[0], scaler), []
+    with torch.no_grad(), np.errstate(under="ignore"):
+        for span in track(spans, "Running the network", len(spans)):
+            block = X[span]
+            scaled = torch.from_numpy(scaler.transform(block)).to(weight).contiguous()
+            output = network(scaled).cpu().numpy()
+            outputs.append(output * scaler.familiarity(block)[:, None] if damp else output)
+    return np.concatenate(outputs, dtype=np.float64)
+
+
+def _spans(n: int, scaler: Scaler) -> list[slice]:
+    # The hidden layers are wider than a row, and a convolution's far wider than an image.
+    return block_slices(n, width=8 * max(math.prod(scaler.shape_), 128))

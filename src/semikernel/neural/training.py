@@ -1,0 +1,116 @@
+"""The training loop of every network."""
+
+import math
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from semikernel.core.progress import track
+
+#: The share of the steps over which the learning rate rises. It then falls linearly to 0.
+WARM_UP = 0.2
+#: Layers with more inputs than this learn at a lower rate.
+FULL_RATE_INPUTS = 256
+
+LABEL_SMOOTHING = 0.02
+
+# PyTorch's generators belong to the process, so one seeded section runs at a time.
+_seed_lock = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How long and how hard to train. `patience` counts epochs without a better validation loss."""
+
+    epochs: int
+    steps_per_epoch: int
+    learning_rate: float
+    weight_decay: float
+    patience: float = math.inf
+
+
+def class_loss(scores: Tensor, codes: Tensor) -> Tensor:
+    """The cross-entropy of each row."""
+    return cross_entropy(scores, codes, reduction="none", label_smoothing=LABEL_SMOOTHING)
+
+
+@contextmanager
+def seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Make the enclosed work repeatable, and afterwards put PyTorch's random state back."""
+    accelerators = [] if device.type == "cpu" else [device]
+    with _seed_lock, torch.random.fork_rng(accelerators, device_type=device.type):
+        # `torch.manual_seed` would also seed devices whose state is not put back.
+        torch.default_generator.manual_seed(seed)
+        for accelerator in accelerators:
+            state = torch.Generator(accelerator).manual_seed(seed).get_state()
+            torch.get_device_module(accelerator).set_rng_state(state, accelerator)
+        with torch.backends.cudnn.flags(enabled=True, deterministic=True):
+            yield
+
+
+@torch.enable_grad()
+def train(
+    network: nn.Module,
+    losses: Iterator[dict[str, Tensor]],
+    plan: Plan,
+    weights: Mapping[str, float] | None = None,
+    validation_loss: Callable[[], float] | None = None,
+) -> dict[str, list[float]]:
+    """Minimize a sum of named losses with AdamW; return the mean of each, epoch by epoch.
+
+    `losses` yields the terms of one batch after another, and `weights` multiplies those that it
+    names. With a `validation_loss`, the network ends with the weights of the best epoch.
+    """
+    steps, weights = plan.epochs * plan.steps_per_epoch, weights or {}
+    optimizer = torch.optim.AdamW(_groups(network, plan), betas=(0.9, 0.99), fused=True)
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimizer,
+        lambda step: min((step + 1) / steps / WARM_UP, (1 - step / steps) / (1 - WARM_UP)),
+    )
+    history: dict[str, list[float]] = defaultdict(list)
+    best_epoch, best_state = 0, None
+    for epoch in track(range(plan.epochs), "Training the network", plan.epochs):
+        network.train()
+        seen = defaultdict(list)
+        for terms in islice(losses, plan.steps_per_epoch):
+            optimizer.zero_grad()
+            torch.stack([weights.get(name, 1) * terms[name] for name in terms]).sum().backward()
+            optimizer.step()
+            schedule.step()
+            for name, loss in terms.items():
+                seen[name].append(loss.detach())
+        network.eval()
+        for name, values in seen.items():
+            history[name].append(torch.stack(values).mean().item())
+            if not math.isfinite(history[name][-1]):
+                raise ValueError(f"The {name} loss is not finite. Lower the learning_rate.")
+        if validation_loss:
+            history["validation"].append(validation_loss())
+            if history["validation"][-1] <= history["validation"][best_epoch]:
+                best_epoch, best_state = epoch, deepcopy(network.state_dict())
+            if epoch - best_epoch >= plan.patience:
+                break
+    if best_state:
+        network.load_state_dict(best_state)
+    optimizer.zero_grad()
+    return dict(history)
+
+
+def _groups(network: nn.Module, plan: Plan) -> list[dict[str, Any]]:
+    """Parameters by their rate and decay. Only matrices and filters decay, all equally fast."""
+    groups = defaultdict(list)
+    for parameter in network.parameters():
+        # Adam moves each weight by about the rate, so a wide layer's output would move too far.
+        share = min(FULL_RATE_INPUTS / parameter.shape[1], 1) if parameter.ndim == 2 else 1
+        decay = plan.weight_decay / share if parameter.ndim > 1 else 0
+        groups[share * plan.learning_rate, decay].append(parameter)
+    return [{"params": p, "lr": lr, "weight_decay": decay} for (lr, decay), p in groups.items()]
