@@ -31,15 +31,18 @@ class LabelEncoder(Storable):
         The classes, sorted; those that `extend` adds come after them.
     marker_
         The value that `unlabeled` resolved to. It never changes after `fit`.
+    name_ : str or None
+        The name of `y`, if it was a named column. `semikernel predict` names its output by it.
     """
 
-    _stored = ("classes_", "marker_")
+    _stored = ("classes_", "marker_", "name_")
 
     def __init__(self, unlabeled: Any = "auto") -> None:
         self.unlabeled = unlabeled
 
     def fit(self, y: Any) -> Self:
         values, positions = _distinct_labels(y)
+        self.name_ = name if isinstance(name := getattr(y, "name", None), str) else None
         self.marker_ = None if pd.isna(self.unlabeled) else self.unlabeled
         if self.marker_ == "auto":
             has_gaps = "" in values or (positions < 0).any()
