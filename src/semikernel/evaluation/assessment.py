@@ -17,7 +17,8 @@ from semikernel.evaluation.suspects import suspects_of
 class Assessment:
     """The results of `estimate_accuracy` and `suspect_labels`, and a comparison with baselines.
 
-    `baseline` is `None` with too few labels to tell, or with more than 5,000.
+    `baseline` is `None` with too few labels to tell, with more than 5,000, or if X is neither
+    numeric nor a frame.
     """
 
     estimate: AccuracyEstimate

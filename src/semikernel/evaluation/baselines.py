@@ -67,7 +67,7 @@ def supervised_baselines(class_weight: Any, random_state: Seed) -> dict[str, Any
 
 
 def scaled_features(X: Rows, estimator: Any) -> Matrix:
-    """What `estimator` is given, as a baseline needs it: numbers standardized, texts as they are."""
+    """The features that `estimator` starts from, with numbers standardized for the baselines."""
     if nw.dependencies.is_into_dataframe(X):
         from semikernel.encoding import TableEncoder
 
@@ -88,7 +88,10 @@ def against_baselines(held_out: HeldOut, random_state: Seed) -> BaselineComparis
     task, estimator = held_out.task, held_out.estimator
     if len(held_out.rows) > MAX_LABELS:
         return None
-    features = scaled_features(task.X, estimator)
+    try:
+        features = scaled_features(task.X, estimator)
+    except ValueError:  # only the estimator can read these rows, as with a pipeline for texts
+        return None
     class_weight = setting(estimator, "class_weight", None)
     labels = task.classes[task.codes]
     n_folds = int(np.ceil(task.n_folds * min(ENOUGH_TESTED / len(held_out.rows), 1)))

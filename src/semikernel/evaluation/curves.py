@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import beta
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
 
 from semikernel.auto import SemiKernelClassifier
 from semikernel.core.progress import track
@@ -17,7 +18,7 @@ from semikernel.core.rows import take
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.evaluation.accuracy import MIN_TESTED
 from semikernel.evaluation.baselines import ENOUGH_TESTED, scaled_features, supervised_baselines
-from semikernel.evaluation.task import Task, ranks_in_class
+from semikernel.evaluation.task import Task
 
 #: The curve ends here, or at all labels but one fold's.
 MAX_SHOWN = 5_000
@@ -85,7 +86,8 @@ def _kernel_methods(random_state: Seed) -> dict[str, Any]:
 
 def _points(task: Task, n_points: int, random_state: Seed) -> Iterator[list[Array]]:
     """For each point of the curve, from left to right, the rows whose labels each fit is shown."""
-    orders = [_showing_order(task, fold, random_state) for fold in range(task.n_folds)]
+    random = check_random_state(random_state)
+    orders = [_showing_order(task, fold, random) for fold in range(task.n_folds)]
     most = min(max(map(len, orders)), MAX_SHOWN)
     counts = np.geomspace(most, min(2 * len(task.classes), most), n_points).round().astype(int)
     for count in np.unique(counts):
@@ -96,11 +98,11 @@ def _points(task: Task, n_points: int, random_state: Seed) -> Iterator[list[Arra
         yield [order[:count] for order in orders[:repeats]]
 
 
-def _showing_order(task: Task, fold: int, random_state: Seed) -> Array:
+def _showing_order(task: Task, fold: int, random: np.random.RandomState) -> Array:
     """The labeled rows outside `fold`: one of each class, then all classes in proportion."""
-    rows = np.flatnonzero(task.is_labeled & (task.folds != fold))
-    codes = task.codes[rows]
-    progress = ranks_in_class(codes, random_state) / np.bincount(codes)[codes]
+    rows = random.permutation(np.flatnonzero(task.is_labeled & (task.folds != fold)))
+    by_class = pd.Series(rows).groupby(task.codes[rows])
+    progress = (by_class.cumcount() / by_class.transform("size")).to_numpy()
     return rows[np.argsort(progress, kind="stable")]
 
 

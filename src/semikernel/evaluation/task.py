@@ -4,16 +4,15 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 from sklearn.semi_supervised import LabelPropagation, LabelSpreading, SelfTrainingClassifier
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_consistent_length
 
 from semikernel.core.estimators import PartlyLabeled
 from semikernel.core.labels import UNLABELED, LabelEncoder, one_hot
 from semikernel.core.rows import sample_rows, take
 from semikernel.core.types import Array, Rows, Seed
+from semikernel.model_selection import LabeledKFold
 
 #: Refits see at most this many unlabeled rows, so that their cost does not grow with the file.
 MAX_UNLABELED = 5_000
@@ -42,7 +41,7 @@ class Task:
             raise ValueError("There is nothing to evaluate. Label rows in two classes or more.")
         others = sample_rows(np.flatnonzero(codes == UNLABELED), MAX_UNLABELED, random_state)
         rows = np.union1d(np.flatnonzero(codes != UNLABELED), others)
-        folds = _stratified_folds(codes[rows], random_state)
+        folds = _folds(codes[rows], random_state)
         return cls(take(X, rows), rows, codes[rows], encoder.classes_, folds)
 
     @property
@@ -83,21 +82,16 @@ def setting(estimator: Any, name: str, default: Any) -> Any:
     return parameters.get(name, next(nested, default))
 
 
-def ranks_in_class(codes: Array, random_state: Seed) -> Array:
-    """0, 1, 2, ... over the rows of each class, in random order."""
-    shuffled = pd.Series(codes).sample(frac=1, random_state=check_random_state(random_state))
-    return shuffled.groupby(shuffled).cumcount().sort_index().to_numpy()
-
-
-def _stratified_folds(codes: Array, random_state: Seed) -> Array:
-    """Deal the labels out class by class, so that every refit sees every class."""
+def _folds(codes: Array, random_state: Seed) -> Array:
     counts = np.bincount(codes[codes != UNLABELED])
-    tested = np.flatnonzero((codes != UNLABELED) & (counts[codes] > 1))
+    n_tested = int(counts[counts > 1].sum())
     # The more labels there are, the more a refit costs and the less it misses those held out.
-    n_folds = 5 if len(tested) <= 1_000 else 3 if len(tested) <= 5_000 else 2
-    order = np.lexsort((ranks_in_class(codes[tested], random_state), codes[tested]))
+    n_folds = min(n_tested, 5) if n_tested <= 1_000 else 3 if n_tested <= 5_000 else 2
     folds = np.full(len(codes), KEPT)
-    folds[tested[order]] = np.arange(len(tested)) % n_folds
+    if n_folds:
+        splitter = LabeledKFold(n_folds, unlabeled=UNLABELED, random_state=random_state)
+        for fold, (_, hidden) in enumerate(splitter.split(codes, codes)):
+            folds[hidden] = fold
     return folds
 
 

@@ -15,7 +15,7 @@ from semikernel.core.types import Array
 
 #: The packages that a model file may name. Nothing else is ever imported on its word.
 _PACKAGES = {
-    *("adaptation", "auto", "core", "encoding", "features", "graph"),
+    *("adaptation", "auto", "core", "embedding", "encoding", "features", "graph"),
     *("kernels", "learners", "neural", "spectral"),
 }
 

@@ -1,0 +1,5 @@
+"""Texts and images as vectors, through pretrained networks. Needs the extra `embed`."""
+
+from semikernel.embedding.embedders import Embedder, ImageEmbedder, TextEmbedder
+
+__all__ = ["Embedder", "ImageEmbedder", "TextEmbedder"]

@@ -1,0 +1,191 @@
+"""Transformers from a column of texts or image paths to vectors of unit length."""
+
+import hashlib
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import TransformerMixin
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from semikernel.core.progress import step, track
+from semikernel.core.storable import Storable
+from semikernel.core.threads import thread_map
+from semikernel.core.types import Array, Rows
+from semikernel.embedding.cache import VectorCache
+from semikernel.embedding.hub import file_digest, fingerprint, locate
+
+if TYPE_CHECKING:
+    from semikernel.embedding.networks import Network
+
+BATCH_SIZE = 32
+#: Large photos are decoded at a reduced size, but with sides no shorter than this.
+MIN_DECODED_SIDE = 512
+
+
+class Embedder(TransformerMixin, Storable):
+    """Turns cells into unit vectors; an empty or unreadable cell gives zeros.
+
+    Vectors are cached on disk by content and model, a batch at a time. The network is loaded only
+    if something is new. `fit` downloads the model if need be; `transform` never does.
+
+    Attributes
+    ----------
+    revision_ : str or None
+        The model's commit on the Hub; `None` for a local folder.
+    fingerprint_ : str
+        A digest of the model's files. `transform` refuses a model that has changed.
+    n_dimensions_ : int
+    """
+
+    _stored = ("revision_", "fingerprint_", "n_dimensions_")
+    _noun: ClassVar[str]
+
+    model: str
+
+    def fit(self, X: Rows, y: Any = None) -> Self:
+        folder = locate(self.model, None, download=True)
+        self.revision_ = None if folder == Path(self.model) else folder.name
+        self.fingerprint_ = fingerprint(folder)
+        vars(self).pop("_network", None)
+        vectors = self._vectors(_cells(X))
+        if not vectors:
+            raise ValueError(f"Found no {self._noun} that can be read. Check the column or folder.")
+        self.n_dimensions_ = len(next(iter(vectors.values())))
+        return self
+
+    def transform(self, X: Rows) -> Array:
+        """A float32 matrix of shape (len(X), n_dimensions_)."""
+        check_is_fitted(self)
+        cells = _cells(X)
+        vectors, zeros = self._vectors(cells), np.zeros(self.n_dimensions_, np.float32)
+        for cell in dict.fromkeys(cells):
+            if cell and cell not in vectors:
+                warnings.warn(f"Cannot read the {self._noun} {cell}.", stacklevel=2)
+        return np.array([vectors.get(cell, zeros) for cell in cells]).reshape(-1, len(zeros))
+
+    def download(self) -> None:
+        """Fetch the model that `fit` used, as a loaded embedder needs on another computer."""
+        locate(self.model, self.revision_, download=True)
+
+    def _vectors(self, cells: list[str]) -> dict[str, Array]:
+        """The vector of each cell that can be read."""
+        distinct = [cell for cell in dict.fromkeys(cells) if cell]
+        found = zip(distinct, map(self._digest, distinct), strict=True)
+        digests = {cell: digest for cell, digest in found if digest}
+        cache = VectorCache(self.fingerprint_)
+        known = cache.read(digests.values())
+        new = {digest: cell for cell, digest in digests.items() if digest not in known}
+        if any(self._content(cell) is not None for cell in new.values()):
+            for batch in self._embed(new):
+                cache.write(batch)
+                known |= batch
+        return {cell: known[digest] for cell, digest in digests.items() if digest in known}
+
+    def _embed(self, cells: dict[bytes, str]) -> Iterator[dict[bytes, Array]]:
+        network = self._loaded_network()
+        order = sorted(cells, key=lambda digest: len(cells[digest]))  # like lengths pad little
+        batches = [order[start : start + BATCH_SIZE] for start in range(0, len(order), BATCH_SIZE)]
+
+        def prepare(batch: list[bytes]) -> tuple[list[bytes], Any]:
+            contents = {d: found for d in batch if (found := self._content(cells[d])) is not None}
+            return list(contents), network.prepare(list(contents.values())) if contents else None
+
+        description = f"Embedding {len(cells):,} {self._noun}s"
+        for digests, prepared in track(thread_map(prepare, batches), description, len(batches)):
+            if digests:
+                yield dict(zip(digests, network(prepared), strict=True))
+
+    def _loaded_network(self) -> "Network":
+        if "_network" not in vars(self):
+            folder = locate(self.model, self.revision_, download=False)
+            if fingerprint(folder) != self.fingerprint_:
+                raise ValueError(
+                    f"The files of {self.model} are not those that this model was fitted with. "
+                    "Restore them, or fit again."
+                )
+            with step(f"Loading {self.model}"):
+                self._network = self._load(folder)
+        return self._network
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_network"}
+
+    def _digest(self, cell: str) -> bytes | None:
+        """What the cache knows the cell's content by, or `None` if there is no such content."""
+        raise NotImplementedError
+
+    def _content(self, cell: str) -> Any:
+        """What the network takes for the cell, or `None` if that cannot be read."""
+        raise NotImplementedError
+
+    def _load(self, folder: Path) -> "Network":
+        raise NotImplementedError
+
+
+class TextEmbedder(Embedder):
+    """Texts as vectors. A text is cut at the model's length, 512 tokens at most.
+
+    Parameters
+    ----------
+    model
+        A name on the Hugging Face Hub, or a local folder.
+    """
+
+    _noun = "text"
+
+    def __init__(self, model: str = "sentence-transformers/all-MiniLM-L6-v2") -> None:
+        self.model = model
+
+    def _digest(self, cell: str) -> bytes:
+        return hashlib.sha256(cell.encode(errors="replace")).digest()
+
+    def _content(self, cell: str) -> str:
+        return cell
+
+    def _load(self, folder: Path) -> "Network":
+        from semikernel.embedding.networks import TextNetwork
+
+        return TextNetwork(folder)
+
+
+class ImageEmbedder(Embedder):
+    """Image files, given by their paths, as vectors.
+
+    Parameters
+    ----------
+    model
+        A name on the Hugging Face Hub, or a local folder.
+    """
+
+    _noun = "image"
+
+    def __init__(self, model: str = "facebook/dinov2-small") -> None:
+        self.model = model
+
+    def _digest(self, cell: str) -> bytes | None:
+        try:
+            return file_digest(Path(cell)) if Path(cell).is_file() else None
+        except OSError:
+            return None
+
+    def _content(self, cell: str) -> Array | None:
+        from semikernel.io.images import read_image
+
+        try:
+            return read_image(cell, at_least=MIN_DECODED_SIDE)
+        except (OSError, ValueError):
+            return None
+
+    def _load(self, folder: Path) -> "Network":
+        from semikernel.embedding.networks import ImageNetwork
+
+        return ImageNetwork(folder)
+
+
+def _cells(X: Rows) -> list[str]:
+    cells = column_or_1d(np.asarray(X, dtype=object))
+    return ["" if pd.isna(cell) else str(cell).strip() for cell in cells]
