@@ -1,0 +1,51 @@
+"""One image file, as people save it. This needs Pillow alone."""
+
+import os
+import warnings
+
+import numpy as np
+
+from semikernel.core.extras import needs_extra
+from semikernel.core.pixels import to_rgb
+from semikernel.core.types import Array
+
+with needs_extra("vision"):
+    from PIL import Image, ImageOps, UnidentifiedImageError
+
+# Pillow opens more, but some of that, such as PostScript, runs other programs.
+FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "BMP", "GIF", "AVIF", "PPM", "JPEG2000")
+SUFFIXES = frozenset(
+    ".avif .bmp .gif .jfif .jp2 .jpeg .jpg .pbm .pgm .png .ppm .tif .tiff .webp".split()  # noqa: SIM905
+)
+
+
+def read_image(path: str | os.PathLike[str], at_least: int | None = None) -> Array:
+    """The upright image as uint8 of shape (height, width, 3).
+
+    With `at_least`, a JPEG may come smaller, down to that many pixels a side, which is faster.
+    A file that is no readable image raises ValueError.
+    """
+    return to_rgb(read_pixels(path, at_least))
+
+
+def read_pixels(path: str | os.PathLike[str], at_least: int | None = None) -> Array:
+    """The upright pixels: gray at the file's own depth, or 8-bit RGB, or 8-bit RGBA."""
+    with open(path, "rb") as file, warnings.catch_warnings(action="ignore"):  # noqa: PTH123
+        try:
+            image: Image.Image = Image.open(file, formats=FORMATS)
+            if at_least:
+                image.draft("RGB", (at_least, at_least))
+            image.load()
+            ImageOps.exif_transpose(image, in_place=True)
+        except UnidentifiedImageError:
+            raise ValueError(
+                f"{path} is not an image in a known format. Save it as PNG, JPEG or TIFF."
+            ) from None
+        except Image.DecompressionBombError:
+            raise ValueError(f"{path} has too many pixels. Save a smaller copy.") from None
+        except (OSError, SyntaxError, ValueError) as error:
+            raise ValueError(f"{path} is damaged ({error}). Save or copy it again.") from error
+    if image.mode.startswith(("I", "F")):
+        return np.asarray(image)
+    mode = "RGBA" if image.has_transparency_data else "L" if image.mode in ("1", "L") else "RGB"
+    return np.asarray(image if image.mode == mode else image.convert(mode))
