@@ -4,6 +4,12 @@ from collections.abc import Collection
 
 #: Where a suggested row stands in the file that it came from.
 SOURCE_ROW = "source_row"
+#: The same, for a row that was drawn at random.
+AUDIT_ROW = "audit_row"
+
+
+def predicted_targets(names: Collection[str]) -> list[str]:
+    return [name.removesuffix("_predicted") for name in names if name.endswith("_predicted")]
 
 
 def added_for(target: str, names: Collection[str]) -> list[str]:
@@ -16,5 +22,9 @@ def added_for(target: str, names: Collection[str]) -> list[str]:
 
 def added_columns(names: Collection[str]) -> set[str]:
     """Those of `names` that any earlier run added."""
-    targets = [name.removesuffix("_predicted") for name in names if name.endswith("_predicted")]
-    return {SOURCE_ROW, *(name for target in targets for name in added_for(target, names))}
+    targets = predicted_targets(names)
+    return {
+        SOURCE_ROW,
+        AUDIT_ROW,
+        *(name for target in targets for name in added_for(target, names)),
+    }

@@ -41,14 +41,16 @@ def _from_pandas(series: pd.Series) -> Cells:
 
 def find_column(name: str, names: Collection[str]) -> str:
     """The one of `names` that is `name`, allowing for case and spaces."""
-    if name in names:
-        return name
-    alike = [other for other in names if _loosely(other) == _loosely(name)]
+    alike = columns_like(name, names)
     if len(alike) == 1:
         return alike[0]
     close = alike or difflib.get_close_matches(name, list(names), n=1, cutoff=0.8)
     advice = f"Did you mean {close[0]!r}?" if close else f"The columns are {listing(names)}."
     raise ValueError(f"The table has no column {name!r}. {advice}")
+
+
+def columns_like(name: str, names: Collection[str]) -> list[str]:
+    return [name] if name in names else [n for n in names if _loosely(n) == _loosely(name)]
 
 
 def _loosely(name: str) -> str:

@@ -31,7 +31,7 @@ KINDS = ("number", "category", "text", "date", "date-dmy", "date-mdy", "ignore")
 
 _SAMPLE_ROWS = 5000
 _IDENTIFIER_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(row|#|unnamed: \d+|__index_level_\d+__|)$)|[a-z]I[Dd]$"
+    r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(#|unnamed: \d+|__index_level_\d+__|)$)|[a-z]I[Dd]$"
 )
 _CODE = r"^0\d+$|^\d{16,}$"
 
@@ -46,7 +46,7 @@ def infer_kind(name: str, cells: Cells) -> str:
         return _kind_of_text(name, cells)
     if is_text(cells) and (kind := _kind_in_writing(name, cells)) != "number":
         return kind
-    if _counts_rows(cells):
+    if counts_rows(cells):
         return "identifier"
     if _IDENTIFIER_NAME.search(name) and not (to_numbers(cells) % 1 > 0).any():
         return _kind_of_text(name, cells)
@@ -91,11 +91,13 @@ def _kind_of_text(name: str, cells: Cells) -> str:
     return "identifier" if is_code or _IDENTIFIER_NAME.search(name) else "text"
 
 
-def _counts_rows(cells: Cells) -> bool:
+def counts_rows(cells: Cells) -> bool:
     """Whether the cells are n different whole numbers that leave hardly a gap, in any order.
 
     Measurements such as prices may all differ too, but they are spread far more thinly.
     """
+    if not (is_text(cells) or pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
+        return False
     head = to_numbers(cells[:200])
     if len(head) < 10 or (head != np.round(head)).any() or len(np.unique(head)) < len(head):
         return False

@@ -1,0 +1,3 @@
+from semikernel.cli import main
+
+main()

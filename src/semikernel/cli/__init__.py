@@ -1,0 +1,16 @@
+"""The command line. Commands import the numerical stack only when they run."""
+
+from semikernel.cli.app import make_app, run
+from semikernel.cli.label import label
+from semikernel.cli.predict import predict
+from semikernel.cli.suggest import suggest
+
+COMMANDS = [
+    label,
+    predict,
+    suggest,
+]
+
+
+def main(arguments: list[str] | None = None) -> None:
+    run(make_app(COMMANDS), arguments)

@@ -1,0 +1,94 @@
+"""Running commands: shared option groups, progress, notes, one-line errors and interruption."""
+
+import dataclasses
+import functools
+import inspect
+import signal
+import sys
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from semikernel import __version__
+from semikernel.cli.summary import echo, show_notes
+from semikernel.core.progress import show_progress
+
+Command = Callable[..., None]
+
+
+def make_app(commands: Iterable[Command]) -> typer.Typer:
+    app = typer.Typer(
+        name="semikernel",
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback()(_root)
+    for command in commands:
+        app.command()(_with_option_groups(command))
+    return app
+
+
+def run(app: typer.Typer, arguments: list[str] | None) -> NoReturn:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    # Being told to stop unwinds like Ctrl-C does, so that temporary files are removed.
+    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with show_notes():
+            sys.exit(app(arguments or ["--help"], "semikernel", standalone_mode=False))
+    except typer.TyperException as error:
+        _fail(f"{error.format_message()} See --help.", error.exit_code)
+    except MemoryError:
+        _fail("Out of memory. Use fewer rows, or label --method mssksc, which works in chunks.")
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except (ValueError, ModuleNotFoundError) as error:
+        _fail(str(error))
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+
+
+def _fail(message: str, status: int = 1) -> NoReturn:
+    echo(f"Error: {' '.join(message.split())}", error=True)
+    sys.exit(status)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        echo(f"semikernel {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Label many rows from a few labels."""
+
+
+def _with_option_groups(command: Command) -> Command:
+    """Let a parameter whose type is a dataclass stand for the options that are its fields."""
+    parameters: list[inspect.Parameter] = []
+    groups: dict[str, Any] = {}
+    for name, parameter in inspect.signature(command).parameters.items():
+        if dataclasses.is_dataclass(parameter.annotation):
+            groups[name] = parameter.annotation
+            parameters += inspect.signature(groups[name]).parameters.values()
+        else:
+            parameters.append(parameter)
+
+    @functools.wraps(command)
+    def with_groups(**options: Any) -> None:
+        for name, group in groups.items():
+            options[name] = group(
+                **{f.name: options.pop(f.name) for f in dataclasses.fields(group)}
+            )
+        with show_progress():
+            command(**options)
+
+    parameters = [p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in parameters]
+    with_groups.__annotations__ = {p.name: p.annotation for p in parameters}
+    with_groups.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return with_groups

@@ -1,0 +1,161 @@
+"""A table file as the rows, labels and column types that a model takes."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from semikernel.cli.options import Columns, Labels, Reading
+from semikernel.cli.summary import Summary
+from semikernel.core.progress import track
+from semikernel.core.types import Array
+from semikernel.encoding.inference import counts_rows
+from semikernel.io.tables import LabelReader, Table, read_chunks, read_table
+from semikernel.io.tables.batches import Batch
+
+
+class Dataset:
+    """Reads `file` and the labels for it.
+
+    Parameters
+    ----------
+    target
+        The column of labels, or `None` for none.
+    may_lack_target
+        Whether a file without that column is simply unlabeled.
+    max_bytes
+        Keep only a random sample of a table that is larger; `chunks` then reads the file again.
+
+    Attributes
+    ----------
+    table, X, columns
+        The rows in memory: their cells, their frame of features, and the types that the user gave.
+    target, y, row_numbers
+        The target's name in the file. The label (or `None`) and number of every row of the file.
+    own_labels
+        The labels that stand in the file as plain text, and so can be written back unescaped.
+    audited, offered
+        The positions of the rows in an audit batch, and in any batch.
+    """
+
+    def __init__(
+        self,
+        file: Path,
+        target: str | None,
+        reading: Reading,
+        columns: Columns,
+        labels: Labels,
+        *,
+        may_lack_target: bool = False,
+        max_bytes: float = np.inf,
+    ) -> None:
+        self.file = file
+        self.options = reading.options
+        if labels.files and target is None:
+            raise ValueError("--labels needs --target, the name of the column of labels.")
+        self.target = target or "label"
+        self.batches = [Batch(read_table(path), self.target) for path in labels.files]
+        cells = self._scan(target, may_lack_target or bool(self.batches), max_bytes)
+        self.reader = LabelReader(self.target, labels.unlabeled or (), labels.case_sensitive)
+        self.y = self._labels(cells)
+        self.X = self.table.features(target and self.target)
+        self.columns = self._counters | columns.kinds(list(self.X))
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.table) == len(self.y)
+
+    @cached_property
+    def is_labeled(self) -> Array:
+        return self.y.notna().to_numpy()
+
+    @cached_property
+    def label_counts(self) -> dict[Any, int]:
+        return dict(sorted(Counter(self.y[self.is_labeled]).items()))
+
+    @property
+    def audited(self) -> Array:
+        return _positions([batch for batch in self.batches if batch.is_audit])
+
+    @property
+    def offered(self) -> Array:
+        return _positions(self.batches)
+
+    def chunks(self) -> Iterator[tuple[slice, Table]]:
+        """All rows of the file, in pieces, each with its positions."""
+        start = 0
+        for chunk in [self.table] if self.is_whole else read_chunks(self.file, self.options):
+            span = slice(start, start := start + len(chunk))
+            if not np.array_equal(chunk.row_numbers, self.row_numbers[span]):
+                break
+            yield span, chunk
+        else:
+            if start == len(self.y):
+                return
+        raise ValueError(f"{self.file} changed while it was being read. Run the command again.")
+
+    def require_two_classes(self) -> None:
+        if len(self.label_counts) < 2:
+            found = [f"only the label {name!r}" for name in self.label_counts] or ["no labels"]
+            raise ValueError(
+                f"Column {self.target!r} has {found[0]}. Label at least one row in each of two "
+                "classes; semikernel suggest tells which."
+            )
+
+    def describe(self, summary: Summary) -> None:
+        n, n_labeled = len(self.y), int(self.is_labeled.sum())
+        summary.add("Rows", f"{n:,}, with {n_labeled:,} labeled", rows=n, labeled=n_labeled)
+        summary.add_counts("Labels", "labels", self.label_counts)
+
+    def _scan(self, target: str | None, is_optional: bool, max_bytes: float) -> pa.ChunkedArray:
+        """Read the file once, and return the cells of the target."""
+        kept: list[Table] = []
+        cells, numbers = [], []
+        share, random, n = 1.0, np.random.default_rng(0), 0
+        self._counters: dict[str, str] = {}
+        for chunk in track(read_chunks(self.file, self.options), f"Reading {self.file}"):
+            has_target = target is not None and (not is_optional or chunk.has(target))
+            self.target = chunk.find(self.target) if has_target else self.target
+            cells += chunk.cells[self.target].chunks if has_target else [pa.nulls(len(chunk))]
+            numbers.append(chunk.row_numbers)
+            for batch in self.batches:
+                batch.locate(chunk, n)
+            n += len(chunk)
+            kept.append(chunk if share == 1 else _thinned(chunk, share, random))
+            if sum(table.cells.nbytes for table in kept) > max_bytes:
+                if share == 1:  # a sample would hide that a column merely counts the rows
+                    first = kept[0].cells
+                    names = [name for name in first.column_names if counts_rows(first[name])]
+                    self._counters = dict.fromkeys(names, "ignore")
+                kept, share = [_thinned(table, 0.5, random) for table in kept], share / 2
+        self.table, self.row_numbers = Table.join(kept), np.concatenate(numbers)
+        return pa.chunked_array(cells)
+
+    def _labels(self, cells: pa.ChunkedArray) -> pd.Series:
+        own, *others = self.reader.read_all(
+            [cells, *(b.table.cells[b.target] for b in self.batches)]
+        )
+        self.own_labels = set(own) - {None} if self.table.source.format == "text" else set()
+        for batch, labels in zip(self.batches, others, strict=True):
+            batch.merge(labels, own)
+        y = pd.Series(own, name=self.target, dtype=object)
+        if len(self.reader.classes) > 2 and y.notna().all() and (y.isin([-1, "-1"])).mean() > 0.5:
+            warnings.warn(
+                "-1 is taken as a class. If it means unlabeled, pass --unlabeled=-1.", stacklevel=2
+            )
+        return y
+
+
+def _thinned(table: Table, share: float, random: np.random.Generator) -> Table:
+    return table.take(np.flatnonzero(random.random(len(table)) < share))
+
+
+def _positions(batches: list[Batch]) -> Array:
+    positions = np.array([position for batch in batches for position in batch.positions], int)
+    return np.unique(positions[positions >= 0])

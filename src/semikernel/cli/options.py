@@ -1,0 +1,133 @@
+"""Options that commands share. A command takes a whole group by naming its class as a type."""
+
+import codecs
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from semikernel.io.tables import ReadOptions
+
+
+TableFile = Annotated[
+    Path, Argument(help="A CSV, TSV, Parquet or Excel file, or - for standard input.")
+]
+_TARGET = Option("--target", "-t", help="The column of labels; an empty cell means unlabeled.")
+Target = Annotated[str, _TARGET]
+OptionalTarget = Annotated[str | None, _TARGET]
+Output = Annotated[
+    Path | None,
+    Option(
+        "--output", "-o", help="A .csv, .tsv, .parquet or .xlsx file, or - for standard output."
+    ),
+]
+ModelOutput = Annotated[Path | None, Option("--model", help="Save the model here, for predict.")]
+Overwrite = Annotated[
+    bool, Option("--overwrite", help="Allow replacing an input, or a file that was not named.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
+Seed = Annotated[int, Option(min=0, metavar="N", help="The seed of all random choices.")]
+
+
+@dataclass(frozen=True)
+class Reading:
+    separator: Annotated[str | None, Option(help="Between cells, such as ; or tab.")] = None
+    decimal: Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")] = None
+    encoding: Annotated[str | None, Option(help="Such as utf-8 or cp1252.")] = None
+    header_row: Annotated[int | None, Option(min=1, help="The row of column names.")] = None
+    sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None
+    no_quotes: Annotated[bool, Option("--no-quotes", help="Quotes are ordinary characters.")] = (
+        False
+    )
+
+    @property
+    def options(self) -> "ReadOptions":
+        from semikernel.io.tables import ReadOptions
+
+        named: dict[str | None, str] = {"tab": "\t", "\\t": "\t", "space": " "}
+        separator = named.get(self.separator, self.separator)
+        if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
+            raise ValueError("--separator takes one character, such as ; or the word tab.")
+        try:
+            b"test".decode(self.encoding or "utf-8", "ignore")
+        except LookupError:
+            raise ValueError(f"{self.encoding!r} is no encoding. Try utf-8 or cp1252.") from None
+        encoding = self.encoding and codecs.lookup(self.encoding).name
+        return ReadOptions(
+            separator, self.decimal, encoding, self.header_row, self.sheet, not self.no_quotes
+        )
+
+
+@dataclass(frozen=True)
+class Columns:
+    column: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=TYPE",
+            help="Use a column as number, category, text, date, date-dmy or date-mdy. Repeatable.",
+        ),
+    ] = None
+    ignore: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Leave a column out. Repeatable."),
+    ] = None
+    use: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="Use only such columns. Repeatable."),
+    ] = None
+
+    def kinds(self, names: Collection[str]) -> dict[str, Any]:
+        """The `columns` parameter of an estimator, for a frame with these `names`."""
+        from semikernel.encoding.frames import find_column
+
+        def listed(values: list[str] | None) -> list[str]:
+            parts = (p for v in values or [] for p in ([v] if v in names else v.split(",")))
+            return [find_column(part, names) for part in parts]
+
+        typed = {find_column(k, names): v for k, v in pairs(self.column, "--column").items()}
+        used = set(listed(self.use) or names)
+        unused = [name for name in names if name not in used]
+        return (
+            dict.fromkeys(unused, "ignore") | typed | dict.fromkeys(listed(self.ignore), "ignore")
+        )
+
+
+@dataclass(frozen=True)
+class Labels:
+    labels: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="A filled-in batch from suggest. Repeatable."),
+    ] = None
+    unlabeled: Annotated[
+        list[str] | None,
+        Option(metavar="TEXT", help="A label that means unlabeled, such as -1."),
+    ] = None
+    case_sensitive: Annotated[
+        bool, Option("--case-sensitive", help="A and a are different classes.")
+    ] = False
+
+    @property
+    def files(self) -> list[Path]:
+        return self.labels or []
+
+
+@dataclass(frozen=True)
+class Predictions:
+    min_confidence: Annotated[
+        float, Option(min=0, max=1, help="Leave rows with a lower confidence blank.")
+    ] = 0.0
+    probabilities: Annotated[bool, Option("--probabilities", help="Add a column a class.")] = False
+    novelty: Annotated[
+        bool, Option("--novelty", help="Add how unlike any labeled row each row is, from 0 to 1.")
+    ] = False
+
+
+def pairs(values: list[str] | None, flag: str) -> dict[str, str]:
+    """The values of a repeatable NAME=VALUE option."""
+    for value in values or []:
+        if "=" not in value:
+            raise ValueError(f"{flag} takes NAME=VALUE, but got {value!r}.")
+    return dict(value.rsplit("=", 1) for value in values or [])

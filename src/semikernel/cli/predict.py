@@ -1,0 +1,51 @@
+"""semikernel predict"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from semikernel.cli.options import (
+    AsJson,
+    Output,
+    Overwrite,
+    Predictions,
+    Reading,
+    TableFile,
+)
+from semikernel.cli.outputs import check_outputs, table_output
+from semikernel.cli.summary import Summary
+
+
+def predict(
+    model: Annotated[Path, Argument(help="A model file, as label --model saves it.")],
+    file: TableFile,
+    *,
+    output: Output = None,
+    target: Annotated[
+        str | None, Option("--target", "-t", help="Name the added columns after this instead.")
+    ] = None,
+    predictions: Predictions,
+    overwrite: Overwrite = False,
+    as_json: AsJson = False,
+    reading: Reading,
+) -> None:
+    """Label new rows with a saved model. The file may be larger than memory."""
+    from semikernel.cli.predictions import PredictionColumns
+    from semikernel.cli.saved import load_for_tables
+    from semikernel.core.progress import track
+    from semikernel.io.tables import read_chunks, table_writer
+
+    output = table_output(output, file, "labeled", overwrite)
+    check_outputs([output], [model, file], overwrite)
+    saved = load_for_tables(model)
+    columns = PredictionColumns(target or saved.target, saved.classes, predictions)
+    n = 0
+    with table_writer(output) as write:
+        for chunk in track(read_chunks(file, reading.options), f"Labeling {file}"):
+            write(chunk, columns.of_model(saved.model, saved.rows(chunk, columns.target)))
+            n += len(chunk)
+    summary = Summary()
+    summary.add("Rows", f"{n:,}", rows=n)
+    columns.describe(summary)
+    summary.show(output, as_json=as_json)

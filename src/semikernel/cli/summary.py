@@ -1,0 +1,84 @@
+"""What a command tells the user: notes on the way, and a summary at the end."""
+
+import json
+import re
+import sys
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+_notes: list[str] = []
+
+
+def echo(line: str, error: bool = False) -> None:
+    """Print a line. Control characters in a user's text never reach the terminal."""
+    stream = sys.stderr if error else sys.stdout
+    line = re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], line)
+    print(line.encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream)
+
+
+@contextmanager
+def show_notes() -> Iterator[None]:
+    """Print each warning once, as a plain line, and keep it for the JSON summary."""
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        if (note := " ".join(str(message).split())) not in _notes:
+            _notes.append(note)
+            echo(f"Note: {note}", error=True)
+
+    _notes.clear()
+    with warnings.catch_warnings(action="always", category=UserWarning):
+        warnings.showwarning = show
+        yield
+
+
+def shortened(items: Iterable[Any], limit: int = 12) -> str:
+    shown = [str(item) for item in items]
+    more = f" and {len(shown) - limit:,} more" if len(shown) > limit else ""
+    return ", ".join(shown[:limit]) + more
+
+
+class Summary:
+    """Facts about a run, each kept as lines for people and as fields for scripts."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.fields: dict[str, Any] = {}
+
+    def add(self, title: str, *lines: str, **fields: Any) -> None:
+        for position, line in enumerate(lines):
+            self.lines.append(f"{'' if position else title:<11} {line}")
+        self.fields |= fields
+
+    def add_counts(self, title: str, field: str, counts: Mapping[Any, int]) -> None:
+        shown = shortened(f"{name} ({count:,})" for name, count in counts.items())
+        self.add(title, shown or "none", **{field: {str(k): int(n) for k, n in counts.items()}})
+
+    def add_columns(self, encoder: Any) -> None:
+        """The columns that a fitted `TableEncoder` uses, and those that it set aside."""
+        self.add("Columns", *_by_value(encoder.kinds_), columns=encoder.kinds_)
+        self.add("Set aside", *_by_value(encoder.set_aside_), set_aside=encoder.set_aside_)
+
+    def add_table(self, title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+        grid = [header, *rows]
+        widths = [max(map(len, column)) for column in zip(*grid, strict=True)]
+        self.add(title, *("  ".join(map(str.ljust, row, widths)).rstrip() for row in grid))
+
+    def show(self, *written: Path | None, as_json: bool = False) -> None:
+        """Print it all, and the files written; on standard error if one of them was "-"."""
+        names = [str(path) for path in written if path is not None]
+        files = [name for name in names if name != "-"]
+        self.add("Wrote", *([", ".join(files)] if files else []), written=files, notes=_notes)
+        lines = json.dumps(self.fields, indent=2).splitlines() if as_json else self.lines
+        for line in lines:
+            echo(line, error="-" in names)
+
+
+def _by_value(columns: Mapping[str, str]) -> list[str]:
+    names = defaultdict(list)
+    for name, value in columns.items():
+        names[value].append(name)
+    return [f"{value} ({len(names[value]):,}): {shortened(names[value], 8)}" for value in names]

@@ -1,0 +1,157 @@
+"""The target column of a file as classes."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from semikernel.core.types import Array
+from semikernel.encoding.cells import Cells, distinct, to_text
+
+MAX_CLASSES = 1000
+#: Words that mark an unlabeled row in some files and are a class in others.
+_GAP_WORDS = {"na", "n/a", "#n/a", "nan", "null", "<na>"}
+#: The apostrophe that keeps text from being a formula.
+_ESCAPE = re.compile(r"^'(?=[=+@-])")
+_NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,14})([.,]\d+)?(e[+-]?\d\d?)?")
+
+
+class LabelReader:
+    """Turn the cells of a target column into labels, with None where a row is unlabeled.
+
+    Cells that differ only in case, spaces or a number's spelling are one class, named by the most
+    common of them. Whole numbers become integers if the first labels are all such.
+
+    Parameters
+    ----------
+    name
+        The column, for messages.
+    unlabeled
+        The texts that mean unlabeled, besides an empty cell. By default "?" does, and words such
+        as "NA" do in a column without empty cells.
+    classes
+        Classes that are known already, as those of a model.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        unlabeled: Collection[str] = (),
+        case_sensitive: bool = False,
+        classes: Collection[Any] = (),
+    ) -> None:
+        self.name = name
+        self.case_sensitive = case_sensitive
+        self.gaps = {"", *map(self.key, unlabeled or ["?"])}
+        self.undecided = set() if unlabeled else set(_GAP_WORDS)
+        self.classes = {self.key(str(label)): label for label in classes}
+
+    def key(self, text: str) -> str:
+        """What all spellings of a class share."""
+        text = _ESCAPE.sub("", " ".join(text.split()))
+        if _NUMBER.fullmatch(text):
+            return re.sub(r"^\+|[.,]0+$", "", text)
+        return text if self.case_sensitive else text.casefold()
+
+    def read(self, cells: Cells) -> Array:
+        """Labels as objects. Classes keep their names from one call to the next."""
+        return self.read_all([cells])[0]
+
+    def read_all(self, columns: Sequence[Cells]) -> list[Array]:
+        """The labels of several columns, whose classes are named together."""
+        spellings: dict[str, Counter[str]] = {}
+        keyed = []
+        for values, positions in (distinct(_as_text(cells)) for cells in columns):
+            texts = [text or "" for text in values.to_pylist()]
+            keys = [self.key(text) for text in texts]
+            for key, text, count in zip(keys, texts, np.bincount(positions).tolist(), strict=True):
+                spellings.setdefault(key, Counter())[" ".join(text.split())] += count
+            keyed.append((keys, positions))
+        self._decide_gap_words(spellings)
+        new = {k: v for k, v in spellings.items() if k not in self.gaps and k not in self.classes}
+        self._refuse_non_classes(new, is_complete=self.gaps.isdisjoint(spellings))
+        self._add_classes(new, is_boolean=pa.types.is_boolean(columns[0].type))
+        return [np.array([*map(self.classes.get, keys)], object)[at] for keys, at in keyed]
+
+    def find(self, name: str) -> Any:
+        """The class that the user means by `name`."""
+        if self.key(name) not in self.classes:
+            raise ValueError(
+                f"No row of {self.name!r} is labeled {name!r}. Check the name, or label one first."
+            )
+        return self.classes[self.key(name)]
+
+    def _decide_gap_words(self, spellings: dict[str, Counter[str]]) -> None:
+        for key in spellings.keys() - self.gaps - self.classes.keys():
+            if key.casefold() in self.undecided:
+                word = spellings[key].most_common(1)[0][0]
+                if "" in spellings:
+                    raise ValueError(
+                        f"Column {self.name!r} has both empty cells and {word!r}. Pass --unlabeled "
+                        f"{word} if that means unlabeled too, or --unlabeled '' if it is a class."
+                    )
+                warnings.warn(
+                    f"{word!r} in {self.name!r} is taken as unlabeled. If it is a class, pass "
+                    "--unlabeled ''.",
+                    stacklevel=2,
+                )
+                self.gaps.add(key)
+
+    def _refuse_non_classes(self, new: dict[str, Counter[str]], is_complete: bool) -> None:
+        n_classes, n_labels = len(new), sum(counts.total() for counts in new.values())
+        numbers = [float(key.replace(",", ".")) for key in new if _NUMBER.fullmatch(key.lower())]
+        is_continuous = False
+        if len(numbers) > 0.9 * n_classes:
+            rarely_repeats = n_classes > n_labels / 2
+            if all(number.is_integer() for number in numbers):
+                is_spread = n_classes > 20 and np.ptp(numbers) > 2 * n_classes
+                is_continuous = is_spread and rarely_repeats
+            else:
+                is_continuous = n_classes > 20 or (n_classes > 5 and rarely_repeats)
+        if is_continuous:
+            raise ValueError(
+                f"Column {self.name!r} looks continuous: it has {n_classes:,} different numbers. "
+                "semikernel predicts classes, so group them into ranges or choose another column."
+            )
+        if len(self.classes) + n_classes > MAX_CLASSES:
+            raise ValueError(
+                f"Column {self.name!r} has {len(self.classes) + n_classes:,} different labels, and "
+                f"the limit is {MAX_CLASSES:,} classes. Check that it is the right column."
+            )
+        if is_complete and n_classes > max(100, 0.9 * n_labels):
+            raise ValueError(
+                f"Nearly every row has its own value in {self.name!r}, so these are not classes. "
+                "Check that it is the right column."
+            )
+
+    def _add_classes(self, new: dict[str, Counter[str]], is_boolean: bool) -> None:
+        known = list(self.classes.values())
+        whole = [key for key in new if re.fullmatch(r"-?(0|[1-9]\d{0,14})", key)]
+        are_integers = isinstance(known[0], int) if known else len(whole) == len(new)
+        for key, counts in new.items():
+            name = max(sorted(counts), key=counts.__getitem__)
+            if len(counts) > 1 and key not in whole:
+                warnings.warn(
+                    f"{' and '.join(map(repr, sorted(counts)))} are taken as one class. To keep "
+                    "them apart, pass --case-sensitive.",
+                    stacklevel=2,
+                )
+            if is_boolean and key in ("false", "true"):
+                self.classes[key] = key == "true"
+            elif are_integers and key not in whole:
+                raise ValueError(
+                    f"Column {self.name!r} has the label {name!r} among whole numbers. Mend it, "
+                    f"or pass --unlabeled {name!r}."
+                )
+            else:
+                self.classes[key] = int(key) if are_integers else _ESCAPE.sub("", name)
+
+
+def _as_text(cells: Cells) -> Cells:
+    if pa.types.is_floating(cells.type):
+        cells = pa.array(cells.to_numpy(zero_copy_only=False), from_pandas=True)  # NaN is empty
+    return to_text(cells)
