@@ -1,0 +1,62 @@
+"""The default kernel of a view, whose columns may have any units."""
+
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from semikernel.core.distances import squared_norms, total_variance
+from semikernel.core.rows import check_rows, dense, n_rows, sample_rows
+from semikernel.core.types import Array, Matrix, Rows
+from semikernel.graph.neighbors import NeighborIndex
+from semikernel.kernels import RBF
+
+
+class StandardRBF(RBF):
+    """An RBF kernel on standardized columns, with a bandwidth from the spacing of the rows.
+
+    In many dimensions, where a row's neighbors are hardly nearer than other rows, its length says
+    little and its direction much: such rows are scaled to length 1. Wide, mostly zero rows are
+    scaled to length 1 and not standardized.
+    """
+
+    _stored = ("mean_", "scale_", "longest_")
+
+    def fit(self, X: Rows, y: Any = None) -> Self:
+        X = check_rows(self, sample_rows(X, 5000), reset=True, dtype=np.float64)
+        self.mean_, self.scale_ = (None, None) if is_mostly_zero(X) else column_moments(X)
+        self.center_ = self.longest_ = None
+        rows = self._scaled(sample_rows(X, 500))
+        if self.mean_ is None or (X.shape[1] >= 50 and _spacing(rows) > total_variance(rows) / 2):
+            self.longest_ = 2 * squared_norms(rows).max() ** 0.5
+            rows = self._scaled(sample_rows(X, 500))
+        self.gamma_ = self.gamma or 1 / (max(_spacing(rows) / 0.3, total_variance(rows) / 2) or 1)
+        return self
+
+    def embed(self, X: Rows) -> Rows:
+        rows = self._scaled(check_rows(self, X, reset=False, dtype=np.float64))
+        return rows, squared_norms(rows)
+
+    def _scaled(self, X: Matrix) -> Matrix:
+        rows = sp.csr_array(X) if self.mean_ is None else (dense(X) - self.mean_) / self.scale_
+        if not self.longest_:
+            return rows
+        lengths = np.sqrt(squared_norms(rows)).clip(max=self.longest_)  # far rows stay far
+        return sp.diags_array(1 / np.where(lengths > 0, lengths, 1)) @ rows
+
+
+def is_mostly_zero(X: Matrix) -> bool:
+    """Whether X is too wide and empty to center, like word counts, however it is stored."""
+    return X.shape[1] > 1000 and (X != 0).sum() < 0.1 * np.prod(X.shape)
+
+
+def column_moments(X: Matrix) -> tuple[Array, Array]:
+    """The mean and standard deviation of each column; 1 for the deviation of a constant one."""
+    X = dense(sample_rows(X, 5000)).astype(np.float64, copy=False)
+    return X.mean(axis=0), np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1)
+
+
+def _spacing(rows: Matrix) -> float:
+    """The median squared distance to the tenth neighbor."""
+    distances = NeighborIndex().fit(rows).query(sample_rows(rows, 100), min(11, n_rows(rows)))[0]
+    return float(np.median(distances[:, -1]))

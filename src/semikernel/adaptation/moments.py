@@ -1,0 +1,74 @@
+"""Sums of products of features, and the projections that are solved from them."""
+
+from copy import copy
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from semikernel.core.blocks import sum_blocks
+from semikernel.core.storable import Storable
+from semikernel.core.types import Array, Matrix
+from semikernel.features.base import FeatureMap
+
+
+class Moments(NamedTuple):
+    """ZᵀZ, Zᵀ1 and 1ᵀ1 for the rows Z of two groups of columns, side by side."""
+
+    gram: Array
+    total: Array
+    weight: float
+
+    @property
+    def mean(self) -> Array:
+        return self.total / self.weight
+
+    def scatter(self, center: Array | None = None) -> Array:
+        """Σ (z − center)(z − center)ᵀ; about the rows' own mean by default."""
+        scatter = self.gram - np.outer(self.total, self.mean)
+        if center is None:
+            return scatter
+        return scatter + self.weight * np.outer(self.mean - center, self.mean - center)
+
+    def plus(self, other: "Moments", weight: float = 1) -> "Moments":
+        return Moments(*(mine + weight * theirs for mine, theirs in zip(self, other, strict=True)))
+
+
+def pair_moments(
+    first: FeatureMap, second: FeatureMap, X1: Matrix, X2: Matrix, pairs: Array
+) -> Moments:
+    """The moments of [φ₁(X1[i]), φ₂(X2[j])] over the `pairs` (i, j), in one pass."""
+
+    def terms(pairs: Array) -> tuple[Array, Array]:
+        basis = np.hstack([first.basis(X1[pairs[:, 0]]), second.basis(X2[pairs[:, 1]])])
+        return basis.T @ basis, basis.sum(axis=0)
+
+    def whiten(basis: Array) -> Array:
+        left, right = np.split(basis, [first.rank_], axis=-1)
+        return np.hstack([first.whiten(left), second.whiten(right)])
+
+    gram, total = sum_blocks(terms, pairs, width=first.rank_ + second.rank_, scale=2)
+    return Moments(whiten(whiten(gram).T), whiten(total), len(pairs))
+
+
+def label_moments(features: FeatureMap, X: Matrix, targets: Array) -> Moments:
+    """The moments of [φ(x), target]; all zero for no rows."""
+    if not len(targets):
+        size = features.rank_ + targets.shape[1]
+        return Moments(np.zeros((size, size)), np.zeros(size), 0)
+    gram, total, cross = features.moments(X, targets)
+    joint = np.block([[gram, cross], [cross.T, targets.T @ targets]])
+    return Moments(joint, np.r_[total, targets.sum(axis=0)], len(targets))
+
+
+class Projection(Storable):
+    """The map x ↦ φ(x)·weights + offset, with only what it needs of the features φ."""
+
+    _stored = ("basis_", "weights_", "offset_")
+
+    def fit(self, features: FeatureMap, weights: Array, offset: Array) -> Self:
+        self.basis_, self.weights_, self.offset_ = copy(features), features.fold(weights), offset
+        self.basis_.whitening_ = None
+        return self
+
+    def __call__(self, X: Matrix) -> Array:
+        return self.basis_.dot(X, self.weights_) + self.offset_
