@@ -20,6 +20,7 @@ from sklearn.semi_supervised import LabelSpreading
 from sklearn.svm import SVC
 
 from semikernel import LSSVM, SemiKernelClassifier
+from semikernel.encoding import TableModel
 from semikernel.evaluation import assess, estimate_accuracy, suspect_labels
 from semikernel.evaluation.baselines import _verdict
 from semikernel.evaluation.task import MAX_UNLABELED
@@ -197,3 +198,12 @@ def test_refits_see_a_bounded_sample_and_suspects_keep_their_row_numbers():
 def test_bad_input_is_explained(y, options, message):
     with pytest.raises(ValueError, match=message):
         estimate_accuracy(GaussianNB(), np.eye(10), y, **options)
+
+
+def test_a_row_counter_does_not_become_a_feature_in_the_sample():
+    n = 6 * MAX_UNLABELED
+    frame = pd.DataFrame({"line": np.arange(n), "noise": np.random.default_rng(0).random(n)})
+    y = np.where(np.arange(n) % 500 == 0, np.arange(n) >= n / 2, -1)  # sorted by class
+    assessment = assess(TableModel(LSSVM(rank=50)), frame, y)
+    assert assessment.estimate.low < 0.5
+    assert assessment.baseline.baseline_score < 0.7

@@ -1,6 +1,7 @@
 """The command line. Commands import the numerical stack only when they run."""
 
 from semikernel.cli.app import make_app, run
+from semikernel.cli.evaluate import evaluate
 from semikernel.cli.label import label
 from semikernel.cli.predict import predict
 from semikernel.cli.suggest import suggest
@@ -9,6 +10,7 @@ COMMANDS = [
     label,
     predict,
     suggest,
+    evaluate,
 ]
 
 

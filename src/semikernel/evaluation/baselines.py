@@ -4,7 +4,6 @@ import warnings
 from dataclasses import dataclass
 from typing import Any, Literal
 
-import narwhals as nw
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import clone
@@ -19,6 +18,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from semikernel.core.progress import step
 from semikernel.core.threads import thread_map
 from semikernel.core.types import Array, Matrix, Rows, Seed
+from semikernel.encoding import ScaledTableEncoder, is_table
 from semikernel.evaluation.held_out import HeldOut
 from semikernel.evaluation.task import setting
 
@@ -68,17 +68,8 @@ def supervised_baselines(class_weight: Any, random_state: Seed) -> dict[str, Any
 
 def scaled_features(X: Rows, estimator: Any) -> Matrix:
     """The features that `estimator` starts from, with numbers standardized for the baselines."""
-    if nw.dependencies.is_into_dataframe(X):
-        from semikernel.encoding import TableEncoder
-
-        encoder = getattr(estimator, "encoder_", None)
-        encoder = encoder or TableEncoder(setting(estimator, "columns", None)).fit(X)
-        features = np.array(encoder.transform(X), dtype=np.float64)
-        for group in encoder.groups_:
-            if group.kind == "numbers":
-                span = np.s_[:, group.start : group.stop]
-                features[span] = StandardScaler().fit_transform(features[span])
-        return features
+    if is_table(X):
+        return ScaledTableEncoder(setting(estimator, "columns", None)).fit_transform(X)
     X = check_array(X, accept_sparse="csr", dtype=np.float64)
     return normalize(X) if sp.issparse(X) else StandardScaler().fit_transform(X)
 

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import beta
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
 from sklearn.utils import check_random_state
 
 from semikernel.auto import SemiKernelClassifier
@@ -18,7 +19,10 @@ from semikernel.core.rows import take
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.evaluation.accuracy import MIN_TESTED
 from semikernel.evaluation.baselines import ENOUGH_TESTED, scaled_features, supervised_baselines
-from semikernel.evaluation.task import Task
+from semikernel.evaluation.task import Task, with_settled_columns
+from semikernel.kernels import RBF, Spectral
+from semikernel.learners import LSSVM, SelfTraining
+from semikernel.spectral import MSSKSC
 
 #: The curve ends here, or at all labels but one fold's.
 MAX_SHOWN = 5_000
@@ -66,6 +70,7 @@ def compare(
         default = SemiKernelClassifier(
             columns=columns, class_weight=class_weight, unlabeled=None, random_state=random_state
         )
+        default = with_settled_columns(default, X)
         scaled = replace(task, X=scaled_features(task.X, default))
         others = _kernel_methods(random_state) | supervised_baselines(class_weight, random_state)
         entrants = {"default": (default, task)} | {k: (v, scaled) for k, v in others.items()}
@@ -81,7 +86,13 @@ def compare(
 
 
 def _kernel_methods(random_state: Seed) -> dict[str, Any]:
-    return {}
+    shared: dict[str, Any] = {"unlabeled": None, "random_state": random_state}
+    graph_kernel = Spectral(rank=50, random_state=random_state) + RBF()
+    return {
+        "MSS-KSC": MSSKSC(**shared),
+        "LS-SVM, spectral + RBF kernel": LSSVM(graph_kernel, **shared),
+        "self-training": SelfTraining(LogisticRegression(), unlabeled=None),
+    }
 
 
 def _points(task: Task, n_points: int, random_state: Seed) -> Iterator[list[Array]]:

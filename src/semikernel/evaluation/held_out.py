@@ -5,12 +5,11 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from semikernel.core.progress import step
-from semikernel.core.rows import n_rows, take
+from semikernel.core.rows import take
 from semikernel.core.types import Array, Rows, Seed
-from semikernel.evaluation.task import Task, setting
+from semikernel.evaluation.task import Task, class_probabilities, setting, with_settled_columns
 
 
 @dataclass(frozen=True)
@@ -23,8 +22,8 @@ class HeldOut:
     estimator: Any
     task: Task
     probabilities: Array
-    #: The class probabilities of the task's rows, if the estimator came fitted and has them.
-    fitted_distributions: Array | None
+    #: The estimator as it was given, which saves a fit if it is fitted.
+    original: Any
 
     @property
     def rows(self) -> Array:
@@ -41,29 +40,30 @@ class HeldOut:
     @cached_property
     def unlabeled_distributions(self) -> Array:
         """The class probabilities of the task's unlabeled rows, given all labels."""
-        task = self.task
+        task, original = self.task, self.original
         others = np.flatnonzero(~task.is_labeled)
-        if self.fitted_distributions is not None:
-            return self.fitted_distributions[others]
         if not len(others):
             return self.probabilities[:0]
-        return task.probabilities(self.estimator, task.is_labeled, take(task.X, others))
+        if not np.array_equal(getattr(original, "classes_", []), task.classes):
+            return task.probabilities(self.estimator, task.is_labeled, take(task.X, others))
+        if len(getattr(original, "label_distributions_", [])) > task.rows[-1]:
+            return original.label_distributions_[task.rows[others]]
+        return class_probabilities(original, take(task.X, others))
 
 
 def hold_out(estimator: Any, X: Rows, y: Any, random_state: Seed) -> HeldOut:
     task = Task.of(X, y, setting(estimator, "unlabeled", "auto"), random_state)
-    fitted = getattr(estimator, "label_distributions_", None)
-    is_fitted = fitted is not None and fitted.shape == (n_rows(X), len(task.classes))
+    fresh = with_settled_columns(estimator, X)
     with step("Testing on held-out labels"):
-        probabilities = _out_of_fold(estimator, task)[task.is_tested[task.is_labeled]]
-    return HeldOut(estimator, task, probabilities, fitted[task.rows] if is_fitted else None)
+        probabilities = _out_of_fold(fresh, task)[task.is_tested[task.is_labeled]]
+    return HeldOut(fresh, task, probabilities, estimator)
 
 
 def _out_of_fold(estimator: Any, task: Task) -> Array:
     """A row of probabilities for each labeled row."""
     labeled = task.is_labeled
     if task.n_folds and hasattr(estimator, "cross_fit"):
-        return clone(estimator).cross_fit(task.X, task.labels(labeled), task.folds[labeled])
+        return estimator.cross_fit(task.X, task.labels(labeled), task.folds[labeled])
     probabilities = np.zeros((len(labeled), len(task.classes)))
     for fold in range(task.n_folds):
         hidden = np.flatnonzero(task.folds == fold)

@@ -10,8 +10,9 @@ from sklearn.utils.validation import check_consistent_length
 
 from semikernel.core.estimators import PartlyLabeled
 from semikernel.core.labels import UNLABELED, LabelEncoder, one_hot
-from semikernel.core.rows import sample_rows, take
+from semikernel.core.rows import n_rows, sample_rows, take
 from semikernel.core.types import Array, Rows, Seed
+from semikernel.encoding import TableEncoder, is_table
 from semikernel.model_selection import LabeledKFold
 
 #: Refits see at most this many unlabeled rows, so that their cost does not grow with the file.
@@ -70,9 +71,27 @@ class Task:
             return np.nan_to_num(model.predict_proba(X_asked), nan=1 / len(self.classes))
         else:
             model.fit(take(self.X, np.flatnonzero(shown)), self.classes[self.codes[shown]])
-        if hasattr(model, "predict_proba"):
-            return model.predict_proba(X_asked)
-        return one_hot(np.searchsorted(self.classes, model.predict(X_asked)), len(self.classes))
+        return class_probabilities(model, X_asked)
+
+
+def class_probabilities(model: Any, X: Rows) -> Array:
+    """A model that has no probabilities is certain of its prediction."""
+    if hasattr(model, "predict_proba"):
+        return model.predict_proba(X)
+    return one_hot(np.searchsorted(model.classes_, model.predict(X)), len(model.classes_))
+
+
+def with_settled_columns(estimator: Any, X: Rows) -> Any:
+    """A clone that reads a sample of a frame as `estimator` reads all of it.
+
+    A column that counts the rows, say, is no feature, but a sample does not show that it does.
+    """
+    fresh, encoder = clone(estimator), getattr(estimator, "encoder_", None)
+    if not is_table(X) or "columns" not in fresh.get_params() or n_rows(X) <= MAX_UNLABELED:
+        return fresh
+    encoder = encoder or TableEncoder(fresh.columns).fit(X)
+    found = encoder.kinds_ | dict.fromkeys(encoder.set_aside_, "ignore")
+    return fresh.set_params(columns=found | dict(fresh.columns or {}))
 
 
 def setting(estimator: Any, name: str, default: Any) -> Any:

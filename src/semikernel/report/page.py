@@ -16,17 +16,11 @@ from semikernel.core.rows import sample_indices, sample_rows, take
 from semikernel.core.types import Array, Rows
 from semikernel.evaluation import Assessment
 from semikernel.io.atomic import atomic_path
+from semikernel.report.colors import COLORS, color
 from semikernel.report.layout import layout
 from semikernel.report.previews import excerpt, thumbnail
 
 MAX_MAP_ROWS, MAX_MAP_LABELS, MAX_LISTED_ROWS, MAX_KERNELS = 3_000, 500, 30, 8
-#: Classes beyond these share gray.
-COLORS = [
-    *("#3b6fd4", "#f08c2e", "#2fa37a", "#d9534f", "#8f66cc", "#1fb0d1", "#d96cb3", "#a3a82b"),
-    *("#96664b", "#eec33b", "#1d3f8a", "#a8500f", "#17634a", "#8c2430", "#54338c", "#8fb4f2"),
-    *("#f7bd8b", "#8ad4b4", "#f2a3a0", "#c7aeee"),
-]
-GRAY = "#9aa1ad"
 
 
 def write_report(
@@ -110,7 +104,7 @@ class _Rows:
         by_size = classes["rows"].rank(method="first", ascending=False).astype(int) - 1
         # With few classes, colors follow the names, so that they stay put from round to round.
         places = classes.index if len(classes) <= len(COLORS) else by_size
-        classes["color"] = [COLORS[place] if place < len(COLORS) else GRAY for place in places]
+        classes["color"] = places.map(color)
         return classes.to_dict("records")
 
     def confidence_histogram(self) -> list[int]:
