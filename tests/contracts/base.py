@@ -4,7 +4,6 @@ import random
 import tracemalloc
 import warnings
 from contextlib import contextmanager
-from types import MappingProxyType
 
 import numpy as np
 import pytest
@@ -64,9 +63,9 @@ def allocating_under(n_bytes):
 
 class Contract:
     #: Test name → why it cannot hold for this estimator.
-    exempt = MappingProxyType({})
+    exempt = {}
     #: Name of a scikit-learn check → why it cannot apply.
-    inapplicable_checks = MappingProxyType({})
+    inapplicable_checks = {}
     #: Whether the method divides by degrees, and so needs a non-negative kernel.
     needs_degrees = False
     #: Rounding allowed between two routes to the same numbers.
@@ -109,7 +108,7 @@ class Contract:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             results = check_estimator(
-                self.make(), expected_failed_checks=dict(self.inapplicable_checks), on_fail=None
+                self.make(), expected_failed_checks=self.inapplicable_checks, on_fail=None
             )
         failed = [r for r in results if r["status"] == "failed"]
         assert not failed, "\n".join(f"{r['check_name']}: {r['exception']!r}" for r in failed)

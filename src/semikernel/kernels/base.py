@@ -91,8 +91,8 @@ class Kernel(Storable):
         )
 
     def freeze(self) -> "FrozenKernel":
-        """This kernel as a callable that `clone` leaves fitted, for `SVC(kernel=...)`."""
-        return FrozenKernel(self)
+        """A copy that stays fitted: for `SVC(kernel=...)`, or to share among learners and folds."""
+        return FrozenKernel(copy(self))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -141,14 +141,34 @@ class FeatureKernel(Kernel):
         return map_blocks(lambda rows: self.embed(rows) @ folded, any_rows(X), width=len(folded))
 
 
-class FrozenKernel:
-    """A copy of a fitted kernel that later fits and clones leave alone."""
+class FrozenKernel(Kernel):
+    """A fitted kernel that `fit` and `clone` leave as it is. `Kernel.freeze` makes one."""
 
     def __init__(self, kernel: Kernel) -> None:
-        self.kernel = copy(kernel)
+        self.kernel = kernel
 
-    def __call__(self, X: Rows, Z: Rows = None) -> Array:
-        return self.kernel(X, Z)
+    @property
+    def is_nonnegative(self) -> bool:
+        return self.kernel.is_nonnegative
+
+    def fit(self, X: Rows, y: Any = None) -> Self:
+        return self
+
+    def embed(self, X: Rows) -> Rows:
+        return self.kernel.embed(X)
+
+    def block(self, A: Rows, B: Rows, dtype: DTypeLike = np.float64) -> Array:
+        return self.kernel.block(A, B, dtype)
+
+    def block_diag(self, A: Rows) -> Array:
+        return self.kernel.block_diag(A)
+
+    @available_if(lambda frozen: hasattr(frozen.kernel, "transform"))
+    def transform(self: Any, X: Rows) -> Matrix:
+        return self.kernel.transform(X)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {"kernel": self.kernel}  # its own parameters can no longer be searched
 
     def __sklearn_clone__(self) -> Self:
         return self
@@ -157,12 +177,16 @@ class FrozenKernel:
         return f"{self.kernel!r}.freeze()"
 
 
-def fresh_kernel(kernel: Kernel | None, default: Kernel) -> Kernel:
+def fresh_kernel(kernel: Any, default: Kernel) -> Kernel:
     """An unfitted copy of an estimator's `kernel` parameter, or `default` in place of None."""
+    from semikernel.kernels.custom import Custom
+
     if kernel is None:
         return default
-    if not isinstance(kernel, Kernel):
-        raise TypeError(
-            f"Expected a kernel from semikernel.kernels, such as RBF(); got {kernel!r}."
-        )
-    return clone(kernel)
+    if isinstance(kernel, Kernel):
+        return clone(kernel)
+    if callable(kernel) and not isinstance(kernel, type):
+        return Custom(kernel)
+    raise TypeError(
+        f"Expected a kernel from semikernel.kernels, such as RBF(), or a function; got {kernel!r}."
+    )

@@ -4,10 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
+from sklearn.utils import check_scalar
 
+from semikernel.core.distances import squared_norms
 from semikernel.core.rows import dense, n_rows, sample_rows
 from semikernel.core.types import Array, Rows, Seed
-from semikernel.features import Reduced
+from semikernel.features import Nystrom, Reduced
 from semikernel.features.approximation import make_feature_map, resolve_approximation
 from semikernel.features.base import FeatureMap
 from semikernel.kernels import Kernel
@@ -43,6 +45,13 @@ class KernelColumns(Reduced):
         return self.kernel_.gram(self.anchors_, self.anchors_)
 
 
+def squared_lengths(basis: FeatureMap, X: Rows) -> Array:
+    """‖φ(x)‖² in the space of `basis`, with the part that its landmarks miss."""
+    if isinstance(basis, Nystrom):
+        return basis.kernel_.diag(X)
+    return squared_norms(basis.basis(X))
+
+
 def fit_basis(
     kernel: Kernel, X: Rows, approximation: str, rank: int, random_state: Seed, *, dual: bool
 ) -> tuple[FeatureMap, str]:
@@ -51,6 +60,7 @@ def fit_basis(
     An exact basis is the kernel's own features if it has few. Otherwise it is `KernelColumns`
     for a learner that has a `dual` form, and Nyström features on every row for the others.
     """
+    check_scalar(rank, "rank", (int, np.integer), min_val=1)
     n = n_rows(X)
     if approximation in ("auto", "exact") and hasattr(kernel, "transform"):
         width = kernel.transform(sample_rows(X, 1)).shape[1]

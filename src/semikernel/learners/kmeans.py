@@ -1,0 +1,153 @@
+"""Kernel k-means."""
+
+from typing import Any, Literal, Self
+
+import numpy as np
+from sklearn.base import ClusterMixin
+from sklearn.cluster import KMeans
+from sklearn.utils import Tags, check_scalar
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
+
+from semikernel.core.blocks import map_blocks
+from semikernel.core.distances import squared_norms
+from semikernel.core.estimators import any_rows, record_columns
+from semikernel.core.labels import LabelEncoder
+from semikernel.core.rows import distinct_rows, n_rows, sample_rows, take
+from semikernel.core.storable import Storable
+from semikernel.core.types import Array, Rows, Seed
+from semikernel.features.approximation import Approximation
+from semikernel.kernels import RBF, Kernel
+from semikernel.kernels.base import fresh_kernel
+from semikernel.learners.bases import fit_basis, squared_lengths
+
+#: The centers are fitted on as many rows as give this many feature values.
+MAX_FEATURE_VALUES = 10_000_000
+
+
+class KernelKMeans(ClusterMixin, Storable):
+    """Lloyd's iteration on the distance to a cluster's mean in the kernel's feature space.
+
+    Parameters
+    ----------
+    kernel
+        `RBF()` by default.
+    n_clusters
+    init
+        "k-means++", "random" rows, or "labels": one cluster starts at the mean of each class of
+        a partly labeled `y`, in sorted order. Otherwise `y` is ignored.
+    n_init
+        Number of starts; the one with the least objective is kept.
+    max_iter
+        Most steps from each start.
+    approximation
+        "auto" is exact up to 2·`rank` rows, and for a kernel with few features of its own.
+    rank
+        Size of the approximation.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n,)
+    n_iter_ : int
+    approximation_ : str
+    is_sampled_ : bool
+        Whether the centers come from a sample of the rows.
+    """
+
+    _stored = ("basis_", "weights_", "intercept_", "approximation_", "is_sampled_", "n_iter_")
+
+    def __init__(
+        self,
+        kernel: Kernel | None = None,
+        n_clusters: int = 8,
+        *,
+        init: Literal["k-means++", "random", "labels"] = "k-means++",
+        n_init: int = 5,
+        max_iter: int = 300,
+        approximation: Approximation = "auto",
+        rank: int = 300,
+        random_state: Seed = 0,
+    ) -> None:
+        self.kernel = kernel
+        self.n_clusters = n_clusters
+        self.init = init
+        self.n_init = n_init
+        self.max_iter = max_iter
+        self.approximation = approximation
+        self.rank = rank
+        self.random_state = random_state
+
+    @property
+    def kernel_(self) -> Kernel:
+        return self.basis_.kernel_
+
+    @np.errstate(under="ignore")
+    def fit(self, X: Rows, y: Any = None) -> Self:
+        """Cluster the rows of X."""
+        check_scalar(self.n_clusters, "n_clusters", (int, np.integer), min_val=1)
+        if self.init not in ("k-means++", "random", "labels"):
+            raise ValueError(f"init must be 'k-means++', 'random' or 'labels'; got {self.init!r}.")
+        X = record_columns(self, X)
+        kernel = fresh_kernel(self.kernel, RBF()).fit(X)
+        self.basis_, self.approximation_ = fit_basis(
+            kernel, X, self.approximation, self.rank, self.random_state, dual=False
+        )
+        size = max(MAX_FEATURE_VALUES // self.basis_.rank_, 20 * self.n_clusters)
+        self.is_sampled_ = n_rows(X) > size and self.approximation != "exact"
+        features = self._features(
+            sample_rows(X, size, self.random_state) if self.is_sampled_ else X
+        )
+        centers = self._lloyd(features, self._class_means(X, y) if self.init == "labels" else None)
+        self.weights_, self.intercept_ = 2 * centers.T, -squared_norms(centers)
+        self.labels_ = self.predict(X)
+        return self
+
+    def predict(self, X: Rows) -> Array:
+        """The nearest cluster of each row; the first of equals."""
+        check_is_fitted(self)
+        return (self.basis_.dot(any_rows(X), self.weights_) + self.intercept_).argmax(axis=1)
+
+    def score(self, X: Rows, y: Any = None) -> float:
+        """Minus the k-means objective: the sum of squared kernel distances to the clusters."""
+        check_is_fitted(self)
+        basis = self.basis_
+
+        def closeness(rows: Rows) -> Array:
+            scores = basis.dot(rows, self.weights_) + self.intercept_
+            return scores.max(axis=1) - squared_lengths(basis, rows)
+
+        return float(map_blocks(closeness, any_rows(X), width=basis.rank_).sum())
+
+    def _features(self, X: Rows) -> Array:
+        return np.asarray(self.basis_.transform(X), dtype=np.float64)
+
+    def _lloyd(self, features: Array, start: Array | None) -> Array:
+        init, n_init = (self.init, self.n_init) if start is None else (start, 1)
+        kmeans = KMeans(self.n_clusters, init=init, n_init=n_init, max_iter=self.max_iter)
+        kmeans.set_params(copy_x=False, random_state=self.random_state)
+        # Equal rows get features that differ by rounding, but alike along any one direction.
+        scale = np.abs(features[:100]).max() or 1
+        n_distinct = len(distinct_rows(np.round(features[:, :50] / scale, 9))[0])
+        if n_distinct < self.n_clusters:
+            raise ValueError(
+                f"Under this kernel only {n_distinct} of the {len(features)} sample(s) are "
+                f"distinct, which is too few for {self.n_clusters} clusters. Lower n_clusters."
+            )
+        self.n_iter_ = kmeans.fit(features).n_iter_
+        return kmeans.cluster_centers_
+
+    def _class_means(self, X: Rows, y: Any) -> Array:
+        encoder = LabelEncoder().fit(y)
+        codes = encoder.encode(y)
+        check_consistent_length(X, codes)
+        if len(encoder.classes_) != self.n_clusters:
+            raise ValueError(
+                f"init='labels' needs one class for each of the {self.n_clusters} clusters, but "
+                f"y has {len(encoder.classes_)}. Set n_clusters to that."
+            )
+        members = (np.flatnonzero(codes == code) for code in range(self.n_clusters))
+        return np.array([self._features(take(X, sample_rows(m, 2000))).mean(0) for m in members])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags

@@ -1,0 +1,42 @@
+"""Fitting and consulting the classifiers that wrappers hold."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from semikernel.core.estimators import PartlyLabeled
+from semikernel.core.labels import UNLABELED
+from semikernel.core.rows import take
+from semikernel.core.types import Array, Rows
+
+#: Turns scores with margins at ±1 into probabilities of 0.02 and 0.98.
+SHARPNESS = 2.0
+
+
+def fit_labeled(estimator: Any, X: Rows, codes: Array, classes: Array) -> Any:
+    """A fitted copy. semikernel's own classifiers get the unlabeled rows too; others don't."""
+    estimator = last_step = clone(estimator)
+    while isinstance(last_step, Pipeline):
+        last_step = last_step[-1]
+    if isinstance(last_step, PartlyLabeled):
+        last_step.set_params(unlabeled=None)  # the wrapper has resolved the marker
+        return estimator.fit(X, np.array([*classes.tolist(), None], dtype=object)[codes])
+    labeled = np.flatnonzero(codes != UNLABELED)
+    rows = X if len(labeled) == len(codes) else take(X, labeled)
+    return estimator.fit(rows, classes[codes[labeled]])
+
+
+def class_probabilities(estimator: Any, X: Rows) -> Array:
+    """`predict_proba`, or else a softmax of `decision_function`, or else 1 at the prediction."""
+    if hasattr(estimator, "predict_proba"):
+        return estimator.predict_proba(X)
+    if not hasattr(estimator, "decision_function"):
+        return (estimator.predict(X)[:, None] == estimator.classes_).astype(np.float64)
+    scores = estimator.decision_function(X)
+    if scores.ndim == 1:
+        scores = np.column_stack([-scores, scores])
+    with np.errstate(under="ignore"):
+        return softmax(SHARPNESS * scores, axis=1)

@@ -1,0 +1,181 @@
+"""Classifiers that label rows for themselves, alone or in a committee."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import MetaEstimatorMixin
+from sklearn.utils import Tags, check_scalar, get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from semikernel.core.estimators import Classifier, any_rows, record_columns
+from semikernel.core.labels import UNLABELED
+from semikernel.core.progress import track
+from semikernel.core.rows import take
+from semikernel.core.types import Array, Rows
+from semikernel.learners.members import class_probabilities, fit_labeled
+
+
+class PseudoLabeling(MetaEstimatorMixin, Classifier):
+    """Fit some classifiers, label the rows that they are surest of, and repeat."""
+
+    _stored = ("estimators_", "weights_")
+
+    n_rounds: int
+    share: float
+
+    def _members(self) -> tuple[list[Any], Array]:
+        """The unfitted classifiers, and their weights, which sum to 1."""
+        raise NotImplementedError
+
+    @np.errstate(under="ignore")
+    def fit(self, X: Rows, y: Any) -> Self:
+        """Learn from the partly labeled `y`. The rows of X reach the classifiers as they are."""
+        check_scalar(self.n_rounds, "n_rounds", (int, np.integer), min_val=0)
+        if not 0 <= self.share <= 1:
+            raise ValueError(f"share must be between 0 and 1; got {self.share}.")
+        members, self.weights_ = self._members()
+        X = record_columns(self, X)
+        given = self._fit_labels(X, y)
+        codes, self.labeled_iter_ = given.copy(), np.where(given == UNLABELED, -1, 0)
+        self.estimators_ = [fit_labeled(member, X, codes, self.classes_) for member in members]
+        self.n_iter_ = 0
+        for quotas in track(self._quotas(given), "Labeling rows", self.n_rounds):
+            if self._label_surest(X, codes, quotas):
+                self.n_iter_ += 1
+                self.labeled_iter_[(codes != UNLABELED) & (self.labeled_iter_ < 0)] = self.n_iter_
+                self.estimators_ = [fit_labeled(m, X, codes, self.classes_) for m in members]
+        self.transduction_ = self.classes_[given]
+        if (unlabeled := np.flatnonzero(given == UNLABELED)).size:
+            self.transduction_[unlabeled] = self.predict(take(X, unlabeled))
+        self.pseudo_labels_ = np.array([*self.classes_.tolist(), None], dtype=object)[codes]
+        return self
+
+    def predict_proba(self, X: Rows) -> Array:
+        """The weighted mean of the classifiers' probabilities.
+
+        For one without `predict_proba`, they are a softmax of its scores, and not calibrated.
+        """
+        check_is_fitted(self)
+        return np.tensordot(self.weights_, self._opinions(any_rows(X)), 1)
+
+    def _class_scores(self, X: Rows) -> Array:
+        return self.predict_proba(X)
+
+    def _opinions(self, X: Rows) -> Array:
+        return np.array([class_probabilities(member, X) for member in self.estimators_])
+
+    def _quotas(self, codes: Array) -> Array:
+        """Labels that each class may have after each round: all grow by one factor a round."""
+        counts = np.bincount(codes[codes != UNLABELED])
+        growth = 1 + self.share * (len(codes) / counts.sum() - 1)
+        return np.outer(np.geomspace(1, growth, self.n_rounds + 1)[1:], counts).round().astype(int)
+
+    def _label_surest(self, X: Rows, codes: Array, quotas: Array) -> bool:
+        """Fill the classes up to their quotas, in `codes`; return whether any row was added."""
+        rows = np.flatnonzero(codes == UNLABELED)
+        room = quotas - np.bincount(codes[codes != UNLABELED])
+        if not rows.size or not (room > 0).any():
+            return False
+        opinions = self._opinions(take(X, rows))
+        probabilities = np.tensordot(self.weights_, opinions, 1)
+        winners = probabilities.argmax(axis=1)
+        agreement = self.weights_ @ (opinions.argmax(axis=2) == winners)
+        surest_first = np.lexsort((-probabilities.max(axis=1), -agreement.round(9)))
+        for code, count in enumerate(room.clip(0)):
+            codes[rows[surest_first[winners[surest_first] == code][:count]]] = code
+        return bool((codes[rows] != UNLABELED).any())
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        inputs = [get_tags(member).input_tags for member in self._members()[0]]
+        tags.input_tags.sparse = all(each.sparse for each in inputs)
+        tags.input_tags.allow_nan = all(each.allow_nan for each in inputs)
+        return tags
+
+
+class SelfTraining(PseudoLabeling):
+    """Fit a classifier, label its most confident unlabeled rows, and repeat.
+
+    Classes grow in proportion to their given labels, so that none swallows the rest.
+
+    Parameters
+    ----------
+    estimator
+        Any classifier or pipeline.
+    n_rounds
+        Rounds of labeling. Each multiplies the number of labels by the same factor.
+    share
+        The share of the unlabeled rows to have labeled after the last round, at most.
+    unlabeled
+        The value that marks unlabeled rows, besides `None` and NaN.
+
+    Attributes
+    ----------
+    estimator_
+    labeled_iter_ : ndarray of shape (n,)
+        The round in which each row was labeled: 0 for a given label, and -1 for never.
+    pseudo_labels_ : ndarray of shape (n,)
+        The label that each row had in the last fit, or `None`.
+    transduction_ : ndarray of shape (n,)
+        The given labels, and the final prediction for all other rows.
+    """
+
+    def __init__(
+        self, estimator: Any, *, n_rounds: int = 10, share: float = 0.9, unlabeled: Any = "auto"
+    ) -> None:
+        self.estimator = estimator
+        self.n_rounds = n_rounds
+        self.share = share
+        self.unlabeled = unlabeled
+
+    @property
+    def estimator_(self) -> Any:
+        return self.estimators_[0]
+
+    def _members(self) -> tuple[list[Any], Array]:
+        return [self.estimator], np.ones(1)
+
+
+class Committee(PseudoLabeling):
+    """Fit several classifiers, label the rows on which they agree most, and repeat.
+
+    It predicts by a weighted vote of their probabilities. The other parameters and attributes
+    are those of `SelfTraining`.
+
+    Parameters
+    ----------
+    estimators
+        Classifiers, or (name, classifier) pairs.
+    weights
+        One for each classifier; equal by default.
+
+    Attributes
+    ----------
+    estimators_ : list
+    """
+
+    def __init__(
+        self,
+        estimators: Sequence[Any],
+        *,
+        weights: Sequence[float] | None = None,
+        n_rounds: int = 10,
+        share: float = 0.9,
+        unlabeled: Any = "auto",
+    ) -> None:
+        self.estimators = estimators
+        self.weights = weights
+        self.n_rounds = n_rounds
+        self.share = share
+        self.unlabeled = unlabeled
+
+    def _members(self) -> tuple[list[Any], Array]:
+        members = [item[1] if isinstance(item, tuple) else item for item in self.estimators]
+        weights = np.ones(len(members)) if self.weights is None else np.asarray(self.weights, float)
+        if weights.shape != (len(members),) or not (weights >= 0).all() or not weights.any():
+            raise ValueError(
+                "A committee needs at least one estimator, and for each a weight of at least 0, "
+                f"not all 0; got {len(members)} estimators and weights={self.weights}."
+            )
+        return members, weights / weights.sum()
