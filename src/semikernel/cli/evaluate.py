@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from semikernel.cli.options import AsJson, Columns, Labels, Reading, Seed, TableFile, Target, option
+import typer
+
+from semikernel.cli.options import AsJson, Columns, Labels, Reading, Seed, TableFile, Target
 from semikernel.cli.outputs import check_outputs
 from semikernel.cli.summary import Summary
 
@@ -13,11 +15,11 @@ def evaluate(
     *,
     target: Target,
     plot: Annotated[
-        Path | None, option(help="Draw the learning curves into a .png, .svg or .pdf file.")
+        Path | None, typer.Option(help="Draw the learning curves into a .png, .svg or .pdf file.")
     ] = None,
-    points: Annotated[int, option(min=1, max=20, help="How many label counts to try.")] = 4,
+    points: Annotated[int, typer.Option(min=1, max=20, help="How many label counts to try.")] = 4,
     balanced: Annotated[
-        bool, option("--balanced", help="Weigh all classes equally, in fits and in scores.")
+        bool, typer.Option("--balanced", help="Weigh all classes equally, in fits and in scores.")
     ] = False,
     seed: Seed = 0,
     as_json: AsJson = False,
