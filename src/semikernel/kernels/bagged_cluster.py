@@ -14,6 +14,7 @@ from semikernel.core.rows import check_rows, draw_seed
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.kernels.algebra import Composite
 from semikernel.kernels.base import Kernel, fresh_kernel
+from semikernel.kernels.precomputed import Precomputed
 from semikernel.kernels.rbf import RBF
 
 
@@ -82,6 +83,8 @@ class BaggedCluster(Composite):
         check_scalar(self.n_runs, "n_runs", (int, np.integer), min_val=1)
         fewest, most = np.broadcast_to(self.n_clusters, 2)
         check_scalar(fewest, "n_clusters", np.integer, min_val=1)
+        if any(isinstance(part, Precomputed) for part in self.get_params().values()):
+            raise ValueError("BaggedCluster runs k-means on rows, so it cannot use Precomputed.")
         X = check_rows(self, X, reset=True)
         random = check_random_state(self.random_state)
         sizes = np.geomspace(fewest, most, self.n_runs).round().astype(int)
