@@ -5,6 +5,7 @@ import scipy.linalg
 from scipy.linalg import lapack
 
 from semikernel.core.distances import squared_norms
+from semikernel.core.threads import serial_blas
 from semikernel.core.types import Array
 
 
@@ -27,6 +28,7 @@ def whitening(gram: Array, cutoff: float = 1e-12) -> Array:
     return vectors[:, kept] / np.sqrt(values[kept])
 
 
+@serial_blas()
 def pivoted_whitening(gram: Array, cutoff: float = 1e-10) -> tuple[Array, Array]:
     """`kept` and an upper triangular W with WᵀK[kept, kept]W = I, by pivoted Cholesky.
 
@@ -37,6 +39,12 @@ def pivoted_whitening(gram: Array, cutoff: float = 1e-10) -> tuple[Array, Array]
     if rank == 0:
         return np.arange(1), np.zeros((1, 1))
     return pivots[:rank] - 1, np.triu(lapack.dtrtri(factor[:rank, :rank])[0])
+
+
+def above_rounding(gram: Array) -> Array:
+    """A summed Gram matrix, lifted by its own rounding error so that it stays definite."""
+    lift = 4 * np.finfo(np.float64).eps * np.sqrt(len(gram)) * gram.diagonal().mean()
+    return gram + lift * np.eye(len(gram))
 
 
 def times_triangular(rows: Array, upper: Array, panel: int = 128) -> Array:

@@ -51,6 +51,13 @@ def thread_map(function: Callable[[Task], Result], tasks: Sequence[Task]) -> Ite
 
 
 @contextmanager
+def serial_blas() -> Iterator[None]:
+    """For short SciPy solves: its idle BLAS threads and NumPy's spin, and stall each other."""
+    with _pool(2):
+        yield
+
+
+@contextmanager
 def _pool(n_tasks: int) -> Iterator[tuple[ThreadPoolExecutor | None, int]]:
     workers = min(n_tasks, n_workers()) if n_tasks > 1 else 1
     if workers == 1 or not _pool_lock.acquire(blocking=False):

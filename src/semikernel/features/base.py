@@ -9,7 +9,7 @@ from sklearn.utils import Tags, indexable
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from semikernel.core.blocks import map_blocks, sum_blocks
-from semikernel.core.linalg import times_triangular
+from semikernel.core.linalg import above_rounding, times_triangular
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array, Rows
 from semikernel.kernels.base import Kernel, fresh_kernel
@@ -83,8 +83,9 @@ class FeatureMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Storable):
             basis = self.basis(rows)
             return basis.T @ basis, basis.sum(axis=0), targets.T @ basis
 
-        gram, total, cross = map(self.whiten, sum_blocks(terms, X, targets, width=self.rank_))
-        return self.whiten(gram.T), total, cross.T
+        gram, total, cross = sum_blocks(terms, X, targets, width=self.rank_)
+        gram = self.whiten(self.whiten(above_rounding(gram)).T)
+        return gram, self.whiten(total), self.whiten(cross).T
 
     def whiten(self, basis: Array) -> Array:
         """Features from basis values, which lie along the last axis."""

@@ -52,10 +52,17 @@ class RBF(Kernel):
         """Rows, centered if dense, and their squared norms."""
         if self.gamma is None:
             check_is_fitted(self)
-        X = super().embed(X)
-        if getattr(self, "center_", None) is not None:
-            X = dense(X) - self.center_
-        return X, squared_norms(X)
+        center = getattr(self, "center_", None)
+        if center is None:
+            X = super().embed(X)
+            return X, squared_norms(X)
+        # The full check holds the GIL for a good part of a block's time, so plain blocks skip it.
+        if type(X) is np.ndarray and X.dtype.char in "fd" and X.shape[1:] == center.shape:
+            norms = squared_norms(rows := X - center)
+            if len(X) and np.isfinite(norms).all() and not hasattr(self, "feature_names_in_"):
+                return rows, norms
+        rows = dense(super().embed(X)) - center
+        return rows, squared_norms(rows)
 
     def block(self, A: Rows, B: Rows, dtype: DTypeLike = np.float64) -> Array:
         exponents = self._exponents(A, B, np.dtype(dtype))

@@ -1,6 +1,5 @@
 """What KSC and both forms of MSS-KSC share: input, the choice of solver, and scoring."""
 
-from collections.abc import Callable
 from copy import copy
 from functools import partial
 from typing import Any
@@ -9,14 +8,13 @@ import numpy as np
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from semikernel.core.blocks import map_blocks
-from semikernel.core.devices import check_device, to_device, to_host
+from semikernel.core.devices import check_device
 from semikernel.core.estimators import any_rows
 from semikernel.core.labels import UNLABELED
 from semikernel.core.partitions import as_partitions, is_partitioned
 from semikernel.core.rows import check_rows, n_rows
 from semikernel.core.storable import Storable
-from semikernel.core.types import Array, Rows, Seed
+from semikernel.core.types import Rows, Seed
 from semikernel.features.approximation import (
     Approximation,
     make_feature_map,
@@ -28,7 +26,7 @@ from semikernel.kernels.base import fresh_kernel
 from semikernel.spectral.dual import Dual
 from semikernel.spectral.primal import Primal
 from semikernel.spectral.sample import Sample, draw_sample
-from semikernel.spectral.sums import block_scale
+from semikernel.spectral.scorer import Scorer
 from semikernel.spectral.survey import Survey, is_formula
 from semikernel.spectral.system import Expansion, System
 
@@ -97,10 +95,15 @@ class SpectralModel(Storable):
         y = np.where(pool.codes == UNLABELED, np.nan, pool.codes) if len(pool.labeled) else None
         return features.approximate(kernel, pool.rows, y)
 
-    def _system(self, kernel: Kernel, X: Rows, pool: Sample) -> System:
+    def _system(
+        self, kernel: Kernel, X: Rows, pool: Sample, *, needs_degrees: bool = True
+    ) -> System:
         if self.approximation_ == "exact":
             return Dual(kernel, pool.rows)
-        return Primal.from_rows(self._features(kernel, pool, self.landmarks), X, self.device)
+        features = self._features(kernel, pool, self.landmarks)
+        if not needs_degrees:
+            return Primal(features, None, self.device)
+        return Primal.from_rows(features, X, self.device)
 
     def _keep(self, system: System, expansion: Expansion) -> None:
         """Hold on to what prediction needs. The whitening is in the weights already."""
@@ -108,31 +111,15 @@ class SpectralModel(Storable):
         self.basis_.whitening_ = None
         self.weights_, self.bias_ = expansion
 
-    def _read_out(self, read: Callable[..., Array], X: Rows, *aligned: Any) -> Array:
-        """Stack `read(scores, *aligned)` over blocks of checked rows."""
-        score = partial(_read_block, read, self.basis_, self.weights_, self.bias_, self.device)
-        return map_blocks(
-            score, X, *aligned, width=self.basis_.rank_, scale=block_scale(self.device)
-        )
-
-    def _answer(self, read: Callable[[Array], Array], X: Rows) -> Array:
+    @property
+    def _scorer(self) -> Scorer:
         check_is_fitted(self)
-        return self._read_out(read, self._checked(X, self.kernel_, reset=False))
+        return Scorer(self.basis_, self.weights_, self.bias_, self.device)
+
+    def _new_rows(self, X: Rows) -> Rows:
+        return self._checked(X, self.kernel_, reset=False)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-
-def _read_block(
-    read: Callable[..., Array],
-    basis: FeatureMap,
-    weights: Array,
-    bias: Array,
-    device: Any,
-    rows: Rows,
-    *aligned: Array,
-) -> Array:
-    scores = to_host(basis.basis(rows, np.float64, device) @ to_device(weights, device))
-    return read(scores + bias, *aligned)

@@ -37,12 +37,11 @@ class Dual(System):
         alphas = roots[:, None] * vectors / lengths
         return values, Expansion(alphas, -means @ alphas)
 
-    def set_labels(self, X: Rows, codes: Array, n_classes: int) -> None:
-        self._is_labeled, self._targets = codes != UNLABELED, sign_codes(codes, n_classes)
-
-    def solve(self, gamma1: float, gamma2: float, intercept: bool) -> Expansion:
-        n = len(self._gram)
-        ratios = gamma1 * self._weights - gamma2 * self._is_labeled
+    def fit(
+        self, X: Rows, codes: Array, n_classes: int, gamma1: float, gamma2: float, intercept: bool
+    ) -> Expansion:
+        n, codes = len(self._gram), np.asarray(codes)
+        ratios = gamma1 * self._weights - gamma2 * (codes != UNLABELED)
         matrix = np.zeros((n + 1, n + 1), order="F")
         np.multiply(self._gram.T, -ratios[:, None], out=matrix[:n, :n])
         matrix[np.diag_indices(n)] += 1
@@ -51,7 +50,7 @@ class Dual(System):
         else:
             matrix[n, n] = 1
         self._factors, self._gamma2 = lu_factor(matrix, overwrite_a=True), gamma2
-        return self._respond_to(self._targets)
+        return self._respond_to(sign_codes(codes, n_classes))
 
     def leverage(self, rows: Rows, numbers: Array) -> Array:
         alphas, bias = self._respond_to(np.arange(len(self._gram))[:, None] == numbers)

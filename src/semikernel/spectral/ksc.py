@@ -79,7 +79,7 @@ class KSC(SpectralClusterer):
         system = self._system(kernel, X, pool)
         self.eigenvalues_, expansion = system.directions(max(count - 1, 1))
         self._keep(system, expansion)
-        scores = self._read_out(np.asarray, pool.rows)
+        scores = self._scorer.read(pool.rows)
         codebook = make_codebook(scores, count, self.assignment, self.random_state)
         self._set_codebook(codebook, X, count)
         return self

@@ -1,11 +1,11 @@
 """Multi-class semi-supervised kernel spectral clustering, as a classifier."""
 
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
+from sklearn.utils.validation import check_is_fitted
 
 from semikernel.core.estimators import Classifier
 from semikernel.core.labels import UNLABELED, one_hot, sign_codes
@@ -105,25 +105,36 @@ class MSSKSC(Classifier, SemiSupervised):
         X, codes = self._start_with_labels(X, y, needs_degrees=self.gamma1 != 0)
         survey, pool = self._survey(X, codes, len(self.classes_))
         kernel, self.gamma1_, self.gamma2_ = tune(survey, self.gamma1, self.gamma2)
-        system = self._system(kernel, X, pool)
-        labeled = (pool.rows, pool.codes) if self.approximation_ == "exact" else (X, codes)
-        system.set_labels(*labeled, len(self.classes_))
-        self._keep(system, system.solve(self.gamma1_, self.gamma2_, bool(self.fit_intercept)))
+        system = self._system(kernel, X, pool, needs_degrees=self.gamma1_ != 0)
+        settings = self.gamma1_, self.gamma2_, bool(self.fit_intercept)
+        self._keep(system, system.fit(X, codes, len(self.classes_), *settings))
         self.sharpness_ = self._calibrate(system, pool)
-        self.transduction_ = self._read_out(partial(_best_class, self.classes_), X, codes)
+        self.transduction_ = self._classify(X, codes)
         return self
 
     def predict(self, X: Rows) -> Array:
         """The class with the largest score."""
-        return self._answer(lambda scores: _best_class(self.classes_, scores), X)
+        check_is_fitted(self)
+        return self._classify(self._new_rows(X))
 
     def decision_function(self, X: Rows) -> Array:
         """The scores e, one column a class; with two classes, those of the second."""
-        return self._answer(lambda scores: scores[:, 1] if scores.shape[1] == 2 else scores, X)
+        scores = self._scorer.read(self._new_rows(X))
+        return scores[:, 1] if len(self.classes_) == 2 else scores
 
     def predict_proba(self, X: Rows) -> Array:
         """A softmax of the scores, calibrated by leave-one-out. It is flat far from all labels."""
-        return self._answer(lambda scores: softmax(self.sharpness_ * scores, axis=1), X)
+        scorer, sharpness = self._scorer, self.sharpness_
+        return scorer.read(self._new_rows(X), lambda scores: softmax(sharpness * scores, axis=1))
+
+    def _classify(self, X: Rows, *codes: Any) -> Array:
+        """The best class of each row, or its own where `codes` gives one."""
+        scorer, classes = self._scorer, self.classes_
+
+        def classify(rows: Rows, given: Any = UNLABELED) -> Array:
+            return classes[np.where(given == UNLABELED, scorer.best(rows), given)]
+
+        return scorer.over_blocks(classify, X, *codes)
 
     def _calibrate(self, system: System, pool: Sample) -> float:
         """The factor on the scores that best explains left-out labels, near a prior value."""
@@ -131,10 +142,10 @@ class MSSKSC(Classifier, SemiSupervised):
         probes = pool.labeled[sample_indices(len(pool.labeled), _CALIBRATION_ROWS, 0)]
         rows, codes = take(pool.rows, probes), pool.codes[probes]
         leverage = system.leverage(rows, pool.numbers[probes])
-        scores = self._read_out(np.asarray, rows)
+        scores = self._scorer.read(rows)
         left_out = leave_one_out(scores, sign_codes(codes, n_classes), leverage)
         is_testable = np.bincount(pool.codes[pool.labeled])[codes] > 1
-        spreads = np.ptp(self._read_out(np.asarray, sample_rows(pool.rows, 1000)), axis=1)
+        spreads = np.ptp(self._scorer.read(sample_rows(pool.rows, 1000)), axis=1)
         prior = (2 + np.log(n_classes)) / max(np.mean(spreads), 1e-12)
 
         def loss(shift: float) -> float:
@@ -142,7 +153,3 @@ class MSSKSC(Classifier, SemiSupervised):
             return shift**2 - np.sum((one_hot(codes, n_classes) * logs)[is_testable])
 
         return float(prior * np.exp(minimize_scalar(loss, bounds=(-5, 5), method="bounded").x))
-
-
-def _best_class(classes: Array, scores: Array, codes: Any = UNLABELED) -> Array:
-    return classes[np.where(codes == UNLABELED, scores.argmax(axis=1), codes)]

@@ -54,15 +54,16 @@ class MSSKSCClustering(SpectralClusterer, SemiSupervised):
         count = self.n_clusters or max(count, len(self.classes_))
         kernel, self.gamma1_, self.gamma2_ = tune(survey, self.gamma1, self.gamma2)
         system = self._system(kernel, X, pool)
-        labeled = (pool.rows, pool.codes) if self.approximation_ == "exact" else (X, codes)
-        system.set_labels(*labeled, len(self.classes_))
-        parts = system.solve(self.gamma1_, self.gamma2_, False), system.directions(count)[1]
+        parts = (
+            system.fit(X, codes, len(self.classes_), self.gamma1_, self.gamma2_, False),
+            system.directions(count)[1],
+        )
         basis = system.features.basis(survey.sample.rows)
         scales = [np.linalg.norm(basis @ w + b) for w, b in parts]
         weights = np.hstack([w / s for (w, _), s in zip(parts, scales, strict=True)])
         bias = np.hstack([b / s for (_, b), s in zip(parts, scales, strict=True)])
         self._keep(system, Expansion(weights, bias))
-        scores = self._read_out(np.asarray, pool.rows)
+        scores = self._scorer.read(pool.rows)
         codebook = make_codebook(scores, count, self.assignment, self.random_state)
         self._set_codebook(codebook, X, count)
         return self

@@ -5,22 +5,22 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lu_factor, lu_solve
 
-from semikernel.core.linalg import leading_eigenpairs
-from semikernel.core.rows import take
+from semikernel.core.labels import UNLABELED
+from semikernel.core.linalg import above_rounding, leading_eigenpairs
+from semikernel.core.threads import serial_blas
 from semikernel.core.types import Array, Rows
-from semikernel.features import Nystrom, Reduced
+from semikernel.features import Nystrom
 from semikernel.features.base import FeatureMap
+from semikernel.spectral.precision import label_precision, single_precision_rank
 from semikernel.spectral.sums import GraphSums, LabelSums, graph_sums, label_sums
 from semikernel.spectral.system import Expansion, System
-
-#: The rounding error allowed in the whitened ΦᵀVΦ, whose eigenvalues lie between 0 and 1.
-_ROUNDING_BUDGET = 0.01
 
 
 class Primal(System):
     """The systems in the coordinates Ψ = basis·rotation, where ΨᵀVΨ is diagonal.
 
     `graph` may cover only the leading basis functions; the others then count as unrelated to it.
+    Without one, the model is the LS-SVM.
 
     Attributes
     ----------
@@ -29,20 +29,21 @@ class Primal(System):
     rotation : ndarray of shape (m, m)
     """
 
-    def __init__(self, features: FeatureMap, graph: GraphSums, device: Any = None) -> None:
+    def __init__(self, features: FeatureMap, graph: GraphSums | None, device: Any = None) -> None:
         self.features, self.device = features, device
+        rank, whitening = features.rank_, features.whitening_
+        self.rotation = np.eye(rank) if whitening is None else whitening.copy()
+        self.eigenvalues, self._total, self._weight = np.zeros(rank), np.zeros(rank), 0.0
+        if graph is None:
+            return
         covered = len(graph.gram)
         leading = _leading(features, covered)
         values, vectors = leading_eigenpairs(leading.whiten(leading.whiten(graph.gram).T))
-        whitening = features.whitening_
-        self.rotation = np.eye(features.rank_) if whitening is None else whitening.copy()
         self.rotation[:covered, :covered] = leading.fold(vectors)
         # A non-negative kernel has none above 1, and with one some γ₁ < 1 would be singular.
         # Its approximation has negative entries, so that bound must be restored.
-        padding = (0, features.rank_ - covered)
-        self.eigenvalues = np.pad(values.clip(0, 1), padding)
-        shrinkage = np.maximum(values, 1) ** -0.5
-        self._total = np.pad(shrinkage * (leading.whiten(graph.total) @ vectors), padding)
+        self.eigenvalues[:covered] = values.clip(0, 1)
+        self._total[:covered] = leading.whiten(graph.total) @ vectors / np.sqrt(values.clip(1))
         self._weight = float(graph.weight)
 
     @classmethod
@@ -51,6 +52,7 @@ class Primal(System):
         leading = _leading(features, single_precision_rank(features))
         return cls(features, graph_sums(leading, X, np.float32, device), device)
 
+    @serial_blas()
     def directions(self, count: int) -> tuple[Array, Expansion]:
         rank = min(len(self.eigenvalues), 2 * count + 200)  # the rest hardly touch the leading
         total = self._total[:rank]
@@ -58,20 +60,21 @@ class Primal(System):
         values, vectors = leading_eigenpairs(centered, count)
         return values, Expansion(self.rotation[:, :rank] @ vectors, -total @ vectors / self._weight)
 
-    def set_labels(self, X: Rows, codes: Array, n_classes: int) -> None:
-        is_safe = isinstance(self.features, Nystrom) and (
-            single_precision_rank(self.features) == self.features.rank_
-        )
-        dtype = np.float32 if is_safe else np.float64
+    def fit(
+        self, X: Rows, codes: Array, n_classes: int, gamma1: float, gamma2: float, intercept: bool
+    ) -> Expansion:
+        dtype = label_precision(self.features, int((codes != UNLABELED).sum()), gamma2)
         self.set_label_sums(label_sums(self.features, X, codes, n_classes, dtype, self.device))
+        return self.solve(gamma1, gamma2, intercept)
 
     def set_label_sums(self, sums: LabelSums) -> None:
         rotation = self.rotation
         self._label_gram = _bordered(
-            rotation.T @ sums.gram @ rotation, sums.total @ rotation, sums.weight
+            rotation.T @ above_rounding(sums.gram) @ rotation, sums.total @ rotation, sums.weight
         )
         self._cross = np.vstack([rotation.T @ sums.cross, sums.balance])
 
+    @serial_blas()
     def solve(self, gamma1: float, gamma2: float, intercept: bool) -> Expansion:
         rank = len(self.eigenvalues)
         prior = _bordered(
@@ -83,23 +86,11 @@ class Primal(System):
         solution[kept] = lu_solve(self._factors, self._cross[kept])
         return Expansion(self.rotation @ solution[:rank], solution[rank])
 
+    @serial_blas()
     def leverage(self, rows: Rows, numbers: Array) -> Array:
         coordinates = self.features.basis(rows) @ self.rotation
         columns = np.vstack([coordinates.T, np.ones(len(numbers))])[: len(self._factors[1])]
         return np.sum(columns * lu_solve(self._factors, columns), axis=0)
-
-
-def single_precision_rank(features: FeatureMap) -> int:
-    """How many leading features float32 sums can serve.
-
-    Each entry of a sum is off by about ε times the mean kernel value, and whitening multiplies
-    that by the squared norm of W. Later features have less variance, and so larger columns of W.
-    """
-    if not isinstance(features, Reduced) or features.whitening_ is None:
-        return features.rank_
-    typical = features.kernel_.block(features.anchors_, take(features.anchors_, slice(50))).mean()
-    errors = np.finfo(np.float32).eps * typical * np.square(features.whitening_).sum(0).cumsum()
-    return max(int(np.searchsorted(errors, _ROUNDING_BUDGET)), 1)
 
 
 def _leading(features: FeatureMap, rank: int) -> FeatureMap:

@@ -34,9 +34,9 @@ class LabelSums(NamedTuple):
     balance: Array
 
 
-def block_scale(device: Any, on_host: int = 1) -> int:
-    """How much longer than usual blocks are. A device needs long ones to hide the transfers."""
-    return on_host if device is None else 64
+def block_scale(features: FeatureMap, device: Any) -> int:
+    """Blocks are longer than usual where each yields a large m×m sum, or goes to a device."""
+    return 1 + features.rank_ // 300 if device is None else 64
 
 
 def graph_sums(features: FeatureMap, X: Rows, dtype: DTypeLike, device: Any = None) -> GraphSums:
@@ -46,7 +46,8 @@ def graph_sums(features: FeatureMap, X: Rows, dtype: DTypeLike, device: Any = No
         basis = features.basis(rows, dtype, device)
         return (to_host(namespace(basis).ones_like(basis[:, 0]) @ basis),)
 
-    (total,) = sum_blocks(column_sums, X, width=features.rank_, scale=block_scale(device))
+    scale = block_scale(features, device)
+    (total,) = sum_blocks(column_sums, X, width=features.rank_, scale=scale)
     degree_weights = features.fold(features.whiten(total)).astype(dtype)
 
     def terms(rows: Rows) -> tuple[Array, ...]:
@@ -60,8 +61,6 @@ def graph_sums(features: FeatureMap, X: Rows, dtype: DTypeLike, device: Any = No
         basis *= roots[:, None]
         return tuple(map(to_host, (basis.T @ basis, roots @ basis, roots @ roots)))
 
-    # Each block yields an m×m matrix, so fewer and longer ones pay.
-    scale = block_scale(device, on_host=1 + features.rank_ // 300)
     return GraphSums(*sum_blocks(terms, X, width=features.rank_, scale=scale))
 
 
@@ -81,7 +80,7 @@ def label_sums(
         products = to_host(to_device(with_ones, device) @ basis)
         return to_host(basis.T @ basis), products[0], len(codes), products[1:].T, targets.sum(0)
 
-    scale = block_scale(device, on_host=1 + features.rank_ // 1000)
+    scale = block_scale(features, device)
     labeled = codes != UNLABELED
     return LabelSums(*sum_blocks(terms, X, codes, width=features.rank_, scale=scale, where=labeled))
 

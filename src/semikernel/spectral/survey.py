@@ -12,7 +12,6 @@ from semikernel.features import Nystrom
 from semikernel.features.base import FeatureMap
 from semikernel.kernels import RBF, Kernel
 from semikernel.kernels.exponential import Exponential
-from semikernel.spectral.primal import Primal
 from semikernel.spectral.sample import Sample, draw_sample
 
 #: Trials for an exact model are exact too, on this many rows plus some labeled ones.
@@ -44,8 +43,8 @@ class Survey:
         self.kernel, self.n_classes, self.seed = kernel, n_classes, draw_seed(random_state)
         size = EXACT_ROWS if approximate is None else max(3 * rank, 2 * EXACT_ROWS)
         codes = pool.codes if n_classes else None
-        self.sample = draw_sample(pool.rows, codes, n_classes, size, size // 2, self.seed)
-        self._approximate = approximate or self._exact_features
+        self.sample = draw_sample(pool.rows, codes, n_classes, size, 2 * size // 3, self.seed)
+        self.features = approximate or self._exact_features
 
     @property
     def has_bandwidths(self) -> bool:
@@ -61,9 +60,6 @@ class Survey:
         factors = np.geomspace(1 / 8, narrowest, N_BANDWIDTHS)
         gammas = self.kernel.gamma_ * factors
         return [clone(self.kernel).set_params(gamma=float(g)).fit(self.sample.rows) for g in gammas]
-
-    def system(self, kernel: Kernel) -> Primal:
-        return Primal.from_rows(self._approximate(kernel), self.sample.rows)
 
     def cut(self, groups: Array) -> float:
         """How often neighbors get different groups, against how often any two rows do."""

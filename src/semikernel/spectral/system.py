@@ -22,12 +22,10 @@ class System:
         """The leading eigenvalues of KSC, and its scores, with weight vectors of length 1."""
         raise NotImplementedError
 
-    def set_labels(self, X: Rows, codes: Array, n_classes: int) -> None:
-        """Take the class codes of the training rows X, ahead of `solve`."""
-        raise NotImplementedError
-
-    def solve(self, gamma1: float, gamma2: float, intercept: bool) -> Expansion:
-        """The scores of MSS-KSC, one column a class."""
+    def fit(
+        self, X: Rows, codes: Array, n_classes: int, gamma1: float, gamma2: float, intercept: bool
+    ) -> Expansion:
+        """The scores of MSS-KSC, one column a class, given the class codes of the training rows."""
         raise NotImplementedError
 
     def leverage(self, rows: Rows, numbers: Array) -> Array:

@@ -1,82 +1,89 @@
 """Choosing the bandwidth, γ₁ and γ₂ of MSS-KSC."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import rel_entr
 
 from semikernel.core.labels import sign_codes
 from semikernel.core.linalg import leading_eigenpairs
 from semikernel.core.threads import thread_map
 from semikernel.core.types import Array
 from semikernel.kernels import Kernel
+from semikernel.spectral.primal import Primal
 from semikernel.spectral.survey import Survey
 
 #: Most of the gain from unlabeled rows lies close to 1.
 GAMMA1S = (0.5, 0.9, 0.99, 0.999)
-#: γ₂ times the mean of k(x, x).
-STRENGTHS = tuple(10.0**power for power in range(-1, 6))
+#: γ₂ times the mean of ‖φ(x)‖².
+STRENGTHS = np.logspace(0, 6, 7)
+#: With more labels than this, they alone choose the bandwidth, and γ₁ is chosen afterwards.
+_MANY_LABELS = 300
+#: What a cut at chance level costs, and a nat between class shares, in left-out errors.
+_CUT_COST, _IMBALANCE_COST = 8, 2
 
 
 class Trial(NamedTuple):
-    """Hyperparameters, and the scores that they give on the survey's sample."""
-
+    risk: float
     kernel: Kernel
     gamma1: float
     gamma2: float
-    scores: Array
-    left_out: Array
 
 
 def tune(survey: Survey, gamma1: float | None, gamma2: float | None) -> tuple[Kernel, float, float]:
-    """The kernel, γ₁ and γ₂: as given, or else those that do best on the survey's sample."""
+    """The kernel, γ₁ and γ₂: as given, or else those of least risk on the survey's sample."""
     if not survey.has_bandwidths and gamma1 is not None and gamma2 is not None:
         return survey.kernel, gamma1, gamma2
-    gamma1s = GAMMA1S if gamma1 is None else [gamma1]
-
-    def best(kernel: Kernel) -> tuple[float, Trial]:
-        trials = run_trials(survey, kernel, gamma1s, gamma2)
-        return min(((risk(survey, trial), trial) for trial in trials), key=lambda pair: pair[0])
-
-    _, trial = min(thread_map(best, survey.kernels()), key=lambda pair: pair[0])
-    return trial.kernel, trial.gamma1, trial.gamma2
-
-
-def risk(survey: Survey, trial: Trial) -> float:
-    codes = survey.sample.codes[survey.sample.labeled]
-    is_testable = np.bincount(codes)[codes] > 1
-    errors = (trial.left_out.argmax(axis=1) != codes)[is_testable]
-    return float(errors.sum() + 20 * survey.cut(trial.scores.argmax(axis=1)))
-
-
-def run_trials(
-    survey: Survey, kernel: Kernel, gamma1s: Sequence[float], gamma2: float | None
-) -> Iterator[Trial]:
-    """One kernel's trials. Its sums serve every γ₁, and one decomposition serves every γ₂.
-
-    Without the bias, MSS-KSC is ridge regression on the features Ψ·(1 − γ₁λ)^(−½).
-    """
-    system, labeled = survey.system(kernel), survey.sample.labeled
-    basis = system.features.basis(survey.sample.rows)
-    coordinates = basis[labeled] @ system.rotation
-    targets = sign_codes(survey.sample.codes[labeled], survey.n_classes)
-    unit = np.square(coordinates).sum(axis=1).mean() or 1.0
-    gamma2s = np.array(STRENGTHS) / unit if gamma2 is None else np.array([gamma2])
-    for gamma1 in gamma1s:
-        gains = (1 - gamma1 * system.eigenvalues) ** -0.5
-        weights, left_out = _ridge_path(coordinates * gains, targets, gamma2s)
-        scores = basis @ (system.rotation @ (gains[:, None] * np.hstack(weights)))
-        for trial in zip(gamma2s, np.hsplit(scores, len(gamma2s)), left_out, strict=True):
-            yield Trial(kernel, gamma1, float(trial[0]), *trial[1:])
+    kernels, gamma1s = survey.kernels(), GAMMA1S if gamma1 is None else (gamma1,)
+    if len(survey.sample.labeled) > _MANY_LABELS and len(kernels) > 1:
+        kernels = [_best_trial(survey, kernels, (0,), gamma2).kernel]
+    return _best_trial(survey, kernels, gamma1s, gamma2)[1:]
 
 
 def leave_one_out(scores: Array, targets: Array, leverage: Array) -> Array:
     """Each labeled row's scores had it been unlabeled. They are linear in the targets."""
-    return targets - (targets - scores) / np.maximum(1 - leverage, 1e-12)[:, None]
+    return targets - (targets - scores) / np.maximum(1 - leverage, 1e-12)[..., None]
 
 
-def _ridge_path(design: Array, targets: Array, gamma2s: Array) -> tuple[list[Array], list[Array]]:
-    """The weights and the leave-one-out scores for each γ₂, from the smaller Gram matrix."""
+def _best_trial(
+    survey: Survey, kernels: list[Kernel], gamma1s: Sequence[float], gamma2: float | None
+) -> Trial:
+    results = thread_map(partial(_run_trials, survey, gamma1s, gamma2), kernels)
+    return min((trial for trials in results for trial in trials), key=lambda trial: trial.risk)
+
+
+def _run_trials(
+    survey: Survey, gamma1s: Sequence[float], gamma2: float | None, kernel: Kernel
+) -> list[Trial]:
+    """One kernel's trials. Its sums serve every γ₁, and one decomposition serves every γ₂.
+
+    Without the bias, MSS-KSC is ridge regression on the features Ψ·(1 − γ₁λ)^(−½).
+    """
+    sample, features = survey.sample, survey.features(kernel)
+    system = Primal.from_rows(features, sample.rows) if any(gamma1s) else Primal(features, None)
+    basis = features.basis(sample.rows)
+    coordinates = basis[sample.labeled] @ system.rotation
+    targets = sign_codes(sample.codes[sample.labeled], survey.n_classes)
+    unit = np.square(coordinates).sum(axis=1).mean() or 1.0
+    gamma2s = STRENGTHS / unit if gamma2 is None else np.array([gamma2])
+
+    def run(gamma1: float) -> Iterator[Trial]:
+        gains = (1 - gamma1 * system.eigenvalues) ** -0.5
+        weights, left_out = _ridge_path(coordinates * gains, targets, gamma2s)
+        scores = basis @ (system.rotation @ (gains[:, None] * weights))
+        predictions = scores.reshape(len(basis), len(gamma2s), -1).argmax(axis=2).T
+        for strength, predicted, loss in zip(
+            gamma2s, predictions, _losses(left_out, targets), strict=True
+        ):
+            yield Trial(loss + _implausibility(survey, predicted), kernel, gamma1, float(strength))
+
+    return [trial for trials in thread_map(lambda g: list(run(g)), gamma1s) for trial in trials]
+
+
+def _ridge_path(design: Array, targets: Array, gamma2s: Array) -> tuple[Array, Array]:
+    """The weights side by side, and the leave-one-out scores stacked, for each γ₂."""
     if len(design) <= design.shape[1]:
         values, left = leading_eigenpairs(design @ design.T)
         values = values.clip(0)
@@ -84,9 +91,25 @@ def _ridge_path(design: Array, targets: Array, gamma2s: Array) -> tuple[list[Arr
         values, right = leading_eigenpairs(design.T @ design)
         values = values.clip(1e-14 * values[0] or 1)
         left = design @ (right / np.sqrt(values))
-    projected, squares = left.T @ targets, np.square(left)
-    weights, left_out = [], []
-    for inverse in 1 / (values + 1 / gamma2s[:, None]):
-        weights.append(design.T @ (left @ (inverse[:, None] * projected)))
-        left_out.append(leave_one_out(design @ weights[-1], targets, squares @ (values * inverse)))
-    return weights, left_out
+    inverses = 1 / (values + 1 / gamma2s[:, None])
+    weights = design.T @ (left @ np.hstack([*inverses[:, :, None] * (left.T @ targets)]))
+    fitted = np.stack(np.hsplit(design @ weights, len(gamma2s)))
+    return weights, leave_one_out(fitted, targets, (values * inverses) @ np.square(left).T)
+
+
+def _losses(left_out: Array, targets: Array) -> Array:
+    """For each γ₂: the mean of the left-out errors and of their squared error, which is smoother."""
+    codes = targets.argmax(axis=1)
+    is_testable = np.bincount(codes)[codes] > 1  # nothing predicts the only label of a class
+    errors = left_out.argmax(axis=2) != codes
+    squared_errors = np.square(left_out.clip(-1, 1) - targets).mean(axis=2) / 2
+    return (errors + squared_errors) @ is_testable / 2
+
+
+def _implausibility(survey: Survey, predicted: Array) -> float:
+    """Evidence from the unlabeled rows: classes should not cut neighbors apart, nor vanish."""
+    sample, n_classes = survey.sample, survey.n_classes
+    given = np.bincount(sample.codes[sample.labeled], minlength=n_classes)
+    found = np.bincount(predicted, minlength=n_classes) + 1
+    imbalance = rel_entr(given / given.sum(), found / found.sum()).sum()
+    return float(_CUT_COST * survey.cut(predicted) + _IMBALANCE_COST * imbalance)
