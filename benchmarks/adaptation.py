@@ -1,6 +1,7 @@
 """KernelCCA and RSPKCCA beside their peers."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 from common import generate, isolated, keep_labels, load, print_table, run, timed
@@ -18,6 +19,7 @@ from domains import (
 from sklearn.preprocessing import StandardScaler
 
 from semikernel import MSSKSC, RSPKCCA, KernelCCA
+from semikernel.kernels import RBF
 
 SEEDS = range(3)
 
@@ -142,17 +144,23 @@ def cca(options):
     sides = [StandardScaler().fit(X[train]).transform(X) for X in sides]
     seen, held = [X[train] for X in sides], [X[test] for X in sides]
 
-    def row(name, fit, variates, repeats):
-        seconds, model = timed(fit, repeats)
-        return name, seconds, np.corrcoef(*(v.T for v in variates(model))).diagonal(10).mean()
+    def correlation(first, second):
+        return np.corrcoef(first.T, second.T).diagonal(10).mean()
+
+    def our_row(name, model):
+        seconds, _ = timed(partial(model.fit, *seen))
+        return name, seconds, correlation(*model.transform(*held))
 
     def rows():
-        for rank in (500, 800):
-            fit = lambda rank=rank: KernelCCA(10, rank=rank).fit(*seen)  # noqa: E731
-            yield row(f"KernelCCA, rank {rank}", fit, lambda model: model.transform(*held), 5)
-        for shrinkage in (0.1, 0.01, 0.001):
-            fit = lambda c=shrinkage: KCCA(10, kernel="rbf", shrinkage=c).fit(seen)  # noqa: E731
-            yield row(f"cca-zoo, shrinkage {shrinkage}", fit, lambda m: m.transform(held), 1)
+        yield our_row("KernelCCA, defaults", KernelCCA(10))
+        for shrinkage in (0.1, 1e-5):
+            peer = KCCA(10, kernel="rbf", shrinkage=shrinkage)
+            seconds, _ = timed(partial(peer.fit, seen), 1)
+            yield f"cca-zoo, shrinkage {shrinkage}", seconds, correlation(*peer.transform(held))
+        gamma = (1 - shrinkage) / (shrinkage * (len(train) - 1))
+        kernels = {f"kernel{i + 1}": RBF(1 / X.shape[1]) for i, X in enumerate(seen)}
+        same = KernelCCA(10, **kernels, gamma1=gamma, gamma2=gamma, approximation="exact")
+        yield our_row("KernelCCA, exact, the same settings", same)
 
     print_table(["method", "seconds", "held-out correlation"], rows())
 

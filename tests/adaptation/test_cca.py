@@ -26,6 +26,7 @@ class TestKernelCCA(TransformerContract):
     exempt = {"test_training_rows_get_their_fitted_values": "fit_transform gives both views"}
     inapplicable_checks = {
         "check_fit_score_takes_y": "the second argument is a view, named X2",
+        "check_n_features_in_after_fitting": "it passes X2 by the name y",
         "check_transformer_general": "fit_transform gives both views",
         "check_transformer_data_not_an_array": "fit_transform gives both views",
     }

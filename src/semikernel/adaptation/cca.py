@@ -11,9 +11,15 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from semikernel.adaptation.base import OtherColumns
 from semikernel.adaptation.kernel import StandardRBF
 from semikernel.adaptation.moments import Moments, Projection, pair_moments
-from semikernel.core.linalg import leading_eigenpairs, unit_rows
+from semikernel.core.linalg import (
+    leading_eigenpairs,
+    pivoted_whitening,
+    times_triangular,
+    unit_rows,
+)
 from semikernel.core.rows import check_rows, n_rows, sample_indices
 from semikernel.core.storable import Storable
+from semikernel.core.threads import thread_map
 from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.features.approximation import Approximation
 from semikernel.features.base import FeatureMap
@@ -21,7 +27,7 @@ from semikernel.kernels.base import Kernel, fresh_kernel
 from semikernel.learners.bases import fit_basis
 
 #: The values of γ to choose from, times the total scatter of the view's features.
-STRENGTHS = np.logspace(1, 7, 13)
+STRENGTHS = (1e2, 1e3, 1e4, 1e5, 1e6, 1e7)
 
 
 class KernelCCA(ClassNamePrefixFeaturesOutMixin, Storable):
@@ -105,12 +111,12 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, Storable):
                 f"n_components is {self.n_components}, but one view has only {most} feature(s) "
                 "under its kernel. Ask for fewer components."
             )
-        moments, (self.gamma1_, self.gamma2_) = self._survey(first, second, X1, X2)
-        problem = _Problem(moments, first.rank_)
-        self.eigenvalues_, *weights = problem.solve(self.gamma1_, self.gamma2_, self.n_components)
-        self.correlations_ = np.sum(weights[0] * (problem.cross @ weights[1]), axis=0)
-        self.correlations_ /= moments.weight
-        means = np.split(moments.mean, [first.rank_])
+        moments, gammas = self._survey(first, second, X1, X2)
+        self.gamma1_, self.gamma2_ = gammas
+        scatter, split = moments.scatter(), first.rank_
+        self.eigenvalues_, *weights = _solve(scatter, split, gammas, self.n_components)
+        self.correlations_ = np.sum(weights[0] * (scatter[:split, split:] @ weights[1]), axis=0)
+        weights, means = [w * moments.weight**0.5 for w in weights], np.split(moments.mean, [split])
         self.projections_ = [
             Projection().fit(features, w, -mean @ w)
             for features, w, mean in zip((first, second), weights, means, strict=True)
@@ -136,8 +142,9 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, Storable):
 
     def score(self, X1: Rows, X2: Rows) -> float:
         """The mean correlation of the pairs of variates on these rows."""
-        check_consistent_length(X1, X2)
-        return _mean_correlation(*self.transform(X1, X2))
+        variates = self.transform(X1, _as_columns(X2))
+        check_consistent_length(*variates)
+        return _mean_correlation(*variates)
 
     def _fit_features(self, kernel: Kernel | None, X: Matrix) -> FeatureMap:
         kernel = fresh_kernel(kernel, StandardRBF()).fit(X)
@@ -159,18 +166,20 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, Storable):
             return moments(rows), (self.gamma1, self.gamma2)
         held = sample_indices(len(rows), min(len(rows) // 5 or 1, 2000), self.random_state)
         kept = moments(np.delete(rows, held))
-        problem = _Problem(kept, first.rank_)
+        scatter, split = kept.scatter(), first.rank_
+        totals = [float(part.sum()) or 1 for part in np.split(scatter.diagonal(), [split])]
+        candidates = [
+            (self.gamma1 or strength / totals[0], self.gamma2 or strength / totals[1])
+            for strength in STRENGTHS
+        ]
         probes = first.transform(X1[held]), second.transform(X2[held])
 
-        def gammas(step: int) -> tuple[float, float]:
-            gamma1, gamma2 = (STRENGTHS[step] / (values.sum() or 1) for values in problem.variances)
-            return self.gamma1 or float(gamma1), self.gamma2 or float(gamma2)
-
-        def quality(step: int) -> float:
-            _, weights1, weights2 = problem.solve(*gammas(step), self.n_components)
+        def quality(gammas: tuple[float, float]) -> float:
+            _, weights1, weights2 = _solve(scatter, split, gammas, self.n_components)
             return _mean_correlation(probes[0] @ weights1, probes[1] @ weights2)
 
-        return kept.plus(moments(held)), gammas(max(range(0, len(STRENGTHS), 2), key=quality))
+        best = np.argmax(list(thread_map(quality, candidates)))
+        return kept.plus(moments(held)), candidates[best]
 
     @property
     def _n_features_out(self) -> int:
@@ -183,31 +192,24 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, Storable):
         return tags
 
 
-class _Problem:
-    """CCA along the principal axes of both views, where any γ₁ and γ₂ are a diagonal scaling."""
+def _solve(scatter: Array, split: int, gammas: tuple[float, float], count: int) -> list[Array]:
+    """λ and each view's weights: the SVD of the cross scatter after whitening both views."""
+    views = scatter[:split, :split], scatter[split:, split:]
+    (kept1, whitening1), (kept2, whitening2) = (
+        pivoted_whitening(gamma * view + np.eye(len(view)), cutoff=1e-14)
+        for gamma, view in zip(gammas, views, strict=True)
+    )
+    cross = scatter[np.ix_(kept1, split + kept2)]
+    coupling = times_triangular(times_triangular(cross, whitening2).T, whitening1).T
+    squares, left = leading_eigenpairs(coupling @ coupling.T, count)
+    weights1, weights2 = (np.zeros((len(view), len(squares))) for view in views)
+    weights1[kept1], weights2[kept2] = whitening1 @ left, whitening2 @ (coupling.T @ left)
+    return [np.sqrt(squares.clip(0)), *map(_unit_scatter, views, (weights1, weights2))]
 
-    def __init__(self, moments: Moments, split: int) -> None:
-        scatter, self.n = moments.scatter(), moments.weight
-        spectra = map(leading_eigenpairs, (scatter[:split, :split], scatter[split:, split:]))
-        values, self.axes = zip(*spectra, strict=True)
-        self.variances = [part.clip(0) for part in values]
-        self.cross = scatter[:split, split:]
-        self.rotated = self.axes[0].T @ self.cross @ self.axes[1]
 
-    def solve(self, gamma1: float, gamma2: float, count: int) -> tuple[Array, Array, Array]:
-        """λ, and the weights of each view's variates, which have variance 1."""
-        shrinkage = [
-            (values > 1e-13 * values[0]) / np.sqrt(gamma * values + 1)
-            for gamma, values in zip((gamma1, gamma2), self.variances, strict=True)
-        ]
-        coupling = shrinkage[0][:, None] * self.rotated * shrinkage[1]
-        squares, left = leading_eigenpairs(coupling @ coupling.T, count)
-        weights = []
-        for side, vectors in enumerate((left, coupling.T @ left)):
-            vectors = shrinkage[side][:, None] * vectors
-            spread = np.sqrt(self.variances[side] @ vectors**2 / self.n)
-            weights.append(self.axes[side] @ vectors / np.where(spread > 0, spread, 1))
-        return np.sqrt(squares.clip(0)), weights[0], weights[1]
+def _unit_scatter(scatter: Array, weights: Array) -> Array:
+    squares = np.sum(weights * (scatter @ weights), axis=0)
+    return weights / np.sqrt(np.where(squares > 0, squares, 1))
 
 
 def _mean_correlation(first: Array, second: Array) -> float:

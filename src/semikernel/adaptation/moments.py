@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from semikernel.core.blocks import sum_blocks
+from semikernel.core.blocks import map_blocks, sum_blocks
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array, Matrix
 from semikernel.features.base import FeatureMap
@@ -37,16 +37,23 @@ def pair_moments(
     first: FeatureMap, second: FeatureMap, X1: Matrix, X2: Matrix, pairs: Array
 ) -> Moments:
     """The moments of [φ₁(X1[i]), φ₂(X2[j])] over the `pairs` (i, j), in one pass."""
+    width = first.rank_ + second.rank_
 
-    def terms(pairs: Array) -> tuple[Array, Array]:
-        basis = np.hstack([first.basis(X1[pairs[:, 0]]), second.basis(X2[pairs[:, 1]])])
-        return basis.T @ basis, basis.sum(axis=0)
+    def basis(pairs: Array) -> Array:
+        return np.hstack([first.basis(X1[pairs[:, 0]]), second.basis(X2[pairs[:, 1]])])
 
     def whiten(basis: Array) -> Array:
         left, right = np.split(basis, [first.rank_], axis=-1)
         return np.hstack([first.whiten(left), second.whiten(right)])
 
-    gram, total = sum_blocks(terms, pairs, width=first.rank_ + second.rank_, scale=2)
+    def terms(rows: Array) -> tuple[Array, Array]:
+        return rows.T @ rows, rows.sum(axis=0)
+
+    if len(pairs) < 2 * width:  # whitening these few rows costs less than whitening the sums
+        return Moments(
+            *terms(map_blocks(lambda p: whiten(basis(p)), pairs, width=width)), len(pairs)
+        )
+    gram, total = sum_blocks(lambda p: terms(basis(p)), pairs, width=width, scale=2)
     return Moments(whiten(whiten(gram).T), whiten(total), len(pairs))
 
 
