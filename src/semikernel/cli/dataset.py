@@ -62,7 +62,7 @@ class Dataset:
         self.target = target or "label"
         self.batches = [Batch(read_table(path), self.target) for path in labels.files]
         cells = self._scan(target, may_lack_target or bool(self.batches), max_bytes)
-        self.reader = LabelReader(self.target, labels.unlabeled or (), labels.case_sensitive)
+        self.reader = LabelReader(self.target, labels.unlabeled or (), labels.exact_labels)
         self.y = self._labels(cells)
         self.X = self.table.features(target and self.target)
         self.columns = self._counters | columns.kinds(list(self.X))

@@ -105,8 +105,8 @@ class Labels:
         list[str] | None,
         Option(metavar="TEXT", help="A label that means unlabeled, such as -1."),
     ] = None
-    case_sensitive: Annotated[
-        bool, Option("--case-sensitive", help="A and a are different classes.")
+    exact_labels: Annotated[
+        bool, Option("--exact-labels", help="A and a are different classes.")
     ] = False
 
     @property

@@ -1,5 +1,6 @@
 """semikernel suggest"""
 
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -53,6 +54,8 @@ def suggest(
     output = output or (None if as_json else Path("-"))
     check_outputs([output], [file, *labels.files], overwrite)
     data = Dataset(file, target, reading, columns, labels, may_lack_target=True)
+    if target and not labels.files and not data.table.has(target):
+        warnings.warn(f"{file} has no column {target!r} yet, so no row is labeled.", stacklevel=1)
     if output and output.is_file() and not overwrite:
         refuse_filled_batch(output, data.target)
     if len({*data.offered, *data.is_labeled.nonzero()[0]}) == len(data.y):

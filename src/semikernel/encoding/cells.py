@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections import Counter
 from contextlib import suppress
 from typing import TypeAlias
 
@@ -24,10 +25,11 @@ GAPS = pa.array(
 _TRUTHS = pa.array(["false", "true", "no", "yes"])
 _PLAIN_NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _CURRENCY = r"(?:[$€£¥₹]|usd|eur|gbp|chf)"
-_BLANKS = "\\s\u00a0\u202f\u2009"
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
 _TIME = r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?"
 _DAY_AND_MONTH = r"^(?P<first>\d\d?)(?P<mark>[./-])(?P<second>\d\d?)[./-](?:\d\d|\d{4})\b"
+#: A spreadsheet may show a date as a count of days.
+_SERIAL_DATE, _SERIAL_1970 = r"^\d{5}(\.\d+)?$", 25569
 DATE = (
     rf"^(([a-z]{{3,9}},? )?(\d{{4}}-\d\d|\d{{4}}[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]\d{{4}}"
     rf"|\d\d?[/-]\d\d?[/-]\d\d|\d\d\.\d\d\.\d\d|\d\d?[ -]{_MONTH},?[ -]\d{{2,4}}"
@@ -40,22 +42,33 @@ def is_text(cells: Cells) -> bool:
     return cells.type in (pa.string(), pa.large_string(), pa.string_view())
 
 
+def is_opaque(cells: Cells) -> bool:
+    """Whether the cells are lists, records, bytes or the like."""
+    return pa.types.is_nested(cells.type) or bool(re.search("binary|extension", str(cells.type)))
+
+
 def to_text(cells: Cells) -> Cells:
-    if pa.types.is_nested(cells.type):
+    if is_opaque(cells):
         return pa.array([None if v is None else str(v) for v in cells.to_pylist()], pa.string())
     return cells if cells.type == pa.string() else cells.cast(pa.large_string())
 
 
 def tidy(cells: Cells) -> Cells:
     """Lower-case text without outer spaces, and null for every spelling of a gap."""
-    text = pc.utf8_lower(pc.utf8_trim_whitespace(to_text(cells)))
+    text = to_text(cells)
+    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        text = pc.utf8_normalize(text, "NFKD")
+    text = pc.utf8_lower(pc.utf8_trim_whitespace(text))
     return pc.if_else(pc.is_in(text, GAPS), None, text)
+
+
+def in_one_piece(cells: Cells) -> pa.Array:
+    return cells if isinstance(cells, pa.Array) else cells.combine_chunks()
 
 
 def distinct(cells: Cells) -> tuple[pa.Array, Array]:
     """The distinct values, null included, and each cell's position among them."""
-    whole = cells if isinstance(cells, pa.Array) else cells.combine_chunks()
-    encoded = whole.dictionary_encode("encode")
+    encoded = in_one_piece(cells).dictionary_encode("encode")
     return encoded.dictionary, encoded.indices.to_numpy()
 
 
@@ -69,9 +82,13 @@ def to_numbers(cells: Cells) -> Array:
     """Floats, with NaN for gaps and for text that is no number."""
     if pa.types.is_duration(cells.type):
         return cells.to_numpy(zero_copy_only=False) / np.timedelta64(1, "s")
-    with suppress(pa.ArrowInvalid):
-        return cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    values, positions = distinct(cells)
+    # Whole numbers parse three times as fast. A cast that fails is slow, so a few cells go first.
+    for kind in (pa.int32(), pa.float64()) if is_text(cells) else (pa.float64(),):
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            cells.slice(0, 32).cast(kind, safe=False)
+            numbers = cells.cast(kind, safe=False).to_numpy(zero_copy_only=False)
+            return numbers.astype(np.float64, copy=False)
+    values, positions = distinct(to_text(cells))
     text = tidy(values)
     truth = pc.index_in(text, _TRUTHS).to_numpy(zero_copy_only=False) % 2
     numbers = np.where(np.isnan(truth), _plain_numbers(text), truth)
@@ -89,19 +106,27 @@ def _styled_numbers(text: Cells) -> Array:
     """Read 1,234.5 and 1.234,5 and $ 12 and (3) and 4%. A comma before three digits groups."""
     scale = np.where(matches(text, "%$"), 100, 1)
     for pattern, replacement in [
-        (rf"^'|[{_BLANKS}]*({_CURRENCY}|%$)[{_BLANKS}]*", ""),
+        (rf"^'| *({_CURRENCY}|%$) *", ""),
         (r"^[−–](.*)$|^\((.*)\)$|^(.*)-$", r"-\1\2\3"),
     ]:
         text = pc.replace_substring_regex(text, pattern, replacement)
-    for marks, decimal in [(f",'’{_BLANKS}", r"\."), (f".'’{_BLANKS}", ",")]:
+    for marks, decimal in [(",'’ ", r"\."), (".'’ ", ",")]:
         grouped = matches(text, rf"^[+-]?[1-9]\d{{0,2}}([{marks}]\d{{3}})+({decimal}\d*)?$")
         text = pc.if_else(grouped, pc.replace_substring_regex(text, f"[{marks}]", ""), text)
     return _plain_numbers(pc.replace_substring(text, ",", ".")) / scale
 
 
+def common_unit(cells: Cells) -> str:
+    """The unit that nearly all cells have after a number, as in "5.1 cm", or else ""."""
+    text = tidy(cells).drop_null()
+    found = pc.extract_regex(text, r"^[+-]?\d[\d.,]*(?P<unit> ?[\pL°][\pL/]{0,7}\d?)$").drop_null()
+    units = Counter(unit.strip() for unit in pc.struct_field(found, "unit").to_pylist())
+    return next((unit for unit, count in units.items() if count >= 0.9 * len(text)), "")
+
+
 def to_keys(values: Cells) -> list[str]:
     """What values share if they differ only in case, spaces or a number's spelling; "" for gaps."""
-    numbers = to_numbers(values) if is_text(values) else to_numbers(to_text(values))
+    numbers = to_numbers(to_text(values))
     return [
         f"{number + 0.0:.15g}" if abs(number) < 1e15 else " ".join((text or "").split())
         for text, number in zip(tidy(values).to_pylist(), numbers.tolist(), strict=True)
@@ -121,10 +146,10 @@ def to_days(cells: Cells, day_first: bool) -> Array:
     """Days since 1970, with NaN for gaps and for text that is no date."""
     values, positions = distinct(cells)
     text = tidy(values)
+    days = _plain_numbers(pc.if_else(matches(text, _SERIAL_DATE), text, None)) - _SERIAL_1970
     text = pc.if_else(matches(text, DATE), text, None)
     text = pc.utf8_upper(pc.replace_substring_regex(text, rf"^({_TIME})$", r"1970-01-01 \1"))
     left = pd.Series(text.to_numpy(zero_copy_only=False)).dropna()
-    days = np.full(len(values), np.nan)
     # The last way reads anything, but a cell at a time.
     for way in ("ISO8601", "guess", "mixed"):
         if left.empty:

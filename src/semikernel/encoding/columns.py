@@ -1,10 +1,12 @@
 """Encoders of one column of numbers, dates or categories."""
 
+import re
 import warnings
 from collections import Counter
 from typing import ClassVar, Self
 
 import numpy as np
+import pyarrow.compute as pc
 
 from semikernel.core.rows import sample_rows
 from semikernel.core.storable import Storable
@@ -56,29 +58,36 @@ class Column(Storable):
 
 
 class NumberColumn(Column):
-    """Numbers and booleans on their own scale. Gaps get the median."""
+    """Numbers and booleans on their own scale, perhaps followed by `unit`. Gaps get the median."""
 
     kind = "number"
     group_kind = "numbers"
     _stored = ("fill_", "varies_", "marks_gaps_")
 
+    def __init__(self, name: str, unit: str = "") -> None:
+        self.name = name
+        self.unit = unit
+
     def parse(self, cells: Cells) -> Array:
+        """Floats, of single precision where that loses nothing."""
         numbers = self._read(cells)
-        if np.isfinite(numbers).all():
-            return numbers
-        if np.isinf(numbers).any():
-            raise ValueError(
-                f"Column {self.name!r} has an infinite value in data row "
-                f"{np.isinf(numbers).argmax() + 1:,}. Replace it with a number, or leave it empty."
-            )
-        if is_text(cells):
-            unread = cells.filter(np.isnan(numbers))
-            unread = unread.filter(tidy(unread).is_valid())
-            if len(unread):
+        if not np.isfinite(numbers).all():
+            if np.isinf(numbers).any():
+                raise ValueError(
+                    f"Column {self.name!r} has the infinite value "
+                    f"{cells[int(np.isinf(numbers).argmax())].as_py()!r}. Replace it with a "
+                    "number, or leave the cell empty."
+                )
+            unread = to_text(cells.filter(np.isnan(numbers)))
+            if len(unread := unread.filter(tidy(unread).is_valid())):
                 self._report_unread(unread, len(cells))
-        return numbers
+        with np.errstate(over="ignore", under="ignore"):
+            single = numbers.astype(np.float32)
+        return single if ((single == numbers) | np.isnan(single)).all() else numbers
 
     def _read(self, cells: Cells) -> Array:
+        if self.unit and is_text(cells):
+            cells = pc.replace_substring_regex(tidy(cells), f"{re.escape(self.unit)}$", "")
         return to_numbers(cells)
 
     def _report_unread(self, unread: Cells, n: int) -> None:
@@ -99,7 +108,7 @@ class NumberColumn(Column):
 
     def encode(self, values: Array) -> Array:
         gaps = np.isnan(values)
-        filled = np.where(gaps, self.fill_, values) if gaps.any() else values
+        filled = np.where(gaps, np.float64(self.fill_), values) if gaps.any() else values
         return filled[:, None][:, : self.width]
 
     @property
@@ -132,7 +141,7 @@ class DateColumn(NumberColumn):
         return self
 
     def encode(self, values: Array) -> Array:
-        days = super().encode(values)
+        days = super().encode(values).astype(np.float64)
         angles = 2 * np.pi * days / self.periods_ if self.periods_ else days[:, :0]
         return np.hstack([days, np.sin(angles), np.cos(angles)])
 
@@ -158,6 +167,12 @@ class CategoryColumn(Column):
         found, positions = distinct(values)
         known = {level: code for code, level in enumerate(self.levels_)}
         codes = np.array([known.get(key, len(known)) for key in to_keys(found)], dtype=int)
+        if not self.pools_ and len(positions) >= 20 and (codes == len(known)).all():
+            warnings.warn(
+                f"Column {self.name!r} has none of the values that it was fitted on, such as "
+                f"{self.levels_[-1]!r}. Check that it is the right column.",
+                stacklevel=2,
+            )
         return codes[positions, None] == np.arange(self.width)
 
     @property

@@ -10,7 +10,9 @@ from semikernel.core.rows import sample_indices
 from semikernel.encoding.cells import (
     DATE,
     Cells,
+    common_unit,
     is_day_first,
+    is_opaque,
     is_text,
     matches,
     tidy,
@@ -33,12 +35,11 @@ _SAMPLE_ROWS = 5000
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(#|unnamed: \d+|__index_level_\d+__|)$)|[a-z]I[Dd]$"
 )
-_CODE = r"^0\d+$|^\d{16,}$"
 
 
 def infer_kind(name: str, cells: Cells) -> str:
     """One of `KINDS`, or else the reason to set the column aside."""
-    if pa.types.is_nested(cells.type) or "binary" in str(cells.type):
+    if is_opaque(cells):
         return "unsupported type"
     if pa.types.is_temporal(cells.type):
         return "number" if pa.types.is_duration(cells.type) else "date"
@@ -54,8 +55,10 @@ def infer_kind(name: str, cells: Cells) -> str:
 
 
 def make_column(name: str, kind: str, cells: Cells) -> Column:
+    if kind == "number":
+        return NumberColumn(name, _unit(cells))
     if not kind.startswith("date"):
-        return {"number": NumberColumn, "category": CategoryColumn, "text": TextColumn}[kind](name)
+        return {"category": CategoryColumn, "text": TextColumn}[kind](name)
     day_first = {"date-dmy": True, "date-mdy": False}.get(kind, is_day_first(cells))
     if day_first is None:
         raise ValueError(
@@ -67,14 +70,24 @@ def make_column(name: str, kind: str, cells: Cells) -> Column:
 
 def _kind_in_writing(name: str, cells: Cells) -> str:
     """The kind of a column of text, which may well spell numbers or dates."""
-    head = cells.drop_null()[:200]
-    if not np.isnan(to_numbers(head)).any() and len(head):
-        # Leading zeros and very long digit strings mark codes, such as 007.
-        return _kind_of_text(name, cells) if matches(head, _CODE).mean() > 0.02 else "number"
+    head = cells.slice(0, 200).drop_null()
+    if not np.isnan(to_numbers(head)).any() and len(head) > 20:
+        return _kind_of_digits(name, cells, head)
     values = tidy(_sample(cells.drop_null())).drop_null().unique()
-    if len(values) == 0 or (~np.isnan(to_numbers(values))).mean() >= 0.8:
-        return "number"
+    if len(values) == 0 or (~np.isnan(to_numbers(values))).mean() >= 0.8 or _unit(cells):
+        return _kind_of_digits(name, cells, values)
     return "date" if matches(values, DATE).mean() >= 0.8 else _kind_of_text(name, cells)
+
+
+def _kind_of_digits(name: str, cells: Cells, examples: Cells) -> str:
+    """Leading zeros and very long digit strings mark codes, such as 007."""
+    is_code = matches(examples, r"^0\d+$|^\d{16,}$").sum() > len(examples) / 50
+    return _kind_of_text(name, cells) if is_code else "number"
+
+
+def _unit(cells: Cells) -> str:
+    head = cells.slice(0, 200)
+    return common_unit(head) if is_text(cells) and np.isnan(to_numbers(head)).any() else ""
 
 
 def _kind_of_text(name: str, cells: Cells) -> str:

@@ -30,7 +30,7 @@ class ScaledTableEncoder(TableEncoder):
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:
         matrix = super().fit_transform(X)
-        sample = sample_rows(matrix, 20_000)
+        sample = sample_rows(matrix, 20_000).astype(np.float64)
         self.center_, spread = sample.mean(axis=0), sample.std(axis=0)
         self.scale_, self.limit_ = np.ones_like(spread), np.full_like(spread, np.inf)
         n_plain = sum(kind not in ("text", "vector") for kind in self.kinds_.values())

@@ -40,6 +40,8 @@ class TableEncoder(TransformerMixin, Storable):
         The type of each column in use.
     set_aside_ : dict
         For each other column, the reason.
+    dtype_ : str
+        Of the matrix: "float32" if that holds every fitted number exactly, else "float64".
     groups_ : list of ColumnGroup
         The parts of the matrix: all numbers, all categories, the gaps among numbers, each text.
 
@@ -52,7 +54,7 @@ class TableEncoder(TransformerMixin, Storable):
     ({'size': 'number', 'color': 'category'}, {'id': 'identifier'})
     """
 
-    _stored = ("encoders_", "set_aside_")
+    _stored = ("encoders_", "set_aside_", "dtype_")
 
     def __init__(self, columns: Mapping[str, str] | None = None) -> None:
         self.columns = columns
@@ -110,6 +112,8 @@ class TableEncoder(TransformerMixin, Storable):
             reasons = listing(f"{name}: {why}" for name, why in self.set_aside_.items())
             raise ValueError(f"No column is left to learn from ({reasons}). Give one a type.")
         self.encoders_ = [encoder for encoder, _ in used]
+        is_double = any(getattr(values, "dtype", None) == np.float64 for _, values in used)
+        self.dtype_ = "float64" if is_double else "float32"
         self.feature_names_in_ = np.array(list(columns), dtype=object)
         self.n_features_in_ = len(columns)
         if (width := self.groups_[-1].stop) > MAX_FEATURES:
@@ -156,7 +160,7 @@ class TableEncoder(TransformerMixin, Storable):
 
         def join(*blocks: Array) -> Array:
             # Turning columns into rows is quick while a block stays in cache.
-            return np.concatenate([block.T for block in blocks], dtype=np.float64).T
+            return np.concatenate([block.T for block in blocks], dtype=self.dtype_).T
 
         return np.ascontiguousarray(map_blocks(join, *parts, width=self.groups_[-1].stop))
 

@@ -1,4 +1,4 @@
-"""Free text as character 2–4-grams within words, weighted by TF-IDF and reduced by an SVD."""
+"""Free text as character 1–4-grams within words, weighted by TF-IDF and reduced by an SVD."""
 
 from typing import Self
 
@@ -26,7 +26,7 @@ MAX_CHARACTERS = 10_000
 _BLOCK_ROWS = 20_000
 
 _HASHER = HashingVectorizer(
-    analyzer="char_wb", ngram_range=(2, 4), norm=None, alternate_sign=False, dtype=np.float32
+    analyzer="char_wb", ngram_range=(1, 4), norm=None, alternate_sign=False, dtype=np.float32
 )
 
 
@@ -51,7 +51,11 @@ class TextColumn(Column):
             _, strengths, directions = randomized_svd(
                 weighted, N_COMPONENTS, n_iter=2, random_state=0
             )
-            self.components_ = directions[strengths > 1e-4 * strengths[0]].T.copy()
+            # Weak directions are mostly noise, so each counts by its strength. The strength of the
+            # first comes from what all texts share.
+            emphasis = strengths[strengths > 1e-4 * strengths[0]]
+            emphasis[0] = emphasis[:2].min()
+            self.components_ = np.ascontiguousarray(directions[: len(emphasis)].T * emphasis)
         return self
 
     def encode(self, values: Cells) -> Array:

@@ -23,7 +23,7 @@ from semikernel.io.tables.table import MAX_CELL_CHARACTERS, ReadOptions, Source,
 
 #: The encoding and the layout are read from this many bytes.
 HEAD_BYTES = 2**20
-CHUNK_CHARACTERS = 2**24
+CHUNK_CHARACTERS = 2**23
 MAX_LINE_CHARACTERS = 2**26
 _SEPARATORS = "\t;|,"
 
@@ -51,7 +51,7 @@ def read_delimited(
             raise ValueError(f"{name} has no header in row {header_row}. Check --header-row.")
         decimal = options.decimal or detect_decimal(rows[header_row:], separator, name)
         newline = "\r\n" if head.partition("\n")[0].endswith("\r") else "\n"
-        source = Source(name, "text", header, header_row, separator, decimal, newline, encoding)
+        source = Source(name, "text", header, separator, decimal, newline, encoding)
         yield from parser.batches(source, batch_size) if batch_size else parser.chunks(source)
     except UnicodeError as error:
         raise ValueError(
@@ -125,7 +125,7 @@ class _Parser:
         with suppress(pa.ArrowInvalid):
             return pyarrow.csv.read_csv(
                 pa.py_buffer(block.encode()),
-                pyarrow.csv.ReadOptions(column_names=names, block_size=CHUNK_CHARACTERS // 4 + 1),
+                pyarrow.csv.ReadOptions(column_names=names, block_size=2**21),
                 pyarrow.csv.ParseOptions(
                     delimiter=self.separator,
                     quote_char=self.quotes and '"',
@@ -160,7 +160,7 @@ class _Parser:
 
 def _detect_encoding(start: bytes, name: str) -> str:
     with suppress(UnicodeDecodeError):
-        if b"\0" not in start:
+        if start.count(0) <= len(start) // 100:  # UTF-16 has many
             codecs.getincrementaldecoder("utf-8")().decode(start)
             return "utf-8-sig" if start.startswith(codecs.BOM_UTF8) else "utf-8"
     guesses = charset_normalizer.from_bytes(start)

@@ -1,6 +1,7 @@
 """The target column of a file as classes."""
 
 import re
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -14,7 +15,7 @@ from semikernel.encoding.cells import Cells, distinct, to_text
 
 MAX_CLASSES = 1000
 #: Words that mark an unlabeled row in some files and are a class in others.
-_GAP_WORDS = {"na", "n/a", "#n/a", "nan", "null", "<na>"}
+_GAP_WORDS = {"na", "n/a", "#n/a", "nan", "null", "<na>", "-"}
 #: The apostrophe that keeps text from being a formula.
 _ESCAPE = re.compile(r"^'(?=[=+@-])")
 _NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,14})([.,]\d+)?(e[+-]?\d\d?)?")
@@ -33,6 +34,8 @@ class LabelReader:
     unlabeled
         The texts that mean unlabeled, besides an empty cell. By default "?" does, and words such
         as "NA" do in a column without empty cells.
+    exact
+        Whether case and a final full stop tell classes apart.
     classes
         Classes that are known already, as those of a model.
     """
@@ -41,21 +44,21 @@ class LabelReader:
         self,
         name: str,
         unlabeled: Collection[str] = (),
-        case_sensitive: bool = False,
+        exact: bool = False,
         classes: Collection[Any] = (),
     ) -> None:
         self.name = name
-        self.case_sensitive = case_sensitive
+        self.exact = exact
         self.gaps = {"", *map(self.key, unlabeled or ["?"])}
         self.undecided = set() if unlabeled else set(_GAP_WORDS)
         self.classes = {self.key(str(label)): label for label in classes}
 
     def key(self, text: str) -> str:
         """What all spellings of a class share."""
-        text = _ESCAPE.sub("", " ".join(text.split()))
+        text = _ESCAPE.sub("", " ".join(unicodedata.normalize("NFKC", text).split()))
         if _NUMBER.fullmatch(text):
             return re.sub(r"^\+|[.,]0+$", "", text)
-        return text if self.case_sensitive else text.casefold()
+        return text if self.exact else re.sub(r"(?<=\w)\.$", "", text.casefold())
 
     def read(self, cells: Cells) -> Array:
         """Labels as objects. Classes keep their names from one call to the next."""
@@ -87,12 +90,12 @@ class LabelReader:
 
     def _decide_gap_words(self, spellings: dict[str, Counter[str]]) -> None:
         for key in spellings.keys() - self.gaps - self.classes.keys():
-            if key.casefold() in self.undecided:
+            if key.casefold() in self.undecided and not (key == "-" and "+" in spellings):
                 word = spellings[key].most_common(1)[0][0]
                 if "" in spellings:
                     raise ValueError(
-                        f"Column {self.name!r} has both empty cells and {word!r}. Pass --unlabeled "
-                        f"{word} if that means unlabeled too, or --unlabeled '' if it is a class."
+                        f"Column {self.name!r} has both empty cells and {word!r}. Pass --unlabeled="
+                        f"{word!r} if that means unlabeled too, or --unlabeled '' if it is a class."
                     )
                 warnings.warn(
                     f"{word!r} in {self.name!r} is taken as unlabeled. If it is a class, pass "
@@ -137,7 +140,7 @@ class LabelReader:
             if len(counts) > 1 and key not in whole:
                 warnings.warn(
                     f"{' and '.join(map(repr, sorted(counts)))} are taken as one class. To keep "
-                    "them apart, pass --case-sensitive.",
+                    "them apart, pass --exact-labels.",
                     stacklevel=2,
                 )
             if is_boolean and key in ("false", "true"):

@@ -85,7 +85,21 @@ def data_rows(table: Table) -> Table:
         empty &= _equals(text, "")
         repeated &= _equals(text, name.strip())
     dropped = empty | (repeated & (len(table.source.header) > 1))
+    if (dropped[:-1] > dropped[1:]).any():  # those at the end shift no row
+        name = table.source.name
+        warnings.warn(f"Empty rows and repeated headers in {name} are left out.", stacklevel=2)
     return table.take(np.flatnonzero(~dropped)) if dropped.any() else table
+
+
+def note_total_row(table: Table) -> None:
+    """Warn if the table ends in a row of sums."""
+    last = [str(cells[-1].as_py() or "").strip() for cells in table.cells.columns[:3]]
+    if any(re.fullmatch(r"(grand )?(totals?|sum|average):?", cell.lower()) for cell in last):
+        warnings.warn(
+            f"Row {table.row_numbers[-1]:,} of {table.source.name} looks like a total, but is "
+            "read as data. Delete it if it is one.",
+            stacklevel=2,
+        )
 
 
 def _equals(cells: pa.ChunkedArray, text: str) -> Array:

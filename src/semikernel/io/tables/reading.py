@@ -15,7 +15,7 @@ import pyarrow.parquet
 
 from semikernel.core.progress import track
 from semikernel.io.tables.delimited import HEAD_BYTES, read_delimited
-from semikernel.io.tables.layout import check_cell_sizes
+from semikernel.io.tables.layout import check_cell_sizes, note_total_row
 from semikernel.io.tables.table import ReadOptions, Source, Table
 from semikernel.io.tables.workbook import read_workbook
 
@@ -36,21 +36,22 @@ def read_chunks(
     With `batch_size`, a piece has at most that many rows and comes as soon as they have arrived.
     """
     name = "standard input" if str(path) == "-" else str(path)
-    is_empty = True
+    last = None
     with ExitStack() as stack:
         try:
             for chunk in _read(_open(path, stack), name, options, batch_size):
                 if len(chunk):
-                    is_empty = False
+                    last = chunk
                     yield check_cell_sizes(chunk)
         except (EOFError, gzip.BadGzipFile, zlib.error, pa.ArrowException) as error:
             raise ValueError(
                 f"{name} is damaged or cut short ({error}). Get a whole copy of it."
             ) from error
-    if is_empty:
+    if last is None:
         raise ValueError(
             f"{name} has a header but no rows of data. Check that it is the right file."
         )
+    note_total_row(last)
 
 
 def _open(path: str | os.PathLike[str], stack: ExitStack) -> io.BufferedReader:

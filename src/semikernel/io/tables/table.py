@@ -37,7 +37,6 @@ class Source:
     format: Literal["text", "workbook", "parquet"]
     #: The column names as written, which may be empty or repeat.
     header: Sequence[str]
-    header_row: int = 0
     separator: str = ","
     decimal: str = "."
     newline: str = "\n"

@@ -9,6 +9,7 @@ import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook
 
 from semikernel.encoding.frames import listing
+from semikernel.io.tables.decimals import detect_decimal
 from semikernel.io.tables.layout import HEAD_ROWS, data_rows, find_header, to_cells
 from semikernel.io.tables.table import ReadOptions, Source, Table
 
@@ -22,14 +23,16 @@ def read_workbook(file: io.BufferedReader, name: str, options: ReadOptions) -> T
         raise ValueError(
             f"{name} is damaged, locked or not a workbook ({error}). Save it again as .xlsx or CSV."
         ) from error
-    rows = [[_text(value) for value in row] for row in values]
+    texts = [[value for value in row if isinstance(value, str)] for row in values[:HEAD_ROWS]]
+    decimal = options.decimal or detect_decimal(texts, ",", name)
+    rows = [[_text(value, decimal) for value in row] for row in values]
     header_row = find_header(rows[:HEAD_ROWS], name, options)
     if header_row > len(rows):
         raise ValueError(f"{name} has no row {header_row}. Check --header-row.")
     grid = np.array(rows[header_row - 1 :], dtype=object)
     used = (grid != "").any(axis=0)
     header, *body = grid[:, used].tolist()
-    source = Source(name, "workbook", header, header_row)
+    source = Source(name, "workbook", header, ";" if decimal == "," else ",", decimal)
     typed = np.array(values, dtype=object)[header_row:, used]
     numbers = np.arange(header_row, len(rows)) + 1
     return data_rows(Table(source, to_cells(body, source, header_row + 1), numbers, typed))
@@ -45,7 +48,10 @@ def _sheet_values(content: io.BytesIO, name: str, wanted: str | None) -> list[li
     book = CalamineWorkbook.from_filelike(content)
     if wanted is not None and wanted not in book.sheet_names:
         raise ValueError(f"{name} has no sheet {wanted!r}. It has {listing(book.sheet_names)}.")
-    sheets = [book.get_sheet_by_name(title) for title in ([wanted] if wanted else book.sheet_names)]
+    sheets = [
+        book.get_sheet_by_name(title, load_merged_cells=False)
+        for title in ([wanted] if wanted else book.sheet_names)
+    ]
     sheet = max(sheets, key=lambda sheet: sheet.height)
     if sum(other.height > 0 for other in sheets) > 1:
         warnings.warn(
@@ -55,7 +61,7 @@ def _sheet_values(content: io.BytesIO, name: str, wanted: str | None) -> list[li
     return sheet.to_python(skip_empty_area=False)
 
 
-def _text(value: Any) -> str:
+def _text(value: Any, decimal: str) -> str:
     if isinstance(value, float):
-        return repr(value).removesuffix(".0")
+        return repr(value).removesuffix(".0").replace(".", decimal)
     return str(value).upper() if isinstance(value, bool) else str(value)

@@ -16,7 +16,7 @@ import pyarrow.parquet
 
 from semikernel.core.threads import thread_map
 from semikernel.encoding.added import added_for, predicted_targets
-from semikernel.encoding.cells import Cells, is_text, matches, to_numbers, to_text
+from semikernel.encoding.cells import Cells, in_one_piece, is_text, matches, to_numbers, to_text
 from semikernel.io.atomic import atomic_path
 from semikernel.io.tables.table import Source, Table
 
@@ -102,12 +102,11 @@ class TextWriter:
         is_as_read = source.format == "text"
         if self.needs_header:
             names = [*(source.header[position] for position in kept), *added]
-            header = [pa.array([name]) for name in names]
+            texts = pa.array(names) if is_as_read else self._text(pa.array(names))
+            header = [texts.slice(position, 1) for position in range(len(names))]
             # Without the mark, Excel would take the file for the system's code page.
             self.file.write(b"" if source.encoding == "utf-8" else "\ufeff".encode())
-            self.file.write(
-                self._lines(header if is_as_read else [*map(self._text, header)], source)
-            )
+            self.file.write(self._lines(header, source))
             self.needs_header = False
         own = table.cells.select(kept).columns
         columns = own if is_as_read else [self._text(cells) for cells in own]
@@ -135,27 +134,21 @@ class TextWriter:
         separator = self._separator(source)
         quoted = [_quoted(cells, separator) for cells in columns]
         rows = pc.binary_join_element_wise(*quoted, separator, null_handling="replace")
-        rows = pa.concat_arrays([_whole(rows), pa.array([""])])
-        return pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows), source.newline)[
-            0
-        ].as_buffer()
+        lines = pc.binary_join_element_wise(rows, source.newline, "")
+        return lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()]
 
     def _separator(self, source: Source) -> str:
         if self.suffix.startswith((".tsv", ".tab")):
             return "\t"
-        return (
-            "," if self.suffix.startswith(".csv") and source.separator == "\t" else source.separator
-        )
-
-
-def _whole(cells: Cells) -> pa.Array:
-    return cells if isinstance(cells, pa.Array) else cells.combine_chunks()
+        if self.suffix.startswith(".csv") and source.separator == "\t":
+            return ","
+        return source.separator
 
 
 def _quoted(cells: Cells, separator: str) -> pa.Array:
-    cells = _whole(cells)
+    cells = in_one_piece(cells)
     specials = f'"\r\n{separator}'
-    content = cells.buffers()[2].to_pybytes()  # a search of all bytes at once spares most columns
+    content = cells.buffers()[2].to_pybytes()  # one search of all bytes spares most columns
     if not any(special.encode() in content for special in specials):
         return cells
     enclosed = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")

@@ -1,0 +1,186 @@
+"""label, predict and suggest, from file to file."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import semikernel as sk
+from semikernel.cli.methods import METHODS
+from semikernel.io.tables import delimited
+
+N, N_LABELED = 150, 30
+TRUTH = np.array(["ant", "bee", "cat"] * (N // 3))
+QUICK = "label data.csv -t kind -o out.csv --no-estimate"
+
+
+def read(name):
+    return pd.read_csv(name, dtype=str, keep_default_na=False)
+
+
+@pytest.fixture
+def table(run):
+    random = np.random.default_rng(0)
+    points = 8 * np.eye(3)[np.arange(N) % 3] + random.normal(size=(N, 3))
+    table = pd.DataFrame(points, columns=[*"xyz"]).map("{:.2f}".format)
+    table.insert(0, "id", [f"{i:03d}" for i in range(N)])
+    table["shop"] = random.choice(["north", "south, east"], N)
+    table["kind"] = np.where(np.arange(N) < N_LABELED, TRUTH, "")
+    table.to_csv("data.csv", index=False)
+    return read("data.csv")
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_label_then_predict(run, table, method):
+    summary = run(f"{QUICK} --method {method} --model m.skm --json").json
+    out = read("out.csv")
+    assert list(out) == [*table, "kind_predicted", "kind_confidence"]
+    pd.testing.assert_frame_equal(out[list(table)], table)
+    assert (out["kind_predicted"] == TRUTH).mean() > 0.95
+    assert summary["labels"] == {"ant": 10, "bee": 10, "cat": 10}
+    assert summary["set_aside"] == {"id": "identifier"}
+    assert summary["written"] == ["out.csv", "m.skm"]
+
+    new = table[["shop", "z", "y", "x"]].copy()
+    new.loc[0, "shop"] = "west"
+    new.to_parquet("new.parquet")
+    assert run("predict m.skm new.parquet --probabilities").status == 0
+    predicted = pd.read_parquet("new_labeled.parquet")[N_LABELED:]
+    assert list(predicted["kind_predicted"]) == list(out["kind_predicted"][N_LABELED:])
+    np.testing.assert_allclose(predicted.filter(like="probability").sum(axis=1), 1, atol=1e-3)
+
+
+def test_a_wrong_label_is_kept_and_reported(run, table):
+    table.loc[3, "kind"] = "cat"
+    table.to_csv("data.csv", index=False)
+    lines = run("label data.csv -t Kind --report report.html").out
+    assert "row 5 is labeled cat but looks like ant" in lines
+    assert all(part in lines for part in ("150, with 30 labeled", "Estimated accuracy", "recall"))
+    assert list(read("data_labeled.csv").iloc[3, -2:]) == ["cat", "1"]
+    assert "<html" in Path("report.html").read_text()
+
+
+def test_own_output_as_input_gives_the_same_result(run, table):
+    run(f"{QUICK} --probabilities --novelty")
+    summary = run("label out.csv -t kind -o again.csv --no-estimate --json").json
+    assert summary["set_aside"]["kind_novelty"] == "added by semikernel"
+    pd.testing.assert_frame_equal(read("again.csv"), read("out.csv").iloc[:, :8])
+
+
+def test_min_confidence_leaves_doubtful_rows_blank(run, table):
+    table.loc[N - 1, ["x", "y", "z"]] = ["4", "4", "0"]
+    table.to_csv("data.csv", index=False)
+    summary = run(f"{QUICK} --method mssksc --min-confidence 0.8 --json").json
+    out = read("out.csv")
+    is_blank = out["kind_predicted"] == ""
+    assert is_blank.iloc[-1]
+    assert list(is_blank) == list(out["kind_confidence"].astype(float) < 0.8)
+    assert summary["coverage"] == pytest.approx(1 - is_blank[N_LABELED:].mean())
+
+
+def test_options_reach_the_model(run, table):
+    shares = "--class-share ant=0.5 --class-share bee=25% --class-share CAT=0.25"
+    options = f"--class-weight balanced {shares} --use x,y,id --ignore y --column id=number"
+    assert run(f"{QUICK} {options} --model m.skm --json").json["columns"] == {
+        "id": "number",
+        "x": "number",
+    }
+    model = sk.load("m.skm")
+    assert model.class_weight == "balanced"
+    assert model.class_shares == {"ant": 0.5, "bee": 0.25, "cat": 0.25}
+
+
+def test_the_loop_from_no_labels(run, table):
+    table.drop(columns="kind").to_csv("data.csv", index=False)
+    assert "no column 'label' yet" in run("suggest data.csv -t label -n 6 -o first.csv").err
+    run("suggest data.csv -n 12 -t label --labels first.csv --audit -o second.csv")
+    for name in ("first.csv", "second.csv"):
+        batch = pd.read_csv(name)  # which drops the zeros of 007, as a spreadsheet does
+        batch.assign(label=TRUTH[batch["id"]])[::-1].to_csv(name, index=False)
+    assert "may hold your labels" in run("suggest data.csv -o first.csv").error
+    command = "label data.csv -t label --labels first.csv --labels second.csv -o out.csv --json"
+    summary = run(command).json
+    assert (summary["labeled"], summary["estimate"]["n_tested"]) == (18, 12)
+    assert (read("out.csv")["label_predicted"] == TRUTH).mean() > 0.95
+    read("data.csv")[::-1].to_csv("data.csv", index=False)
+    assert "sorted or changed" in run(command).error
+
+
+def test_suggest_prints_unlabeled_rows_with_their_numbers(run, table):
+    result = run("suggest data.csv -t kind -n 5 --class BEE")
+    Path("batch.csv").write_text(result.out)
+    batch = read("batch.csv")
+    rows = batch["source_row"].astype(int) - 2
+    assert batch[list(table)].equals(table.iloc[rows].reset_index(drop=True))
+    assert (rows >= N_LABELED).all()
+    assert (TRUTH[rows] == "bee").sum() >= 4
+
+
+def test_labels_by_identifier(run, table):
+    Path("more.csv").write_text("id,kind\n100,Bee\n")
+    assert run(f"{QUICK} --method mssksc --labels more.csv --json").json["labels"]["bee"] == 11
+    for content, message in [("000,bee", "labeled 'ant' already"), ("999,bee", "does not have")]:
+        Path("more.csv").write_text(f"id,kind\n{content}\n")
+        assert message in run(f"{QUICK} --labels more.csv").error
+
+
+def test_a_file_larger_than_memory_is_labeled_in_chunks(run, table, monkeypatch):
+    table.assign(n=range(N)).to_csv("data.csv", index=False)
+    Path("more.csv").write_text("source_row,kind\n151,cat\n")
+    monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 1000)
+    monkeypatch.setitem(METHODS, "mssksc", dataclasses.replace(METHODS["mssksc"], max_bytes=4000))
+    summary = run("label data.csv -t kind -o out.csv --method mssksc --labels more.csv --json").json
+    out = read("out.csv")
+    assert (summary["labeled"], list(summary["set_aside"])) == (N_LABELED + 1, ["id", "n"])
+    assert out[list(table)].equals(table)
+    assert (out["kind_predicted"] == TRUTH).mean() > 0.95
+    assert sorted(path.name for path in Path().iterdir()) == ["data.csv", "more.csv", "out.csv"]
+
+
+def test_predict_with_a_model_fitted_on_an_array(run, table):
+    sk.save(sk.MSSKSC().fit(table[[*"xyz"]].to_numpy(float), list(table["kind"])), "m.skm")
+    table[[*"xyz"]].to_csv("new.csv", index=False)
+    run("predict m.skm new.csv -o out.csv")
+    assert (read("out.csv")["label_predicted"] == TRUTH).mean() > 0.95
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("label absent.csv -t kind", "no file absent.csv"),
+        ("label data.csv", "Missing option '--target'"),
+        ("label data.csv -t knd", "Did you mean 'kind'"),
+        ("label data.csv -t x", "continuous"),
+        ("label data.csv -t kind --unlabeled ant --unlabeled bee", "only the label 'cat'"),
+        ("label data.csv -t kind -o ./data.csv", "is an input"),
+        ("label data.csv -t kind --model data.csv", "is an input"),
+        ("label data.csv -t kind -o a.csv --model a.csv", "same name"),
+        ("label data.csv -t kind -o no/out.csv", "create the folder"),
+        ("label data.csv -t kind -o out.json", "end its name in"),
+        ("label data.csv -t kind --class-weight dog=2", "is labeled 'dog'"),
+        ("label data.csv -t kind --class-weight ant=much", "positive number"),
+        ("label data.csv -t kind --method mssksc --novelty", "need --method auto"),
+        ("label data.csv -t kind --column x", "NAME=VALUE"),
+        ("label data.csv -t kind --encoding klingon", "no encoding"),
+        ("suggest data.csv -t shop", "nothing is left"),
+        ("predict data.csv data.csv", "not a semikernel model"),
+    ],
+)
+def test_bad_input_gets_one_line_and_changes_nothing(run, table, command, message):
+    assert message in run(command).error
+    assert [path.name for path in Path().iterdir()] == ["data.csv"]
+    assert read("data.csv").equals(table)
+
+
+def test_replacing_needs_asking(run, table):
+    Path("data_labeled.csv").write_text("mine")
+    assert "exists already" in run("label data.csv -t kind").error
+    assert run("label data.csv -t kind -o data.csv --overwrite --no-estimate").status == 0
+    assert read("data.csv")[list(table)].equals(table)
+
+
+def test_a_label_cannot_steer_the_terminal(run, table):
+    table.replace("ant", "\x1b[2J[red]").to_csv("data.csv", index=False)
+    assert "\\x1b[2J[red] (10)" in run(f"{QUICK} --method mssksc").out
