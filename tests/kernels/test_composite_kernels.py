@@ -48,8 +48,6 @@ class TestProduct(KernelContract):
 class TestTransformed(KernelContract):
     exempt = {
         "test_save_and_load": "a model file does not hold other libraries' transformers",
-        "test_sparse_equals_dense": "the scaler centers, and so refuses sparse rows",
-        "test_wide_sparse_is_never_made_dense": "the same",
     }
 
     def make(self):

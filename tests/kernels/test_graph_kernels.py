@@ -13,14 +13,13 @@ from sklearn.manifold import Isomap
 from semikernel import KernelKNN
 from semikernel.datasets import hide_labels, make_concentric, make_linked, make_two_moons
 from semikernel.kernels import Geodesic, Spectral
-from semikernel.kernels.geodesic import NOISE_SHARE
 
 CLOUD, NEW = np.split(np.random.default_rng(0).random((70, 2)), [60])
 
 
-def positive_part(gram):
+def positive_part(gram, cutoff):
     values, vectors = np.linalg.eigh(gram)
-    return vectors * (values * (values > -NOISE_SHARE * values[0])) @ vectors.T
+    return vectors * (values * (values > -cutoff * values[0])) @ vectors.T
 
 
 class TestSpectral(KernelContract):
@@ -43,8 +42,8 @@ class TestGeodesic(KernelContract):
         return Geodesic(rank=50)
 
     def naive(self, kernel, X):
-        centering = np.eye(len(X)) - 1 / len(X)
-        return positive_part(-centering @ kernel.distances(X) ** 2 @ centering / 2)
+        squared = kernel.distances(X) ** 2
+        return positive_part(np.exp(-2 * squared / squared.mean()), cutoff=0.1)
 
 
 @pytest.mark.parametrize(
@@ -67,15 +66,17 @@ def test_distances_equal_floyd_warshall(options, approximation):
 
 
 def test_features_equal_isomap():
-    ours, theirs = Geodesic(6, n_components=3).fit(CLOUD), Isomap(n_neighbors=6, n_components=3)
+    ours, theirs = (
+        Geodesic(6, form="centered", n_components=3).fit(CLOUD),
+        Isomap(n_neighbors=6, n_components=3),
+    )
     assert_allclose(abs(ours.transform(NEW)), abs(theirs.fit(CLOUD).transform(NEW)), atol=1e-9)
 
 
-def test_rbf_form_equals_its_formula():
-    kernel = Geodesic(form="rbf", gamma=3).fit(CLOUD)
-    assert_allclose(
-        kernel(CLOUD), positive_part(np.exp(-3 * kernel.distances(CLOUD) ** 2)), atol=1e-7
-    )
+def test_centered_form_equals_its_formula():
+    kernel, centering = Geodesic(form="centered", cutoff=0).fit(CLOUD), np.eye(60) - 1 / 60
+    gram = -centering @ kernel.distances(CLOUD) ** 2 @ centering / 2
+    assert_allclose(kernel(CLOUD), positive_part(gram, cutoff=0), atol=1e-7)
 
 
 def test_landmarks_are_near_the_exact_kernel():
@@ -105,7 +106,7 @@ def test_components_are_joined_at_their_closest_pairs():
 def test_ring_is_repaired_and_the_repair_is_reported():
     angles = np.arange(12) * np.pi / 6
     X = np.column_stack([np.cos(angles), np.sin(angles)])
-    kernel = Geodesic(2).fit(X)
+    kernel = Geodesic(2, form="centered").fit(X)
     steps = np.minimum(np.arange(12), 12 - np.arange(12))
     values = np.fft.fft(-(steps**2.0)).real[1:]  # the eigenvalues of a circulant matrix
     assert kernel.negative_share_ == pytest.approx(-values[values < 0].sum() / abs(values).sum())
@@ -113,7 +114,7 @@ def test_ring_is_repaired_and_the_repair_is_reported():
 
 
 def test_one_distinct_row():
-    assert not Geodesic().fit(np.ones((5, 2)))([[1, 1], [2, 2]]).any()
+    assert not Geodesic(form="centered").fit(np.ones((5, 2)))([[1, 1], [2, 2]]).any()
 
 
 def test_too_wide_a_radius_is_refused():

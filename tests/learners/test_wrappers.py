@@ -57,7 +57,7 @@ def test_kernel_classifier_equals_the_plain_estimator(estimator, kernel, peer, g
 
 
 def test_kernel_learns_from_unlabeled_rows_also_inside_wrappers():
-    X, y = make_two_moons(300)
+    X, y = make_two_moons()
     model = sk.KernelClassifier(LogisticRegression(), Geodesic())
     for estimator in (model, sk.SelfTraining(make_pipeline(model), n_rounds=0)):
         assert estimator.fit(X, hide_labels(y)).score(X, y) == 1
@@ -81,13 +81,14 @@ def test_first_round_takes_the_most_confident_rows_of_each_class():
     first = GaussianNB().fit(X[PARTIAL >= 0], PARTIAL[PARTIAL >= 0]).predict_proba(X)
     for label, confidence in enumerate(np.where(PARTIAL < 0, first.T, 0)):
         added = (model.labeled_iter_ == 1) & (model.pseudo_labels_ == label)
-        assert set(np.flatnonzero(added)) == set(confidence.argsort()[-5:])
+        count = int(np.ceil(0.2 * np.sum(first[PARTIAL < 0].argmax(axis=1) == label)))
+        assert set(np.flatnonzero(added)) == set(confidence.argsort()[-count:])
     assert_array_equal(model.labeled_iter_ == 0, PARTIAL >= 0)
 
 
 def test_self_training_follows_the_moons():
     X, y = make_two_moons(200)
-    model = sk.SelfTraining(sk.KernelKNN(weights="similarity", n_neighbors=1), n_rounds=60)
+    model = sk.SelfTraining(sk.KernelKNN(n_neighbors=1), n_rounds=60)
     model.fit(X, hide_labels(y))
     assert model.score(X, y) > sk.KernelKNN().fit(X, hide_labels(y)).score(X, y) + 0.05
     assert_array_equal(np.unique(model.labeled_iter_), np.arange(-1, model.n_iter_ + 1))

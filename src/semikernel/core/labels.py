@@ -41,26 +41,29 @@ class LabelEncoder(Storable):
         self.unlabeled = unlabeled
 
     def fit(self, y: Any) -> Self:
-        values, positions = _distinct_labels(y)
-        self.name_ = name if isinstance(name := getattr(y, "name", None), str) else None
         self.marker_ = None if pd.isna(self.unlabeled) else self.unlabeled
+        values, positions = _distinct_labels(y, self.marker_)
+        self.name_ = name if isinstance(name := getattr(y, "name", None), str) else None
         if self.marker_ == "auto":
             has_gaps = "" in values or (positions < 0).any()
-            self.marker_ = None if has_gaps or set(values) == {-1, 1} else -1
+            self.marker_ = None if has_gaps or set(values) in ({-1, 1}, {"-1", "1"}) else -1
+            if "-1" in values:
+                values = _distinct_labels(y, self.marker_)[0]
         self.classes_ = np.array(_sorted([v for v in values if self._is_class(v)]))
         return self
 
     def extend(self, y: Any) -> Self:
         """Append the classes of `y` that are new, keeping the codes of the others."""
         known = self.classes_.tolist()
-        new = [v for v in _distinct_labels(y)[0] if self._is_class(v) and v not in known]
+        values = _distinct_labels(y, self.marker_)[0]
+        new = [v for v in values if self._is_class(v) and v not in known]
         if new:
             self.classes_ = np.array(known + [v for v in _sorted(known + new) if v in new])
         return self
 
     def encode(self, y: Any) -> Array:
         """Codes for `y`. A class that `fit` did not see gets Q, which no prediction equals."""
-        values, positions = _distinct_labels(y)
+        values, positions = _distinct_labels(y, self.marker_)
         known = {label: code for code, label in enumerate(self.classes_.tolist())}
         codes = [known.get(v, len(known)) if self._is_class(v) else UNLABELED for v in values]
         return np.array([*codes, UNLABELED], dtype=np.int32)[positions]
@@ -121,7 +124,7 @@ def sign_codes(codes: Array, n_classes: int) -> Array:
     return 2 * one_hot(codes, n_classes) - (codes != UNLABELED)[:, None]
 
 
-def _distinct_labels(y: Any) -> tuple[list[Any], Array]:
+def _distinct_labels(y: Any, marker: Any) -> tuple[list[Any], Array]:
     """The distinct values of `y`, and each row's position among them, or -1 for a gap."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
@@ -133,8 +136,8 @@ def _distinct_labels(y: Any) -> tuple[list[Any], Array]:
         y = column_or_1d(y, warn=True)
     positions, distinct = pd.factorize(y)
     values = [v.item() if isinstance(v, np.generic) else v for v in distinct]
-    if y.dtype.kind == "U":  # there it already has
-        values = [-1 if v == "-1" and set(values) != {"-1", "1"} else v for v in values]
+    if y.dtype.kind == "U" and marker == -1:  # there it already has
+        values = [-1 if v == "-1" else v for v in values]
     return values, positions
 
 

@@ -34,9 +34,7 @@ class PathGraph(Storable):
 
     _stored = ("index_", "lengths_")
 
-    def __init__(
-        self, n_neighbors: int = 10, radius: float | None = None, power: float = 1.0
-    ) -> None:
+    def __init__(self, n_neighbors: int, radius: float | None, power: float) -> None:
         self.n_neighbors = n_neighbors
         self.radius = radius
         self.power = power

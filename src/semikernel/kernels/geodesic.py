@@ -23,13 +23,9 @@ from semikernel.kernels.base import FeatureKernel
 from semikernel.kernels.conversions import center
 from semikernel.kernels.exponential import check_gamma, gamma_for
 
-#: Positive eigenvalues under this share of the most negative one are noise of the same origin,
-#: which new rows would magnify.
-NOISE_SHARE = 0.01
-
 
 class Geodesic(FeatureKernel):
-    """−½·J·G²·J or exp(−γ·G²) for shortest paths G over a neighbor graph, less its negative part.
+    """exp(−γ·G²) or −½·J·G²·J for shortest paths G over a neighbor graph, less its negative part.
 
     A new row enters the graph through whichever neighbor gives the shortest path. Separate
     components are joined at their closest pairs, by edges longer than any path within one.
@@ -43,9 +39,12 @@ class Geodesic(FeatureKernel):
     power
         Each edge counts as its length to this power. Above 1, paths keep to dense regions.
     form
-        "centered" is −½·J·G²·J, as in Isomap; "rbf" is exp(−γ·G²).
+        "rbf" is exp(−γ·G²); "centered" is −½·J·G²·J, as in Isomap.
     gamma
         For "rbf"; by default, 2 over the mean of G².
+    cutoff
+        Positive eigenvalues under this share of the most negative one go too: they are noise of
+        the same origin, which new rows magnify. With 0, exactly the negative part is dropped.
     n_components
         Keep at most this many features.
     approximation
@@ -71,12 +70,13 @@ class Geodesic(FeatureKernel):
 
     def __init__(
         self,
-        n_neighbors: int = 10,
+        n_neighbors: int = 6,
         *,
         radius: float | None = None,
         power: float = 1.0,
-        form: Literal["centered", "rbf"] = "centered",
+        form: Literal["rbf", "centered"] = "rbf",
         gamma: float | None = None,
+        cutoff: float = 0.1,
         n_components: int | None = None,
         approximation: Literal["auto", "exact", "nystrom"] = "auto",
         rank: int = 250,
@@ -88,6 +88,7 @@ class Geodesic(FeatureKernel):
         self.power = power
         self.form = form
         self.gamma = gamma
+        self.cutoff = cutoff
         self.n_components = n_components
         self.approximation = approximation
         self.rank = rank
@@ -163,9 +164,9 @@ class Geodesic(FeatureKernel):
         self.offset_ = np.zeros(len(gram)) if is_rbf else gram.mean(axis=0)
         values, vectors = leading_eigenpairs(gram if is_rbf else center(gram))
         self.negative_share_ = float(np.abs(values[values < 0]).sum() / (np.abs(values).sum() or 1))
-        floor = max(1e-9 * values[0], -NOISE_SHARE * values[-1])
+        floor = max(1e-9 * values[0], -self.cutoff * values[-1])
         kept = np.flatnonzero(values > floor)[: self.n_components]
-        self.projection_ = vectors[:, kept] / np.sqrt(values[kept])
+        self.projection_ = np.ascontiguousarray(vectors[:, kept] / np.sqrt(values[kept]))
         if not len(kept):  # all rows are equal
             self.projection_ = np.zeros((len(gram), 1))
 

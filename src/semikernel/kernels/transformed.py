@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike
 from sklearn.base import clone
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from semikernel.core.estimators import record_columns
@@ -56,6 +57,11 @@ class Transformed(Composite):
     @available_if(parts_have_features)
     def transform(self, X: Rows) -> Matrix:
         return self.parts[0].transform(self._view(X))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = get_tags(self.transformer).input_tags.sparse
+        return tags
 
     def _new_part(self) -> Kernel:
         return fresh_kernel(self.kernel, RBF())

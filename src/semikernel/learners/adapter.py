@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.base import MetaEstimatorMixin
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -17,7 +17,7 @@ from semikernel.features.approximation import Approximation
 from semikernel.kernels import RBF, Kernel, kernel_to_distance
 from semikernel.kernels.base import fresh_kernel
 from semikernel.learners.bases import KernelColumns, fit_basis
-from semikernel.learners.members import fit_labeled
+from semikernel.learners.members import fit_labeled, seeded_copy
 
 #: A Gram matrix of this size takes 800 MB.
 MAX_GRAM_ROWS = 10_000
@@ -46,6 +46,8 @@ class KernelClassifier(MetaEstimatorMixin, Classifier):
         Size of the approximation.
     unlabeled
         The value that marks unlabeled rows, besides `None` and NaN.
+    random_state
+        Also seeds the classifier, unless that has a seed of its own.
 
     Attributes
     ----------
@@ -89,7 +91,7 @@ class KernelClassifier(MetaEstimatorMixin, Classifier):
         self.kernel_ = fresh_kernel(self.kernel, RBF()).fit(X)
         labeled = np.flatnonzero(codes != UNLABELED)
         X = take(X, labeled)
-        estimator = self._connect(clone(self.estimator), len(labeled))
+        estimator = self._connect(seeded_copy(self.estimator, self.random_state), len(labeled))
         if self.input_ == "features":
             self.basis_, self.approximation_ = fit_basis(
                 self.kernel_, X, self.approximation, self.rank, self.random_state, dual=False

@@ -101,6 +101,10 @@ class KernelKMeans(ClusterMixin, Storable):
         self.labels_ = self.predict(X)
         return self
 
+    def fit_predict(self, X: Rows, y: Any = None) -> Array:
+        """`fit`, then `labels_`."""
+        return self.fit(X, y).labels_
+
     def predict(self, X: Rows) -> Array:
         """The nearest cluster of each row; the first of equals."""
         check_is_fitted(self)

@@ -65,7 +65,9 @@ class KernelKNN(KernelLearner):
 
         def probabilities(rows: Rows) -> Array:
             gaps, found = self.index_.query(self.kernel_, rows, self.n_neighbors_)
-            trust = np.exp(TYPICAL_GAP - gaps[:, :1]).clip(1e-4, 1 - 1e-9)
+            # The sliver lets self-training take the nearer of two unanimous rows first.
+            sliver = 1e-8 * (1 + gaps[:, :1].clip(max=TYPICAL_GAP))
+            trust = np.exp(TYPICAL_GAP - gaps[:, :1]).clip(1e-4, 1 - sliver)
             return prior + trust * (self._vote(gaps, found) - prior)
 
         return map_blocks(probabilities, any_rows(X), width=self.targets_.shape[1])

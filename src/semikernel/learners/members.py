@@ -9,11 +9,19 @@ from sklearn.pipeline import Pipeline
 
 from semikernel.core.estimators import PartlyLabeled
 from semikernel.core.labels import UNLABELED
-from semikernel.core.rows import take
-from semikernel.core.types import Array, Rows
+from semikernel.core.rows import draw_seed, take
+from semikernel.core.types import Array, Rows, Seed
 
 #: Turns scores with margins at ±1 into probabilities of 0.02 and 0.98.
 SHARPNESS = 2.0
+
+
+def seeded_copy(estimator: Any, random_state: Seed) -> Any:
+    """An unfitted copy in which every `random_state` that was left at None is seeded."""
+    estimator = clone(estimator)
+    unset = (name for name, value in estimator.get_params().items() if value is None)
+    names = [name for name in unset if name.rpartition("__")[2] == "random_state"]
+    return estimator.set_params(**{name: draw_seed(random_state) for name in names})
 
 
 def fit_labeled(estimator: Any, X: Rows, codes: Array, classes: Array) -> Any:

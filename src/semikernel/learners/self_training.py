@@ -12,8 +12,8 @@ from semikernel.core.estimators import Classifier, any_rows, record_columns
 from semikernel.core.labels import UNLABELED
 from semikernel.core.progress import track
 from semikernel.core.rows import take
-from semikernel.core.types import Array, Rows
-from semikernel.learners.members import class_probabilities, fit_labeled
+from semikernel.core.types import Array, Rows, Seed
+from semikernel.learners.members import class_probabilities, fit_labeled, seeded_copy
 
 
 class PseudoLabeling(MetaEstimatorMixin, Classifier):
@@ -23,6 +23,7 @@ class PseudoLabeling(MetaEstimatorMixin, Classifier):
 
     n_rounds: int
     share: float
+    random_state: Seed
 
     def _members(self) -> tuple[list[Any], Array]:
         """The unfitted classifiers, and their weights, which sum to 1."""
@@ -35,16 +36,20 @@ class PseudoLabeling(MetaEstimatorMixin, Classifier):
         if not 0 <= self.share <= 1:
             raise ValueError(f"share must be between 0 and 1; got {self.share}.")
         members, self.weights_ = self._members()
+        members = [seeded_copy(member, self.random_state) for member in members]
         X = record_columns(self, X)
         given = self._fit_labels(X, y)
         codes, self.labeled_iter_ = given.copy(), np.where(given == UNLABELED, -1, 0)
         self.estimators_ = [fit_labeled(member, X, codes, self.classes_) for member in members]
         self.n_iter_ = 0
-        for quotas in track(self._quotas(given), "Labeling rows", self.n_rounds):
-            if self._label_surest(X, codes, quotas):
-                self.n_iter_ += 1
-                self.labeled_iter_[(codes != UNLABELED) & (self.labeled_iter_ < 0)] = self.n_iter_
-                self.estimators_ = [fit_labeled(m, X, codes, self.classes_) for m in members]
+        for goal in track(self._schedule(given), "Labeling rows", self.n_rounds):
+            pool = np.flatnonzero(codes == UNLABELED)
+            if (count := goal - (len(codes) - len(pool))) <= 0:
+                continue
+            rows, guesses = self._surest(take(X, pool), count)
+            self.n_iter_ += 1
+            codes[pool[rows]], self.labeled_iter_[pool[rows]] = guesses, self.n_iter_
+            self.estimators_ = [fit_labeled(member, X, codes, self.classes_) for member in members]
         self.transduction_ = self.classes_[given]
         if (unlabeled := np.flatnonzero(given == UNLABELED)).size:
             self.transduction_[unlabeled] = self.predict(take(X, unlabeled))
@@ -65,26 +70,22 @@ class PseudoLabeling(MetaEstimatorMixin, Classifier):
     def _opinions(self, X: Rows) -> Array:
         return np.array([class_probabilities(member, X) for member in self.estimators_])
 
-    def _quotas(self, codes: Array) -> Array:
-        """Labels that each class may have after each round: all grow by one factor a round."""
-        counts = np.bincount(codes[codes != UNLABELED])
-        growth = 1 + self.share * (len(codes) / counts.sum() - 1)
-        return np.outer(np.geomspace(1, growth, self.n_rounds + 1)[1:], counts).round().astype(int)
+    def _schedule(self, codes: Array) -> Array:
+        """Labels to have after each round; their number grows by the same factor every time."""
+        given = np.count_nonzero(codes != UNLABELED)
+        final = given + self.share * (len(codes) - given)
+        return np.geomspace(given, final, self.n_rounds + 1)[1:].round().astype(int)
 
-    def _label_surest(self, X: Rows, codes: Array, quotas: Array) -> bool:
-        """Fill the classes up to their quotas, in `codes`; return whether any row was added."""
-        rows = np.flatnonzero(codes == UNLABELED)
-        room = quotas - np.bincount(codes[codes != UNLABELED])
-        if not rows.size or not (room > 0).any():
-            return False
-        opinions = self._opinions(take(X, rows))
+    def _surest(self, X: Rows, count: int) -> tuple[Array, Array]:
+        """About `count` rows and their codes: the same share of each predicted class."""
+        opinions = self._opinions(X)
         probabilities = np.tensordot(self.weights_, opinions, 1)
         winners = probabilities.argmax(axis=1)
         agreement = self.weights_ @ (opinions.argmax(axis=2) == winners)
-        surest_first = np.lexsort((-probabilities.max(axis=1), -agreement.round(9)))
-        for code, count in enumerate(room.clip(0)):
-            codes[rows[surest_first[winners[surest_first] == code][:count]]] = code
-        return bool((codes[rows] != UNLABELED).any())
+        order = np.lexsort((-probabilities.max(axis=1), -agreement.round(9)))
+        quotas = np.ceil(np.bincount(winners) * count / len(winners)).astype(int)
+        rows = np.hstack([order[winners[order] == code][:n] for code, n in enumerate(quotas)])
+        return rows, winners[rows]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -97,7 +98,8 @@ class PseudoLabeling(MetaEstimatorMixin, Classifier):
 class SelfTraining(PseudoLabeling):
     """Fit a classifier, label its most confident unlabeled rows, and repeat.
 
-    Classes grow in proportion to their given labels, so that none swallows the rest.
+    Each round takes the same share of every predicted class, so that the easiest class does not
+    swallow the rest.
 
     Parameters
     ----------
@@ -106,9 +108,11 @@ class SelfTraining(PseudoLabeling):
     n_rounds
         Rounds of labeling. Each multiplies the number of labels by the same factor.
     share
-        The share of the unlabeled rows to have labeled after the last round, at most.
+        The share of the unlabeled rows to have labeled after the last round.
     unlabeled
         The value that marks unlabeled rows, besides `None` and NaN.
+    random_state
+        Seeds the classifier, unless that has a seed of its own.
 
     Attributes
     ----------
@@ -122,12 +126,19 @@ class SelfTraining(PseudoLabeling):
     """
 
     def __init__(
-        self, estimator: Any, *, n_rounds: int = 10, share: float = 0.9, unlabeled: Any = "auto"
+        self,
+        estimator: Any,
+        *,
+        n_rounds: int = 10,
+        share: float = 0.9,
+        unlabeled: Any = "auto",
+        random_state: Seed = 0,
     ) -> None:
         self.estimator = estimator
         self.n_rounds = n_rounds
         self.share = share
         self.unlabeled = unlabeled
+        self.random_state = random_state
 
     @property
     def estimator_(self) -> Any:
@@ -163,12 +174,14 @@ class Committee(PseudoLabeling):
         n_rounds: int = 10,
         share: float = 0.9,
         unlabeled: Any = "auto",
+        random_state: Seed = 0,
     ) -> None:
         self.estimators = estimators
         self.weights = weights
         self.n_rounds = n_rounds
         self.share = share
         self.unlabeled = unlabeled
+        self.random_state = random_state
 
     def _members(self) -> tuple[list[Any], Array]:
         members = [item[1] if isinstance(item, tuple) else item for item in self.estimators]
