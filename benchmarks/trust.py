@@ -1,11 +1,11 @@
 """Does the accuracy interval hold the truth, are wrong labels found, and what does it cost?"""
 
 import numpy as np
+from common import draw_labeled, keep_labels, load, print_table, run, timed
+from suite import SETS, load_suite_set
 
 import semikernel as sk
-from common import draw_labeled, keep_labels, load, print_table, run, timed
 from semikernel.evaluation import assess, estimate_accuracy, suspect_labels
-from suite import SETS, load_suite_set
 
 HEADER = ["labels", "runs", "too few", "covered", "median width", "estimate − truth", "mean miss"]
 

@@ -17,6 +17,7 @@ from semikernel.core.threads import thread_map
 from semikernel.core.types import Array, Rows
 from semikernel.embedding.cache import VectorCache
 from semikernel.embedding.hub import file_digest, fingerprint, locate
+from semikernel.io.images import read_image
 
 if TYPE_CHECKING:
     from semikernel.embedding.networks import Network
@@ -79,13 +80,16 @@ class Embedder(TransformerMixin, Storable):
         cache = VectorCache(self.fingerprint_)
         known = cache.read(digests.values())
         new = {digest: cell for cell, digest in digests.items() if digest not in known}
-        if any(self._content(cell) is not None for cell in new.values()):
+        # Decoders silence warnings, and on several threads they may fail to undo that.
+        with warnings.catch_warnings():
             for batch in self._embed(new):
                 cache.write(batch)
                 known |= batch
         return {cell: known[digest] for cell, digest in digests.items() if digest in known}
 
     def _embed(self, cells: dict[bytes, str]) -> Iterator[dict[bytes, Array]]:
+        if all(self._content(cell) is None for cell in cells.values()):
+            return
         network = self._loaded_network()
         order = sorted(cells, key=lambda digest: len(cells[digest]))  # like lengths pad little
         batches = [order[start : start + BATCH_SIZE] for start in range(0, len(order), BATCH_SIZE)]
@@ -159,24 +163,26 @@ class ImageEmbedder(Embedder):
     ----------
     model
         A name on the Hugging Face Hub, or a local folder.
+    root
+        The folder from which relative paths start.
     """
 
     _noun = "image"
 
-    def __init__(self, model: str = "facebook/dinov2-small") -> None:
+    def __init__(self, model: str = "facebook/dinov2-small", root: str = ".") -> None:
         self.model = model
+        self.root = root
 
     def _digest(self, cell: str) -> bytes | None:
+        path = Path(self.root, cell)
         try:
-            return file_digest(Path(cell)) if Path(cell).is_file() else None
+            return file_digest(path) if path.is_file() else None
         except OSError:
             return None
 
     def _content(self, cell: str) -> Array | None:
-        from semikernel.io.images import read_image
-
         try:
-            return read_image(cell, at_least=MIN_DECODED_SIDE)
+            return read_image(Path(self.root, cell), at_least=MIN_DECODED_SIDE)
         except (OSError, ValueError):
             return None
 

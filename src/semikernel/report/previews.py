@@ -4,6 +4,9 @@ import base64
 import io
 
 import pandas as pd
+from PIL import Image
+
+from semikernel.io.images import read_image
 
 MAX_CELLS, MAX_CELL_CHARACTERS = 8, 160
 THUMBNAIL_SIDE = 128
@@ -17,10 +20,6 @@ def excerpt(row: pd.Series) -> list[tuple[str, str]]:
 
 def thumbnail(path: str) -> str | None:
     """A small JPEG as a data URL, without the photo's metadata; `None` if it cannot be read."""
-    from PIL import Image
-
-    from semikernel.io.images import read_image
-
     try:
         image = Image.fromarray(read_image(path, at_least=THUMBNAIL_SIDE))
     except (OSError, ValueError):
