@@ -7,7 +7,7 @@ import numpy as np
 from semikernel.core.types import Rows, Seed
 from semikernel.features.approximation import Approximation
 from semikernel.kernels import Kernel
-from semikernel.spectral.cluster_tuning import tune_clusters
+from semikernel.spectral.cluster_tuning import choose_count, choose_kernel
 from semikernel.spectral.clusterer import Assignment, SpectralClusterer, make_codebook
 
 
@@ -75,9 +75,11 @@ class KSC(SpectralClusterer):
         self._check_clustering()
         X = self._start(X)
         survey, pool = self._survey(X)
-        kernel, count = tune_clusters(survey, self.n_clusters)
+        count = self.n_clusters or choose_count(survey)
+        n_directions = max(count - 1, 1)
+        kernel = choose_kernel(survey, count, lambda trial: trial.directions(n_directions)[1])
         system = self._system(kernel, X, pool)
-        self.eigenvalues_, expansion = system.directions(max(count - 1, 1))
+        self.eigenvalues_, expansion = system.directions(n_directions)
         self._keep(system, expansion)
         scores = self._scorer.read(pool.rows)
         codebook = make_codebook(scores, count, self.assignment, self.random_state)

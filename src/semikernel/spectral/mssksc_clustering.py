@@ -1,21 +1,60 @@
 """Clustering that a few labels guide."""
 
+from itertools import product
 from typing import Any, Self
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
-from semikernel.core.types import Rows, Seed
+from semikernel.core.labels import one_hot
+from semikernel.core.types import Array, Rows, Seed
 from semikernel.features.approximation import Approximation
 from semikernel.kernels import Kernel
-from semikernel.spectral.cluster_tuning import tune_clusters
-from semikernel.spectral.clusterer import Assignment, SpectralClusterer, make_codebook
+from semikernel.spectral.cluster_tuning import choose_count, choose_kernel, partition_cost
+from semikernel.spectral.clusterer import Assignment, SpectralClusterer, assign, make_codebook
+from semikernel.spectral.primal import Primal
+from semikernel.spectral.sample import Sample
 from semikernel.spectral.semisupervised import SemiSupervised
-from semikernel.spectral.system import Expansion
-from semikernel.spectral.tuning import tune
+from semikernel.spectral.sums import label_sums
+from semikernel.spectral.survey import Survey
+from semikernel.spectral.system import Expansion, System
+
+#: The values to try. The first of each serves while the bandwidth is chosen.
+_GAMMA1S, _GAMMA2S = (0.9, 0.5, 0.99), (10.0, 1.0, 100.0)
+#: The spread of a class's scores, against that of a KSC direction.
+_CLASS_EMPHASIS = 2
 
 
 class MSSKSCClustering(SpectralClusterer, SemiSupervised):
-    """Clusters from the scores of MSS-KSC together with those of KSC."""
+    """Clusters that respect a few labels, and may be more than the labeled classes.
+
+    A row's scores are those of `MSSKSC`, which part the labeled classes, followed by those of
+    `KSC`, which part the rest. Cluster i is the one that holds the labeled rows of `classes_[i]`.
+
+    Parameters
+    ----------
+    n_clusters
+        None chooses it: from the number of classes up to 15.
+    assignment
+        As in `KSC`.
+    kernel, gamma1, gamma2, approximation, rank, landmarks, device, unlabeled
+        As in `MSSKSC`.
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n,)
+    n_clusters_ : int
+    classes_ : ndarray of shape (Q,)
+    codebook_ : ndarray of shape (k, Q + k − 1)
+    kernel_, gamma1_, gamma2_, approximation_, basis_, weights_, bias_
+        As in `MSSKSC`.
+
+    Examples
+    --------
+    >>> X = [[0.0], [0.1], [5.0], [5.1], [9.0], [9.1]]
+    >>> MSSKSCClustering(3).fit(X, ["b", None, None, None, "a", None]).labels_.tolist()
+    [1, 1, 2, 2, 0, 0]
+    """
 
     def __init__(
         self,
@@ -26,7 +65,7 @@ class MSSKSCClustering(SpectralClusterer, SemiSupervised):
         gamma2: float | None = None,
         assignment: Assignment = "kmeans",
         approximation: Approximation = "auto",
-        rank: int = 1000,
+        rank: int = 500,
         landmarks: str | Rows = "uniform",
         device: Any = None,
         unlabeled: Any = "auto",
@@ -49,25 +88,58 @@ class MSSKSCClustering(SpectralClusterer, SemiSupervised):
         """Cluster the rows of X, guided by those labels that `y` has."""
         self._check_clustering()
         X, codes = self._start_with_labels(X, y, needs_degrees=True)
-        survey, pool = self._survey(X, codes, len(self.classes_))
-        survey.kernel, count = tune_clusters(survey, self.n_clusters)
-        count = self.n_clusters or max(count, len(self.classes_))
-        kernel, self.gamma1_, self.gamma2_ = tune(survey, self.gamma1, self.gamma2)
+        n_classes = len(self.classes_)
+        survey, pool = self._survey(X, codes, n_classes)
+        count = self.n_clusters or choose_count(survey, at_least=n_classes)
+        kernel, self.gamma1_, self.gamma2_ = self._tune(survey, count)
         system = self._system(kernel, X, pool)
-        parts = (
-            system.fit(X, codes, len(self.classes_), self.gamma1_, self.gamma2_, False),
-            system.directions(count)[1],
-        )
-        basis = system.features.basis(survey.sample.rows)
-        scales = [np.linalg.norm(basis @ w + b) for w, b in parts]
-        weights = np.hstack([w / s for (w, _), s in zip(parts, scales, strict=True)])
-        bias = np.hstack([b / s for (_, b), s in zip(parts, scales, strict=True)])
-        self._keep(system, Expansion(weights, bias))
+        guided = system.fit(X, codes, n_classes, self.gamma1_, self.gamma2_, intercept=False)
+        self._keep(system, _join(survey, system, guided, count))
         scores = self._scorer.read(pool.rows)
         codebook = make_codebook(scores, count, self.assignment, self.random_state)
-        self._set_codebook(codebook, X, count)
+        self._set_codebook(self._classes_first(codebook, scores, pool), X, count)
         return self
 
-    def fit_predict(self, X: Rows, y: Any) -> Any:
+    def fit_predict(self, X: Rows, y: Any) -> Array:
         """`fit`, then `labels_`."""
         return self.fit(X, y).labels_
+
+    def _tune(self, survey: Survey, count: int) -> tuple[Kernel, float, float]:
+        """First the bandwidth, then γ₁ and γ₂ on that kernel's sums."""
+        gamma1s = _GAMMA1S if self.gamma1 is None else (self.gamma1,)
+        gamma2s = _GAMMA2S if self.gamma2 is None else (self.gamma2,)
+        pairs, (rows, codes, _) = list(product(gamma1s, gamma2s)), survey.sample
+
+        def take_labels(system: Primal) -> Primal:
+            system.set_label_sums(label_sums(system.features, rows, codes, survey.n_classes))
+            return system
+
+        def embed(system: Primal, pair: tuple[float, float]) -> Expansion:
+            return _join(survey, system, system.solve(*pair, intercept=False), count)
+
+        kernel = choose_kernel(survey, count, lambda system: embed(take_labels(system), pairs[0]))
+        if len(pairs) == 1:
+            return kernel, *pairs[0]
+        system = take_labels(survey.system(kernel))
+        costs = [
+            partition_cost(survey, survey.scores(system, embed(system, p)), count) for p in pairs
+        ]
+        return kernel, *pairs[np.argmin(costs)]
+
+    def _classes_first(self, codebook: Array, scores: Array, pool: Sample) -> Array:
+        """Reorder the clusters so that the i-th holds as many labels of class i as can be."""
+        clusters = assign(codebook, self.assignment, scores[pool.labeled])
+        labels = one_hot(pool.codes[pool.labeled], len(self.classes_))
+        _, matched = linear_sum_assignment(labels.T @ one_hot(clusters, len(codebook)), True)
+        return codebook[np.r_[matched, np.setdiff1d(np.arange(len(codebook)), matched)]]
+
+
+def _join(survey: Survey, system: System, guided: Expansion, count: int) -> Expansion:
+    """The class scores beside KSC's, each group scaled by its spread on the survey's rows."""
+    free = system.directions(max(count - 1, 1))[1]
+    joined = Expansion(np.hstack([guided.weights, free.weights]), np.r_[guided.bias, free.bias])
+    variances = np.square(survey.scores(system, joined)).mean(axis=0)
+    is_guided = np.arange(len(variances)) < len(guided.bias)
+    spreads = np.where(is_guided, variances[is_guided].mean(), variances[~is_guided].mean()) ** 0.5
+    scales = np.where(is_guided, _CLASS_EMPHASIS, 1) / np.where(spreads > 0, spreads, 1)
+    return Expansion(joined.weights * scales, joined.bias * scales)

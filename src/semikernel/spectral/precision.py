@@ -32,16 +32,12 @@ def single_precision_rank(features: FeatureMap) -> int:
 
 def label_precision(features: FeatureMap, n_labeled: int, gamma2: float) -> type[np.floating]:
     """The type in which to sum over labeled rows."""
-    return np.float32 if label_error(features, n_labeled, gamma2) < _LABEL_BUDGET else np.float64
-
-
-def label_error(features: FeatureMap, n_labeled: int, gamma2: float) -> float:
     if not isinstance(features, Nystrom):
-        return np.inf
+        return np.float64
     typical, amplification = _scales(features)
     diagonal = 1 / gamma2 + n_labeled / features.rank_ / amplification
     errors = _EPSILON * n_labeled * typical**2 * amplification / diagonal
-    return float(np.linalg.norm(errors))
+    return np.float32 if np.linalg.norm(errors) < _LABEL_BUDGET else np.float64
 
 
 def _scales(features: Nystrom) -> tuple[float, Array]:

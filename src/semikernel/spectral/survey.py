@@ -12,7 +12,10 @@ from semikernel.features import Nystrom
 from semikernel.features.base import FeatureMap
 from semikernel.kernels import RBF, Kernel
 from semikernel.kernels.exponential import Exponential
+from semikernel.spectral.primal import Primal
 from semikernel.spectral.sample import Sample, draw_sample
+from semikernel.spectral.scorer import Scorer
+from semikernel.spectral.system import Expansion, System
 
 #: Trials for an exact model are exact too, on this many rows plus some labeled ones.
 EXACT_ROWS = 500
@@ -50,6 +53,7 @@ class Survey:
     def has_bandwidths(self) -> bool:
         return is_formula(self.kernel) and self.kernel.get_params()["gamma"] is None
 
+    @cached_property
     def kernels(self) -> list[Kernel]:
         """From wider than the data to where a row hardly feels its tenth neighbor."""
         if not self.has_bandwidths:
@@ -60,6 +64,12 @@ class Survey:
         factors = np.geomspace(1 / 8, narrowest, N_BANDWIDTHS)
         gammas = self.kernel.gamma_ * factors
         return [clone(self.kernel).set_params(gamma=float(g)).fit(self.sample.rows) for g in gammas]
+
+    def system(self, kernel: Kernel) -> Primal:
+        return Primal.from_rows(self.features(kernel), self.sample.rows)
+
+    def scores(self, system: System, expansion: Expansion) -> Array:
+        return Scorer(system.features, *expansion).read(self.sample.rows)
 
     def cut(self, groups: Array) -> float:
         """How often neighbors get different groups, against how often any two rows do."""

@@ -1,7 +1,8 @@
 """Choosing the bandwidth, γ₁ and γ₂ of MSS-KSC."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -32,14 +33,17 @@ class Trial(NamedTuple):
     gamma2: float
 
 
+_risk = attrgetter("risk")
+
+
 def tune(survey: Survey, gamma1: float | None, gamma2: float | None) -> tuple[Kernel, float, float]:
     """The kernel, γ₁ and γ₂: as given, or else those of least risk on the survey's sample."""
     if not survey.has_bandwidths and gamma1 is not None and gamma2 is not None:
         return survey.kernel, gamma1, gamma2
-    kernels, gamma1s = survey.kernels(), GAMMA1S if gamma1 is None else (gamma1,)
+    kernels, gamma1s = survey.kernels, GAMMA1S if gamma1 is None else (gamma1,)
     if len(survey.sample.labeled) > _MANY_LABELS and len(kernels) > 1:
-        kernels = [_best_trial(survey, kernels, (0,), gamma2).kernel]
-    return _best_trial(survey, kernels, gamma1s, gamma2)[1:]
+        kernels, gamma1s = [_descend(survey, gamma2)], gamma1s[::2]
+    return min(thread_map(partial(_best_trial, survey, gamma1s, gamma2), kernels), key=_risk)[1:]
 
 
 def leave_one_out(scores: Array, targets: Array, leverage: Array) -> Array:
@@ -47,17 +51,24 @@ def leave_one_out(scores: Array, targets: Array, leverage: Array) -> Array:
     return targets - (targets - scores) / np.maximum(1 - leverage, 1e-12)[..., None]
 
 
+def _descend(survey: Survey, gamma2: float | None) -> Kernel:
+    """Walk downhill among the bandwidths at γ₁ = 0. With many labels their risk is smooth."""
+    kernels, risks = survey.kernels, {}
+    places = [len(kernels) // 3, 2 * len(kernels) // 3]
+    while places:
+        trials = thread_map(
+            partial(_best_trial, survey, (0,), gamma2), [kernels[i] for i in places]
+        )
+        risks.update(zip(places, map(_risk, trials), strict=True))
+        best = min(risks, key=risks.__getitem__)
+        places = [i for i in (best - 1, best + 1) if 0 <= i < len(kernels) and i not in risks]
+    return kernels[best]
+
+
 def _best_trial(
-    survey: Survey, kernels: list[Kernel], gamma1s: Sequence[float], gamma2: float | None
-) -> Trial:
-    results = thread_map(partial(_run_trials, survey, gamma1s, gamma2), kernels)
-    return min((trial for trials in results for trial in trials), key=lambda trial: trial.risk)
-
-
-def _run_trials(
     survey: Survey, gamma1s: Sequence[float], gamma2: float | None, kernel: Kernel
-) -> list[Trial]:
-    """One kernel's trials. Its sums serve every γ₁, and one decomposition serves every γ₂.
+) -> Trial:
+    """One kernel's best γ₁ and γ₂. Its sums serve every γ₁, and one decomposition serves every γ₂.
 
     Without the bias, MSS-KSC is ridge regression on the features Ψ·(1 − γ₁λ)^(−½).
     """
@@ -69,17 +80,15 @@ def _run_trials(
     unit = np.square(coordinates).sum(axis=1).mean() or 1.0
     gamma2s = STRENGTHS / unit if gamma2 is None else np.array([gamma2])
 
-    def run(gamma1: float) -> Iterator[Trial]:
+    def best(gamma1: float) -> Trial:
         gains = (1 - gamma1 * system.eigenvalues) ** -0.5
         weights, left_out = _ridge_path(coordinates * gains, targets, gamma2s)
         scores = basis @ (system.rotation @ (gains[:, None] * weights))
         predictions = scores.reshape(len(basis), len(gamma2s), -1).argmax(axis=2).T
-        for strength, predicted, loss in zip(
-            gamma2s, predictions, _losses(left_out, targets), strict=True
-        ):
-            yield Trial(loss + _implausibility(survey, predicted), kernel, gamma1, float(strength))
+        risks = _losses(left_out, targets) + [_implausibility(survey, p) for p in predictions]
+        return Trial(risks.min(), kernel, gamma1, float(gamma2s[risks.argmin()]))
 
-    return [trial for trials in thread_map(lambda g: list(run(g)), gamma1s) for trial in trials]
+    return min(thread_map(best, gamma1s), key=_risk)
 
 
 def _ridge_path(design: Array, targets: Array, gamma2s: Array) -> tuple[Array, Array]:
@@ -98,7 +107,7 @@ def _ridge_path(design: Array, targets: Array, gamma2s: Array) -> tuple[Array, A
 
 
 def _losses(left_out: Array, targets: Array) -> Array:
-    """For each γ₂: the mean of the left-out errors and of their squared error, which is smoother."""
+    """For each γ₂: the mean of the left-out error count and the smoother squared error."""
     codes = targets.argmax(axis=1)
     is_testable = np.bincount(codes)[codes] > 1  # nothing predicts the only label of a class
     errors = left_out.argmax(axis=2) != codes
