@@ -70,7 +70,7 @@ class TableModel(Storable):
 
     _stored = ("encoder_", "estimator_")
 
-    def __init__(self, estimator: Any, columns: Mapping[str, str] | None = None) -> None:
+    def __init__(self, estimator: Any, columns: Mapping[str, Any] | None = None) -> None:
         self.estimator = estimator
         self.columns = columns
 

@@ -18,6 +18,7 @@ from semikernel.encoding.columns import Column, NumberColumn
 from semikernel.encoding.frames import find_column, is_table, listing, named_columns
 from semikernel.encoding.groups import ColumnGroup, GroupKind
 from semikernel.encoding.inference import KINDS, infer_kind, make_column
+from semikernel.encoding.vectors import EmbeddedColumn
 
 MAX_FEATURES = 50_000
 
@@ -32,7 +33,8 @@ class TableEncoder(TransformerMixin, Storable):
     ----------
     columns
         Types for the columns that should not be left to inference, by name: "number",
-        "category", "text", "date", "date-dmy", "date-mdy" or "ignore".
+        "category", "text", "date", "date-dmy", "date-mdy", "vector" or "ignore"; or an embedder
+        from `semikernel.embedding`.
 
     Attributes
     ----------
@@ -56,7 +58,7 @@ class TableEncoder(TransformerMixin, Storable):
 
     _stored = ("encoders_", "set_aside_", "dtype_")
 
-    def __init__(self, columns: Mapping[str, str] | None = None) -> None:
+    def __init__(self, columns: Mapping[str, Any] | None = None) -> None:
         self.columns = columns
 
     @property
@@ -98,14 +100,19 @@ class TableEncoder(TransformerMixin, Storable):
 
         def fit_column(name: str) -> tuple[Column, Any] | str:
             kind = given.get(name) or infer_kind(name, columns[name])
-            if kind == "ignore" or kind not in KINDS:
+            if not isinstance(kind, str):
+                encoder: Column = EmbeddedColumn(name, kind)
+            elif kind == "ignore" or kind not in KINDS:
                 return "ignored" if kind == "ignore" else kind
-            encoder = make_column(name, kind, columns[name])
+            else:
+                encoder = make_column(name, kind, columns[name])
             values = encoder.parse(columns[name])
             encoder.fit(values)
             return (encoder, values) if encoder.width or _marks_gaps(encoder) else "constant"
 
-        results = dict(zip(columns, thread_map(fit_column, list(columns)), strict=True))
+        # An embedder needs every core, and must hear Ctrl-C.
+        mapper: Any = thread_map if all(isinstance(k, str) for k in given.values()) else map
+        results = dict(zip(columns, mapper(fit_column, list(columns)), strict=True))
         used = [result for result in results.values() if not isinstance(result, str)]
         self.set_aside_ = {name: why for name, why in results.items() if isinstance(why, str)}
         if not used:
@@ -126,7 +133,7 @@ class TableEncoder(TransformerMixin, Storable):
     def _given(self, columns: dict[str, Cells]) -> dict[str, str]:
         given = {find_column(str(name), columns): k for name, k in (self.columns or {}).items()}
         for name, kind in given.items():
-            if kind not in KINDS:
+            if kind not in KINDS and not hasattr(kind, "transform"):
                 raise ValueError(f"Column {name!r} cannot be {kind!r}. Use {listing(KINDS)}.")
         return given
 
