@@ -1,7 +1,7 @@
 """One image file, as people save it. This needs Pillow alone."""
 
 import os
-import warnings
+from pathlib import Path
 
 import numpy as np
 
@@ -30,7 +30,7 @@ def read_image(path: str | os.PathLike[str], at_least: int | None = None) -> Arr
 
 def read_pixels(path: str | os.PathLike[str], at_least: int | None = None) -> Array:
     """The upright pixels: gray at the file's own depth, or 8-bit RGB, or 8-bit RGBA."""
-    with open(path, "rb") as file, warnings.catch_warnings(action="ignore"):  # noqa: PTH123
+    with Path(path).open("rb") as file:
         try:
             image: Image.Image = Image.open(file, formats=FORMATS)
             if at_least:
@@ -49,3 +49,11 @@ def read_pixels(path: str | os.PathLike[str], at_least: int | None = None) -> Ar
         return np.asarray(image)
     mode = "RGBA" if image.has_transparency_data else "L" if image.mode in ("1", "L") else "RGB"
     return np.asarray(image if image.mode == mode else image.convert(mode))
+
+
+def write_png(path: Path, pixels: Array, palette: Array | None = None) -> None:
+    """Write RGB pixels; or labels, which viewers then show in the colors of the `palette`."""
+    image = Image.fromarray(pixels.astype(np.uint8, copy=False))
+    if palette is not None:
+        image.putpalette(palette.tobytes())
+    image.save(path, "PNG", compress_level=1 if palette is None else 6)

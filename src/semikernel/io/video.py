@@ -1,0 +1,104 @@
+"""Frames from a folder or a video file, and a video file from frames; one at a time."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+
+from semikernel.core.extras import needs_extra
+from semikernel.core.pixels import to_rgb, value_range
+from semikernel.core.types import Array
+from semikernel.io.images import SUFFIXES, read_pixels
+
+with needs_extra("vision"):
+    import av
+
+# FFmpeg also opens playlists, which can name other files and addresses.
+_CONTAINERS = "mov,matroska,avi,gif,apng,mpeg,mpegts,ogg,flv,asf,mxf,yuv4mpegpipe"
+DEFAULT_RATE = Fraction(24)
+
+
+def read_frames(source: str | os.PathLike[str]) -> Iterator[Array]:
+    """The upright frames of a video file or a folder, as uint8 of shape (height, width, 3)."""
+    source = Path(source)
+    return _folder_frames(source) if source.is_dir() else _video_frames(source)
+
+
+def frame_files(folder: Path) -> list[Path]:
+    """The images in a folder, with numbers in their names sorted by value: 2 before 10."""
+
+    def order(path: Path) -> list[str | int]:
+        parts = re.split(r"(\d+)", path.name.lower())
+        return [int(part) if position % 2 else part for position, part in enumerate(parts)]
+
+    files = [p for p in folder.iterdir() if p.suffix.lower() in SUFFIXES and p.name[0] != "."]
+    if not files:
+        raise ValueError(f"{folder} holds no images. Give a folder of frames or a video file.")
+    return sorted(sorted(files), key=order)
+
+
+def frame_rate(source: Path) -> Fraction:
+    """Frames a second, or `DEFAULT_RATE` where the source does not tell."""
+    if source.is_dir():
+        return DEFAULT_RATE
+    with _open_video(source) as stream:
+        return Fraction(stream.average_rate or DEFAULT_RATE).limit_denominator(1001)
+
+
+@contextmanager
+def video_writer(path: Path, rate: Fraction) -> Iterator[Callable[[Array], None]]:
+    """Yield a function that adds an RGB frame to an MP4 file that browsers can play."""
+    with path.open("wb") as file, av.open(file, "w", "mp4") as container:
+        stream = container.add_stream("h264", rate, {"preset": "veryfast"}, pix_fmt="yuv420p")
+
+        def write(frame: Array) -> None:
+            height, width, _ = frame.shape
+            even = np.pad(
+                frame, ((0, height % 2), (0, width % 2), (0, 0)), "edge"
+            )  # as H.264 needs
+            if not stream.codec_context.is_open:
+                stream.height, stream.width, _ = even.shape
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(even, "rgb24")))
+
+        yield write
+        container.mux(stream.encode())
+
+
+def _folder_frames(folder: Path) -> Iterator[Array]:
+    for number, file in enumerate(frame_files(folder)):
+        pixels = read_pixels(file)
+        if number == 0:
+            limits, shape = value_range(pixels), pixels.shape[:2]
+        if pixels.shape[:2] != shape:
+            raise ValueError(
+                f"{file} differs in size from the first frame. Move it out of {folder}."
+            )
+        yield to_rgb(pixels, limits)
+
+
+def _video_frames(path: Path) -> Iterator[Array]:
+    with _open_video(path) as stream:
+        frame = None
+        for frame in stream.container.decode(stream):
+            yield np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+        if frame is None:
+            raise ValueError(f"{path} has no frames.")
+
+
+@contextmanager
+def _open_video(path: Path) -> Iterator["av.VideoStream"]:
+    options = {"format_whitelist": _CONTAINERS}
+    try:
+        with path.open("rb") as file, av.open(file, "r", container_options=options) as container:
+            if not container.streams.video:
+                raise ValueError(f"{path} has no picture track. Give a video file.")
+            yield container.streams.video[0]
+    except av.FFmpegError as error:
+        raise ValueError(
+            f"{path} is damaged or is no video ({error.strerror}). "
+            "Give a file such as MP4, MOV, MKV, AVI or GIF, or a folder of frames."
+        ) from error

@@ -1,0 +1,155 @@
+"""Segmenting one image."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import check_scalar
+
+from semikernel.core.labels import UNLABELED
+from semikernel.core.pixels import to_rgb
+from semikernel.core.types import Array, Seed
+from semikernel.kernels import Precomputed
+from semikernel.spectral import KSC, MSSKSC, MSSKSCClustering
+from semikernel.vision.inputs import MAX_SEGMENTS, check_marks, marked_labels, pixels_of
+from semikernel.vision.regions import Regions, find_regions
+from semikernel.vision.scaling import follow_edges, shrink, shrink_marks
+
+#: Regions are found on a copy of at most this many pixels.
+WORKING_PIXELS = 160_000
+
+
+@np.errstate(under="ignore")
+def segment(
+    image: ArrayLike,
+    marks: ArrayLike | None = None,
+    *,
+    n_segments: int | None = None,
+    random_state: Seed = 0,
+) -> Array:
+    """Give every pixel of an image a label, from a few marked pixels or from none.
+
+    The image is cut into superpixels, and MSS-KSC labels those, or KSC if there are no marks.
+
+    Parameters
+    ----------
+    image : array of shape (height, width) or (height, width, channels)
+        Gray or RGB, with or without alpha, of any numeric type.
+    marks : array of shape (height, width)
+        Positive integers on marked pixels, and 0 on the others.
+    n_segments
+        How many segments to find, those that are marked included. By default, the marked ones.
+
+    Returns
+    -------
+    ndarray of shape (height, width)
+        The label of each pixel. Marked pixels keep theirs, and further segments are numbered
+        upward from the largest mark.
+
+    Examples
+    --------
+    >>> image = np.zeros((40, 60))
+    >>> image[:, 25:] = 1
+    >>> marks = np.zeros((40, 60), int)
+    >>> marks[5, 5], marks[30, 55] = 1, 2
+    >>> segment(image, marks)[20, 22:28].tolist()
+    [1, 1, 1, 2, 2, 2]
+    """
+    image = to_rgb(pixels_of(image))
+    marks = check_marks(np.zeros(image.shape[:2], bool) if marks is None else marks, image.shape)
+    labels = marked_labels(marks)
+    n_further = _count_further(len(labels), n_segments)
+    if marks.all():
+        return marks
+
+    small, regions = _regions(image, marks, labels, random_state)
+    codes = regions.codes
+    if n_further:
+        codes = _open_segments(regions, len(labels), n_further, random_state)
+    codes = _spread(regions, codes, random_state).astype(np.uint8)
+
+    labels = np.append(labels, labels.max(initial=0) + 1 + np.arange(n_further)).astype(np.int32)
+    mask = labels[follow_edges(codes[regions.index], small, image)]
+    np.copyto(mask, marks, where=marks > 0)
+    return mask
+
+
+@np.errstate(under="ignore")
+def revise(image: Array, mask: Array, marks: Array, random_state: Seed) -> Array:
+    """The mask of an RGB image, corrected around the marks that contradict it."""
+    if marks.all():
+        return marks
+    labels = np.union1d(marked_labels(mask), marked_labels(marks))
+    small, regions = _regions(image, marks, labels, random_state)
+    votes = np.zeros((len(regions.codes), len(labels)), int)
+    np.add.at(votes, (regions.index, np.searchsorted(labels, shrink_marks(mask, small.shape))), 1)
+    believed, is_marked = votes.argmax(axis=1), regions.codes != UNLABELED
+    is_disputed = is_marked & (regions.codes != believed)
+    is_open = regions.kernel[is_disputed].max(axis=0, initial=0) > 0.3
+    codes = _spread(regions, np.where(is_open | is_marked, regions.codes, believed), random_state)
+    changes = np.where(is_open & np.isin(codes, regions.codes[is_disputed]), codes + 1, 0)
+    changes = follow_edges(changes[regions.index], small, image)
+    return np.select([marks > 0, changes > 0], [marks, labels[changes - 1]], mask)
+
+
+def _regions(
+    image: Array, marks: Array, labels: Array, random_state: Seed
+) -> tuple[Array, Regions]:
+    """The working copy and its regions, whose codes are positions in `labels`."""
+    small = shrink(image, WORKING_PIXELS)
+    marks = shrink_marks(marks, small.shape)
+    codes = np.where(marks > 0, np.searchsorted(labels, marks), UNLABELED)
+    return small, find_regions(small, codes, random_state)
+
+
+def _count_further(n_marked: int, n_segments: int | None) -> int:
+    if n_segments is None:
+        if n_marked < 2:
+            raise ValueError(
+                f"{('Nothing', 'Only one segment')[n_marked]} is marked. Mark at least two, such as "
+                "an object and its background, or say how many segments to find."
+            )
+        return 0
+    check_scalar(n_segments, "n_segments", (int, np.integer), min_val=2, max_val=MAX_SEGMENTS)
+    if n_segments < n_marked:
+        raise ValueError(
+            f"{n_marked} segments are marked, more than the {n_segments} to find. "
+            f"Ask for {n_marked} or more."
+        )
+    return n_segments - n_marked
+
+
+def _spread(regions: Regions, codes: Array, random_state: Seed) -> Array:
+    """A code for every region, from those that have one."""
+    given = np.unique(codes[codes != UNLABELED])
+    if len(given) == 1 or UNLABELED not in codes:
+        return np.where(codes == UNLABELED, given[0], codes)
+    model = MSSKSC(
+        Precomputed(regions.kernel),
+        gamma1=0.5,
+        gamma2=100,
+        approximation="exact",
+        unlabeled=UNLABELED,
+        random_state=random_state,
+    )
+    return model.fit(np.arange(len(codes))[:, None], codes).transduction_
+
+
+def _open_segments(regions: Regions, n_marked: int, n_further: int, random_state: Seed) -> Array:
+    """The regions' codes, with new ones for the clusters that hold the fewest marks."""
+    kernel, rows = Precomputed(regions.kernel), np.arange(len(regions.codes))[:, None]
+    is_marked = regions.codes != UNLABELED
+    n_clusters = min(n_marked + n_further, len(rows))
+    model = KSC(n_clusters, kernel, approximation="exact", random_state=random_state)
+    if n_marked > 1:
+        model = MSSKSCClustering(
+            n_clusters,
+            kernel,
+            gamma1=0.5,
+            gamma2=100,
+            approximation="exact",
+            unlabeled=UNLABELED,
+            random_state=random_state,
+        )
+    clusters = model.fit(rows, regions.codes).labels_
+    ranking = np.lexsort((-np.bincount(clusters), np.bincount(clusters, is_marked)))
+    ranks = np.argsort(ranking)[clusters]
+    return np.where(~is_marked & (ranks < n_further), n_marked + ranks, regions.codes)

@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from PIL import ExifTags, Image
+
+from semikernel.io.images import read_image
+
+COLORS = np.kron([[[200, 30, 30], [30, 200, 30], [30, 30, 200]]], np.ones((32, 16, 1))).astype("u1")
+PICTURE = Image.fromarray(COLORS)
+
+
+@pytest.mark.parametrize(
+    ("mode", "suffix"),
+    [("RGB", s) for s in ("png", "jpg", "tif", "bmp", "webp", "gif", "ppm")]
+    + [("RGBA", "png"), ("CMYK", "jpg"), ("CMYK", "tif"), ("P", "png"), ("LAB", "tif")],
+)
+def test_colors_survive(tmp_path, mode, suffix):
+    picture = PICTURE.quantize() if mode == "P" else PICTURE.convert(mode)
+    picture.save(tmp_path / f"a.{suffix}")
+    image = read_image(tmp_path / f"a.{suffix}")
+    assert image.dtype == np.uint8
+    np.testing.assert_allclose(image[8, 8::16], COLORS[8, 8::16], atol=6)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "suffix"), [("u2", "png"), (">u2", "tif"), ("i4", "tif"), ("f4", "tif")]
+)
+def test_deep_gray_is_stretched_and_not_clipped(tmp_path, dtype, suffix):
+    levels = np.repeat([[1000, 2000, 4000]], 8, axis=0).astype(dtype)
+    Image.fromarray(levels).save(tmp_path / f"a.{suffix}")
+    assert read_image(tmp_path / f"a.{suffix}")[0].tolist() == [[0] * 3, [85] * 3, [255] * 3]
+
+
+@pytest.mark.parametrize(("ink", "backdrop"), [(0, 255), (255, 0)])
+def test_a_cutout_stands_out_from_its_backdrop(tmp_path, ink, backdrop):
+    Image.fromarray(np.array([[[ink, 255], [ink, 0]]], np.uint8)).save(tmp_path / "a.png")
+    assert read_image(tmp_path / "a.png")[0, :, 0].tolist() == [ink, backdrop]
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif"])
+def test_rotation_is_applied(tmp_path, suffix):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    Image.fromarray(np.rot90(COLORS)).save(tmp_path / f"a.{suffix}", exif=exif)
+    np.testing.assert_allclose(
+        read_image(tmp_path / f"a.{suffix}")[8, 8::16], COLORS[8, 8::16], atol=6
+    )
+
+
+def test_a_jpeg_can_be_decoded_small(tmp_path):
+    PICTURE.save(tmp_path / "a.jpg")
+    assert read_image(tmp_path / "a.jpg", at_least=8).shape == (8, 12, 3)
+
+
+@pytest.mark.parametrize("suffix", ["png", "jpg", "tif", "webp", "gif"])
+@pytest.mark.parametrize("share", [0, 0.1, 0.6])
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_cut_file_is_refused_by_name(tmp_path, suffix, share):
+    path = tmp_path / f"cut.{suffix}"
+    PICTURE.save(path)
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    with pytest.raises(ValueError, match=r"cut\.\w+ is (damaged|not an image)"):
+        read_image(path)
+
+
+def test_too_many_pixels_are_refused_from_the_header(tmp_path):
+    (tmp_path / "a.pgm").write_bytes(b"P5 50000 50000 255 ")
+    with pytest.raises(ValueError, match="too many pixels"):
+        read_image(tmp_path / "a.pgm")

@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from scenes import BALL, LEAF, SKY, disk, iou, render, rolling_ball
+
+from semikernel.vision import track
+from semikernel.vision.kalman import Kalman
+
+SHAPE = (60, 110)
+
+
+def two_balls(number):
+    truth = 1 + disk(SHAPE, (16, 15 + 6 * number), 8)
+    truth[disk(SHAPE, (44, 95 - 6 * number), 8)] = 3
+    return truth
+
+
+def test_a_ball_is_found_again_behind_an_obstacle():
+    frames, balls, marks = rolling_ball(21)
+    masks = [mask == 2 for mask in track(frames, marks)]
+    hidden = [number for number, ball in enumerate(balls) if not ball.any()]
+    assert len(hidden) >= 4
+    assert not any(masks[number].any() for number in hidden)
+    assert min(iou(m, ball) for m, ball in zip(masks, balls, strict=True) if ball.sum() > 60) > 0.8
+
+
+def test_fixed_labels_lose_the_ball():
+    frames, balls, marks = rolling_ball(8)
+    *_, last = track(frames, marks, kalman=False)
+    assert iou(last == 2, balls[-1]) < 0.1
+
+
+def test_two_objects_of_one_color_stay_apart():
+    truths = [two_balls(number) for number in range(10)]
+    frames = (render(truth, [SKY, BALL, BALL]) for truth in truths)
+    *_, last = track(frames, truths[0])
+    assert min(iou(last == label, truths[-1] == label) for label in (2, 3)) > 0.9
+
+
+def test_later_marks_add_an_object_and_keep_the_others():
+    truths = [two_balls(number) for number in range(5)]
+    frames = [render(truth, [SKY, BALL, LEAF]) for truth in truths]
+    marks = {0: np.where(truths[0] == 2, 2, 1), 2: 3 * disk(SHAPE, (44, 83), 2)}
+    masks = list(track(frames, marks))
+    assert 3 not in masks[1]
+    assert min(iou(masks[n] == label, truths[n] == label) for n in (2, 4) for label in (2, 3)) > 0.9
+
+
+def test_later_marks_remove_an_object():
+    frames = [render(two_balls(number), [SKY, BALL, LEAF]) for number in range(4)]
+    *_, last = track(frames, {0: two_balls(0), 1: disk(SHAPE, (44, 89), 2)})
+    assert set(last.flat) == {1, 2}
+
+
+def test_an_object_that_grows_or_leaves():
+    for center, radius in [
+        (lambda n: 55, lambda n: 9 * 1.06**n),
+        (lambda n: 85 + 7 * n, lambda n: 8),
+    ]:
+        truths = [1 + disk(SHAPE, (30, center(n)), radius(n)) for n in range(9)]
+        *_, last = track([render(truth, [SKY, BALL]) for truth in truths], truths[0])
+        assert (last != truths[-1]).sum() <= 0.1 * (truths[-1] == 2).sum()
+
+
+def test_frames_are_taken_one_at_a_time_and_results_repeat():
+    frames, _, marks = rolling_ball(3)
+    source = iter(frames)
+    masks = track(source, marks)
+    first_two = [next(masks), next(masks)]
+    assert next(source) is frames[2]
+    np.testing.assert_array_equal(first_two, list(track(frames[:2], marks)))
+
+
+def test_bad_input_is_explained():
+    frame, truth = render(two_balls(0), [SKY, BALL, LEAF]), two_balls(0)
+    for frames, marks, options, message in [
+        ([], truth, {}, "no frames"),
+        ([frame], {1: truth}, {}, "number 0"),
+        ([frame, frame[1:]], truth, {}, "Frame 1 has the shape"),
+        ([frame], {0: truth, 9: truth[1:]}, {}, "marks have the shape"),
+        ([frame], truth == 2, {}, "Only one segment"),
+        ([frame], truth, {"background": 7}, "one of the marks"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            list(track(frames, marks, **options))
+    with pytest.raises(TypeError, match="read_frames"):
+        track("clip.mp4", truth)
+    with pytest.warns(UserWarning, match=r"marks for \[5\] were not used"):
+        list(track([frame], {0: truth, 5: truth}))
+
+
+def test_kalman_filter_equals_conditioning_the_joint_gaussian():
+    speed, acceleration, error, measured = 3.0, 0.4, 0.7, np.array([2.1, 3.8, 6.4, 7.9])
+    kalman = Kalman(np.zeros(1), np.array([speed]), np.array([acceleration]))
+    for value in measured:
+        kalman.predict()
+        kalman.correct(np.array([value]), np.array([error]))
+    # Positions are linear in the first velocity and in each step's acceleration.
+    times = np.arange(1, 5)[:, None]
+    loadings = np.hstack([speed * times, acceleration * np.maximum(times - times.T + 0.5, 0)])
+    prior = loadings @ loadings.T
+    gain = np.linalg.solve(prior + error**2 * np.eye(4), prior[-1])
+    assert kalman.position[0] == pytest.approx(gain @ measured)
+    assert kalman.covariance[0, 0, 0] == pytest.approx(prior[-1, -1] - gain @ prior[-1])
