@@ -4,13 +4,17 @@ from semikernel.cli.app import make_app, run
 from semikernel.cli.evaluate import evaluate
 from semikernel.cli.label import label
 from semikernel.cli.predict import predict
+from semikernel.cli.segment import segment
 from semikernel.cli.suggest import suggest
+from semikernel.cli.track import track
 
 COMMANDS = [
     label,
     predict,
     suggest,
     evaluate,
+    segment,
+    track,
 ]
 
 
