@@ -69,6 +69,13 @@ def test_own_output_as_input_gives_the_same_result(run, table):
     pd.testing.assert_frame_equal(read("again.csv"), read("out.csv").iloc[:, :8])
 
 
+def test_a_labelers_comments_are_no_feature(run, table):
+    table.assign(comment=table["kind"].str.upper()).to_csv("data.csv", index=False)
+    summary = run(f"{QUICK} --method mssksc --json").json
+    assert summary["set_aside"]["comment"] == "ignored"
+    assert "Only labeled rows have 'comment'" in summary["notes"][0]
+
+
 def test_min_confidence_leaves_doubtful_rows_blank(run, table):
     table.loc[N - 1, ["x", "y", "z"]] = ["4", "4", "0"]
     table.to_csv("data.csv", index=False)

@@ -150,6 +150,7 @@ def test_stray_text_among_numbers_is_named():
         (lambda f: f.assign(size=f["color"]), "'size' should hold numbers"),
         (lambda f: f.assign(size=f["when"]), "'size' should hold numbers"),
         (lambda f: f.assign(when=1.5), "'when' should hold dates"),
+        (lambda f: f.assign(when="01/02/2024"), "the day or the month"),
         (lambda f: np.zeros((2, 2)), "table of 7 columns"),
     ],
 )

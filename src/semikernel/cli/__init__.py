@@ -1,6 +1,6 @@
 """The command line. Commands import the numerical stack only when they run."""
 
-from semikernel.cli.app import make_app, run
+from semikernel.cli.app import Command, make_app, run
 from semikernel.cli.evaluate import evaluate
 from semikernel.cli.label import label
 from semikernel.cli.predict import predict
@@ -8,7 +8,7 @@ from semikernel.cli.segment import segment
 from semikernel.cli.suggest import suggest
 from semikernel.cli.track import track
 
-COMMANDS = [
+COMMANDS: list[Command] = [
     label,
     predict,
     suggest,

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from semikernel.cli.options import Columns, Labels, Reading
 from semikernel.cli.summary import Summary
 from semikernel.core.progress import track
 from semikernel.core.types import Array
+from semikernel.encoding.frames import listing
 from semikernel.encoding.inference import counts_rows
 from semikernel.io.tables import LabelReader, Table, read_chunks, read_table
 from semikernel.io.tables.batches import Batch
@@ -65,7 +66,8 @@ class Dataset:
         self.reader = LabelReader(self.target, labels.unlabeled or (), labels.exact_labels)
         self.y = self._labels(cells)
         self.X = self.table.features(target and self.target)
-        self.columns = self._counters | columns.kinds(list(self.X))
+        given = columns.kinds(list(self.X))
+        self.columns = dict.fromkeys([*self._counters, *self._annotations(given)], "ignore") | given
 
     @property
     def is_whole(self) -> bool:
@@ -115,27 +117,37 @@ class Dataset:
 
     def _scan(self, target: str | None, is_optional: bool, max_bytes: float) -> pa.ChunkedArray:
         """Read the file once, and return the cells of the target."""
-        kept: list[Table] = []
-        cells, numbers = [], []
-        share, random, n = 1.0, np.random.default_rng(0), 0
-        self._counters: dict[str, str] = {}
+        sample = _Sample(max_bytes)
+        cells: list[pa.Array] = []
+        numbers, n = [], 0
         for chunk in track(read_chunks(self.file, self.options), f"Reading {self.file}"):
-            has_target = target is not None and (not is_optional or chunk.has(target))
-            self.target = chunk.find(self.target) if has_target else self.target
-            cells += chunk.cells[self.target].chunks if has_target else [pa.nulls(len(chunk))]
-            numbers.append(chunk.row_numbers)
+            if target is not None and (not is_optional or chunk.has(target)):
+                self.target = chunk.find(target)
+                cells += chunk.cells[self.target].chunks
             for batch in self.batches:
                 batch.locate(chunk, n)
+            numbers.append(chunk.row_numbers)
+            sample.add(chunk)
             n += len(chunk)
-            kept.append(chunk if share == 1 else _thinned(chunk, share, random))
-            if sum(table.cells.nbytes for table in kept) > max_bytes:
-                if share == 1:  # a sample would hide that a column merely counts the rows
-                    first = kept[0].cells
-                    names = [name for name in first.column_names if counts_rows(first[name])]
-                    self._counters = dict.fromkeys(names, "ignore")
-                kept, share = [_thinned(table, 0.5, random) for table in kept], share / 2
-        self.table, self.row_numbers = Table.join(kept), np.concatenate(numbers)
-        return pa.chunked_array(cells)
+        self.table, self.row_numbers = Table.join(sample.chunks), np.concatenate(numbers)
+        self._counters = sample.counters
+        return pa.chunked_array(cells or [pa.nulls(n)])
+
+    def _annotations(self, given: Collection[str]) -> list[str]:
+        """Columns that only labeled rows have, such as a labeler's comments."""
+        unlabeled, cells = np.flatnonzero(~self.is_labeled), self.table.cells
+        if not self.is_whole or len(unlabeled) < len(self.y) / 2:
+            return []
+        names = [
+            name
+            for name in self.X
+            if name not in given
+            and len(unlabeled) <= cells[name].null_count < len(self.y)
+            and cells[name].is_null().to_numpy()[unlabeled].all()
+        ]
+        if names:
+            warnings.warn(f"Only labeled rows have {listing(names)}: set aside.", stacklevel=2)
+        return names
 
     def _labels(self, cells: pa.ChunkedArray) -> pd.Series:
         own, *others = self.reader.read_all(
@@ -152,8 +164,28 @@ class Dataset:
         return y
 
 
-def _thinned(table: Table, share: float, random: np.random.Generator) -> Table:
-    return table.take(np.flatnonzero(random.random(len(table)) < share))
+class _Sample:
+    """All rows while they fit in `max_bytes`; then a random half, quarter and so on of them."""
+
+    def __init__(self, max_bytes: float) -> None:
+        self.max_bytes = max_bytes
+        self.chunks: list[Table] = []
+        #: The columns that merely count the rows, which a sample no longer shows.
+        self.counters: list[str] = []
+        self._bytes, self._share, self._random = 0.0, 1.0, np.random.default_rng(0)
+
+    def add(self, chunk: Table) -> None:
+        self.chunks.append(chunk if self._share == 1 else self._thinned(chunk, self._share))
+        self._bytes += self.chunks[-1].cells.nbytes
+        if self._bytes > self.max_bytes:
+            table = Table.join(self.chunks)
+            if self._share == 1:
+                self.counters = [n for n in table.cells.column_names if counts_rows(table.cells[n])]
+            self.chunks = [self._thinned(table, 0.5)]
+            self._bytes, self._share = self._bytes / 2, self._share / 2
+
+    def _thinned(self, table: Table, share: float) -> Table:
+        return table.take(np.flatnonzero(self._random.random(len(table)) < share))
 
 
 def _positions(batches: list[Batch]) -> Array:

@@ -29,7 +29,9 @@ Overwrite = Annotated[
     bool, Option("--overwrite", help="Allow replacing an input, or a file that was not named.")
 ]
 AsJson = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
-Seed = Annotated[int, Option(min=0, metavar="N", help="The seed of all random choices.")]
+Seed = Annotated[
+    int, Option(min=0, max=2**32 - 1, metavar="N", help="The seed of all random choices.")
+]
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ from semikernel.cli.options import (
     AsJson,
     Columns,
     Labels,
-    OptionalTarget,
     Output,
     Overwrite,
     Reading,
     Seed,
     TableFile,
+    Target,
 )
 from semikernel.cli.outputs import check_outputs
 from semikernel.cli.summary import Summary, shortened
@@ -24,7 +24,7 @@ from semikernel.cli.summary import Summary, shortened
 def suggest(
     file: TableFile,
     *,
-    target: OptionalTarget = None,
+    target: Target = "label",
     n: Annotated[int, Option("-n", min=1, help="How many rows to suggest.")] = 20,
     output: Output = None,
     find_class: Annotated[
@@ -54,7 +54,7 @@ def suggest(
     output = output or (None if as_json else Path("-"))
     check_outputs([output], [file, *labels.files], overwrite)
     data = Dataset(file, target, reading, columns, labels, may_lack_target=True)
-    if target and not labels.files and not data.table.has(target):
+    if not labels.files and not data.table.has(target):
         warnings.warn(f"{file} has no column {target!r} yet, so no row is labeled.", stacklevel=1)
     if output and output.is_file() and not overwrite:
         refuse_filled_batch(output, data.target)

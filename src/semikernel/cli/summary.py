@@ -17,7 +17,8 @@ def echo(line: str, error: bool = False) -> None:
     """Print a line. Control characters in a user's text never reach the terminal."""
     stream = sys.stderr if error else sys.stdout
     line = re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], line)
-    print(line.encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream)
+    encoding = stream.encoding or "utf-8"
+    print(line.encode(encoding, "backslashreplace").decode(encoding), file=stream)
 
 
 @contextmanager

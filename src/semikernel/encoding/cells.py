@@ -39,7 +39,7 @@ DATE = (
 
 
 def is_text(cells: Cells) -> bool:
-    return cells.type in (pa.string(), pa.large_string(), pa.string_view())
+    return cells.type in (pa.string(), pa.large_string())
 
 
 def is_opaque(cells: Cells) -> bool:
@@ -135,15 +135,30 @@ def to_keys(values: Cells) -> list[str]:
 
 def is_day_first(cells: Cells) -> bool | None:
     """Whether dates such as 03/04/2024 begin with the day, or None if the cells do not tell."""
-    parts = pc.extract_regex(tidy(cells), _DAY_AND_MONTH).drop_null()
+    parts = _day_and_month(cells)
     first, second = (to_numbers(pc.struct_field(parts, name)) for name in ("first", "second"))
     if (first > 12).any() or matches(pc.struct_field(parts, "mark"), r"\.").any():
         return True
-    return False if (second > 12).any() or (first == second).all() else None
+    return False if (second > 12).any() else None
+
+
+def needs_order(cells: Cells) -> bool:
+    """Whether any date depends on the order of day and month."""
+    return len(_day_and_month(cells)) > 0
+
+
+def _day_and_month(cells: Cells) -> Cells:
+    text = tidy(cells[:0] if pa.types.is_temporal(cells.type) else cells)
+    return pc.extract_regex(text.filter(matches(text, _DAY_AND_MONTH)), _DAY_AND_MONTH)
 
 
 def to_days(cells: Cells, day_first: bool) -> Array:
     """Days since 1970, with NaN for gaps and for text that is no date."""
+    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        if is_text(cells) or pa.types.is_temporal(cells.type):
+            cells.slice(0, 32).cast(pa.timestamp("us"), safe=False)
+            times = cells.cast(pa.timestamp("us"), safe=False).to_numpy(zero_copy_only=False)
+            return (times - np.datetime64(0, "us")) / np.timedelta64(1, "D")
     values, positions = distinct(cells)
     text = tidy(values)
     days = _plain_numbers(pc.if_else(matches(text, _SERIAL_DATE), text, None)) - _SERIAL_1970

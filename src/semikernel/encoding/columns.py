@@ -16,6 +16,7 @@ from semikernel.encoding.cells import (
     distinct,
     is_day_first,
     is_text,
+    needs_order,
     tidy,
     to_days,
     to_keys,
@@ -62,7 +63,7 @@ class NumberColumn(Column):
 
     kind = "number"
     group_kind = "numbers"
-    _stored = ("fill_", "varies_", "marks_gaps_")
+    _stored: ClassVar[tuple[str, ...]] = ("fill_", "varies_", "marks_gaps_")
 
     def __init__(self, name: str, unit: str = "") -> None:
         self.name = name
@@ -122,13 +123,20 @@ class DateColumn(NumberColumn):
     kind = "date"
     _stored = ("periods_",)
 
-    def __init__(self, name: str, day_first: bool = False) -> None:
+    def __init__(self, name: str, day_first: bool | None = None) -> None:
         self.name = name
         self.day_first = day_first
 
     def _read(self, cells: Cells) -> Array:
         shown = is_day_first(cells)
-        return to_days(cells, self.day_first if shown is None else shown)
+        day_first = self.day_first if shown is None else shown
+        if day_first is None and needs_order(cells):
+            raise ValueError(
+                f"Column {self.name!r} has dates such as {tidy(cells).drop_null()[0].as_py()!r}, "
+                "which may begin with the day or the month. Write them as 2024-01-31, or fit with "
+                "the column's type set to date-dmy or date-mdy."
+            )
+        return to_days(cells, bool(day_first))
 
     def fit(self, values: Array) -> Self:
         super().fit(values)

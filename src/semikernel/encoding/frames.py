@@ -25,11 +25,18 @@ def named_columns(X: Any) -> dict[str, Cells]:
         names, columns = X.columns, [_from_pandas(series) for _, series in X.items()]
     else:
         table = X if isinstance(X, pa.Table) else nw.from_native(X, eager_only=True).to_arrow()
-        names, columns = table.column_names, table.columns
+        names, columns = table.column_names, without_views(table).columns
     by_name = dict(zip(map(str, names), columns, strict=True))
     if len(by_name) < len(columns):
         raise ValueError("Two columns have the same name. Rename one of them.")
     return by_name
+
+
+def without_views(table: pa.Table) -> pa.Table:
+    """Few of Arrow's functions take its "view" types, which polars writes."""
+    plain = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}
+    fields = [field.with_type(plain.get(str(field.type), field.type)) for field in table.schema]
+    return table if fields == list(table.schema) else table.cast(pa.schema(fields))
 
 
 def _from_pandas(series: pd.Series) -> Cells:

@@ -27,9 +27,10 @@ from semikernel.encoding.columns import (
     level_counts,
 )
 from semikernel.encoding.text import TextColumn
+from semikernel.encoding.vectors import VectorColumn, holds_vectors
 
 #: The types that a user can give a column.
-KINDS = ("number", "category", "text", "date", "date-dmy", "date-mdy", "ignore")
+KINDS = ("number", "category", "text", "date", "date-dmy", "date-mdy", "vector", "ignore")
 
 _SAMPLE_ROWS = 5000
 _IDENTIFIER_NAME = re.compile(
@@ -39,6 +40,8 @@ _IDENTIFIER_NAME = re.compile(
 
 def infer_kind(name: str, cells: Cells) -> str:
     """One of `KINDS`, or else the reason to set the column aside."""
+    if holds_vectors(cells):
+        return "vector"
     if is_opaque(cells):
         return "unsupported type"
     if pa.types.is_temporal(cells.type):
@@ -58,14 +61,8 @@ def make_column(name: str, kind: str, cells: Cells) -> Column:
     if kind == "number":
         return NumberColumn(name, _unit(cells))
     if not kind.startswith("date"):
-        return {"category": CategoryColumn, "text": TextColumn}[kind](name)
-    day_first = {"date-dmy": True, "date-mdy": False}.get(kind, is_day_first(cells))
-    if day_first is None:
-        raise ValueError(
-            f"Column {name!r} has dates such as {tidy(cells).drop_null()[0].as_py()!r}, which may "
-            "begin with the day or the month. Give its type as date-dmy or date-mdy."
-        )
-    return DateColumn(name, day_first)
+        return {"category": CategoryColumn, "text": TextColumn, "vector": VectorColumn}[kind](name)
+    return DateColumn(name, kind == "date-dmy" if kind != "date" else is_day_first(cells))
 
 
 def _kind_in_writing(name: str, cells: Cells) -> str:

@@ -181,7 +181,7 @@ def _detect_encoding(start: bytes, name: str) -> str:
 
 
 def _reader(lines: Iterable[str], separator: str, quotes: bool, **options: Any) -> Iterator[Row]:
-    quoting = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
     return csv.reader(lines, delimiter=separator, quoting=quoting, **options)
 
 

@@ -13,6 +13,7 @@ import openpyxl
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.utils.exceptions import IllegalCharacterError
 
+from semikernel.core.progress import track
 from semikernel.io.tables.table import Table
 from semikernel.io.tables.writing import Added, Write, kept_columns, to_arrow
 
@@ -37,7 +38,7 @@ def excel_writer(path: Path) -> Iterator[Write]:
             sheet.append([_cell(sheet, name) for name in header])
         columns = [_values(table, position) for position in kept]
         columns += [to_arrow(values).to_pylist() for values in added.values()]
-        for row in zip(*columns, strict=True):
+        for row in track(zip(*columns, strict=True), "Writing the workbook", len(table)):
             sheet.append([_cell(sheet, value) for value in row])
         n_rows += len(table)
 

@@ -8,12 +8,14 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
 from semikernel.core.progress import track
+from semikernel.encoding.frames import without_views
 from semikernel.io.tables.delimited import HEAD_BYTES, read_delimited
 from semikernel.io.tables.layout import check_cell_sizes, note_total_row
 from semikernel.io.tables.table import ReadOptions, Source, Table
@@ -63,7 +65,7 @@ def _open(path: str | os.PathLike[str], stack: ExitStack) -> io.BufferedReader:
         raise FileNotFoundError(f"There is no file {path}. Check the path.")
     else:
         raw = io.FileIO(path)
-    file = stack.enter_context(io.BufferedReader(raw, HEAD_BYTES))
+    file: Any = stack.enter_context(io.BufferedReader(raw, HEAD_BYTES))
     if file.peek().startswith(b"\x1f\x8b"):
         return stack.enter_context(io.BufferedReader(gzip.GzipFile(fileobj=file), HEAD_BYTES))
     return file
@@ -90,6 +92,6 @@ def _read_parquet(file: io.BufferedReader, name: str, batch_size: int | None) ->
     size = batch_size or _PARQUET_CHUNK_CELLS // len(source.header) + 1
     n_rows = 0
     for batch in parquet.iter_batches(size):
-        cells = pa.Table.from_batches([batch]).rename_columns(source.names)
+        cells = without_views(pa.Table.from_batches([batch]).rename_columns(source.names))
         yield Table(source, cells, np.arange(n_rows, n_rows + len(cells)) + 1)
         n_rows += len(cells)

@@ -1,5 +1,6 @@
 """Reading a sheet of an Excel or OpenDocument workbook."""
 
+import datetime
 import io
 import warnings
 import zipfile
@@ -62,6 +63,8 @@ def _sheet_values(content: io.BytesIO, name: str, wanted: str | None) -> list[li
 
 
 def _text(value: Any, decimal: str) -> str:
+    if isinstance(value, datetime.timedelta):
+        value = value.total_seconds()
     if isinstance(value, float):
         return repr(value).removesuffix(".0").replace(".", decimal)
     return str(value).upper() if isinstance(value, bool) else str(value)
