@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from contracts import ClustererContract
-from contracts.samples import blobs
+from contracts.samples import blobs, wide_sparse
 from numpy.testing import assert_array_equal
 from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score
@@ -44,3 +44,11 @@ def test_labels_start_and_number_the_clusters():
     assert_array_equal(KernelKMeans(n_clusters=3, init="labels").fit_predict(X, partial), y)
     with pytest.raises(ValueError, match="y has 3"):
         KernelKMeans(init="labels").fit(X, partial)
+
+
+def test_sparse_rows_equal_k_means():
+    X, _, partial = wide_sparse()
+    expected = KMeans(3, n_init=5, random_state=0).fit_predict(X)
+    assert_array_equal(KernelKMeans(Linear(), 3).fit_predict(X), expected)
+    seeded = KernelKMeans(Linear(), 3, init="labels").fit_predict(X, partial)
+    assert adjusted_rand_score(seeded, expected) == 1

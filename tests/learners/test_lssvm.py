@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from contracts import ClassifierContract
-from contracts.samples import blobs
+from contracts.samples import blobs, wide_sparse
 from numpy.testing import assert_allclose
 from sklearn.linear_model import RidgeClassifier
 
@@ -68,3 +68,10 @@ def test_many_labels_go_to_the_primal(kernel, approximation, resolved):
 def test_ridge_must_be_positive():
     with pytest.raises(ValueError, match="ridge must be positive"):
         LSSVM(ridge=0).fit(*blobs()[:2])
+
+
+def test_wide_sparse_rows_with_many_labels_equal_ridge_classifier():
+    X, y, _ = wide_sparse(2100)
+    ours, theirs = LSSVM(Linear(), ridge=5).fit(X, y), RidgeClassifier(alpha=5, tol=1e-8).fit(X, y)
+    assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-4)
+    assert LSSVM(Linear()).fit(X, y).score(X, y) == 1

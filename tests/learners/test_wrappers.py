@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 
 import semikernel as sk
 from semikernel.datasets import hide_labels, make_two_moons
-from semikernel.kernels import RBF, Geodesic, Linear
+from semikernel.kernels import RBF, Geodesic, Laplacian, Linear
 
 X, Y, PARTIAL = blobs(spread=4)
 NEW = blobs(spread=4, seed=1)[0]
@@ -114,3 +114,11 @@ def test_committee_labels_rows_of_agreement_and_votes_by_weight():
 def test_committee_weights_must_match():
     with pytest.raises(ValueError, match="1 estimators and weights"):
         sk.Committee([GaussianNB()], weights=[1, 2]).fit(X, PARTIAL)
+
+
+@pytest.mark.parametrize(("kernel", "given"), [(RBF(), "rows"), (Laplacian(), "features")])
+def test_many_labels_need_no_gram_matrix(kernel, given):
+    X, y, _ = blobs(4100)
+    model = sk.KernelClassifier(SVC(), kernel, rank=20).fit(X, y)
+    assert model.input_ == given
+    assert model.score(X, y) == 1

@@ -7,12 +7,12 @@ from numpy.typing import DTypeLike
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_non_negative
 
+from semikernel.core.blocks import block_slices
 from semikernel.core.rows import dense
 from semikernel.core.types import Array, Matrix, Rows
 from semikernel.kernels.exponential import Exponential
 
-#: Entries of a table of terms that stays in cache.
-TABLE_ENTRIES = 2**17
+TILE_ENTRIES = 2**16
 
 
 class ChiSquared(Exponential):
@@ -45,8 +45,6 @@ class ChiSquared(Exponential):
         a_sums, b_sums = (np.asarray(X.sum(axis=1)).ravel() for X in (A, B))
         if dtype != np.float64 and not 1e-20 < b_sums.max() < min(100 / self._gamma, 1e20):
             dtype = np.float64  # too many digits would cancel
-        A = sp.csr_array(A, copy=True)
-        A.sum_duplicates()
         distances = _harmonic_terms(A, B, dtype)
         distances += a_sums.astype(dtype)[:, None]
         distances += b_sums.astype(dtype)
@@ -54,32 +52,37 @@ class ChiSquared(Exponential):
 
 
 @np.errstate(divide="ignore", over="ignore")
-def _harmonic_terms(A: sp.csr_array, B: Matrix, dtype: DTypeLike) -> Array:
+def _harmonic_terms(A: Matrix, B: Matrix, dtype: DTypeLike) -> Array:
     """−4·Σ 1/(1/a + 1/b), summed over columns, for each pair of rows."""
-    positions, used = pd.factorize(A.indices)
-    columns = B.T.tocsr()[used] if sp.issparse(B) else B.T[used]
-    inverses = lambda rows: np.abs(1 / dense(rows).astype(dtype, order="C"))  # noqa: E731
-    is_narrow = len(used) * B.shape[0] <= 64 * TABLE_ENTRIES
-    inverse_columns = inverses(columns) if is_narrow else None
-
-    def table(where: Array, values: Array) -> Array:
-        terms = inverse_columns[where] if is_narrow else inverses(columns[where])
-        terms += inverses(values)[:, None]
-        return np.divide(-4, terms, out=terms)
-
-    def gather(entries: Array, pointers: Array, terms: Array) -> Array:
-        shape = (len(pointers) - 1, len(terms))
-        return sp.csr_array((np.ones(len(entries), dtype), entries, pointers), shape) @ terms
-
+    if not sp.issparse(A) and len(np.unique(A[:50])) > A[:50].size / 4:
+        return _all_terms(_inverses(A, dtype), _inverses(B.T, dtype))
+    A, columns = sp.csr_array(A, copy=True), B.T.tocsr() if sp.issparse(B) else B.T
+    A.sum_duplicates()
     levels, values = pd.factorize(A.data)
-    entries, pairs = pd.factorize(levels * len(used) + positions)
-    if len(pairs) * B.shape[0] <= 8 * TABLE_ENTRIES:
-        return gather(entries, A.indptr, table(pairs % len(used), values[pairs // len(used)]))
-    sums = np.empty((A.shape[0], B.shape[0]), dtype)
-    step = max(2 * TABLE_ENTRIES * A.shape[0] // (A.nnz * B.shape[0]), 1)
-    for start in range(0, A.shape[0], step):
-        pointers = A.indptr[start : start + step + 1]
-        span = slice(pointers[0], pointers[-1])
-        terms = table(positions[span], A.data[span])
-        sums[start : start + step] = gather(np.arange(len(terms)), pointers - span.start, terms)
+    entries, pairs = pd.factorize(levels * A.shape[1] + A.indices)
+    # One column for each distinct pair of a value and a position, which has one row of terms.
+    shape, ones = (A.shape[0], len(pairs)), np.ones(A.nnz, dtype)
+    incidence = sp.csr_array((ones, entries, A.indptr), shape)
+    sums = np.zeros((A.shape[0], B.shape[0]), dtype)
+    for span in block_slices(len(pairs), B.shape[0]):
+        level, position = np.divmod(pairs[span], A.shape[1])
+        terms = _inverses(columns[position], dtype)
+        terms += _inverses(values[level], dtype)[:, None]
+        sums += incidence[:, span] @ np.divide(-4, terms, out=terms)
     return sums
+
+
+def _all_terms(inverse_rows: Array, inverse_columns: Array) -> Array:
+    """The same where few values recur, in tiles that stay in cache."""
+    (n, width), m = inverse_rows.shape, inverse_columns.shape[1]
+    sums, weights = np.empty((n, m), inverse_rows.dtype), np.full(width, -4, inverse_rows.dtype)
+    tile = np.empty((max(TILE_ENTRIES // (width * m), 1), width, m), sums.dtype)
+    for start in range(0, n, len(tile)):
+        rows = inverse_rows[start : start + len(tile), :, None]
+        terms = np.add(rows, inverse_columns, out=tile[: len(rows)])
+        np.matmul(weights, np.divide(1, terms, out=terms), out=sums[start : start + len(tile)])
+    return sums
+
+
+def _inverses(X: Matrix, dtype: DTypeLike) -> Array:
+    return 1 / np.abs(dense(X), dtype=dtype, order="C")  # −0 must give +∞ as well

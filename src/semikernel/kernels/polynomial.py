@@ -65,7 +65,7 @@ class Polynomial(Kernel):
 
     def _power(self, products: Array) -> Array:
         products += self.coef0
-        power = products
-        for _ in range(self.degree - 1):  # ten times as fast as the general `**`
-            power = power * products
+        power = products if self.degree < 3 else products.copy()
+        for _ in range(self.degree - 1):  # much faster than the general `**`
+            power *= products
         return power

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import MetaEstimatorMixin
+from sklearn.svm import SVC, NuSVC
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -12,15 +13,14 @@ from semikernel.core.blocks import map_blocks
 from semikernel.core.estimators import Classifier, any_rows, record_columns
 from semikernel.core.labels import UNLABELED
 from semikernel.core.rows import refuse_exact, take
-from semikernel.core.types import Array, Rows, Seed
+from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.features.approximation import Approximation
 from semikernel.kernels import RBF, Kernel, kernel_to_distance
 from semikernel.kernels.base import fresh_kernel
 from semikernel.learners.bases import KernelColumns, fit_basis
 from semikernel.learners.members import fit_labeled, seeded_copy
 
-#: A Gram matrix of this size takes 800 MB.
-MAX_GRAM_ROWS = 10_000
+MAX_GRAM_ROWS = 4000
 
 
 def _estimator_has(method: str) -> Any:
@@ -30,9 +30,9 @@ def _estimator_has(method: str) -> Any:
 class KernelClassifier(MetaEstimatorMixin, Classifier):
     """Fit a kernel to all rows, and a scikit-learn classifier on it to the labeled ones.
 
-    A classifier that takes a precomputed kernel, as `SVC` does, gets the Gram matrix in place of
-    its own `kernel`. One with `metric="precomputed"` gets kernel distances. Any other gets
-    features whose inner products are the kernel.
+    `SVC`, `NuSVC` and any classifier set to a precomputed kernel get the Gram matrix. One with
+    `metric="precomputed"` gets kernel distances. Any other gets features whose inner products
+    are the kernel.
 
     Parameters
     ----------
@@ -40,8 +40,9 @@ class KernelClassifier(MetaEstimatorMixin, Classifier):
     kernel
         `RBF()` by default.
     approximation
-        "auto" passes a Gram matrix of up to 10,000 labeled rows, or exact features of up to
-        2·`rank`. Beyond that it passes Nyström features, on which an `SVC` is linear.
+        "auto" passes a Gram matrix of up to 4,000 labeled rows, or exact features of up to
+        2·`rank`. Beyond that it passes Nyström features, on which an `SVC` is linear; only for
+        a plain `RBF` does an `SVC` get the rows and compute the kernel itself.
     rank
         Size of the approximation.
     unlabeled
@@ -55,16 +56,17 @@ class KernelClassifier(MetaEstimatorMixin, Classifier):
     kernel_ : Kernel
     approximation_ : str
     input_ : str
-        What the classifier receives: "gram", "distances" or "features".
+        What the classifier receives: "gram", "distances", "features" or "rows".
 
     Examples
     --------
-    >>> from sklearn.svm import SVC
     >>> KernelClassifier(SVC()).fit([[0], [1], [8], [9]], [0, -1, -1, 1]).predict([[2], [7]])
     array([0, 1])
     """
 
     _stored = ("estimator_", "kernel_", "basis_", "approximation_", "input_")
+
+    basis_: Any
 
     def __init__(
         self,
@@ -92,16 +94,15 @@ class KernelClassifier(MetaEstimatorMixin, Classifier):
         labeled = np.flatnonzero(codes != UNLABELED)
         X = take(X, labeled)
         estimator = self._connect(seeded_copy(self.estimator, self.random_state), len(labeled))
+        self.approximation_, self.basis_ = "exact", None
         if self.input_ == "features":
             self.basis_, self.approximation_ = fit_basis(
                 self.kernel_, X, self.approximation, self.rank, self.random_state, dual=False
             )
-        else:
+        elif self.input_ != "rows":
             refuse_exact(len(labeled), 'approximation="nystrom", and nothing "precomputed"')
             self.basis_ = KernelColumns().approximate(self.kernel_, X)
-            self.approximation_ = "exact"
-        inputs = map_blocks(self._inputs, X, width=self.basis_.rank_)
-        self.estimator_ = fit_labeled(estimator, inputs, codes[labeled], self.classes_)
+        self.estimator_ = fit_labeled(estimator, self._inputs(X), codes[labeled], self.classes_)
         return self
 
     def predict(self, X: Rows) -> Array:
@@ -120,11 +121,15 @@ class KernelClassifier(MetaEstimatorMixin, Classifier):
 
     def _connect(self, estimator: Any, n_labeled: int) -> Any:
         """Decide `input_`, and set the classifier's own `kernel` to match."""
-        parameters = estimator.get_params(deep=False)
-        if isinstance(parameters.get("kernel"), str):
-            is_small = self.approximation == "auto" and n_labeled <= MAX_GRAM_ROWS
-            is_exact = is_small or self.approximation == "exact"
-            estimator.set_params(kernel="precomputed" if is_exact else "linear")
+        if isinstance(estimator, SVC | NuSVC):
+            is_auto = self.approximation == "auto"
+            if self.approximation == "exact" or (is_auto and n_labeled <= MAX_GRAM_ROWS):
+                estimator.set_params(kernel="precomputed")
+            elif is_auto and isinstance(self.kernel_, RBF):
+                self.input_ = "rows"  # libsvm computes only the kernel values that it needs
+                return estimator.set_params(kernel="rbf", gamma=self.kernel_.gamma_)
+            else:
+                estimator.set_params(kernel="linear")
         if not get_tags(estimator).input_tags.pairwise:
             self.input_ = "features"
         else:
@@ -133,16 +138,18 @@ class KernelClassifier(MetaEstimatorMixin, Classifier):
             self.input_ = "distances" if by_metric else "gram"
         return estimator
 
-    def _inputs(self, X: Rows) -> Array:
-        values = self.basis_.whiten(self.basis_.basis(X))
-        if self.input_ != "distances":
-            return values
-        anchors = self.kernel_.block_diag(self.basis_.anchors_)
-        return kernel_to_distance(values, self.kernel_.diag(X), anchors)
+    def _inputs(self, X: Rows) -> Matrix:
+        if self.input_ == "rows":
+            return self.kernel_.embed(X)[0]
+        if self.input_ == "features":
+            return self.basis_.transform(X)
+        rows, anchors = self.kernel_.embed(X), self.basis_.anchors_
+        gram = self.kernel_.gram(rows, anchors)
+        if self.input_ == "gram":
+            return gram
+        return kernel_to_distance(gram, *map(self.kernel_.block_diag, (rows, anchors)))
 
     def _apply(self, method: str, X: Rows) -> Array:
         check_is_fitted(self)
-        answer = getattr(self.estimator_, method)
-        return map_blocks(
-            lambda rows: answer(self._inputs(rows)), any_rows(X), width=self.basis_.rank_
-        )
+        answer, width = getattr(self.estimator_, method), getattr(self.basis_, "rank_", 1000)
+        return map_blocks(lambda rows: answer(self._inputs(rows)), any_rows(X), width=width)

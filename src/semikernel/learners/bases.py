@@ -3,34 +3,52 @@
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import DTypeLike
 from sklearn.utils import check_scalar
 
+from semikernel.core.blocks import map_blocks
 from semikernel.core.distances import squared_norms
-from semikernel.core.rows import dense, n_rows, sample_rows
-from semikernel.core.types import Array, Rows, Seed
+from semikernel.core.rows import dense, n_rows, take
+from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.features import Nystrom, Reduced
 from semikernel.features.approximation import make_feature_map, resolve_approximation
 from semikernel.features.base import FeatureMap
 from semikernel.kernels import Kernel
 
-#: A kernel's own features are used if they are fewer than the rows, within these bounds.
-FEW_FEATURES, MANY_FEATURES = 300, 2000
-
 
 class OwnFeatures(FeatureMap):
-    """The finite feature map of a kernel, measured from a typical row so that no digits cancel."""
+    """A kernel's finite feature map. Sparse features stay sparse.
+
+    Dense ones are measured from a typical row, so that their products lose no digits.
+    """
 
     _stored = ("origin_",)
 
+    kernel_: Any
+
     def approximate(self, kernel: Any, X: Rows, y: Any = None) -> Self:
-        self.origin_ = dense(kernel.transform(sample_rows(X, 200))).mean(axis=0)
-        self.kernel_, self.rank_, self.whitening_ = kernel, len(self.origin_), None
+        sample = kernel.transform(take(X, slice(32)))
+        self.origin_ = None if sp.issparse(sample) else sample.mean(axis=0)
+        self.kernel_, self.rank_, self.whitening_ = kernel, sample.shape[1], None
         return self
 
-    def basis(self, X: Rows, dtype: DTypeLike = np.float64, device: Any = None) -> Array:
-        features = self.kernel_.transform(X)  # type: ignore[attr-defined]
-        return (dense(features) - self.origin_).astype(dtype, copy=False)
+    def basis(self, X: Rows, dtype: DTypeLike = np.float64, device: Any = None) -> Matrix:
+        features = self.kernel_.transform(X)
+        return features if self.origin_ is None else dense(features) - self.origin_
+
+    def transform(self, X: Rows) -> Matrix:
+        if self.origin_ is None:
+            return self.basis(X)
+        return map_blocks(self.basis, X, width=self.rank_)
+
+    def dot(self, X: Rows, weights: Array, dtype: DTypeLike = np.float64) -> Array:
+        if self.origin_ is None:
+            return self.basis(X) @ weights
+        scores = map_blocks(
+            lambda rows: self.kernel_.transform(rows) @ weights, X, width=self.rank_
+        )
+        return scores - self.origin_ @ weights
 
 
 class KernelColumns(Reduced):
@@ -57,15 +75,13 @@ def fit_basis(
 ) -> tuple[FeatureMap, str]:
     """A basis for the rows X under a fitted kernel, and what `approximation` resolved to.
 
-    An exact basis is the kernel's own features if it has few. Otherwise it is `KernelColumns`
+    An exact basis is the kernel's own features if it has any. Otherwise it is `KernelColumns`
     for a learner that has a `dual` form, and Nyström features on every row for the others.
     """
     check_scalar(rank, "rank", (int, np.integer), min_val=1)
     n = n_rows(X)
     if approximation in ("auto", "exact") and hasattr(kernel, "transform"):
-        width = kernel.transform(sample_rows(X, 1)).shape[1]
-        if width <= np.clip(n, FEW_FEATURES, MANY_FEATURES):
-            return OwnFeatures().approximate(kernel, X), "exact"
+        return OwnFeatures().approximate(kernel, X), "exact"
     resolved = resolve_approximation(approximation, n, exact_up_to=2 * rank)
     if resolved != "exact":
         basis = make_feature_map(resolved, None, rank, random_state=random_state)

@@ -3,6 +3,7 @@
 from typing import Any, Literal, Self
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.base import ClusterMixin
 from sklearn.cluster import KMeans
 from sklearn.utils import Tags, check_scalar
@@ -12,9 +13,9 @@ from semikernel.core.blocks import map_blocks
 from semikernel.core.distances import squared_norms
 from semikernel.core.estimators import any_rows, record_columns
 from semikernel.core.labels import LabelEncoder
-from semikernel.core.rows import distinct_rows, n_rows, sample_rows, take
+from semikernel.core.rows import n_rows, sample_rows, take
 from semikernel.core.storable import Storable
-from semikernel.core.types import Array, Rows, Seed
+from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.features.approximation import Approximation
 from semikernel.kernels import RBF, Kernel
 from semikernel.kernels.base import fresh_kernel
@@ -40,7 +41,7 @@ class KernelKMeans(ClusterMixin, Storable):
     max_iter
         Most steps from each start.
     approximation
-        "auto" is exact up to 2·`rank` rows, and for a kernel with few features of its own.
+        "auto" is exact up to 2·`rank` rows, and for a kernel with features of its own.
     rank
         Size of the approximation.
 
@@ -91,7 +92,10 @@ class KernelKMeans(ClusterMixin, Storable):
         self.basis_, self.approximation_ = fit_basis(
             kernel, X, self.approximation, self.rank, self.random_state, dual=False
         )
-        size = max(MAX_FEATURE_VALUES // self.basis_.rank_, 20 * self.n_clusters)
+        width = (
+            self._features(take(X, slice(10))).size / 10
+        )  # of sparse ones, those that are stored
+        size = max(int(MAX_FEATURE_VALUES / max(width, 1)), 20 * self.n_clusters)
         self.is_sampled_ = n_rows(X) > size and self.approximation != "exact"
         features = self._features(
             sample_rows(X, size, self.random_state) if self.is_sampled_ else X
@@ -121,19 +125,19 @@ class KernelKMeans(ClusterMixin, Storable):
 
         return float(map_blocks(closeness, any_rows(X), width=basis.rank_).sum())
 
-    def _features(self, X: Rows) -> Array:
-        return np.asarray(self.basis_.transform(X), dtype=np.float64)
+    def _features(self, X: Rows) -> Matrix:
+        return self.basis_.transform(X).astype(np.float64, copy=False)
 
-    def _lloyd(self, features: Array, start: Array | None) -> Array:
+    def _lloyd(self, features: Matrix, start: Array | None) -> Array:
         init, n_init = (self.init, self.n_init) if start is None else (start, 1)
         kmeans = KMeans(self.n_clusters, init=init, n_init=n_init, max_iter=self.max_iter)
-        kmeans.set_params(copy_x=False, random_state=self.random_state)
-        # Equal rows get features that differ by rounding, but alike along any one direction.
-        scale = np.abs(features[:100]).max() or 1
-        n_distinct = len(distinct_rows(np.round(features[:, :50] / scale, 9))[0])
+        kmeans.set_params(copy_x=sp.issparse(features), random_state=self.random_state)
+        # Equal rows get features that differ by rounding; other rows differ along any direction.
+        along = features @ np.random.default_rng(0).standard_normal(features.shape[1])
+        n_distinct = 1 + np.count_nonzero(np.diff(np.sort(along)) > 1e-10 * np.abs(along).max())
         if n_distinct < self.n_clusters:
             raise ValueError(
-                f"Under this kernel only {n_distinct} of the {len(features)} sample(s) are "
+                f"Under this kernel only {n_distinct} of the {n_rows(features)} sample(s) are "
                 f"distinct, which is too few for {self.n_clusters} clusters. Lower n_clusters."
             )
         self.n_iter_ = kmeans.fit(features).n_iter_
@@ -149,7 +153,9 @@ class KernelKMeans(ClusterMixin, Storable):
                 f"y has {len(encoder.classes_)}. Set n_clusters to that."
             )
         members = (np.flatnonzero(codes == code) for code in range(self.n_clusters))
-        return np.array([self._features(take(X, sample_rows(m, 2000))).mean(0) for m in members])
+        return np.array(
+            [np.ravel(self._features(take(X, sample_rows(m, 2000))).mean(0)) for m in members]
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -3,17 +3,21 @@
 from typing import Any
 
 import numpy as np
+from sklearn.linear_model import Ridge
 
+from semikernel.core.distances import inner_products
 from semikernel.core.linalg import leading_eigenpairs, solve_regularized
-from semikernel.core.types import Array, Rows, Seed
+from semikernel.core.rows import dense, sample_indices
+from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.features.approximation import Approximation
 from semikernel.kernels import Kernel
 from semikernel.kernels.conversions import center
 from semikernel.learners.base import LinearLearner
-from semikernel.learners.bases import KernelColumns
+from semikernel.learners.bases import KernelColumns, OwnFeatures
 
 #: The ridges to choose from, as multiples of the labeled rows' variance under the kernel.
 RIDGES = np.logspace(-6, 1, 29)
+MAX_DIRECT_SIZE = 2000
 
 
 class LSSVM(LinearLearner):
@@ -28,8 +32,8 @@ class LSSVM(LinearLearner):
     ridge
         By default, the value with the least generalized cross-validation error.
     approximation
-        "exact" solves the dual, or the primal if the kernel has few features of its own. The
-        others solve the primal on `rank` features. "auto" is exact up to 2·`rank` labeled rows.
+        "exact" solves the dual, and the others the primal on `rank` features. "auto" is exact up
+        to 2·`rank` labeled rows, and at any size for a kernel with features of its own.
     rank
         Size of the approximation.
     unlabeled
@@ -76,15 +80,36 @@ class LSSVM(LinearLearner):
         basis = self._fit_basis(X)
         if isinstance(basis, KernelColumns):
             gram = basis.gram()
-            mean_basis = gram.mean(axis=0)
-            weights = self._solve(center(gram), codes, codes, is_dual=True)
-            self.weights_ = weights - weights.mean(axis=0)  # their sum is 0 but for rounding
+            mean_basis, self.weights_ = gram.mean(axis=0), self._solve_dual(gram, codes)
+        elif isinstance(basis, OwnFeatures):
+            features = basis.transform(X)
+            mean_basis = np.asarray(features.mean(axis=0)).ravel()
+            self.weights_ = self._solve_on(features, mean_basis, codes)
         else:
             scatter, total, cross = basis.moments(X, codes)
             mean_basis = total / len(codes)
-            scatter -= np.outer(total, mean_basis)
-            self.weights_ = self._solve(scatter, cross, codes, is_dual=False)
+            self.weights_ = self._solve_primal(scatter, mean_basis, cross, codes)
         self.intercept_ = mean_code - mean_basis @ self.weights_
+
+    def _solve_on(self, features: Matrix, mean: Array, codes: Array) -> Array:
+        """By the smaller of the two systems, or iteratively if both are large."""
+        n, width = features.shape
+        if width <= min(n, MAX_DIRECT_SIZE):
+            return self._solve_primal(dense(features.T @ features), mean, features.T @ codes, codes)
+        if n <= MAX_DIRECT_SIZE:
+            return features.T @ self._solve_dual(inner_products(features, features), codes)
+        if self.ridge is None:
+            rows = sample_indices(n, MAX_DIRECT_SIZE, self.random_state)
+            self._solve_on(features[rows], mean, codes[rows] - codes[rows].mean(axis=0))
+        self.ridge_ = float(self.ridge or self.ridge_)
+        return Ridge(self.ridge_, solver="lsqr", tol=1e-6).fit(features, codes).coef_.T
+
+    def _solve_dual(self, gram: Array, codes: Array) -> Array:
+        alphas = self._solve(center(gram), codes, codes, is_dual=True)
+        return alphas - alphas.mean(axis=0)  # their sum is 0 but for rounding
+
+    def _solve_primal(self, scatter: Array, mean: Array, cross: Array, codes: Array) -> Array:
+        return self._solve(scatter - len(codes) * np.outer(mean, mean), cross, codes, is_dual=False)
 
     def _solve(self, matrix: Array, right: Array, codes: Array, *, is_dual: bool) -> Array:
         if self.ridge is not None:
