@@ -53,3 +53,5 @@ def track(items: Iterable[Item], description: str, total: int | None = None) -> 
             display.advance(task)
     finally:
         display.remove_task(task)
+        if not display.tasks:
+            display.refresh()  # clears the line for whatever is printed next
