@@ -75,6 +75,15 @@ def test_a_saved_encoder_gives_each_row_the_same_features_alone(frame, tmp_path)
         np.testing.assert_allclose(loaded.transform(frame[row : row + 1])[0], expected[row])
 
 
+def test_an_all_numeric_frame_gives_its_varying_columns():
+    X = np.random.default_rng(0).normal(size=(N, 4)) * [1, 0, 1, 1]
+    encoder = TableEncoder().fit(pd.DataFrame(X))
+    np.testing.assert_array_equal(encoder.transform(pd.DataFrame(X)[[3, 2, 0]]), X[:, [0, 2, 3]])
+    np.testing.assert_array_equal(encoder.transform(X), X[:, [0, 2, 3]])
+    gaps = pd.DataFrame(np.full((1, 4), np.nan))
+    np.testing.assert_array_equal(encoder.transform(gaps)[0], np.median(X, axis=0)[[0, 2, 3]])
+
+
 def test_unseen_categories_and_empty_texts_are_zero(frame):
     encoder = TableEncoder().fit(frame[["color", "note"]])
     new = pd.DataFrame({"color": ["pink", " RED"], "note": [None, None]})

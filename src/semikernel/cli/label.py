@@ -61,6 +61,7 @@ def label(
     from semikernel.cli.predictions import PredictionColumns
     from semikernel.io.models import save
     from semikernel.io.tables import table_writer
+    from semikernel.io.tables.writing import kept_columns
 
     output = table_output(output, file, "labeled", overwrite)
     check_outputs([output, model, report], [file, *labels.files], overwrite)
@@ -70,6 +71,8 @@ def label(
     estimator = chosen.estimator(seed)
     data = Dataset(file, target, reading, columns, labels, max_bytes=chosen.max_bytes)
     data.require_two_classes()
+    # A clash of names should not wait for the fit.
+    kept_columns(data.table, [f"{data.target}_predicted", f"{data.target}_confidence"])
     methods.set_class_options(estimator, class_weight, class_share, data)
     fit = methods.fit(estimator, data, scratch=output.parent)
 

@@ -1,7 +1,6 @@
 """Cells as people type them: numbers, dates and the many ways of leaving a gap."""
 
 import re
-import warnings
 from collections import Counter
 from contextlib import suppress
 from typing import TypeAlias
@@ -170,9 +169,10 @@ def to_days(cells: Cells, day_first: bool) -> Array:
         if left.empty:
             break
         dayfirst = day_first and bool(re.match(_DAY_AND_MONTH, left.iloc[0]))
-        with warnings.catch_warnings(action="ignore"):
-            form = guess_datetime_format(left.iloc[0], dayfirst) if way == "guess" else way
-            dates = pd.to_datetime(left, format=form, dayfirst=dayfirst, errors="coerce", utc=True)
+        form = guess_datetime_format(left.iloc[0], dayfirst) if way == "guess" else way
+        if form is None:
+            continue
+        dates = pd.to_datetime(left, format=form, dayfirst=dayfirst, errors="coerce", utc=True)
         days[left.index] = (dates - pd.Timestamp(0, unit="s", tz="UTC")) / pd.Timedelta(days=1)
         left = left[dates.isna()]
     return days[positions]

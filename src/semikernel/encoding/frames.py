@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from semikernel.core.types import Array
 from semikernel.encoding.cells import Cells
 
 
@@ -21,7 +22,12 @@ def named_columns(X: Any) -> dict[str, Cells]:
     """The columns of a data frame, without a copy where it can be avoided."""
     if not is_table(X):
         raise TypeError(f"Expected a data frame with named columns, not {type(X).__name__}.")
-    if isinstance(X, pd.DataFrame):
+    if (numbers := as_one_array(X)) is not None:
+        names, columns = (
+            X.columns,
+            [pa.array(row, from_pandas=True) for row in np.ascontiguousarray(numbers.T)],
+        )
+    elif isinstance(X, pd.DataFrame):
         names, columns = X.columns, [_from_pandas(series) for _, series in X.items()]
     else:
         table = X if isinstance(X, pa.Table) else nw.from_native(X, eager_only=True).to_arrow()
@@ -30,6 +36,13 @@ def named_columns(X: Any) -> dict[str, Cells]:
     if len(by_name) < len(columns):
         raise ValueError("Two columns have the same name. Rename one of them.")
     return by_name
+
+
+def as_one_array(X: Any) -> Array | None:
+    """The array behind a pandas frame whose columns are all of one NumPy number type."""
+    dtypes = X.dtypes.unique() if isinstance(X, pd.DataFrame) else []
+    is_plain = len(dtypes) == 1 and isinstance(dtypes[0], np.dtype) and dtypes[0].kind in "iuf"
+    return X.to_numpy() if is_plain else None
 
 
 def without_views(table: pa.Table) -> pa.Table:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
@@ -15,7 +16,7 @@ from semikernel.core.types import Array
 from semikernel.encoding.added import added_columns
 from semikernel.encoding.cells import Cells
 from semikernel.encoding.columns import Column, NumberColumn
-from semikernel.encoding.frames import find_column, is_table, listing, named_columns
+from semikernel.encoding.frames import as_one_array, find_column, is_table, listing, named_columns
 from semikernel.encoding.groups import ColumnGroup, GroupKind
 from semikernel.encoding.inference import KINDS, infer_kind, make_column
 from semikernel.encoding.vectors import EmbeddedColumn
@@ -84,6 +85,8 @@ class TableEncoder(TransformerMixin, Storable):
     def transform(self, X: Any) -> Array:
         """The matrix of a frame, or of an array that has the fitted columns in their order."""
         check_is_fitted(self, "encoders_")
+        if (matrix := self._plain_numbers(X)) is not None:
+            return matrix
         columns = named_columns(X) if is_table(X) else self._by_position(X)
 
         def parse(encoder: Column) -> tuple[str, Any]:
@@ -136,6 +139,21 @@ class TableEncoder(TransformerMixin, Storable):
             if kind not in KINDS and not hasattr(kind, "transform"):
                 raise ValueError(f"Column {name!r} cannot be {kind!r}. Use {listing(KINDS)}.")
         return given
+
+    def _plain_numbers(self, X: Any) -> Array | None:
+        """The matrix, if it is just some columns of X. Wide frames are spared the column loop."""
+        numbers = as_one_array(X)
+        if numbers is None or any(
+            type(e) is not NumberColumn or e.marks_gaps_ for e in self.encoders_
+        ):
+            return None
+        names = pd.Index(map(str, X.columns))
+        if names.has_duplicates or (positions := names.get_indexer(list(self.kinds_))).min() < 0:
+            return None
+        matrix = map_blocks(
+            lambda rows: rows.take(positions, axis=1).astype(self.dtype_), numbers, width=len(names)
+        )
+        return matrix if np.isfinite(matrix).all() else None
 
     def _by_position(self, X: Any) -> dict[str, Cells]:
         X = np.asarray(X)
