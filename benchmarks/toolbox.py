@@ -9,11 +9,13 @@ import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.cluster import KMeans
 from sklearn.ensemble import VotingClassifier
+from sklearn.kernel_approximation import Nystroem
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.manifold import Isomap
 from sklearn.metrics import adjusted_rand_score, pairwise
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import scale
 from sklearn.semi_supervised import SelfTrainingClassifier
 from sklearn.svm import SVC
@@ -139,7 +141,11 @@ def matrices(options):
     def row(name, shape):
         X = inputs[shape]
         both = getattr(kernels, name)().fit(X), peers[name]
-        return name, shape, *(round(1e3 * common.timed(partial(k, X, X[:1000]))[0]) for k in both)
+        return (
+            name,
+            shape,
+            *(round(1e3 * common.timed(partial(k, X, X[:1000]), 7)[0]) for k in both),
+        )
 
     cases = [*((name, "20 columns") for name in peers), ("ChiSquared", "8-bin histograms")]
     common.print_table(["Kernel", "Rows", "Ours", "scikit-learn"], (row(*case) for case in cases))
@@ -163,9 +169,6 @@ def _shape(options, name):
 
 
 def _pairs(X, n_classes):
-    from sklearn.kernel_approximation import Nystroem
-    from sklearn.pipeline import make_pipeline
-
     gamma, logistic = RBF().fit(X).gamma_, LogisticRegression(max_iter=300)
     features = Nystroem(gamma=gamma, n_components=1000, random_state=0)
     members = [
@@ -232,7 +235,8 @@ def peers(options):
 
 def _at_scale(model, n, n_labeled):
     X, y = common.generate(n, n_classes=3)
-    X -= X.min(axis=0)  # for ChiSquared
+    if isinstance(getattr(model, "kernel", None), kernels.ChiSquared):
+        X -= X.min(axis=0)
     fit = common.timed(partial(model.fit, X, common.keep_labels(y, np.arange(n_labeled))), 1)[0]
     predict, predicted = common.timed(partial(model.predict, X), 1)
     is_scored = n_labeled < n and hasattr(model, "classes_")

@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import StandardScaler
 
-from semikernel import LSSVM
+from semikernel import LSSVM, load, save
 from semikernel.datasets import hide_labels, make_two_moons
 from semikernel.kernels import (
     RBF,
@@ -126,8 +126,11 @@ def test_nested_parameters_reach_a_grid_search():
     assert search.best_estimator_.kernel_.parts[0].kernel_.gamma_ == 5
 
 
-def test_frozen_kernel_is_shared_and_never_refitted():
+def test_frozen_kernel_is_shared_and_never_refitted(tmp_path):
     X, _, partial = blobs()
     frozen = Spectral().fit(X).freeze()
     graph = frozen.kernel.graph_
-    assert LSSVM(frozen).fit(X[:60], partial[:60]).kernel_.kernel.graph_ is graph
+    model = LSSVM(frozen).fit(X[:60], partial[:60])
+    assert model.kernel_.kernel.graph_ is graph
+    save(model, tmp_path / "model.skm")
+    assert_allclose(load(tmp_path / "model.skm").decision_function(X), model.decision_function(X))

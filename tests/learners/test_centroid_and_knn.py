@@ -3,7 +3,6 @@ import pytest
 from contracts import ClassifierContract
 from contracts.samples import blobs
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.model_selection import LeaveOneOut, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 
 from semikernel import KernelCentroid, KernelKNN
@@ -66,8 +65,5 @@ def test_tie_goes_to_the_nearer_row_even_under_a_narrow_kernel(kernel):
 
 def test_unset_neighbor_count_is_best_by_leave_one_out():
     X, y, _ = blobs(40, 2, spread=8)
-    scores = {
-        k: cross_val_score(KNeighborsClassifier(k), X, y, cv=LeaveOneOut()).mean()
-        for k in (1, 3, 5, 9, 15)
-    }
+    scores = {k: KNeighborsClassifier(k).fit(X, y).score(None, y) for k in (1, 3, 5, 9, 15)}
     assert KernelKNN().fit(X, y).n_neighbors_ == max(scores, key=scores.get) > 1

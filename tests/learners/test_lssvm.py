@@ -71,7 +71,7 @@ def test_ridge_must_be_positive():
 
 
 def test_wide_sparse_rows_with_many_labels_equal_ridge_classifier():
-    X, y, _ = wide_sparse(2100)
+    X, y, _ = wide_sparse(2010)
     ours, theirs = LSSVM(Linear(), ridge=5).fit(X, y), RidgeClassifier(alpha=5, tol=1e-8).fit(X, y)
     assert_allclose(ours.decision_function(X), theirs.decision_function(X), atol=1e-4)
     assert LSSVM(Linear()).fit(X, y).score(X, y) == 1

@@ -1,7 +1,7 @@
 """What estimators that take partly labeled targets have in common."""
 
 import warnings
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -33,7 +33,7 @@ def record_columns(estimator: Any, X: Rows) -> Rows:
 class PartlyLabeled(Storable):
     """An estimator with the parameter `unlabeled`, which it resolves once, at the first fit."""
 
-    _stored = ("label_encoder_",)
+    _stored: ClassVar[tuple[str, ...]] = ("label_encoder_",)
 
     unlabeled: Any
 

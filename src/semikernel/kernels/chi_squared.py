@@ -1,5 +1,8 @@
 """The χ² kernel, for histograms and counts."""
 
+from functools import reduce
+from operator import iadd
+
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
@@ -63,13 +66,14 @@ def _harmonic_terms(A: Matrix, B: Matrix, dtype: DTypeLike) -> Array:
     # One column for each distinct pair of a value and a position, which has one row of terms.
     shape, ones = (A.shape[0], len(pairs)), np.ones(A.nnz, dtype)
     incidence = sp.csr_array((ones, entries, A.indptr), shape)
-    sums = np.zeros((A.shape[0], B.shape[0]), dtype)
-    for span in block_slices(len(pairs), B.shape[0]):
+
+    def part(span: slice) -> Array:
         level, position = np.divmod(pairs[span], A.shape[1])
         terms = _inverses(columns[position], dtype)
         terms += _inverses(values[level], dtype)[:, None]
-        sums += incidence[:, span] @ np.divide(-4, terms, out=terms)
-    return sums
+        return incidence[:, span] @ np.divide(-4, terms, out=terms)
+
+    return reduce(iadd, map(part, block_slices(len(pairs), B.shape[0])))
 
 
 def _all_terms(inverse_rows: Array, inverse_columns: Array) -> Array:

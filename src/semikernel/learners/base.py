@@ -1,6 +1,6 @@
 """What the classifiers on a kernel share."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.metrics import accuracy_score
@@ -24,7 +24,7 @@ class KernelLearner(Classifier):
     A subclass provides `_learn` and `_class_scores`, where a positive score turns a label on.
     """
 
-    _stored = ("kernel_", "n_outputs_")
+    _stored: ClassVar[tuple[str, ...]] = ("kernel_", "n_outputs_")
 
     kernel: Kernel | None
 
@@ -91,13 +91,25 @@ class KernelLearner(Classifier):
 class LinearLearner(KernelLearner):
     """A learner whose scores are linear in a basis: `basis_.dot(X, weights_) + intercept_`."""
 
-    _stored = ("basis_", "weights_", "intercept_", "approximation_")
+    _stored: ClassVar[tuple[str, ...]] = ("basis_", "weights_", "intercept_", "approximation_")
 
-    approximation: Approximation
-    rank: int
-    random_state: Seed
     weights_: Array
     intercept_: Array
+
+    def __init__(
+        self,
+        kernel: Kernel | None = None,
+        *,
+        approximation: Approximation = "auto",
+        rank: int = 1000,
+        unlabeled: Any = "auto",
+        random_state: Seed = 0,
+    ) -> None:
+        self.kernel = kernel
+        self.approximation = approximation
+        self.rank = rank
+        self.unlabeled = unlabeled
+        self.random_state = random_state
 
     def decision_function(self, X: Rows) -> Array:
         """A score for each class or label; with two classes, one score that favors the second."""

@@ -1,13 +1,9 @@
 """The nearest centroid in a kernel's feature space."""
 
-from typing import Any
-
 import numpy as np
 
 from semikernel.core.blocks import sum_blocks
-from semikernel.core.types import Array, Rows, Seed
-from semikernel.features.approximation import Approximation
-from semikernel.kernels import Kernel
+from semikernel.core.types import Array, Rows
 from semikernel.learners.base import LinearLearner
 from semikernel.learners.bases import KernelColumns
 
@@ -16,28 +12,14 @@ class KernelCentroid(LinearLearner):
     """The class C with the least k(x, x) − (2/|C|)·Σk(x, xⱼ) + (1/|C|²)·ΣΣk(xⱼ, xₖ).
 
     With multi-label targets, a row gets a label if it is nearer to the centroid of the rows that
-    have it than to that of the rows that don't. The parameters are those of `LSSVM`.
+    have it than to that of the rows that don't. The parameters are those of `LSSVM`, without
+    `ridge`.
 
     Attributes
     ----------
     kernel_ : Kernel
     approximation_ : str
     """
-
-    def __init__(
-        self,
-        kernel: Kernel | None = None,
-        *,
-        approximation: Approximation = "auto",
-        rank: int = 1000,
-        unlabeled: Any = "auto",
-        random_state: Seed = 0,
-    ) -> None:
-        self.kernel = kernel
-        self.approximation = approximation
-        self.rank = rank
-        self.unlabeled = unlabeled
-        self.random_state = random_state
 
     def _learn(self, X: Rows, targets: Array) -> None:
         self._fit_basis(X)

@@ -92,9 +92,7 @@ class KernelKMeans(ClusterMixin, Storable):
         self.basis_, self.approximation_ = fit_basis(
             kernel, X, self.approximation, self.rank, self.random_state, dual=False
         )
-        width = (
-            self._features(take(X, slice(10))).size / 10
-        )  # of sparse ones, those that are stored
+        width = self._features(take(X, slice(10))).size / 10  # sparse: stored values only
         size = max(int(MAX_FEATURE_VALUES / max(width, 1)), 20 * self.n_clusters)
         self.is_sampled_ = n_rows(X) > size and self.approximation != "exact"
         features = self._features(
@@ -112,7 +110,9 @@ class KernelKMeans(ClusterMixin, Storable):
     def predict(self, X: Rows) -> Array:
         """The nearest cluster of each row; the first of equals."""
         check_is_fitted(self)
-        return (self.basis_.dot(any_rows(X), self.weights_) + self.intercept_).argmax(axis=1)
+        return map_blocks(
+            lambda rows: self._scores(rows).argmax(axis=1), any_rows(X), width=self.n_clusters
+        )
 
     def score(self, X: Rows, y: Any = None) -> float:
         """Minus the k-means objective: the sum of squared kernel distances to the clusters."""
@@ -120,28 +120,34 @@ class KernelKMeans(ClusterMixin, Storable):
         basis = self.basis_
 
         def closeness(rows: Rows) -> Array:
-            scores = basis.dot(rows, self.weights_) + self.intercept_
-            return scores.max(axis=1) - squared_lengths(basis, rows)
+            return self._scores(rows).max(axis=1) - squared_lengths(basis, rows)
 
         return float(map_blocks(closeness, any_rows(X), width=basis.rank_).sum())
 
+    def _scores(self, X: Rows) -> Array:
+        return self.basis_.dot(X, self.weights_) + self.intercept_
+
     def _features(self, X: Rows) -> Matrix:
-        return self.basis_.transform(X).astype(np.float64, copy=False)
+        dtype = np.float64 if self.approximation_ == "exact" else np.float32
+        return self.basis_.transform(X).astype(dtype, copy=False)
 
     def _lloyd(self, features: Matrix, start: Array | None) -> Array:
         init, n_init = (self.init, self.n_init) if start is None else (start, 1)
         kmeans = KMeans(self.n_clusters, init=init, n_init=n_init, max_iter=self.max_iter)
         kmeans.set_params(copy_x=sp.issparse(features), random_state=self.random_state)
+        if self.approximation_ != "exact":  # `tol` counts in mean variances of a feature
+            kmeans.set_params(tol=1e-5 * features.shape[1])
         # Equal rows get features that differ by rounding; other rows differ along any direction.
         along = features @ np.random.default_rng(0).standard_normal(features.shape[1])
-        n_distinct = 1 + np.count_nonzero(np.diff(np.sort(along)) > 1e-10 * np.abs(along).max())
+        rounding = 1e-10 if features.dtype == np.float64 else 1e-6
+        n_distinct = 1 + np.count_nonzero(np.diff(np.sort(along)) > rounding * np.abs(along).max())
         if n_distinct < self.n_clusters:
             raise ValueError(
                 f"Under this kernel only {n_distinct} of the {n_rows(features)} sample(s) are "
                 f"distinct, which is too few for {self.n_clusters} clusters. Lower n_clusters."
             )
         self.n_iter_ = kmeans.fit(features).n_iter_
-        return kmeans.cluster_centers_
+        return kmeans.cluster_centers_.astype(np.float64)
 
     def _class_means(self, X: Rows, y: Any) -> Array:
         encoder = LabelEncoder().fit(y)

@@ -54,6 +54,8 @@ class LSSVM(LinearLearner):
 
     _stored = ("ridge_",)
 
+    ridge_: float
+
     def __init__(
         self,
         kernel: Kernel | None = None,
@@ -64,12 +66,14 @@ class LSSVM(LinearLearner):
         unlabeled: Any = "auto",
         random_state: Seed = 0,
     ) -> None:
-        self.kernel = kernel
+        super().__init__(
+            kernel,
+            approximation=approximation,
+            rank=rank,
+            unlabeled=unlabeled,
+            random_state=random_state,
+        )
         self.ridge = ridge
-        self.approximation = approximation
-        self.rank = rank
-        self.unlabeled = unlabeled
-        self.random_state = random_state
 
     def _learn(self, X: Rows, targets: Array) -> None:
         if self.ridge is not None and not 0 < self.ridge < np.inf:
