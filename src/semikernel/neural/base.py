@@ -1,6 +1,5 @@
 """What the two network classifiers share: their blocks, their plan and their stored weights."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
@@ -16,21 +15,17 @@ from semikernel.core.progress import show_progress
 from semikernel.core.rows import draw_seed
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.neural.layers import AverageBlock, ConvBlock, MaxoutBlock
-from semikernel.neural.training import Plan, seeded
+from semikernel.neural.plan import Plan, make_plan
+from semikernel.neural.training import seeded
 
 BLOCKS = {"hybrid": AverageBlock, "average": AverageBlock, "maxout": MaxoutBlock, "conv": ConvBlock}
 CPU = torch.device("cpu")
-
-#: Without `epochs`, training takes this many passes, or more if they are fewer than MIN_STEPS.
-EPOCHS, MIN_STEPS = 20, 700
-#: Without `weight_decay`, learning rate × weight decay × steps is this.
-TOTAL_DECAY = 3.0
 
 
 class KernelNetwork(Classifier):
     """A classifier made of kernel blocks. A subclass provides `_build` and `_class_scores`."""
 
-    _stored = ("weights_", "history_")
+    _stored = ("weights_", "history_", "gamma_")
 
     block: str
     depth: int
@@ -70,15 +65,17 @@ class KernelNetwork(Classifier):
         pieces = 1 if self.block == "hybrid" else self.pieces
         sizes = [in_features] + [self.rank] * (self.depth - 1)
         return nn.Sequential(
-            *(BLOCKS[self.block](n, self.width, pieces, self.rank, self.gamma) for n in sizes)
+            *(BLOCKS[self.block](n, self.width, pieces, self.rank, self.gamma_) for n in sizes)
         )
 
     @contextmanager
-    def _training(self) -> Iterator[tuple[nn.Module, torch.device]]:
+    def _training(self, rows: int) -> Iterator[tuple[nn.Module, torch.device]]:
         """Yield a new network to train, and its device; afterwards keep its weights."""
         device = _available(self.device)
         if device is None:
             raise ValueError(f"PyTorch finds no device {self.device!r} here. Use device='cpu'.")
+        # More rows bear a narrower kernel.
+        self.gamma_ = self.gamma or max(rows / 1000, 1) ** 0.25 / self.width
         progress = show_progress() if self.verbose else nullcontext()
         with progress, seeded(draw_seed(self.random_state), device):
             network = self._build().to(device, torch.float32)
@@ -86,17 +83,8 @@ class KernelNetwork(Classifier):
         self.weights_ = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
         vars(self).pop("network_", None)
 
-    def _batch_size(self, n: int) -> int:
-        return self.batch_size or (128 if n < 10_000 else 256 if n < 50_000 else 512)
-
-    def _plan(self, n: int) -> Plan:
-        """The plan for `n` training rows."""
-        per_epoch = math.ceil(n / self._batch_size(n))
-        epochs = self.epochs or max(EPOCHS, math.ceil(MIN_STEPS / per_epoch))
-        decay = self.weight_decay
-        if decay is None:
-            decay = TOTAL_DECAY / (self.learning_rate * max(epochs * per_epoch, MIN_STEPS))
-        return Plan(epochs, per_epoch, self.learning_rate, decay)
+    def _plan(self, rows: int) -> Plan:
+        return make_plan(rows, self.batch_size, self.epochs, self.learning_rate, self.weight_decay)
 
     def _check_parameters(self) -> None:
         check_choice("block", self.block, [*BLOCKS])
@@ -106,12 +94,12 @@ class KernelNetwork(Classifier):
         for name in ("epochs", "batch_size", "patience"):
             if parameters.get(name) is not None:
                 check_scalar(parameters[name], name, Integral, min_val=1)
-        for name in ("gamma", "weight_decay", "coupling"):
+        for name in ("weight_decay", "coupling"):
             if parameters.get(name) is not None:
                 check_scalar(parameters[name], name, Real, min_val=0)
-        check_scalar(
-            self.learning_rate, "learning_rate", Real, min_val=0, include_boundaries="neither"
-        )
+        for name in ("learning_rate", "gamma"):
+            if parameters[name] is not None:
+                check_scalar(parameters[name], name, Real, min_val=0, include_boundaries="neither")
 
 
 def check_choice(name: str, value: object, choices: list[object]) -> None:

@@ -15,6 +15,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
 
 from semikernel.core.labels import UNLABELED
 from semikernel.core.rows import check_rows
@@ -22,12 +23,15 @@ from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.neural.base import KernelNetwork, check_choice
 from semikernel.neural.images import conv_front_end, distort
 from semikernel.neural.inputs import Inputs, batches, evaluate
+from semikernel.neural.plan import Plan
 from semikernel.neural.scaling import ColumnScaler, ImageScaler, Scaler
-from semikernel.neural.training import class_loss, train
+from semikernel.neural.training import train
 
-#: With early_stopping="auto", rows are held out once this many are labeled.
-AUTO_VALIDATION_LABELS = 10_000
+#: From this many labeled rows, early_stopping="auto" holds some out.
+MANY_LABELS = 10_000
 VALIDATION_SHARE, MAX_VALIDATION_ROWS = 0.1, 2000
+#: From this many up to MANY_LABELS, two short runs choose between a light and a heavy decay.
+MIN_TRIAL_LABELS, TRIAL_SHARE, HEAVY_DECAY = 200, 0.25, 8
 
 
 class NeuralKernelClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelNetwork):
@@ -43,7 +47,8 @@ class NeuralKernelClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     depth
         Number of blocks.
     width, pieces, rank, gamma
-        The size and kernel of each block; see `KernelBlock`.
+        The size and kernel of each block; see `KernelBlock`. By default `gamma` is
+        1 / `width`, times the fourth root of the thousands of labeled rows.
     front_end
         A `torch.nn.Module` to run before the blocks. A copy of it is trained, on scaled rows or
         on images as (n, channels, height, width). A model that has one cannot be saved.
@@ -53,7 +58,7 @@ class NeuralKernelClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         Training images are shifted by up to a tenth of their size; "mirror" also flips half.
     epochs, batch_size, learning_rate, weight_decay
         Settings of AdamW, whose rate rises to `learning_rate` and falls back to 0. `None` chooses
-        by the number of labeled rows.
+        by the number of labeled rows. On 200 to 10,000 of them, two short runs choose the decay.
     early_stopping
         Whether to hold out a tenth of the labeled rows, 2,000 at most, and keep the epoch that
         does best on them. "auto" does so from 10,000 labeled rows.
@@ -75,6 +80,8 @@ class NeuralKernelClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     ----------
     history_ : dict of str to list of float
         The "training" loss of each epoch, and the "validation" loss if rows are held out.
+    gamma_, weight_decay_ : float
+        The values that were used.
     network_ : torch.nn.Sequential
         `front_end` if there is one, `blocks` and `output`. It takes `scaler_.transform(X)`.
     label_distributions_ : ndarray of shape (n, Q)
@@ -91,7 +98,7 @@ class NeuralKernelClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     True
     """
 
-    _stored = ("scaler_",)
+    _stored = ("scaler_", "weight_decay_")
 
     def __init__(
         self,
@@ -144,7 +151,10 @@ class NeuralKernelClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         codes = self._fit_labels(X, y, semi_supervised=False)
         labeled = np.flatnonzero(codes != UNLABELED)
         self.scaler_ = self._fit_scaler(X, labeled)
-        self._train(X, labeled, codes[labeled])
+        is_held = self._validation_rows(codes[labeled])
+        plan = self._choose_plan(X, labeled[~is_held], codes[labeled[~is_held]])
+        self._train(X, labeled, codes[labeled], is_held, plan)
+        self.weight_decay_ = plan.weight_decay
         scores = evaluate(self.network_, self.scaler_, X, damp=True)
         self.label_distributions_ = softmax(scores, axis=1)
         self.transduction_ = self._transduce(scores, codes)
@@ -189,14 +199,37 @@ class NeuralKernelClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         parts["output"] = nn.Linear(self.rank, len(self.classes_))
         return nn.Sequential(parts)
 
-    def _train(self, X: Matrix, rows: Array, codes: Array) -> None:
-        is_held = self._held_out(codes)
-        n = int((~is_held).sum())
-        plan, size = self._plan(n), self._batch_size(n)
+    def _choose_plan(self, X: Matrix, rows: Array, codes: Array) -> Plan:
+        plan = self._plan(len(rows))
         plan = replace(plan, patience=self.patience or math.ceil(plan.epochs / 2))
-        order = np.argsort(is_held, kind="stable")  # the first n train, and the others validate
+        is_small_table = X.ndim == 2 and MIN_TRIAL_LABELS <= len(rows) < MANY_LABELS
+        if self.weight_decay is not None or not is_small_table:
+            return plan
+        is_held = _share_of_each_class(codes, TRIAL_SHARE, self.random_state)
+
+        def last_validation_loss(candidate: Plan) -> float:
+            short = replace(candidate, rows=(~is_held).sum(), epochs=math.ceil(plan.epochs / 2))
+            self._train(X, rows, codes, is_held, replace(short, patience=math.inf))
+            return self.history_["validation"][-1]
+
+        heavy = replace(plan, weight_decay=HEAVY_DECAY * plan.weight_decay)
+        return min(plan, heavy, key=last_validation_loss) if is_held.any() else plan
+
+    def _validation_rows(self, codes: Array) -> Array:
+        is_automatic = self.early_stopping == "auto"
+        is_wanted = len(codes) >= MANY_LABELS if is_automatic else self.early_stopping
+        share = min(VALIDATION_SHARE, MAX_VALIDATION_ROWS / len(codes)) if is_wanted else 0
+        is_held = _share_of_each_class(codes, share, self.random_state)
+        if is_wanted and not is_automatic and not is_held.any():
+            raise ValueError(
+                "Early stopping needs a class with 10 labeled rows. Use early_stopping=False."
+            )
+        return is_held
+
+    def _train(self, X: Matrix, rows: Array, codes: Array, is_held: Array, plan: Plan) -> None:
+        order = np.argsort(is_held, kind="stable")  # the held rows come last
         row_weights = compute_sample_weight(self.class_weight, self.classes_[codes])
-        with self._training() as (network, device):
+        with self._training(plan.rows) as (network, device):
             inputs = Inputs(self.scaler_, X, rows[order], device)
             targets = torch.from_numpy(codes[order]).to(device, torch.long)
             weights = torch.from_numpy(row_weights[order] / row_weights.mean()).float().to(device)
@@ -205,33 +238,17 @@ class NeuralKernelClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
                 x = inputs[batch]
                 if network.training and x.ndim > 2 and self.augment:
                     x = distort(x, mirror=self.augment == "mirror")
-                return weights[batch] * class_loss(network(x), targets[batch])
+                return weights[batch] * cross_entropy(network(x), targets[batch], reduction="none")
 
             @torch.no_grad()
             def validation_loss() -> float:
-                held = torch.arange(n, len(rows), device=device).split(size)
+                held = torch.arange(plan.rows, len(rows), device=device).split(plan.batch_size)
                 return torch.cat([row_losses(batch) for batch in held]).mean().item()
 
-            losses = ({"training": row_losses(batch).mean()} for batch in batches(n, size, device))
+            steps = batches(plan.rows, plan.batch_size, device)
+            losses = ({"training": row_losses(batch).mean()} for batch in steps)
             validate = validation_loss if is_held.any() else None
             self.history_ = train(network, losses, plan, validation_loss=validate)
-
-    def _held_out(self, codes: Array) -> Array:
-        """Mark an equal share of each class, rounded down so that rare classes keep their rows."""
-        is_held = np.zeros(len(codes), bool)
-        is_automatic = self.early_stopping == "auto"
-        if not (len(codes) >= AUTO_VALIDATION_LABELS if is_automatic else self.early_stopping):
-            return is_held
-        random = check_random_state(self.random_state)
-        share = min(VALIDATION_SHARE, MAX_VALIDATION_ROWS / len(codes))
-        for code in range(len(self.classes_)):
-            members = np.flatnonzero(codes == code)
-            is_held[random.permutation(members)[: int(share * len(members))]] = True
-        if not (is_automatic or is_held.any()):
-            raise ValueError(
-                "Early stopping needs a class with 10 labeled rows. Use early_stopping=False."
-            )
-        return is_held
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -241,3 +258,12 @@ class NeuralKernelClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
             raise TypeError(f"front_end must be a torch.nn.Module; got {self.front_end!r}.")
         if np.ndim(self.channels) != 1 or min(self.channels, default=0) < 1:
             raise ValueError(f"channels must be counts such as (32, 64); got {self.channels!r}.")
+
+
+def _share_of_each_class(codes: Array, share: float, random_state: Seed) -> Array:
+    """Mark random rows, rounding down so that rare classes keep theirs."""
+    random, is_marked = check_random_state(random_state), np.zeros(len(codes), bool)
+    for code in np.unique(codes):
+        members = np.flatnonzero(codes == code)
+        is_marked[random.permutation(members)[: int(share * len(members))]] = True
+    return is_marked

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from scipy.special import softmax
 from torch import Tensor, nn
-from torch.nn.functional import cosine_similarity
+from torch.nn.functional import cosine_similarity, cross_entropy
 
 from semikernel.adaptation.base import Domain, DomainAdapter, Side, class_pairs
 from semikernel.core.labels import UNLABELED
@@ -16,7 +16,7 @@ from semikernel.neural.base import KernelNetwork
 from semikernel.neural.inputs import Inputs, batches, evaluate
 from semikernel.neural.layers import KernelBlock
 from semikernel.neural.scaling import ColumnScaler
-from semikernel.neural.training import class_loss, train
+from semikernel.neural.training import train
 
 SIDES: tuple[Side, Side] = ("source", "target")
 
@@ -162,9 +162,8 @@ device, verbose, unlabeled, random_state
 
     def _train(self, domains: dict[Side, Domain], pairs: Array) -> None:
         labeled = {side: np.flatnonzero(domains[side].codes != UNLABELED) for side in SIDES}
-        n = max(map(len, [pairs, *labeled.values()]))
-        size = self._batch_size(n)
-        with self._training() as (network, device):
+        plan = self._plan(max(map(len, [pairs, *labeled.values()])))
+        with self._training(plan.rows) as (network, device):
 
             def inputs(side: Side, rows: Array) -> Inputs:
                 return Inputs(self.scalers_[side], domains[side].X, rows, device)
@@ -173,13 +172,13 @@ device, verbose, unlabeled, random_state
                 rows = labeled[side]
                 x = inputs(side, rows)
                 codes = torch.from_numpy(domains[side].codes[rows]).to(device, torch.long)
-                for batch in batches(len(rows), size, device):
+                for batch in batches(len(rows), plan.batch_size, device):
                     scores = network["output"](network[side](x[batch]))
-                    yield class_loss(scores, codes[batch]).mean()
+                    yield cross_entropy(scores, codes[batch])
 
             def coupling_losses() -> Iterator[Tensor]:
                 x = {side: inputs(side, rows) for side, rows in zip(SIDES, pairs.T, strict=True)}
-                for batch in batches(len(pairs), size, device):
+                for batch in batches(len(pairs), plan.batch_size, device):
                     yield coupling_loss(*(network[side](x[side][batch]) for side in SIDES))
 
             terms: dict[str, Iterator[Tensor]] = {
@@ -190,4 +189,4 @@ device, verbose, unlabeled, random_state
             losses = (
                 dict(zip(terms, step, strict=True)) for step in zip(*terms.values(), strict=True)
             )
-            self.history_ = train(network, losses, self._plan(n), {"coupling": self.coupling})
+            self.history_ = train(network, losses, plan, {"coupling": self.coupling})

@@ -6,41 +6,17 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 
 from semikernel.core.progress import track
-
-#: The share of the steps over which the learning rate rises. It then falls linearly to 0.
-WARM_UP = 0.2
-#: Layers with more inputs than this learn at a lower rate.
-FULL_RATE_INPUTS = 256
-
-LABEL_SMOOTHING = 0.02
+from semikernel.neural.plan import Plan
 
 # PyTorch's generators belong to the process, so one seeded section runs at a time.
 _seed_lock = threading.RLock()
-
-
-@dataclass(frozen=True)
-class Plan:
-    """How long and how hard to train. `patience` counts epochs without a better validation loss."""
-
-    epochs: int
-    steps_per_epoch: int
-    learning_rate: float
-    weight_decay: float
-    patience: float = math.inf
-
-
-def class_loss(scores: Tensor, codes: Tensor) -> Tensor:
-    """The cross-entropy of each row."""
-    return cross_entropy(scores, codes, reduction="none", label_smoothing=LABEL_SMOOTHING)
 
 
 @contextmanager
@@ -53,7 +29,11 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
         for accelerator in accelerators:
             state = torch.Generator(accelerator).manual_seed(seed).get_state()
             torch.get_device_module(accelerator).set_rng_state(state, accelerator)
-        with torch.backends.cudnn.flags(enabled=True, deterministic=True):
+        with (
+            torch.backends.cudnn.flags(enabled=True, deterministic=True),
+            # Allowing bfloat16 products sends them to oneDNN, twice as fast as MKL on AMD chips.
+            torch.backends.mkldnn.flags(enabled=True, allow_tf32=None, fp32_precision="bf16"),
+        ):
             yield
 
 
@@ -70,12 +50,9 @@ def train(
     `losses` yields the terms of one batch after another, and `weights` multiplies those that it
     names. With a `validation_loss`, the network ends with the weights of the best epoch.
     """
-    steps, weights = plan.epochs * plan.steps_per_epoch, weights or {}
+    weights = weights or {}
     optimizer = torch.optim.AdamW(_groups(network, plan), betas=(0.9, 0.99), fused=True)
-    schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimizer,
-        lambda step: min((step + 1) / steps / WARM_UP, (1 - step / steps) / (1 - WARM_UP)),
-    )
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, plan.step_factor)
     history: dict[str, list[float]] = defaultdict(list)
     best_epoch, best_state = 0, None
     for epoch in track(range(plan.epochs), "Training the network", plan.epochs):
@@ -109,8 +86,7 @@ def _groups(network: nn.Module, plan: Plan) -> list[dict[str, Any]]:
     """Parameters by their rate and decay. Only matrices and filters decay, all equally fast."""
     groups = defaultdict(list)
     for parameter in network.parameters():
-        # Adam moves each weight by about the rate, so a wide layer's output would move too far.
-        share = min(FULL_RATE_INPUTS / parameter.shape[1], 1) if parameter.ndim == 2 else 1
-        decay = plan.weight_decay / share if parameter.ndim > 1 else 0
-        groups[share * plan.learning_rate, decay].append(parameter)
+        factor = plan.layer_factor(parameter.shape[1]) if parameter.ndim == 2 else 1
+        decay = plan.weight_decay / factor if parameter.ndim > 1 else 0
+        groups[factor * plan.learning_rate, decay].append(parameter)
     return [{"params": p, "lr": lr, "weight_decay": decay} for (lr, decay), p in groups.items()]
