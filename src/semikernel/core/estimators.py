@@ -80,7 +80,7 @@ class Classifier(ClassifierMixin, PartlyLabeled):
 
     def score(self, X: Rows, y: Any, sample_weight: Any = None) -> float:
         """Accuracy on the rows that `y` labels."""
-        predicted = self.predict(X)
+        predicted = np.asarray(self.predict(X))
         codes = self.label_encoder_.encode(y)
         check_consistent_length(predicted, codes, sample_weight)
         labeled = codes != UNLABELED
