@@ -1,6 +1,7 @@
 """The command line. Commands import the numerical stack only when they run."""
 
 from semikernel.cli.app import Command, make_app, run
+from semikernel.cli.cluster import cluster
 from semikernel.cli.evaluate import evaluate
 from semikernel.cli.label import label
 from semikernel.cli.predict import predict
@@ -13,6 +14,7 @@ COMMANDS: list[Command] = [
     predict,
     suggest,
     evaluate,
+    cluster,
     segment,
     track,
 ]
