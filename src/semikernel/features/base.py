@@ -1,6 +1,6 @@
 """The interface of finite feature maps, through which solvers reach large data."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -31,7 +31,7 @@ class FeatureMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Storable):
         Upper triangular.
     """
 
-    _stored = ("kernel_", "rank_", "whitening_")
+    _stored: ClassVar[tuple[str, ...]] = ("kernel_", "rank_", "whitening_")
 
     kernel: Kernel | None
     kernel_: Kernel
