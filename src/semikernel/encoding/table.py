@@ -1,5 +1,6 @@
 """A table of mixed columns as a matrix."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -90,7 +91,10 @@ class TableEncoder(TransformerMixin, Storable):
         columns = named_columns(X) if is_table(X) else self._by_position(X)
 
         def parse(encoder: Column) -> tuple[str, Any]:
-            return encoder.name, encoder.parse(columns[find_column(encoder.name, columns)])
+            cells = columns[find_column(encoder.name, columns)]
+            if cells.null_count == len(cells) > 20 and not _marks_gaps(encoder):
+                warnings.warn(f"Column {encoder.name!r} is empty in these rows.", stacklevel=2)
+            return encoder.name, encoder.parse(cells)
 
         return self._encode(dict(thread_map(parse, self.encoders_)))
 

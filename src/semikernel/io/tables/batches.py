@@ -36,23 +36,22 @@ class Batch:
         self.table = table
         self.name = table.source.name
         self.target = table.find(target)
-        self.features = table.features(self.target)
-        self.is_audit = AUDIT_ROW in self.features
+        self.is_audit = table.has(AUDIT_ROW)
+        numbered = [table.find(name) for name in (AUDIT_ROW, SOURCE_ROW) if table.has(name)]
+        self.numbers = to_numbers(table.cells[numbered[0]]) if numbered else None
+        self.features = table.features(self.target, *numbered)
         #: The position of each of its rows in the other table, or -1 while it is not found.
         self.positions = np.full(len(table), -1)
 
     def locate(self, chunk: Table, start: int) -> None:
         """Look for its rows in a chunk of the other table that begins at position `start`."""
-        theirs = chunk.features()
-        added = added_columns(self.features.columns)
-        shared = [name for name in self.features if name in theirs and name not in added]
-        if numbered := [name for name in (AUDIT_ROW, SOURCE_ROW) if name in self.features]:
-            wanted = pd.Index(to_numbers(self.table.cells[numbered[0]]))
-            found = pd.Index(chunk.row_numbers)
+        theirs, added = chunk.features(), added_columns(self.features.columns)
+        shared = [name for name in self.features if name not in added and chunk.has(name)]
+        pairs = [(pa.array(self.features[n]), pa.array(theirs[chunk.find(n)])) for n in shared]
+        if self.numbers is not None:
+            wanted, found = pd.Index(self.numbers), pd.Index(chunk.row_numbers)
         elif shared:
-            wanted, found = (
-                pd.Index(_keys(pa.array(t[shared[0]]))) for t in (self.features, theirs)
-            )
+            wanted, found = (pd.Index(_keys(cells)) for cells in pairs[0])
         else:
             raise ValueError(
                 f"{self.name} does not say which rows it labels. It needs the column "
@@ -65,11 +64,11 @@ class Batch:
                 f"{shared[0]!r} does not tell the rows of {chunk.source.name} apart. Begin "
                 f"{self.name} with a column that does."
             )
+        if not len(mine):
+            return
         rows = candidates[found[candidates].get_indexer(wanted[mine])]
-        for name in shared:
-            differs = _differ(
-                pa.array(self.features[name]).take(mine), pa.array(theirs[name]).take(rows)
-            )
+        for name, (own, other) in zip(shared, pairs, strict=True):
+            differs = _differ(own.take(mine), other.take(rows))
             if differs.any():
                 raise ValueError(
                     f"Row {self.table.row_numbers[mine[differs][0]]:,} of {self.name} differs in "
