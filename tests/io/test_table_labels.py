@@ -20,6 +20,7 @@ def test_spellings_of_a_class_are_joined_under_the_most_common():
     ("cells", "expected"),
     [
         (["1", "1.0", "-1", None], [1, 1, -1, None]),
+        (["1.0", "+2", "1,000", None], ["1.0", "+2", "1,000", None]),
         ([1.0, 2.0, np.nan], [1, 2, None]),
         (["007", "7", None], ["007", "7", None]),
         (["0.5", "1.5", "0.5", None], ["0.5", "1.5", "0.5", None]),
@@ -49,6 +50,7 @@ def test_later_batches_keep_the_names():
     ("cells", "message"),
     [
         (np.linspace(0, 1, 30), "continuous"),
+        (np.linspace(0, 1, 30_000), "continuous"),
         (np.arange(30) * 1017, "continuous"),
         ([f"c{i}" for i in range(1001)] * 2, "limit is 1,000 classes"),
         ([f"c{i}" for i in range(200)], "its own value"),

@@ -11,6 +11,7 @@ from semikernel.encoding.cells import (
     DATE,
     Cells,
     common_unit,
+    in_one_piece,
     is_day_first,
     is_opaque,
     is_text,
@@ -67,9 +68,11 @@ def make_column(name: str, kind: str, cells: Cells) -> Column:
 
 def _kind_in_writing(name: str, cells: Cells) -> str:
     """The kind of a column of text, which may well spell numbers or dates."""
-    head = cells.slice(0, 200).drop_null()
-    if not np.isnan(to_numbers(head)).any() and len(head) > 20:
-        return _kind_of_digits(name, cells, head)
+    # A glance at the start, the middle and the end settles most columns of a wide table.
+    starts = range(0, len(cells), max(len(cells) // 2 - 35, 70))
+    few = pa.concat_arrays([in_one_piece(cells.slice(start, 70)) for start in starts]).drop_null()
+    if len(few) > 20 and not np.isnan(to_numbers(few)).any():
+        return _kind_of_digits(name, cells, few)
     values = tidy(_sample(cells.drop_null())).drop_null().unique()
     if len(values) == 0 or (~np.isnan(to_numbers(values))).mean() >= 0.8 or _unit(cells):
         return _kind_of_digits(name, cells, values)

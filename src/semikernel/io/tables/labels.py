@@ -25,7 +25,7 @@ class LabelReader:
     """Turn the cells of a target column into labels, with None where a row is unlabeled.
 
     Cells that differ only in case, spaces or a number's spelling are one class, named by the most
-    common of them. Whole numbers become integers if the first labels are all such.
+    common of them. Names become integers if the first ones are all written as such.
 
     Parameters
     ----------
@@ -57,7 +57,7 @@ class LabelReader:
         """What all spellings of a class share."""
         text = _ESCAPE.sub("", " ".join(unicodedata.normalize("NFKC", text).split()))
         if _NUMBER.fullmatch(text):
-            return re.sub(r"^\+|[.,]0+$", "", text)
+            return re.sub(r"^\+|[.,](00?|0{4,})$", "", text)  # 1,000 is not 1
         return text if self.exact else re.sub(r"(?<=\w)\.$", "", text.casefold())
 
     def read(self, cells: Cells) -> Array:
@@ -69,6 +69,8 @@ class LabelReader:
         spellings: dict[str, Counter[str]] = {}
         keyed = []
         for values, positions in (distinct(_as_text(cells)) for cells in columns):
+            if len(values) > 10 * MAX_CLASSES:
+                self._refuse_count(len(values))
             texts = [text or "" for text in values.to_pylist()]
             keys = [self.key(text) for text in texts]
             for key, text, count in zip(keys, texts, np.bincount(positions).tolist(), strict=True):
@@ -121,23 +123,26 @@ class LabelReader:
                 "semikernel predicts classes, so group them into ranges or choose another column."
             )
         if len(self.classes) + n_classes > MAX_CLASSES:
-            raise ValueError(
-                f"Column {self.name!r} has {len(self.classes) + n_classes:,} different labels, and "
-                f"the limit is {MAX_CLASSES:,} classes. Check that it is the right column."
-            )
+            self._refuse_count(len(self.classes) + n_classes)
         if is_complete and n_classes > max(100, 0.9 * n_labels):
             raise ValueError(
                 f"Nearly every row has its own value in {self.name!r}, so these are not classes. "
                 "Check that it is the right column."
             )
 
+    def _refuse_count(self, count: int) -> None:
+        raise ValueError(
+            f"Column {self.name!r} has {count:,} different values, and the limit is "
+            f"{MAX_CLASSES:,} classes. If it is continuous, group its values into ranges."
+        )
+
     def _add_classes(self, new: dict[str, Counter[str]], is_boolean: bool) -> None:
         known = list(self.classes.values())
+        names = {key: max(sorted(counts), key=counts.__getitem__) for key, counts in new.items()}
         whole = [key for key in new if re.fullmatch(r"-?(0|[1-9]\d{0,14})", key)]
-        are_integers = isinstance(known[0], int) if known else len(whole) == len(new)
-        for key, counts in new.items():
-            name = max(sorted(counts), key=counts.__getitem__)
-            if len(counts) > 1 and key not in whole:
+        are_integers = isinstance(known[0], int) if known else whole == list(names.values())
+        for key, name in names.items():
+            if len(counts := new[key]) > 1 and key not in whole:
                 warnings.warn(
                     f"{' and '.join(map(repr, sorted(counts)))} are taken as one class. To keep "
                     "them apart, pass --exact-labels.",
