@@ -5,6 +5,7 @@ import shutil
 import stat
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 import transformers
@@ -15,6 +16,7 @@ import semikernel as sk
 from semikernel.embedding import ImageEmbedder, TextEmbedder, embedders
 from semikernel.embedding.hub import locate
 from semikernel.embedding.networks import Network
+from semikernel.encoding import TableEncoder
 
 TEXTS = ["The cat sleeps on the sofa.", "A kitten naps on a couch", "Shares fell. " * 400]
 
@@ -184,3 +186,12 @@ class TestLocalModels:
         (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
         with pytest.raises(ValueError, match="pickled weights"):
             ImageEmbedder(classifier).fit(photos)
+
+
+def test_an_embedded_text_keeps_its_spelling_beside_its_meaning():
+    table = pd.DataFrame({"text": [*TEXTS[:2], "NA"]})
+    encoder = TableEncoder({"text": TextEmbedder()}).fit(table)
+    spelling, meaning = encoder.groups_
+    assert (spelling.kind, meaning.kind) == ("text", "vector")
+    expected = TextEmbedder().fit_transform([*TEXTS[:2], None])
+    np.testing.assert_array_equal(encoder.transform(table)[:, meaning.start :], expected)

@@ -43,7 +43,7 @@ class Embedder(TransformerMixin, Storable):
     """
 
     _stored = ("revision_", "fingerprint_", "n_dimensions_")
-    _noun: ClassVar[str]
+    noun: ClassVar[str]
 
     model: str
 
@@ -54,7 +54,7 @@ class Embedder(TransformerMixin, Storable):
         vars(self).pop("_network", None)
         vectors = self._vectors(_cells(X))
         if not vectors:
-            raise ValueError(f"Found no {self._noun} that can be read. Check the column or folder.")
+            raise ValueError(f"Found no {self.noun} that can be read. Check the column or folder.")
         self.n_dimensions_ = len(next(iter(vectors.values())))
         return self
 
@@ -65,7 +65,8 @@ class Embedder(TransformerMixin, Storable):
         vectors, zeros = self._vectors(cells), np.zeros(self.n_dimensions_, np.float32)
         for cell in dict.fromkeys(cells):
             if cell and cell not in vectors:
-                warnings.warn(f"Cannot read the {self._noun} {cell}.", stacklevel=2)
+                reason = "it is missing, damaged or in an unknown format"
+                warnings.warn(f"Cannot read the {self.noun} {cell}: {reason}.", stacklevel=2)
         return np.array([vectors.get(cell, zeros) for cell in cells]).reshape(-1, len(zeros))
 
     def download(self) -> None:
@@ -98,7 +99,7 @@ class Embedder(TransformerMixin, Storable):
             contents = {d: found for d in batch if (found := self._content(cells[d])) is not None}
             return list(contents), network.prepare(list(contents.values())) if contents else None
 
-        description = f"Embedding {len(cells):,} {self._noun}s"
+        description = f"Embedding {len(cells):,} {self.noun}s"
         for digests, prepared in track(thread_map(prepare, batches), description, len(batches)):
             if digests:
                 yield dict(zip(digests, network(prepared), strict=True))
@@ -139,7 +140,7 @@ class TextEmbedder(Embedder):
         A name on the Hugging Face Hub, or a local folder.
     """
 
-    _noun = "text"
+    noun = "text"
 
     def __init__(self, model: str = "sentence-transformers/all-MiniLM-L6-v2") -> None:
         self.model = model
@@ -167,7 +168,7 @@ class ImageEmbedder(Embedder):
         The folder from which relative paths start.
     """
 
-    _noun = "image"
+    noun = "image"
 
     def __init__(self, model: str = "facebook/dinov2-small", root: str = ".") -> None:
         self.model = model

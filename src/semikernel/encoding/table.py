@@ -20,7 +20,7 @@ from semikernel.encoding.columns import Column, NumberColumn
 from semikernel.encoding.frames import as_one_array, find_column, is_table, listing, named_columns
 from semikernel.encoding.groups import ColumnGroup, GroupKind
 from semikernel.encoding.inference import KINDS, infer_kind, make_column
-from semikernel.encoding.vectors import EmbeddedColumn
+from semikernel.encoding.vectors import embedding_columns
 
 MAX_FEATURES = 50_000
 
@@ -105,17 +105,17 @@ class TableEncoder(TransformerMixin, Storable):
             raise ValueError("The table has no rows, or no column besides the labels.")
         given = dict.fromkeys(added_columns(columns), "added by semikernel") | self._given(columns)
 
-        def fit_column(name: str) -> tuple[Column, Any] | str:
+        def fit_column(name: str) -> tuple[list[Column], Any] | str:
             kind = given.get(name) or infer_kind(name, columns[name])
             if not isinstance(kind, str):
-                encoder: Column = EmbeddedColumn(name, kind)
+                encoders = embedding_columns(name, kind)
             elif kind == "ignore" or kind not in KINDS:
                 return "ignored" if kind == "ignore" else kind
             else:
-                encoder = make_column(name, kind, columns[name])
-            values = encoder.parse(columns[name])
-            encoder.fit(values)
-            return (encoder, values) if encoder.width or _marks_gaps(encoder) else "constant"
+                encoders = [make_column(name, kind, columns[name])]
+            values = encoders[0].parse(columns[name])
+            encoders = [e for e in encoders if e.fit(values).width or _marks_gaps(e)]
+            return (encoders, values) if encoders else "constant"
 
         # An embedder needs every core, and must hear Ctrl-C.
         mapper: Any = thread_map if all(isinstance(k, str) for k in given.values()) else map
@@ -125,7 +125,7 @@ class TableEncoder(TransformerMixin, Storable):
         if not used:
             reasons = listing(f"{name}: {why}" for name, why in self.set_aside_.items())
             raise ValueError(f"No column is left to learn from ({reasons}). Give one a type.")
-        self.encoders_ = [encoder for encoder, _ in used]
+        self.encoders_ = [encoder for encoders, _ in used for encoder in encoders]
         is_double = any(getattr(values, "dtype", None) == np.float64 for _, values in used)
         self.dtype_ = "float64" if is_double else "float32"
         self.feature_names_in_ = np.array(list(columns), dtype=object)
@@ -135,7 +135,7 @@ class TableEncoder(TransformerMixin, Storable):
                 f"The columns make {width:,} features, and the limit is {MAX_FEATURES:,}. "
                 "Leave some columns out."
             )
-        return {encoder.name: values for encoder, values in used}
+        return {encoders[0].name: values for encoders, values in used}
 
     def _given(self, columns: dict[str, Cells]) -> dict[str, str]:
         given = {find_column(str(name), columns): k for name, k in (self.columns or {}).items()}

@@ -12,6 +12,7 @@ from semikernel.core.linalg import unit_rows
 from semikernel.core.types import Array
 from semikernel.encoding.cells import Cells, in_one_piece, is_text, matches, tidy, to_text
 from semikernel.encoding.columns import Column
+from semikernel.encoding.text import MAX_CHARACTERS, TextColumn
 
 #: A list of numbers as a CSV file holds it: [0.1, -2e-3]
 _WRITTEN = r"^\s*\[\s*[-+\d.eE]+([,\s]+[-+\d.eE]+)+\s*\]\s*$"
@@ -83,19 +84,28 @@ class EmbeddedColumn(Column):
         self.name = name
         self.embedder = embedder
 
-    def parse(self, cells: Cells) -> list[str | None]:
-        return pc.if_else(tidy(cells).is_valid(), to_text(cells), None).to_pylist()
-
-    def fit(self, values: list[str | None]) -> Self:
-        self.embedder_ = clone(self.embedder).fit(values)
+    def fit(self, values: Cells) -> Self:
+        self.embedder_ = clone(self.embedder).fit(contents(values))
         return self
 
-    def encode(self, values: list[str | None]) -> Array:
-        return self.embedder_.transform(values)
+    def encode(self, values: Cells) -> Array:
+        return self.embedder_.transform(contents(values))
 
     @property
     def width(self) -> int:
         return self.embedder_.n_dimensions_
+
+
+def embedding_columns(name: str, embedder: Any) -> list[Column]:
+    """An embedded text keeps its n-grams too: spelling, numbers and codes often tell the class."""
+    spelling = [TextColumn(name)] if getattr(embedder, "noun", None) == "text" else []
+    return [*spelling, EmbeddedColumn(name, embedder)]
+
+
+def contents(cells: Cells) -> Array:
+    """What an embedder is given: the cells' text, or `None` for every spelling of a gap."""
+    start = pc.utf8_slice_codeunits(to_text(cells), 0, MAX_CHARACTERS)
+    return pc.if_else(tidy(cells).is_valid(), start, None).to_numpy(zero_copy_only=False)
 
 
 def _is_numeric(kind: pa.DataType) -> bool:
