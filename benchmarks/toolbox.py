@@ -141,13 +141,11 @@ def matrices(options):
     def row(name, shape):
         X = inputs[shape]
         both = getattr(kernels, name)().fit(X), peers[name]
-        return (
-            name,
-            shape,
-            *(round(1e3 * common.timed(partial(k, X, X[:1000]), 7)[0]) for k in both),
-        )
+        seconds = (common.timed(partial(kernel, X, X[:1000]), 7)[0] for kernel in both)
+        return name, shape, *(round(1e3 * each) for each in seconds)
 
     cases = [*((name, "20 columns") for name in peers), ("ChiSquared", "8-bin histograms")]
+    row(*cases[-1])  # a new process is slow for its first second
     common.print_table(["Kernel", "Rows", "Ours", "scikit-learn"], (row(*case) for case in cases))
 
 

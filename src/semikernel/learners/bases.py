@@ -46,7 +46,7 @@ class OwnFeatures(FeatureMap):
         if self.origin_ is None:
             return self.basis(X) @ weights
         scores = map_blocks(
-            lambda rows: self.kernel_.transform(rows) @ weights, X, width=self.rank_
+            lambda rows: self.kernel_.transform(rows) @ weights, X, width=self.rank_, scale=4
         )
         return scores - self.origin_ @ weights
 

@@ -111,7 +111,10 @@ class KernelKMeans(ClusterMixin, Storable):
         """The nearest cluster of each row; the first of equals."""
         check_is_fitted(self)
         return map_blocks(
-            lambda rows: self._scores(rows).argmax(axis=1), any_rows(X), width=self.n_clusters
+            lambda rows: self._scores(rows).argmax(axis=1),
+            any_rows(X),
+            width=self.n_clusters,
+            scale=4,
         )
 
     def score(self, X: Rows, y: Any = None) -> float:

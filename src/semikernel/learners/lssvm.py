@@ -8,6 +8,7 @@ from sklearn.linear_model import Ridge
 from semikernel.core.distances import inner_products
 from semikernel.core.linalg import leading_eigenpairs, solve_regularized
 from semikernel.core.rows import dense, sample_indices
+from semikernel.core.threads import serial_blas
 from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.features.approximation import Approximation
 from semikernel.kernels import Kernel
@@ -118,7 +119,8 @@ class LSSVM(LinearLearner):
     def _solve(self, matrix: Array, right: Array, codes: Array, *, is_dual: bool) -> Array:
         if self.ridge is not None:
             self.ridge_ = float(self.ridge)
-            return solve_regularized(matrix, right, self.ridge_)
+            with serial_blas():
+                return solve_regularized(matrix, right, self.ridge_)
         values, vectors = leading_eigenpairs(matrix)
         count = min(np.count_nonzero(values > 1e-12 * abs(values[0])), len(codes) - 1)
         values, vectors = values[:count], vectors[:, :count]
