@@ -38,5 +38,5 @@ def check_device(device: Any) -> None:
         to_device(np.zeros(1), device)
     except (AssertionError, RuntimeError, TypeError) as error:  # torch raises each of these
         raise ValueError(
-            f"Cannot compute on device={device!r}: {error}. Use device=None for NumPy."
+            f"Cannot compute on device={device!r}: {error}. Set device=None to use NumPy."
         ) from error

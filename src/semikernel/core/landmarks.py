@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 from sklearn.utils import check_array, check_scalar
 
@@ -48,7 +49,7 @@ def select_landmarks(
     random = np.random.RandomState(draw_seed(random_state))
     reserved = np.arange(0) if y is None else _from_each_class(y, rank, random)
     if method == "kmeans":
-        return _centers_beside(reserved, check_array(X, accept_sparse="csr"), rank, random)
+        return _centers_beside(reserved, X, rank, random)
     drawn = sample_indices(n, rank * (_CANDIDATES if method == "renyi" else 1), random)
     order = np.concatenate([reserved, random.permutation(np.setdiff1d(drawn, reserved))])
     if method == "renyi":
@@ -70,9 +71,13 @@ def _from_each_class(y: Any, rank: int, random: np.random.RandomState) -> Array:
 
 
 def _centers_beside(reserved: Array, X: Rows, rank: int, random: np.random.RandomState) -> Rows:
-    rows = [dense(X[reserved])]
+    """The reserved rows and k-means centers, in the form that X has."""
+    matrix = check_array(X, accept_sparse="csr")
+    rows = [dense(matrix[reserved])]
     if len(reserved) < rank:
-        rows.append(kmeans_centers(X, rank - len(reserved), random))
+        rows.append(kmeans_centers(matrix, rank - len(reserved), random))
+    if hasattr(X, "columns"):
+        return pd.DataFrame(np.vstack(rows), columns=X.columns)
     return sp.csr_array(np.vstack(rows)) if sp.issparse(X) else np.vstack(rows)
 
 

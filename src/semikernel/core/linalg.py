@@ -12,9 +12,10 @@ from semikernel.core.types import Array
 def leading_eigenpairs(matrix: Array, count: int | None = None) -> tuple[Array, Array]:
     """The `count` largest eigenvalues of a symmetric matrix, descending, and their vectors."""
     size = len(matrix)
+    values = vectors = np.empty(0)
     if count is not None and count < size // 10:
         values, vectors = scipy.linalg.eigh(matrix, subset_by_index=(size - count, size - 1))
-    else:
+    if len(values) != count:  # the subset comes short where it would split equal eigenvalues
         values, vectors = np.linalg.eigh(matrix)
     return values[::-1][:count].copy(), np.ascontiguousarray(vectors[:, ::-1][:, :count])
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from semikernel.core.rows import take
+from semikernel.core.rows import n_rows, take
 from semikernel.core.types import Array, Rows
 
 #: Partial sums that one task merges.
@@ -36,33 +36,40 @@ def as_partitions(rows: Rows, like: Any = None) -> Any:
     return rows.rechunk((lengths, *rows.shape[1:]))
 
 
-def row_numbers(rows: Any) -> Any:
-    """0, 1, 2, …, in the partitions of `rows` if it has any."""
+def collect(function: Callable[[int, Rows], Rows], rows: Rows) -> Rows:
+    """Join `function(start, partition)`, where `start` is the number of the partition's first row.
+
+    Rows that are not partitioned count as one partition.
+    """
     if not is_partitioned(rows):
-        return np.arange(len(rows))
-    import dask.array as da
-
-    return da.arange(len(rows), chunks=rows.chunks[:1])
-
-
-def fetch_rows(numbers: Array, *rows: Rows) -> tuple[Rows, ...]:
-    """These rows of each of `rows`, in memory."""
-    if not is_partitioned(rows[0]):
-        return take(rows, numbers)
+        return function(0, rows)
     from dask import compute
 
-    return compute(*(member[numbers] for member in rows))
+    starts = np.cumsum([0, *rows.chunks[0][:-1]]).tolist()
+    return np.concatenate(compute(*_tasks(function, starts, _pieces(rows))))
+
+
+def fetch_rows(rows: Rows, numbers: Array) -> Rows:
+    """The rows with these ascending numbers, in memory. No others leave their workers."""
+
+    def chosen(start: int, partition: Rows) -> Rows:
+        first, last = np.searchsorted(numbers, [start, start + n_rows(partition)])
+        return take(partition, numbers[first:last] - start)
+
+    return collect(chosen, rows)
 
 
 def map_partitions(function: Callable[..., Array], *rows: Any) -> Any:
     """The lazy array that stacks `function(*partitions)`."""
     import dask.array as da
 
-    first = function(*fetch_rows(np.arange(1), *rows))
+    first = function(*(member.blocks[0][:1].compute() for member in rows))
     width = first.shape[1:]
     parts = [
         da.from_delayed(task, (length, *width), first.dtype)
-        for task, length in zip(_tasks(function, rows), rows[0].chunks[0], strict=True)
+        for task, length in zip(
+            _tasks(function, *map(_pieces, rows)), rows[0].chunks[0], strict=True
+        )
     ]
     return da.concatenate(parts)
 
@@ -73,21 +80,18 @@ def reduce_partitions(
     """Merge `function(*partitions)` in a tree on the workers, and fetch only its root."""
     from dask import delayed
 
-    tasks = _tasks(function, rows)
+    tasks = _tasks(function, *map(_pieces, rows))
     while len(tasks) > 1:
         starts = range(0, len(tasks), _FAN_IN)
         tasks = [delayed(merge)(tasks[start : start + _FAN_IN]) for start in starts]
     return tasks[0].compute()
 
 
-def _tasks(function: Callable[..., Any], rows: Sequence[Any]) -> list[Any]:
+def _pieces(rows: Any) -> Sequence[Any]:
+    return rows.to_delayed(optimize_graph=False).ravel()
+
+
+def _tasks(function: Callable[..., Any], *arguments: Sequence[Any]) -> list[Any]:
     from dask import delayed
 
-    # As an argument, the function and the arrays that it holds travel once and not once a task.
-    shared = delayed(function, traverse=False)
-    partitions = zip(*(member.to_delayed().ravel() for member in rows), strict=True)
-    return [delayed(_call)(shared, *members) for members in partitions]
-
-
-def _call(function: Callable[..., Any], *arguments: Any) -> Any:
-    return function(*arguments)
+    return [delayed(function)(*members) for members in zip(*arguments, strict=True)]

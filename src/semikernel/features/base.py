@@ -1,14 +1,16 @@
 """The interface of finite feature maps, through which solvers reach large data."""
 
+from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils import Tags, indexable
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
 from semikernel.core.blocks import map_blocks, sum_blocks
+from semikernel.core.estimators import any_rows, record_columns
 from semikernel.core.linalg import above_rounding, times_triangular
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array, Rows
@@ -40,9 +42,8 @@ class FeatureMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Storable):
 
     def fit(self, X: Rows, y: Any = None) -> Self:
         """Fit a copy of the kernel to X, and approximate it."""
-        kernel = fresh_kernel(self.kernel, RBF()).fit(X)
-        validate_data(self, X, skip_check_array=True)
-        return self.approximate(kernel, *indexable(X), y)
+        X = record_columns(self, X)
+        return self.approximate(fresh_kernel(self.kernel, RBF()).fit(X), X, y)
 
     def approximate(self, kernel: Kernel, X: Rows, y: Any = None) -> Self:
         """Fit to a kernel that is fitted already, in place of the parameter `kernel`."""
@@ -59,6 +60,7 @@ class FeatureMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Storable):
     def transform(self, X: Rows) -> Array:
         """The features of each row; in float32 if X is."""
         check_is_fitted(self)
+        X = any_rows(X)
         is_single = getattr(X, "dtype", None) == np.float32
         dtype = np.dtype(np.float32 if is_single else np.float64)
         working = dtype if self._single_precision_suffices else np.dtype(np.float64)
@@ -69,7 +71,7 @@ class FeatureMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Storable):
             whitened = basis if whitening is None else times_triangular(basis, whitening)
             return whitened.astype(dtype, copy=False)
 
-        return map_blocks(features, *indexable(X), width=self.rank_)
+        return map_blocks(features, X, width=self.rank_)
 
     def dot(self, X: Rows, weights: Array, dtype: DTypeLike = np.float64) -> Array:
         """transform(X) @ weights, without forming the features."""
@@ -86,6 +88,12 @@ class FeatureMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Storable):
         gram, total, cross = sum_blocks(terms, X, targets, width=self.rank_)
         gram = self.whiten(self.whiten(above_rounding(gram)).T)
         return gram, self.whiten(total), self.whiten(cross).T
+
+    def unwhitened(self) -> Self:
+        """The map to the basis itself, which is light enough to store or send."""
+        basis = copy(self)
+        basis.whitening_ = None
+        return basis
 
     def whiten(self, basis: Array) -> Array:
         """Features from basis values, which lie along the last axis."""

@@ -1,10 +1,10 @@
 """What KSC and both forms of MSS-KSC share: input, the choice of solver, and scoring."""
 
-from copy import copy
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -68,7 +68,11 @@ class SpectralModel(Storable):
 
     def _checked(self, X: Rows, kernel: Kernel, *, reset: bool) -> Rows:
         if is_partitioned(X):
-            return as_partitions(validate_data(self, X, reset=reset, skip_check_array=True))
+            header = pd.DataFrame(columns=X.columns) if hasattr(X, "columns") else X
+            if header.ndim != 2:
+                raise ValueError(f"Expected a 2D array or a data frame; got shape {X.shape}.")
+            validate_data(self, header, reset=reset, skip_check_array=True)
+            return as_partitions(X)
         if is_formula(kernel):  # the kernel tests each block for NaN, which saves a pass
             return check_rows(self, X, reset=reset, ensure_all_finite=False)
         if reset:
@@ -107,8 +111,7 @@ class SpectralModel(Storable):
 
     def _keep(self, system: System, expansion: Expansion) -> None:
         """Hold on to what prediction needs. The whitening is in the weights already."""
-        self.basis_ = copy(system.features)
-        self.basis_.whitening_ = None
+        self.basis_ = system.features.unwhitened()
         self.weights_, self.bias_ = expansion
 
     @property
@@ -117,6 +120,7 @@ class SpectralModel(Storable):
         return Scorer(self.basis_, self.weights_, self.bias_, self.device)
 
     def _new_rows(self, X: Rows) -> Rows:
+        check_device(self.device)  # a saved model may have come from another machine
         return self._checked(X, self.kernel_, reset=False)
 
     def __sklearn_tags__(self) -> Tags:

@@ -1,5 +1,6 @@
 """Multi-class semi-supervised kernel spectral clustering, as a classifier."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -124,8 +125,7 @@ class MSSKSC(Classifier, SemiSupervised):
 
     def predict_proba(self, X: Rows) -> Array:
         """A softmax of the scores, calibrated by leave-one-out. It is flat far from all labels."""
-        scorer, sharpness = self._scorer, self.sharpness_
-        return scorer.read(self._new_rows(X), lambda scores: softmax(sharpness * scores, axis=1))
+        return self._scorer.read(self._new_rows(X), partial(_probabilities, self.sharpness_))
 
     def _classify(self, X: Rows, *codes: Any) -> Array:
         """The best class of each row, or its own where `codes` gives one."""
@@ -153,3 +153,10 @@ class MSSKSC(Classifier, SemiSupervised):
             return shift**2 - np.sum((one_hot(codes, n_classes) * logs)[is_testable])
 
         return float(prior * np.exp(minimize_scalar(loss, bounds=(-5, 5), method="bounded").x))
+
+
+def _probabilities(sharpness: float, scores: Array) -> Array:
+    probabilities = softmax(sharpness * scores, axis=1)
+    # Far from all labels the lead is too small for the softmax to show.
+    probabilities[np.arange(len(scores)), scores.argmax(axis=1)] += 1e-15
+    return probabilities.clip(0, 1)

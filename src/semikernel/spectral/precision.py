@@ -15,24 +15,28 @@ _EPSILON = float(np.finfo(np.float32).eps)
 #: The error allowed in the whitened ΦᵀVΦ, whose eigenvalues lie between 0 and 1.
 _GRAPH_BUDGET = 0.01
 #: The error allowed in the system of the labeled rows, relative to its diagonal.
-_LABEL_BUDGET = 0.5
+_LABEL_BUDGET = 0.1
+#: Under this n·m², float64 costs no time that anyone would notice.
+SMALL_WORK = 1e9
 
 
-def single_precision_rank(features: FeatureMap) -> int:
-    """How many leading features the float32 sums over all rows can serve.
+def graph_precision(features: FeatureMap, n: int) -> tuple[type[np.floating], int]:
+    """The type in which to sum over all rows, and how many leading features that can serve.
 
     The others vary so little that the graph term hardly sees them, though the labels may.
     """
+    if n * features.rank_**2 < SMALL_WORK:
+        return np.float64, features.rank_
     if not isinstance(features, Nystrom):
-        return features.rank_
+        return np.float32, features.rank_
     typical, amplification = _scales(features)
     errors = _EPSILON * typical * amplification.cumsum()
-    return max(int(np.searchsorted(errors, _GRAPH_BUDGET)), 1)
+    return np.float32, max(int(np.searchsorted(errors, _GRAPH_BUDGET)), 1)
 
 
 def label_precision(features: FeatureMap, n_labeled: int, gamma2: float) -> type[np.floating]:
     """The type in which to sum over labeled rows."""
-    if not isinstance(features, Nystrom):
+    if n_labeled * features.rank_**2 < SMALL_WORK or not isinstance(features, Nystrom):
         return np.float64
     typical, amplification = _scales(features)
     diagonal = 1 / gamma2 + n_labeled / features.rank_ / amplification

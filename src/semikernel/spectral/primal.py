@@ -7,11 +7,12 @@ from scipy.linalg import lu_factor, lu_solve
 
 from semikernel.core.labels import UNLABELED
 from semikernel.core.linalg import above_rounding, leading_eigenpairs
+from semikernel.core.rows import n_rows
 from semikernel.core.threads import serial_blas
 from semikernel.core.types import Array, Rows
 from semikernel.features import Nystrom
 from semikernel.features.base import FeatureMap
-from semikernel.spectral.precision import label_precision, single_precision_rank
+from semikernel.spectral.precision import graph_precision, label_precision
 from semikernel.spectral.sums import GraphSums, LabelSums, graph_sums, label_sums
 from semikernel.spectral.system import Expansion, System
 
@@ -48,9 +49,8 @@ class Primal(System):
 
     @classmethod
     def from_rows(cls, features: FeatureMap, X: Rows, device: Any = None) -> "Primal":
-        """Sum in float32, over as many leading features as that leaves enough digits."""
-        leading = _leading(features, single_precision_rank(features))
-        return cls(features, graph_sums(leading, X, np.float32, device), device)
+        dtype, covered = graph_precision(features, n_rows(X))
+        return cls(features, graph_sums(_leading(features, covered), X, dtype, device), device)
 
     @serial_blas()
     def directions(self, count: int) -> tuple[Array, Expansion]:

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from semikernel.core.blocks import map_blocks, sum_blocks
+from semikernel.core.blocks import sum_blocks
 from semikernel.core.labels import UNLABELED
-from semikernel.core.partitions import fetch_rows, row_numbers
+from semikernel.core.partitions import collect, fetch_rows
 from semikernel.core.rows import draw_seed, n_rows, sample_indices
 from semikernel.core.types import Array, Rows, Seed
 
@@ -34,10 +34,10 @@ def draw_sample(
     seed = draw_seed(random_state)
     numbers = sample_indices(n_rows(X), size, seed)
     if codes is None:
-        return Sample(*fetch_rows(numbers, X), np.full(len(numbers), UNLABELED), numbers)
+        return Sample(fetch_rows(X, numbers), np.full(len(numbers), UNLABELED), numbers)
     if len(numbers) < n_rows(X):
         numbers = np.union1d(numbers, _draw_labeled(codes, n_classes, n_labeled, seed))
-    return Sample(*fetch_rows(numbers, X, codes), numbers)
+    return Sample(fetch_rows(X, numbers), fetch_rows(codes, numbers), numbers)
 
 
 def _draw_labeled(codes: Any, n_classes: int, size: int, seed: int) -> Array:
@@ -48,11 +48,11 @@ def _draw_labeled(codes: Any, n_classes: int, size: int, seed: int) -> Array:
         width=1,
         scale=32,
     )
-    rates = np.append(np.maximum(size / counts.sum(), _PER_CLASS / counts.clip(1)), 0)
+    rates = np.maximum(size / counts.sum(), _PER_CLASS / counts.clip(1))
 
-    def is_drawn(codes: Array, numbers: Array) -> Array:
-        turns = (numbers + seed % 1000) * _GOLDEN_RATIO
-        return turns - np.floor(turns) < rates[codes]
+    def drawn(start: int, codes: Array) -> Array:
+        labeled = np.flatnonzero(codes != UNLABELED)
+        turns = (start + labeled + seed % 1000) * _GOLDEN_RATIO
+        return start + labeled[turns - np.floor(turns) < rates[codes[labeled]]]
 
-    drawn = map_blocks(is_drawn, codes, row_numbers(codes), width=1, scale=32)
-    return np.asarray(np.flatnonzero(drawn))
+    return collect(drawn, codes)

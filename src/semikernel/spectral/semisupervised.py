@@ -1,11 +1,9 @@
 """What both forms of MSS-KSC share: partly labeled targets, γ₁ and γ₂."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import check_scalar
 
 from semikernel.core.blocks import map_blocks
 from semikernel.core.estimators import PartlyLabeled
@@ -24,8 +22,8 @@ class SemiSupervised(SpectralModel, PartlyLabeled):
 
     def _start_with_labels(self, X: Rows, y: Any, *, needs_degrees: bool) -> tuple[Rows, Any]:
         """The checked rows and their class codes, which stay with the partitions of Dask rows."""
-        if self.gamma1 is not None:
-            check_scalar(self.gamma1, "gamma1", Real, min_val=0, max_val=MAX_GAMMA1)
+        if self.gamma1 is not None and not 0 <= self.gamma1 <= MAX_GAMMA1:
+            raise ValueError(f"gamma1 must be from 0 to {MAX_GAMMA1}; got {self.gamma1}.")
         if self.gamma2 is not None and not 0 < self.gamma2 < np.inf:
             raise ValueError(f"gamma2 must be positive; got {self.gamma2}.")
         X = self._start(X, needs_degrees=needs_degrees)

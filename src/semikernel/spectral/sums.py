@@ -13,6 +13,7 @@ from semikernel.core.blocks import sum_blocks
 from semikernel.core.devices import namespace, to_device, to_host
 from semikernel.core.labels import UNLABELED, sign_codes
 from semikernel.core.types import Array, Rows
+from semikernel.features import RandomFourier
 from semikernel.features.base import FeatureMap
 
 
@@ -42,20 +43,24 @@ def block_scale(features: FeatureMap, device: Any) -> int:
 def graph_sums(features: FeatureMap, X: Rows, dtype: DTypeLike, device: Any = None) -> GraphSums:
     """Two passes: one for Φᵀ1, which gives the degrees Φ(Φᵀ1), and one for the sums."""
 
+    functions = features.unwhitened()
+
     def column_sums(rows: Rows) -> tuple[Array]:
-        basis = features.basis(rows, dtype, device)
+        basis = functions.basis(rows, dtype, device)
         return (to_host(namespace(basis).ones_like(basis[:, 0]) @ basis),)
 
     scale = block_scale(features, device)
     (total,) = sum_blocks(column_sums, X, width=features.rank_, scale=scale)
     degree_weights = features.fold(features.whiten(total)).astype(dtype)
+    # Random features leave noise in the degrees, and a row below it would outweigh all others.
+    noise = np.sqrt(np.square(total).mean()) if isinstance(features, RandomFourier) else 0
 
     def terms(rows: Rows) -> tuple[Array, ...]:
-        embedded = features.kernel_.embed(rows)
-        basis = features.block(embedded, dtype, device)
+        embedded = functions.kernel_.embed(rows)
+        basis = functions.block(embedded, dtype, device)
         xp = namespace(basis)
         # An approximate degree can come out below k(x, x), or even negative.
-        floor = positive(features.kernel_.block_diag(embedded)).astype(dtype)
+        floor = positive(functions.kernel_.block_diag(embedded)).clip(2 * noise).astype(dtype)
         weights, floor = to_device((degree_weights, floor), device)
         roots = xp.maximum(basis @ weights, floor) ** -0.5
         basis *= roots[:, None]
@@ -74,8 +79,10 @@ def label_sums(
 ) -> LabelSums:
     """One pass over the labeled rows, of which there must be some."""
 
+    functions = features.unwhitened()
+
     def terms(rows: Rows, codes: Array) -> tuple[Any, ...]:
-        basis, targets = features.basis(rows, dtype, device), sign_codes(codes, n_classes)
+        basis, targets = functions.basis(rows, dtype, device), sign_codes(codes, n_classes)
         with_ones = np.vstack([np.ones(len(codes)), targets.T]).astype(dtype)
         products = to_host(to_device(with_ones, device) @ basis)
         return to_host(basis.T @ basis), products[0], len(codes), products[1:].T, targets.sum(0)
