@@ -248,6 +248,7 @@ def large(options):
     cases = {
         f"LSSVM({k})": (sk.LSSVM(getattr(kernels, k)()), few) for k in [*KERNELS, "ChiSquared"]
     }
+    cases["LSSVM(Custom)"] = sk.LSSVM(partial(pairwise.rbf_kernel, gamma=0.01)), few
     cases |= {name: (make(), few) for name, make in LEARNERS.items() if name != "LSSVM"}
     cases |= {
         "KernelKMeans": (sk.KernelKMeans(), 0),
