@@ -1,11 +1,13 @@
 """The command line. Commands import the numerical stack only when they run."""
 
+from semikernel.cli.adapt import adapt
 from semikernel.cli.app import Command, make_app, run
 from semikernel.cli.cluster import cluster
 from semikernel.cli.evaluate import evaluate
 from semikernel.cli.label import label
 from semikernel.cli.predict import predict
 from semikernel.cli.segment import segment
+from semikernel.cli.stream import stream
 from semikernel.cli.suggest import suggest
 from semikernel.cli.track import track
 
@@ -15,6 +17,8 @@ COMMANDS: list[Command] = [
     suggest,
     evaluate,
     cluster,
+    stream,
+    adapt,
     segment,
     track,
 ]

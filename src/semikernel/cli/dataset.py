@@ -17,7 +17,7 @@ from semikernel.core.progress import track
 from semikernel.core.types import Array
 from semikernel.encoding.frames import listing
 from semikernel.encoding.inference import counts_rows
-from semikernel.io.tables import LabelReader, Table, read_chunks, read_table
+from semikernel.io.tables import Table, read_chunks, read_table
 from semikernel.io.tables.batches import Batch
 
 
@@ -63,7 +63,7 @@ class Dataset:
         self.target = target or "label"
         self.batches = [Batch(read_table(path), self.target) for path in labels.files]
         cells = self._scan(target, may_lack_target or bool(self.batches), max_bytes)
-        self.reader = LabelReader(self.target, labels.unlabeled or (), labels.exact_labels)
+        self.reader = labels.reader(self.target)
         self.y = self._labels(cells)
         self.X = self.table.features(target and self.target)
         given = columns.kinds(list(self.X))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from semikernel.io.tables import ReadOptions
+    from semikernel.io.tables import LabelReader, ReadOptions
 
 
 TableFile = Annotated[
@@ -98,11 +98,7 @@ class Columns:
 
 
 @dataclass(frozen=True)
-class Labels:
-    labels: Annotated[
-        list[Path] | None,
-        Option(metavar="FILE", help="A filled-in batch from suggest. Repeatable."),
-    ] = None
+class LabelSpelling:
     unlabeled: Annotated[
         list[str] | None,
         Option(metavar="TEXT", help="A label that means unlabeled, such as -1."),
@@ -110,6 +106,19 @@ class Labels:
     exact_labels: Annotated[
         bool, Option("--exact-labels", help="A and a are different classes.")
     ] = False
+
+    def reader(self, target: str, classes: Collection[Any] = ()) -> "LabelReader":
+        from semikernel.io.tables import LabelReader
+
+        return LabelReader(target, self.unlabeled or (), self.exact_labels, classes)
+
+
+@dataclass(frozen=True)
+class Labels(LabelSpelling):
+    labels: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="A filled-in batch from suggest. Repeatable."),
+    ] = None
 
     @property
     def files(self) -> list[Path]:

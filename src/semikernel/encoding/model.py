@@ -68,14 +68,14 @@ class TableModel(Storable):
         The fitted estimator. Its fitted attributes, such as `classes_`, are this model's too.
     """
 
-    _stored = ("encoder_", "estimator_")
+    _stored = ("encoder_", "estimator_", "position_")  # the last is for a stream's checkpoint
 
     def __init__(self, estimator: Any, columns: Mapping[str, Any] | None = None) -> None:
         self.estimator = estimator
         self.columns = columns
 
     @classmethod
-    def from_fitted(cls, encoder: ScaledTableEncoder, estimator: Any) -> Self:
+    def from_fitted(cls, encoder: TableEncoder, estimator: Any) -> Self:
         """Join an encoder and an estimator that was fitted on its output."""
         model = cls(clone(estimator), encoder.columns)
         model.encoder_, model.estimator_ = encoder, estimator

@@ -1,0 +1,171 @@
+"""Two table files as the rows, labels and pairs that a cross-domain model takes."""
+
+import warnings
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from semikernel.cli.options import Columns, LabelSpelling, Reading
+from semikernel.cli.summary import Summary, shortened
+from semikernel.core.types import Array
+from semikernel.encoding import ScaledTableEncoder
+from semikernel.encoding.added import added_columns
+from semikernel.encoding.cells import to_text
+from semikernel.encoding.frames import columns_like
+from semikernel.io.tables import LabelReader, Table, read_table
+
+MAX_PAIRS_A_ROW = 20
+
+
+class Domains:
+    """Reads a labeled `source` and the `file` to label, and reports what does not match."""
+
+    def __init__(
+        self,
+        source: Path,
+        file: Path,
+        target: str,
+        key: str | None,
+        spelling: LabelSpelling,
+        columns: Columns,
+        reading: Reading,
+    ) -> None:
+        self.tables = [read_table(path, reading.options) for path in (source, file)]
+        self.table, self.counts = self.tables[1], dict[str, Any]()
+        targets = [
+            _find(self.tables[0], target),
+            self.table.find(target) if self.table.has(target) else None,
+        ]
+        keys = [key and _find(table, key) for table in self.tables]
+        self.target = targets[1] or self.tables[0].find(target)
+        self._read_labels(targets, spelling)
+        self.pairs = self._match(keys) if key else None
+        frames = [
+            table.features(*names) for table, *names in zip(self.tables, targets, keys, strict=True)
+        ]
+        self._encode(*frames, columns)
+
+    def describe(self, summary: Summary) -> None:
+        for title, y in ("Source", self.y_source), ("Target", self.y):
+            n, n_labeled = len(y), int(pd.notna(y).sum())
+            fields = {f"{title.lower()}_rows": n, f"{title.lower()}_labeled": n_labeled}
+            summary.add(title, f"{n:,} rows, with {n_labeled:,} labeled", **fields)
+        n_pairs = 0 if self.pairs is None else len(self.pairs)
+        summary.add("Pairs", f"{n_pairs:,}", pairs=n_pairs, **self.counts)
+        shared = "in both tables" if self.shares_columns else "each table has its own"
+        summary.add("Features", shared, shared_columns=self.shares_columns)
+        summary.add_columns(self.encoder)
+
+    def _read_labels(self, names: list[Any], spelling: LabelSpelling) -> None:
+        cells = [
+            table.cells[name] if name else pa.nulls(len(table))
+            for table, name in zip(self.tables, names, strict=True)
+        ]
+        self.y_source, self.y = spelling.reader(self.target).read_all(cells)
+        classes = [set(y) - {None} for y in (self.y_source, self.y)]
+        if len(classes[0]) < 2:
+            raise ValueError(
+                f"Column {names[0]!r} of {self.tables[0].source.name} labels fewer than two "
+                "classes. Give the table that has the labels first."
+            )
+        for table, own, other in zip(self.tables, classes, classes[::-1], strict=True):
+            if other and own - other:
+                _note(f"Only {table.source.name} has labels of the classes", own - other)
+        self._has_common_class = bool(classes[0] & classes[1])
+
+    def _match(self, names: list[Any]) -> Array:
+        """The (source row, target row) with equal keys. An empty key pairs with nothing."""
+        keys = [_keys(table, name) for table, name in zip(self.tables, names, strict=True)]
+        counts = [Counter(side.key) for side in keys]
+        n_pairs = sum(n * counts[1][key] for key, n in counts[0].items())
+        if not n_pairs:
+            raise ValueError(
+                f"No value of {names[0]!r} is in both tables: they begin with "
+                f"{' and '.join(shortened(side, 3) or 'nothing' for side in counts)}. Check --key."
+            )
+        if n_pairs > MAX_PAIRS_A_ROW * max(map(len, self.tables)):
+            raise ValueError(
+                f"The values of {names[0]!r} repeat so often that they make {n_pairs:,} pairs. "
+                "Give a --key that names single things."
+            )
+        sides = zip(("source", "target"), self.tables, counts, counts[::-1], strict=True)
+        for side, table, own, other in sides:
+            unmatched = [key for key in own if key not in other]
+            repeated = [key for key in own if own[key] > 1 and key in other]
+            self.counts[f"{side}_keys"] = {"unmatched": len(unmatched), "repeated": len(repeated)}
+            name = table.source.name
+            _note(f"{len(unmatched):,} key(s) of {name} have no partner", unmatched)
+            _note(f"{len(repeated):,} key(s) repeat in {name}; each row is paired", repeated)
+        joined = keys[0].merge(keys[1], on="key")
+        first, second = self.y_source[joined.row_x], self.y[joined.row_y]
+        differ = pd.notna(first) & pd.notna(second) & (first != second)
+        _note("The tables give different labels to the keys", set(joined.key[differ]))
+        return joined[["row_x", "row_y"]].to_numpy()
+
+    def _encode(self, source: pd.DataFrame, target: pd.DataFrame, columns: Columns) -> None:
+        """One encoder for columns that the tables share, or else one for each table."""
+        alike = {name: columns_like(name, target.columns) for name in source}
+        source = source.rename(
+            columns={name: like[0] for name, like in alike.items() if len(like) == 1}
+        )
+        kinds = columns.kinds(list(dict.fromkeys([*source, *target])))
+        ignored = {name for name, kind in kinds.items() if kind == "ignore"}
+        used = [set(frame) - ignored - added_columns(frame.columns) for frame in (source, target)]
+        common, unshared = [name for name in target if name in used[0] & used[1]], used[0] ^ used[1]
+        is_linked = self.pairs is not None or self._has_common_class
+        if not common and not is_linked:
+            raise ValueError(
+                "Nothing links the tables, which have no column in common. Pass --key, or label a "
+                f"few rows of each class in {self.table.source.name}."
+            )
+
+        def encoder(frame: pd.DataFrame) -> ScaledTableEncoder:
+            return ScaledTableEncoder({name: kinds[name] for name in frame if name in kinds})
+
+        if self.pairs is not None:
+            self.shares_columns = not unshared
+        else:  # a few labels teach less than the source does, if it has most of the columns
+            self.shares_columns = not is_linked or len(common) >= 0.75 * len(used[1])
+        if self.shares_columns:
+            _note("Without --key, these columns of one table only are left out", unshared)
+            both = _stacked(source[common], target[common])
+            self.encoder = encoder(both)
+            self.X_source, self.X = np.split(self.encoder.fit_transform(both), [len(source)])
+        else:
+            self.X_source, self.encoder = encoder(source).fit_transform(source), encoder(target)
+            self.X = self.encoder.fit_transform(target)
+
+
+def _find(table: Table, name: str) -> str:
+    try:
+        return table.find(name)
+    except ValueError as error:
+        raise ValueError(f"In {table.source.name}: {error}") from None
+
+
+def _keys(table: Table, name: str) -> pd.DataFrame:
+    """Each row's key, in one spelling, so that 7 in one table finds 7.0 in the other."""
+    spell = LabelReader(name, exact=True).key
+    keys = [spell(text or "") for text in to_text(table.cells[name]).to_pylist()]
+    return pd.DataFrame({"key": keys, "row": range(len(keys))}).query("key != ''")
+
+
+def _stacked(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+    """Both frames in one. A column that only one file stores with a type becomes text."""
+
+    def column(name: str) -> pa.ChunkedArray:
+        parts = [pa.array(frame[name]) for frame in (first, second)]
+        if parts[0].type != parts[1].type:
+            parts = [to_text(part).cast(pa.string()) for part in parts]
+        return pa.concat_tables(pa.table({name: part}) for part in parts)[name]
+
+    return pa.table({name: column(name) for name in second}).to_pandas(types_mapper=pd.ArrowDtype)
+
+
+def _note(text: str, values: Any) -> None:
+    if values:
+        warnings.warn(f"{text}: {shortened(sorted(values), 5)}.", stacklevel=2)

@@ -1,0 +1,1 @@
+"""MSS-KSC for rows that keep coming."""

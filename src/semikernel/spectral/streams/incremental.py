@@ -1,0 +1,286 @@
+"""Incremental MSS-KSC."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags, check_scalar, gen_batches
+from sklearn.utils.validation import validate_data
+
+from semikernel.core.estimators import Classifier
+from semikernel.core.labels import UNLABELED, LabelEncoder, one_hot
+from semikernel.core.rows import sample_rows
+from semikernel.core.threads import serial_blas
+from semikernel.core.types import Array, Rows, Seed
+from semikernel.kernels.base import Kernel, fresh_kernel
+from semikernel.spectral.mssksc import MSSKSC
+from semikernel.spectral.streams.memory import Memory
+from semikernel.spectral.streams.scorer import RelevanceKernel, Scorer
+from semikernel.spectral.streams.watch import Watch
+
+#: Unlabeled rows that a review looks at, and labels that may come between two reviews.
+RECENT_ROWS, REVIEW_LABELS = 100, 100
+#: With a smaller share of labeled rows, labels alone do not keep up with drift.
+SCARCE = 0.02
+#: The accuracy from which the model may learn from its own labels, and what those weigh.
+TRUSTED, OWN_LABEL_WEIGHT = 0.9, 0.3
+
+
+class IncrementalMSSKSC(Classifier):
+    """A classifier for a stream of partly labeled rows, in bounded memory.
+
+    `MSSKSC` spreads the first labels over the rows that come with them. From then on the model
+    keeps a set of representatives, the newest of each class, and solves the dual system on those.
+    While labels are scarce and the model is accurate, representatives that it labels itself follow
+    drifting classes. Dense groups of rows that no class reaches become new clusters.
+
+    Parameters
+    ----------
+    kernel
+        A non-negative kernel, which is fitted once, to the first rows. The default adapts to the
+        stream: it standardizes the columns, and weighs them by how well they separate the classes.
+    gamma1
+        Weight of the unlabeled rows that come with the first labels; None chooses it.
+    gamma2
+        Weight of a label.
+    n_representatives
+        How many rows are kept. Fewer forget sooner; more learn finer classes, more slowly.
+    follow_drift
+        Whether the model may learn from its own labels when the rows move.
+    unlabeled
+        The value of `y` that marks an unlabeled row, besides None, NaN and "".
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (Q,)
+        In the order of the batches in which they first appeared.
+    n_rows_seen_ : int
+    accuracy_ : float
+        On about the last 20 labels, each predicted before it was learned.
+    memory_ : Memory
+        The representatives.
+
+    Examples
+    --------
+    >>> model = IncrementalMSSKSC().partial_fit([[0], [1], [8], [9]], ["a", None, None, "b"])
+    >>> model.partial_fit([[20], [21]], ["c", None]).predict([[2], [7], [19]]).tolist()
+    ['a', 'b', 'c']
+    """
+
+    _stored = (
+        *("memory_", "recent_", "watch_", "scorer_", "given_kernel_", "n_rows_seen_"),
+        *("accuracy_", "label_share_", "sharpness_", "new_rows_", "new_labels_"),
+    )
+
+    def __init__(
+        self,
+        kernel: Kernel | None = None,
+        *,
+        gamma1: float | None = None,
+        gamma2: float = 10.0,
+        n_representatives: int = 300,
+        follow_drift: bool = True,
+        unlabeled: Any = "auto",
+        random_state: Seed = 0,
+    ) -> None:
+        self.kernel = kernel
+        self.gamma1 = gamma1
+        self.gamma2 = gamma2
+        self.n_representatives = n_representatives
+        self.follow_drift = follow_drift
+        self.unlabeled = unlabeled
+        self.random_state = random_state
+
+    def fit(self, X: Rows, y: Any) -> Self:
+        """Forget everything, and start from this batch, which must label two classes."""
+        for name in self._stored_attributes():
+            vars(self).pop(name, None)
+        X = self._start(X)
+        self._learn(X, self._fit_labels(X, y))
+        return self
+
+    def partial_fit(self, X: Rows, y: Any = None, classes: Any = None) -> Self:
+        """Learn from the next rows, with any number of labels. `classes` is ignored."""
+        X = self._checked(X) if hasattr(self, "memory_") else self._start(X)
+        self._learn(X, np.full(len(X), UNLABELED) if y is None else self._encode(X, y))
+        return self
+
+    def predict(self, X: Rows) -> Array:
+        """The class with the largest score."""
+        best = self._class_scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def predict_proba(self, X: Rows) -> Array:
+        """A softmax that is calibrated on the labels as they come. It is flat far from all."""
+        return _probabilities(self._class_scores(X), self.sharpness_)
+
+    def new_cluster(self, X: Rows) -> Array:
+        """0 for a row within reach of a class, else the number of its new cluster, or -1 for none.
+
+        Numbers start at 1 and are never reused. A cluster ends when one of its rows is labeled.
+        """
+        self._require_labels()
+        return self.watch_.cluster_numbers(self._checked(X), self.memory_)
+
+    def _class_scores(self, X: Rows) -> Array:
+        self._require_labels()
+        return self.scorer_(self._checked(X))
+
+    def _require_labels(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError("The model has seen no label yet. Call partial_fit with one.")
+
+    def _start(self, X: Rows) -> Array:
+        check_scalar(
+            self.n_representatives, "n_representatives", Integral, min_val=2, max_val=10**4
+        )
+        if not 0 < self.gamma2 < np.inf:
+            raise ValueError(f"gamma2 must be positive; got {self.gamma2}.")
+        X = validate_data(self, X, dtype=np.float64)
+        self.given_kernel_ = self.kernel and fresh_kernel(self.kernel, self.kernel).fit(X)
+        if self.given_kernel_ and not self.given_kernel_.is_nonnegative:
+            raise ValueError(f"{self.kernel!r} can be negative. Use a kernel such as RBF().")
+        self.memory_, self.watch_ = Memory().clear(X.shape[1]), Watch().clear(X.shape[1])
+        self.recent_ = X[:0].copy()
+        self.n_rows_seen_ = self.new_rows_ = self.new_labels_ = 0
+        self.accuracy_, self.label_share_, self.sharpness_ = 0.0, SCARCE, 5.0
+        return X
+
+    def _checked(self, X: Rows) -> Array:
+        """scikit-learn's checks take longer than a small batch, so plain arrays skip them."""
+        is_plain = type(X) is np.ndarray and X.dtype.kind in "fiu" and X.size
+        if is_plain and X.shape[1:] == (self.n_features_in_,) and np.isfinite(X).all():
+            return X.astype(np.float64, copy=False)
+        return validate_data(self, X, reset=False, dtype=np.float64)
+
+    def _encode(self, X: Array, y: Any) -> Array:
+        if not hasattr(self, "label_encoder_"):
+            self.label_encoder_ = LabelEncoder(self.unlabeled).fit(y)
+            if len(self.classes_) > 1:
+                self._fit_labels(X, y)  # for its warning about -1 and 1
+        codes = self.label_encoder_.encode(y)
+        if len(codes) != len(X):
+            raise ValueError(f"y has {len(codes)} entries, but X has {len(X)} rows.")
+        if codes.max() == len(self.classes_):
+            return self.label_encoder_.extend(y).encode(y)
+        return codes
+
+    @np.errstate(under="ignore")
+    def _learn(self, X: Array, codes: Array) -> None:
+        is_labeled = codes != UNLABELED
+        is_first = is_labeled.any() and (not self.memory_.size or self.scorer_.alpha_.shape[1] < 2)
+        if is_first and len(self.classes_) > 1:
+            self._begin(X, codes)
+        elif len(X) > RECENT_ROWS and is_labeled.mean() < SCARCE:
+            for span in gen_batches(len(X), RECENT_ROWS):  # drift is followed in small steps
+                self._advance(X[span], codes[span])
+        else:
+            self._advance(X, codes)
+        self.n_rows_seen_ += len(X)
+
+    def _begin(self, X: Array, codes: Array) -> None:
+        """Take the batch that brings the second class, and spread its labels with MSS-KSC."""
+        memory, is_labeled = self.memory_, codes != UNLABELED
+        memory.add(X[is_labeled], codes[is_labeled], is_given=True)
+        unlabeled = sample_rows(np.r_[self.recent_, X[~is_labeled]], 1000, self.random_state)
+        self.recent_ = sample_rows(unlabeled, RECENT_ROWS, self.random_state)
+        memory.trim(self.n_representatives)
+        self.watch_.measure(memory, unlabeled)
+        if len(unlabeled) and memory.size < self.n_representatives:
+            rows = np.r_[memory.rows_, unlabeled]
+            rows = rows if self.kernel else (rows - self.watch_.center_) / self.watch_.spreads_
+            first = MSSKSC(self.kernel, gamma1=self.gamma1, random_state=self.random_state)
+            first.fit(rows, np.r_[memory.groups_, np.full(len(unlabeled), np.nan)])
+            probabilities = first.predict_proba(rows[memory.size :])
+            is_clear = probabilities.max(axis=1) > 0.2 + 0.8 / len(first.classes_)
+            clear = unlabeled[is_clear], first.classes_[probabilities[is_clear].argmax(axis=1)]
+            rows, groups = sample_rows(
+                clear, self.n_representatives - memory.size, self.random_state
+            )
+            memory.add(rows, groups.astype(int))
+            memory.renew(np.flatnonzero(memory.is_given_))
+        self._review(must_solve=True)
+        neighbors = np.argsort(-self.scorer_.similarities())[:, : min(5, memory.size - 1)]
+        self.accuracy_ = float(np.mean(memory.groups_[neighbors] == memory.groups_[:, None]))
+
+    def _advance(self, X: Array, codes: Array) -> None:
+        is_labeled = codes != UNLABELED
+        rows, codes = X[is_labeled], codes[is_labeled]
+        self.recent_ = np.concatenate([self.recent_, X[~is_labeled][-RECENT_ROWS:]])[-RECENT_ROWS:]
+        self.label_share_ += min(len(X) / 500, 1) * (len(rows) / len(X) - self.label_share_)
+        self.new_rows_ += len(X)
+        self.new_labels_ += len(rows)
+        must_solve = False
+        if len(rows):
+            is_known = self.memory_.size and self.scorer_.alpha_.shape[1] == len(self.classes_)
+            must_solve = not is_known or self.new_labels_ >= min(REVIEW_LABELS, self.memory_.size)
+            self.memory_.add(rows, codes, is_given=True)
+            targets = one_hot(codes, len(self.classes_))
+            if not must_solve:
+                self._take_stock(self.scorer_.grow(rows, targets, 1 / self.gamma2), targets)
+            elif is_known:
+                self._take_stock(self.scorer_(rows[-REVIEW_LABELS:]), targets[-REVIEW_LABELS:])
+        is_due = self.label_share_ < SCARCE and self.new_rows_ >= RECENT_ROWS
+        if must_solve or (is_due and self.memory_.size):
+            self._review(must_solve=must_solve or self.new_labels_ > 0)
+
+    def _take_stock(self, scores: Array, targets: Array) -> None:
+        """Learn how accurate and how confident to be, from scores given before the labels."""
+        n, step = len(scores), 1 - 0.95 ** len(scores)
+        hits = targets[np.arange(n), scores.argmax(axis=1)].sum()
+        self.accuracy_ += step * float(hits / n - self.accuracy_)
+        slope = np.vdot(targets - _probabilities(scores, self.sharpness_), scores) / n
+        self.sharpness_ = float(min(max(self.sharpness_ * np.exp(step * slope), 1), 30))
+
+    def _review(self, *, must_solve: bool) -> None:
+        """Look at the recent rows, and solve anew if the representatives have changed."""
+        memory, watch, recent = self.memory_, self.watch_, self.recent_
+        with serial_blas():
+            memory.trim(self.n_representatives)
+            watch.measure(memory, recent)
+            must_solve |= watch.hand_over(memory)
+            distances, nearest = watch.nearest(recent, memory.rows_)
+            is_reached = distances <= watch.reach_
+            watch.gather(recent[~is_reached])
+            if self.follow_drift and self.label_share_ < SCARCE and self.accuracy_ >= TRUSTED:
+                must_solve |= self._follow(recent[is_reached], nearest[is_reached])
+            if must_solve:
+                self._solve()
+        self.new_rows_ = 0
+
+    def _follow(self, rows: Array, nearest: Array) -> bool:
+        """If these rows have drifted, make them representatives of their predicted classes."""
+        memory, scorer = self.memory_, self.scorer_
+        likeness = (scorer.similarities(part).max(axis=1) for part in (rows, None))
+        if len(rows) >= 10 and self.watch_.sees_drift(*likeness):
+            memory.add(rows, scorer(rows).argmax(axis=1))
+            return True
+        memory.renew(nearest[memory.is_given_[nearest]])  # so that they outlive the model's own
+        return False
+
+    def _solve(self) -> None:
+        memory = self.memory_
+        memory.trim(self.n_representatives)
+        targets = one_hot(memory.groups_, len(self.classes_))
+        kernel = self.given_kernel_ or RelevanceKernel().fit_classes(
+            memory.rows_, targets, self.watch_.spreads_
+        )
+        weights = self.gamma2 * np.where(memory.is_given_, 1, OWN_LABEL_WEIGHT)
+        self.scorer_ = Scorer().fit(kernel, memory.rows_, targets, 1 / weights, room=REVIEW_LABELS)
+        self.new_labels_ = 0
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "scorer_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = False
+        return tags
+
+
+def _probabilities(scores: Array, sharpness: float) -> Array:
+    """A row's scores sum to 1 among the representatives, and to 0 far from them."""
+    familiarity = scores.sum(axis=1, keepdims=True).clip(1e-3, 1)
+    odds = np.exp(sharpness * familiarity * scores.clip(-5, 5))
+    return odds / odds.sum(axis=1, keepdims=True)

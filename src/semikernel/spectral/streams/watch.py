@@ -1,0 +1,114 @@
+"""What the unlabeled rows say: that the classes have moved, or that a new cluster has opened."""
+
+from typing import Self
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
+
+from semikernel.core.blocks import map_blocks
+from semikernel.core.distances import squared_norms
+from semikernel.core.storable import Storable
+from semikernel.core.types import Array
+from semikernel.spectral.streams.memory import Memory
+
+#: Rows that must lie together to open a cluster, and rows kept of all new clusters.
+MIN_CLUSTER_ROWS, CLUSTER_CAPACITY = 5, 100
+#: Standard errors by which recent rows must be farther from the memory than its own rows are.
+DRIFT_THRESHOLD = 1.5
+
+
+class Watch(Storable):
+    """Compares recent rows with the memory, by distances on standardized columns.
+
+    Attributes
+    ----------
+    spreads_ : ndarray of shape (d,)
+        The standard deviation of each column; infinite for a constant one.
+    reach_ : float
+        Rows that are farther apart than this do not belong together.
+    clusters_ : Memory
+        Rows beyond the reach of all classes, by the number of their cluster, from 1.
+    """
+
+    _stored = ("center_", "spreads_", "is_drifting_", "reach_", "clusters_", "n_opened_")
+
+    def clear(self, n_columns: int) -> Self:
+        self.clusters_, self.n_opened_, self.is_drifting_ = Memory().clear(n_columns), 0, False
+        return self
+
+    def measure(self, memory: Memory, recent: Array) -> None:
+        rows = np.concatenate([memory.rows_, recent])
+        self.center_ = rows.mean(axis=0)
+        self.spreads_ = np.where(np.ptp(rows, axis=0) > 0, rows.std(axis=0), np.inf)
+        probes = slice(None, None, memory.size // 150 + 1)
+        squares = self._squares(memory.rows_[probes], memory.rows_)
+        squares[squares < 1e-10] = np.inf  # the row itself, and its copies
+        least = squares.min(axis=1)
+        spacings = np.sqrt(np.where(least < np.inf, least, 1))
+        usual, large = np.sort(spacings)[[len(least) // 2, 9 * len(least) // 10]]
+        self.reach_ = float(max(usual + 6 * (large - usual), 1.5 * large))
+
+    def nearest(self, X: Array, rows: Array) -> tuple[Array, Array]:
+        """The distance from each row of X to the nearest of `rows`, and which that is."""
+        squares = self._squares(X, rows)
+        nearest = squares.argmin(axis=1)
+        return np.sqrt(squares[np.arange(len(X)), nearest].clip(0)), nearest
+
+    def sees_drift(self, recent: Array, usual: Array) -> bool:
+        """Whether the `recent` similarities to the nearest representative are below the `usual`.
+
+        It takes clear evidence to start, and little to go on.
+        """
+        error = recent.std() * (1 / len(recent) + 1 / len(usual)) ** 0.5
+        threshold = 0 if self.is_drifting_ else DRIFT_THRESHOLD
+        self.is_drifting_ = bool(usual.mean() - recent.mean() > threshold * error + 1e-6)
+        return self.is_drifting_
+
+    def gather(self, strays: Array) -> None:
+        """Let rows that no class reaches join the new clusters, or open more."""
+        clusters = self.clusters_
+        if len(strays) < (1 if clusters.size else MIN_CLUSTER_ROWS):
+            return
+        clusters.add(strays, np.zeros(len(strays), int))
+        is_linked = self._squares(clusters.rows_, clusters.rows_) <= self.reach_**2
+        parts = connected_components(csr_array(is_linked), connection="strong")[1]
+        numbers = np.zeros(parts.max() + 1, int)
+        np.maximum.at(numbers, parts, clusters.groups_)
+        opened = np.flatnonzero((numbers == 0) & (np.bincount(parts) >= MIN_CLUSTER_ROWS))
+        numbers[opened] = self.n_opened_ + 1 + np.arange(len(opened))
+        self.n_opened_ += len(opened)
+        clusters.groups_ = np.where(clusters.groups_ > 0, clusters.groups_, numbers[parts])
+        clusters.keep(clusters.groups_ > 0)
+        clusters.trim(CLUSTER_CAPACITY)
+
+    def hand_over(self, memory: Memory) -> bool:
+        """Give each new cluster that a label has reached to that label's class, if any."""
+        clusters, given = self.clusters_, np.flatnonzero(memory.is_given_)
+        if not clusters.size or not len(given):
+            return False
+        distances, nearest = self.nearest(clusters.rows_, memory.rows_[given])
+        is_reached = np.isin(clusters.groups_, clusters.groups_[distances <= self.reach_])
+        for number in np.unique(clusters.groups_[is_reached]):
+            members = np.flatnonzero(clusters.groups_ == number)
+            code = memory.groups_[given[nearest[members[distances[members].argmin()]]]]
+            memory.add(clusters.rows_[members[-20:]], np.full(min(len(members), 20), code))
+        clusters.keep(~is_reached)
+        return bool(is_reached.any())
+
+    def cluster_numbers(self, X: Array, memory: Memory) -> Array:
+        rows = np.concatenate([memory.rows_, self.clusters_.rows_])
+        numbers = np.concatenate([np.zeros(memory.size, int), self.clusters_.groups_])
+
+        def number(block: Array) -> Array:
+            distances, nearest = self.nearest(block, rows)
+            return np.where(distances <= self.reach_, numbers[nearest], -1)
+
+        return map_blocks(number, X, width=len(rows))
+
+    def _squares(self, A: Array, B: Array) -> Array:
+        A, B = ((rows - self.center_) / self.spreads_ for rows in (A, B))
+        squares = (-2 * A) @ B.T
+        squares += squared_norms(A)[:, None]
+        squares += squared_norms(B)
+        return squares
