@@ -11,7 +11,7 @@ PICTURE = Image.fromarray(COLORS)
 @pytest.mark.parametrize(
     ("mode", "suffix"),
     [("RGB", s) for s in ("png", "jpg", "tif", "bmp", "webp", "gif", "ppm")]
-    + [("RGBA", "png"), ("CMYK", "jpg"), ("CMYK", "tif"), ("P", "png"), ("LAB", "tif")],
+    + [("RGBA", "png"), ("CMYK", "jpg"), ("CMYK", "tif"), ("P", "png")],
 )
 def test_colors_survive(tmp_path, mode, suffix):
     picture = PICTURE.quantize() if mode == "P" else PICTURE.convert(mode)

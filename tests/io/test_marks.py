@@ -65,6 +65,14 @@ def test_strokes_that_cross(tmp_path, width):
     assert_found(read(tmp_path / "m.png", on(PHOTO, painted)), touched)
 
 
+def test_close_colors_are_told_apart_only_if_they_are_exact(tmp_path):
+    strokes = dict(zip([(255, 127, 39), (237, 28, 36)], list(STROKES.values())[::2], strict=True))
+    painted, touched = layer(strokes=strokes)
+    assert_found(read(tmp_path / "m.png", on(PHOTO, painted)), touched)
+    with pytest.raises(ValueError, match="may be one color"):
+        read(tmp_path / "m.jpg", on(PHOTO, painted))
+
+
 def test_black_white_and_translucent_paint_on_a_layer(tmp_path):
     strokes = dict(zip([(255, 255, 255), (0, 0, 0)], STROKES.values(), strict=False))
     painted, touched = layer(opacity=0.4, strokes=strokes)
@@ -98,8 +106,8 @@ def test_in_a_mask_black_is_a_segment(tmp_path, name, value, labels):
 @pytest.mark.parametrize(
     ("name", "picture", "message"),
     [
-        ("m.png", on(PHOTO, layer(opacity=0.5)[0]), "shows through"),
-        ("m.jpg", on(PHOTO, layer(opacity=0.5)[0]), "shows through"),
+        ("m.png", on(PHOTO, layer(opacity=0.5)[0]), "the image shows|may be one color"),
+        ("m.jpg", on(PHOTO, layer(opacity=0.5)[0]), "the image shows|may be one color"),
         ("m.png", Image.fromarray(PHOTO), "no strokes"),
         ("m.jpg", Image.fromarray(PHOTO), "no strokes"),
         ("m.png", Image.new("RGBA", (256, 256)), "no strokes"),

@@ -121,7 +121,7 @@ def test_regions_make_a_valid_kernel_and_never_mix_marks():
         (IMAGE, MARKS - 1, None, "0 for unmarked"),
         (IMAGE, MARKS / 2, None, "whole numbers"),
         (IMAGE, np.arange(5400).reshape(60, 90), None, "limit is 255"),
-        (IMAGE, np.arange(5400).reshape(60, 90) % 11, None, "mixed all over"),
+        (IMAGE, np.arange(5400).reshape(60, 90) % 97, None, "mixed all over"),
         (IMAGE.transpose(2, 0, 1), None, 2, "channels"),
         (np.where(MARKS, np.nan, GRAY), MARKS, None, "NaN"),
     ],

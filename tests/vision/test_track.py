@@ -23,8 +23,8 @@ def test_a_ball_is_found_again_behind_an_obstacle():
     assert min(iou(m, ball) for m, ball in zip(masks, balls, strict=True) if ball.sum() > 60) > 0.8
 
 
-def test_fixed_labels_lose_the_ball():
-    frames, balls, marks = rolling_ball(8)
+def test_fixed_labels_lose_the_ball_at_the_obstacle():
+    frames, balls, marks = rolling_ball(21)
     *_, last = track(frames, marks, kalman=False)
     assert iou(last == 2, balls[-1]) < 0.1
 

@@ -51,17 +51,19 @@ def frame_rate(source: Path) -> Fraction:
 
 @contextmanager
 def video_writer(path: Path, rate: Fraction) -> Iterator[Callable[[Array], None]]:
-    """Yield a function that adds an RGB frame to an MP4 file that browsers can play."""
+    """Yield a function that adds an RGB frame to an MP4 file that browsers can play.
+
+    H.264 needs even sides, so an odd side gains a pixel.
+    """
     with path.open("wb") as file, av.open(file, "w", "mp4") as container:
         stream = container.add_stream("h264", rate, {"preset": "veryfast"}, pix_fmt="yuv420p")
+        codec = stream.codec_context
 
         def write(frame: Array) -> None:
             height, width, _ = frame.shape
-            even = np.pad(
-                frame, ((0, height % 2), (0, width % 2), (0, 0)), "edge"
-            )  # as H.264 needs
-            if not stream.codec_context.is_open:
-                stream.height, stream.width, _ = even.shape
+            even = np.pad(frame, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
+            if not codec.is_open:
+                codec.height, codec.width, _ = even.shape
             container.mux(stream.encode(av.VideoFrame.from_ndarray(even, "rgb24")))
 
         yield write
@@ -92,13 +94,14 @@ def _video_frames(path: Path) -> Iterator[Array]:
 @contextmanager
 def _open_video(path: Path) -> Iterator["av.VideoStream"]:
     options = {"format_whitelist": _CONTAINERS}
-    try:
-        with path.open("rb") as file, av.open(file, "r", container_options=options) as container:
-            if not container.streams.video:
-                raise ValueError(f"{path} has no picture track. Give a video file.")
-            yield container.streams.video[0]
-    except av.FFmpegError as error:
-        raise ValueError(
-            f"{path} is damaged or is no video ({error.strerror}). "
-            "Give a file such as MP4, MOV, MKV, AVI or GIF, or a folder of frames."
-        ) from error
+    with path.open("rb") as file:
+        try:
+            with av.open(file, "r", container_options=options) as container:
+                if not container.streams.video:
+                    raise ValueError(f"{path} has no picture track. Give a video file.")
+                yield container.streams.video[0]
+        except (av.FFmpegError, OSError) as error:
+            raise ValueError(
+                f"{path} is damaged or is no video ({error.strerror}). "
+                "Give a file such as MP4, MOV, MKV, AVI or GIF, or a folder of frames."
+            ) from error

@@ -34,7 +34,7 @@ class Examples(NamedTuple):
 class Follower:
     """An object whose remembered pixels move with its pose, as the labels for the next frame.
 
-    With `moves` false they stay where the object was marked.
+    With `moves` false they stay where they were seen.
     """
 
     def __init__(self, frame: Array, mask: Array, moves: bool, random: np.random.RandomState):
@@ -85,7 +85,10 @@ class Follower:
     def _scores(self, window: Window, pose: Array, known: Examples) -> Array:
         pixels = Examples(window.looks, window.offsets(pose), np.full(len(window.looks), UNLABELED))
         fresh = sample_indices(len(window.looks), N_EXAMPLES, self._random)
-        training = _join(known, Examples(*(part[fresh] for part in pixels)))
+        # What lies well off the object's shape is background, even if it has just come into view.
+        gaps = KDTree(known.offsets[known.codes == 1]).query(pixels.offsets[fresh])[0]
+        codes = np.where(gaps > MARGIN / 2, 0, UNLABELED)
+        training = _join(known, Examples(pixels.looks[fresh], pixels.offsets[fresh], codes))
         model = MSSKSC(
             RBF(gamma=0.5),
             gamma1=0.3,

@@ -23,7 +23,7 @@ N_COLORS = 24
 #: Images whose colors spread less than this, in Lab units, are brought up to it.
 _MIN_CONTRAST = 15
 _COLOR_WEIGHT = 0.02
-_LEAK = 1e-4
+_LEAK = 1e-5
 
 
 class Regions(NamedTuple):
@@ -61,8 +61,8 @@ def find_regions(image: Array, codes: Array, random_state: Seed) -> Regions:
 
 
 def _seeds(gradient: Array, codes: Array) -> tuple[Array, Array]:
-    """Numbered seeds and their codes: each mark in each cell of a grid, or else its calmest spot."""
-    step = int(np.ceil(np.sqrt(gradient.size / N_CELLS)))
+    """Numbered seeds and their codes: each mark in a cell of a grid, or else its calmest spot."""
+    step = max(int(np.ceil(np.sqrt(gradient.size / N_CELLS))), 5)  # wider than a blurred edge
     n_down, n_across = (-(-side // step) for side in gradient.shape)
     padded = np.full((n_down * step, n_across * step), np.inf)
     padded[: gradient.shape[0], : gradient.shape[1]] = gradient

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import ndimage
 from sklearn.utils import check_scalar
 
 from semikernel.core.labels import UNLABELED
@@ -85,8 +86,10 @@ def revise(image: Array, mask: Array, marks: Array, random_state: Seed) -> Array
     is_disputed = is_marked & (regions.codes != believed)
     is_open = regions.kernel[is_disputed].max(axis=0, initial=0) > 0.3
     codes = _spread(regions, np.where(is_open | is_marked, regions.codes, believed), random_state)
-    changes = np.where(is_open & np.isin(codes, regions.codes[is_disputed]), codes + 1, 0)
-    changes = follow_edges(changes[regions.index], small, image)
+    is_changed = (codes != believed) & np.isin(codes, regions.codes[is_disputed])
+    # The margin takes in what the mask and the regions draw slightly differently.
+    redrawn = ndimage.maximum_filter(is_changed[regions.index], 7)
+    changes = follow_edges((codes[regions.index] + 1) * redrawn, small, image)
     return np.select([marks > 0, changes > 0], [marks, labels[changes - 1]], mask)
 
 
@@ -104,8 +107,8 @@ def _count_further(n_marked: int, n_segments: int | None) -> int:
     if n_segments is None:
         if n_marked < 2:
             raise ValueError(
-                f"{('Nothing', 'Only one segment')[n_marked]} is marked. Mark at least two, such as "
-                "an object and its background, or say how many segments to find."
+                f"{('Nothing', 'Only one segment')[n_marked]} is marked. Mark at least two, such "
+                "as an object and its background, or say how many segments to find."
             )
         return 0
     check_scalar(n_segments, "n_segments", (int, np.integer), min_val=2, max_val=MAX_SEGMENTS)

@@ -37,7 +37,7 @@ def track(
     background
         The label of all that is no object. By default, the one with most of the first border.
     kalman
-        False leaves the labels where the objects were marked.
+        False leaves the labels where they were seen, which suits only objects that barely move.
 
     Examples
     --------
