@@ -102,13 +102,18 @@ class Spectral(FeatureKernel):
         """A fitted copy with another `transfer`, `width` or `power`, sharing the eigenvectors."""
         return copy(self).set_params(**parameters)
 
+    @property
+    def unit_(self) -> float:
+        """The eigenvalue that a `width` of 1 stands for."""
+        positive = self.eigenvalues_[self.eigenvalues_ > 1e-6]
+        return float(positive[:REFERENCE_RANK].max(initial=1e-6))
+
     def _gains(self) -> Array:
         """f(μ)^½, at most 1."""
         if not self.width > 0:
             raise ValueError(f"width must be positive; got {self.width}.")
         values = self.eigenvalues_
-        positive = values[values > 1e-6]
-        relative = values / (self.width * positive[:REFERENCE_RANK].max(initial=1e-6))
+        relative = values / (self.width * self.unit_)
         if self.transfer == "power":
             return (1 + relative) ** (-self.power / 2)
         if self.transfer == "heat":
