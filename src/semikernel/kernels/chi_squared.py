@@ -13,12 +13,12 @@ from sklearn.utils.validation import check_non_negative
 from semikernel.core.blocks import block_slices
 from semikernel.core.rows import dense
 from semikernel.core.types import Array, Matrix, Rows
-from semikernel.kernels.exponential import Exponential
+from semikernel.kernels.exponential import PlainExponential
 
 TILE_ENTRIES = 2**16
 
 
-class ChiSquared(Exponential):
+class ChiSquared(PlainExponential):
     """k(x, z) = exp(−γ·Σ(x − z)²/(x + z)) on non-negative rows, with 0/0 = 0.
 
     Zeros cost nothing, and a value that recurs in a column, as counts do, is worked out once.

@@ -1,6 +1,6 @@
 """Kernels that decay exponentially with a distance."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -13,9 +13,9 @@ from semikernel.kernels.base import Kernel
 
 
 class Exponential(Kernel):
-    """k(x, z) = exp(−γ·d(x, z)) for a subclass's distance d."""
+    """k(x, z) = exp(−γ·d(x, z)) for some distance d."""
 
-    _stored = ("gamma_",)
+    _stored: ClassVar[tuple[str, ...]] = ("gamma_",)
 
     def __init__(self, gamma: float | None = None) -> None:
         self.gamma = gamma
@@ -23,6 +23,18 @@ class Exponential(Kernel):
     @property
     def is_nonnegative(self) -> bool:
         return True
+
+    def block_diag(self, A: Rows) -> Array:
+        return np.ones(n_rows(A))
+
+    @property
+    def _gamma(self) -> Any:
+        """A given γ serves before `fit`."""
+        return getattr(self, "gamma_", self.gamma)
+
+
+class PlainExponential(Exponential):
+    """One whose `_distances` work on the rows as they are."""
 
     def fit(self, X: Rows, y: Any = None) -> Self:
         check_gamma(self.gamma)
@@ -39,13 +51,6 @@ class Exponential(Kernel):
         exponents = self._distances(A, B, dtype).astype(dtype, copy=False)
         exponents *= -self._gamma
         return np.exp(exponents, out=exponents)
-
-    def block_diag(self, A: Matrix) -> Array:
-        return np.ones(n_rows(A))
-
-    @property
-    def _gamma(self) -> float:
-        return getattr(self, "gamma_", self.gamma)  # type: ignore[return-value]
 
     def _checked(self, X: Rows) -> Matrix:
         return super().embed(X)

@@ -6,10 +6,10 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import manhattan_distances
 
 from semikernel.core.types import Array, Matrix
-from semikernel.kernels.exponential import Exponential
+from semikernel.kernels.exponential import PlainExponential
 
 
-class Laplacian(Exponential):
+class Laplacian(PlainExponential):
     """k(x, z) = exp(−γ‖x − z‖₁).
 
     Parameters

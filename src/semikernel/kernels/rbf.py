@@ -10,15 +10,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from semikernel.core.devices import namespace, to_host
 from semikernel.core.distances import inner_products, squared_norms, total_variance
-from semikernel.core.rows import check_rows, dense, n_rows, sample_rows
+from semikernel.core.rows import check_rows, dense, sample_rows
 from semikernel.core.types import Array, Rows
-from semikernel.kernels.base import Kernel
+from semikernel.kernels.exponential import Exponential, check_gamma
 
 #: Beyond this γ‖z‖², a matrix product leaves the exponent with too few digits.
 _MAX_REACH = {np.dtype(np.float32): 100.0, np.dtype(np.float64): 1e5}
 
 
-class RBF(Kernel):
+class RBF(Exponential):
     """k(x, z) = exp(−γ‖x − z‖²).
 
     Parameters
@@ -31,18 +31,10 @@ class RBF(Kernel):
     gamma_ : float
     """
 
-    _stored = ("gamma_", "center_")
-
-    def __init__(self, gamma: float | None = None) -> None:
-        self.gamma = gamma
-
-    @property
-    def is_nonnegative(self) -> bool:
-        return True
+    _stored = ("center_",)
 
     def fit(self, X: Rows, y: Any = None) -> Self:
-        if self.gamma is not None and not self.gamma > 0:
-            raise ValueError(f"gamma must be positive; got {self.gamma}.")
+        check_gamma(self.gamma)
         X = check_rows(self, sample_rows(X, 10_000), reset=True, dtype=np.float64)
         self.gamma_ = float(self.gamma or 1 / (total_variance(X) or 1))
         self.center_ = None if sp.issparse(X) else np.median(sample_rows(X, 500), axis=0)
@@ -67,9 +59,6 @@ class RBF(Kernel):
     def block(self, A: Rows, B: Rows, dtype: DTypeLike = np.float64) -> Array:
         exponents = self._exponents(A, B, np.dtype(dtype))
         return namespace(exponents).exp(exponents, out=exponents)
-
-    def block_diag(self, A: Rows) -> Array:
-        return np.ones(n_rows(A))
 
     def _exponents(self, A: Rows, B: Rows, dtype: np.dtype) -> Array:
         (a, a_norms), (b, b_norms) = A, B
@@ -104,8 +93,3 @@ class RBF(Kernel):
             return self._exponents(A, B, np.dtype(np.float64)).clip(-1e3)
         distances = cdist(to_host(A[0]), to_host(B[0]), "sqeuclidean")
         return namespace(A[0]).asarray(-self._gamma * distances, device=A[0].device)
-
-    @property
-    def _gamma(self) -> Any:
-        """A given γ serves before `fit`."""
-        return getattr(self, "gamma_", self.gamma)
