@@ -1,31 +1,159 @@
-"""Views: rescaled, narrow copies of the rows, on which kernels are built."""
+"""Views: narrow copies of the rows, each with its own idea of which rows are alike."""
 
-from typing import Any, Self
+from collections.abc import Sequence
 
 import numpy as np
-from sklearn.base import TransformerMixin
-from sklearn.utils.extmath import randomized_svd
+import scipy.sparse as sp
 
+from semikernel.auto.scales import ColumnSummary, Scale, sparse_counts, unchanged
 from semikernel.core.blocks import map_blocks
-from semikernel.core.rows import dense, sample_rows
+from semikernel.core.distances import squared_norms
+from semikernel.core.linalg import leading_eigenpairs, whitening
+from semikernel.core.rows import dense
 from semikernel.core.storable import Storable
+from semikernel.core.threads import thread_map
 from semikernel.core.types import Array, Matrix
+from semikernel.encoding import ColumnGroup
+
+STANDARDIZED = "standardized"
+N_COMPONENTS = 80
+#: Rows on which scales and principal axes are fitted.
+FITTING_ROWS = 2500
+#: Mostly empty data with more columns than this stays sparse.
+MAX_DENSE_COLUMNS = 1000
+MOSTLY_EMPTY = 0.2
+#: Up to this many columns, no view gives one up.
+FEW_COLUMNS = 3
 
 
-class View(TransformerMixin, Storable):
-    """Standardized columns, cut to 50 principal components."""
+class Projection(Storable):
+    """Scaled columns, for a cosine cut to unit rows, then projected and centered."""
 
-    _stored = ("center_", "projection_")
+    def __init__(self, scale: Scale, is_cosine: bool, axes: Array, center: Array) -> None:
+        self.scale = scale
+        self.is_cosine = is_cosine
+        self.axes = axes
+        self.center = center
 
-    def fit(self, X: Matrix, y: Any = None) -> Self:
-        X = dense(sample_rows(X, 3000)).astype(np.float64)
-        self.center_ = X.mean(axis=0)
-        spread = X.std(axis=0)
-        spread = spread + 0.1 * spread.mean() + 1e-300
-        axes = randomized_svd((X - self.center_) / spread, 50, random_state=0)[2]
-        self.projection_ = axes.T / spread[:, None]
-        self.projection_ /= np.sqrt(self.transform(X).var(axis=0).sum()) or 1
-        return self
+    def __call__(self, X: Matrix) -> Array:
+        return _scaled(X, self.scale, self.is_cosine) @ self.axes - self.center
 
-    def transform(self, X: Matrix) -> Array:
-        return map_blocks(lambda b: (dense(b) - self.center_) @ self.projection_, X, width=1000)
+    def times(self, matrix: Array) -> "Projection":
+        matrix = matrix.astype(np.float32)
+        return Projection(self.scale, self.is_cosine, self.axes @ matrix, self.center @ matrix)
+
+
+class View(Storable):
+    """A sum of projections."""
+
+    def __init__(self, parts: list[Projection]) -> None:
+        self.parts = parts
+
+    @property
+    def width(self) -> int:
+        return len(self.parts[0].center)
+
+    def __call__(self, X: Matrix) -> Array:
+        width = 4 * min(X.shape[1], MAX_DENSE_COLUMNS)
+        return map_blocks(lambda rows: sum(part(rows) for part in self.parts), X, width=width)
+
+
+def combine(views: Sequence[View], matrix: Array) -> View:
+    """The view that equals `views`, side by side, times `matrix`."""
+    pieces = np.split(matrix, np.cumsum([view.width for view in views])[:-1])
+    pairs = zip(views, pieces, strict=True)
+    return View([part.times(piece) for view, piece in pairs for part in view.parts])
+
+
+def principal_view(X: Matrix, scale: Scale, is_cosine: bool = False) -> View:
+    """The leading principal components on `scale`, with a total variance of about 1."""
+    rows = _scaled(X[:FITTING_ROWS], scale, is_cosine)
+    if not sp.issparse(rows):  # a few extreme rows must not set the axes
+        norms = squared_norms(rows - rows.mean(axis=0))
+        rows = rows[norms <= (4 * np.quantile(norms, 0.95) or np.inf)]
+    axes = principal_axes(rows, N_COMPONENTS)
+    return View([Projection(scale, is_cosine, axes, np.asarray(rows.mean(axis=0)) @ axes)])
+
+
+def principal_axes(X: Matrix, count: int) -> Array:
+    """Up to `count` axes, scaled together so that the rows' total variance along them is 1."""
+    mean = np.asarray(X.mean(axis=0))
+    if sp.issparse(X) or X.shape[1] > 3 * count:
+        basis = _leading_subspace(X, mean, count + 20)
+        return basis @ principal_axes(X @ basis, count)
+    X = X - mean
+    variances, axes = leading_eigenpairs((X.T @ X).astype(np.float64) / len(X), count)
+    kept = max((variances > 1e-6 * variances[0]).sum(), 1)
+    return (axes[:, :kept] / (np.sqrt(variances.sum().clip(0)) or 1)).astype(np.float32)
+
+
+def _leading_subspace(X: Matrix, mean: Array, size: int) -> Array:
+    """Subspace iteration on the covariance, which centers X without making it dense."""
+    basis = np.random.default_rng(0).standard_normal((X.shape[1], size), dtype=np.float32)
+    for _ in range(3):
+        basis = X.T @ (X @ basis - mean @ basis)
+        wide = basis.astype(np.float64)
+        basis = (wide @ whitening(wide.T @ wide, cutoff=1e-11)).astype(np.float32)
+    return basis
+
+
+def standard_views(X: Matrix, groups: Sequence[ColumnGroup] | None) -> dict[str, View]:
+    """The views that need no labels, by name."""
+    groups = groups or [ColumnGroup("numbers", "numbers", 0, X.shape[1])]
+    plain = [group for group in groups if group.kind in ("numbers", "categories")]
+    scales = {
+        f"column {g.name}": (unchanged(_columns([g])), True) for g in groups if g not in plain
+    }
+    apart = list(scales)
+    if plain:
+        scales = _plain_scales(X[:FITTING_ROWS], plain) | scales
+    fitted = thread_map(lambda scale: principal_view(X, *scale), list(scales.values()))
+    views = dict(zip(scales, fitted, strict=True))
+    first = next(iter(views))
+    if plain and views[first].width > FEW_COLUMNS:
+        views["denoised"] = _denoised(views[first], X[:FITTING_ROWS])
+    members = [views[name] for name in dict.fromkeys([first, *apart])]
+    if len(members) > 1:
+        rows = np.hstack([view(X[:FITTING_ROWS]) for view in members])
+        views["all columns"] = combine(members, principal_axes(rows, N_COMPONENTS))
+    return views
+
+
+def _plain_scales(X: Matrix, groups: Sequence[ColumnGroup]) -> dict[str, tuple[Scale, bool]]:
+    """Each scale for numbers and categories, and whether its view is a cosine."""
+    columns = _columns(groups)
+    is_indicator = np.isin(columns, _columns([g for g in groups if g.kind == "categories"]))
+    is_wide = len(columns) > MAX_DENSE_COLUMNS and not is_indicator.any()
+    if is_wide and (X != 0).sum() < MOSTLY_EMPTY * X.shape[0] * X.shape[1]:
+        return {"counts": (sparse_counts(X, columns), True)}
+    summary = ColumnSummary(dense(X), columns, is_indicator)
+    own = summary.own()
+    scales = {STANDARDIZED: (summary.standardized(), False), "own scale": (own, False)}
+    if summary.filled.mean() < 0.1 and not is_indicator.any():
+        scales = {"counts": (summary.counts(), True)} | scales
+    elif len(columns) > FEW_COLUMNS:
+        scales["cosine"] = (own, True)
+    return scales
+
+
+def _denoised(view: View, X: Matrix) -> View:
+    """Shrink away the components that are no larger than noise in this many columns makes them."""
+    variances = view(X).var(axis=0) + 1e-30
+    width = len(view.parts[0].scale.columns)
+    # The Marchenko–Pastur edge, from a middling component. Of many, that is near the edge itself.
+    growth = (1 + min(width / X.shape[0], 1) ** 0.5) ** (2 if width < 2 * N_COMPONENTS else 1)
+    gains = np.sqrt(np.maximum(1 - growth * np.median(variances) / variances, 0))
+    gains[:2] = np.maximum(gains[:2], [0.1, 0.02][: len(gains)])
+    return combine([view], np.diag(gains / np.sqrt(gains**2 @ variances))[:, gains > 0])
+
+
+def _scaled(X: Matrix, scale: Scale, is_cosine: bool) -> Matrix:
+    rows = scale(X)
+    if not is_cosine:
+        return rows
+    norms = np.sqrt(squared_norms(rows)).clip(1e-20)[:, None]
+    return (rows / norms).tocsr() if sp.issparse(rows) else np.divide(rows, norms, out=rows)
+
+
+def _columns(groups: Sequence[ColumnGroup]) -> Array:
+    return np.array([column for g in groups for column in range(g.start, g.stop)], dtype=np.intp)

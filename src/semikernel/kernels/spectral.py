@@ -34,6 +34,8 @@ class Spectral(FeatureKernel):
         f(μ): "power" is (μ + ε)^(−power), "heat" is exp(−μ/ε), and "step" is 1 up to ε.
     width
         ε, as a share of the 60th positive eigenvalue. Smaller values spread labels further.
+    mutual
+        Whether the graph favors mutual neighbors; see `NeighborGraph`.
     max_nodes
         With more rows than this, the graph is built on a sample and extended to the rest.
 
@@ -54,6 +56,7 @@ class Spectral(FeatureKernel):
         transfer: Literal["power", "heat", "step"] = "power",
         width: float = 0.02,
         power: float = 2.0,
+        mutual: bool = False,
         max_nodes: int = 100_000,
         random_state: Seed = 0,
     ) -> None:
@@ -62,6 +65,7 @@ class Spectral(FeatureKernel):
         self.transfer = transfer
         self.width = width
         self.power = power
+        self.mutual = mutual
         self.max_nodes = max_nodes
         self.random_state = random_state
 
@@ -73,7 +77,7 @@ class Spectral(FeatureKernel):
         self.is_sampled_ = n_rows(X) > self.max_nodes
         if self.is_sampled_:
             X = X[sample_indices(n_rows(X), self.max_nodes, self.random_state)]
-        self.graph_ = NeighborGraph(self.n_neighbors).fit(X)
+        self.graph_ = NeighborGraph(self.n_neighbors, self.mutual).fit(X)
         affinity = self.graph_.affinity_
         self.eigenvalues_, vectors = laplacian_spectrum(affinity, self.rank, self.random_state)
         vectors /= np.sqrt(affinity.sum(axis=1, dtype=vectors.dtype))[:, None]

@@ -1,0 +1,34 @@
+"""How far a row lies outside everything that a model has seen."""
+
+from typing import Self
+
+import numpy as np
+
+from semikernel.core.blocks import map_blocks
+from semikernel.core.rows import dense
+from semikernel.core.storable import Storable
+from semikernel.core.types import Array, Matrix
+
+#: One column counts for at most this many times its range.
+MAX_OVERSHOOT = 3
+
+
+class Bounds(Storable):
+    """The box around the fitted rows. Views hide how far off a row is, so the box is kept apart."""
+
+    _stored = ("low_", "high_")
+
+    def fit(self, X: Matrix) -> Self:
+        self.low_, self.high_ = (dense(end).ravel().astype(float) for end in (X.min(0), X.max(0)))
+        return self
+
+    def familiarity(self, X: Matrix) -> Array:
+        """1 inside the box, falling toward 0 outside."""
+        middle, ranges = (self.high_ + self.low_) / 2, self.high_ - self.low_
+        inverse = np.divide(1, ranges, out=np.zeros(len(ranges)), where=ranges > 0)
+
+        def overshoot(rows: Matrix) -> Array:
+            excess = (np.abs(dense(rows) - middle) * inverse - 0.5).clip(0, MAX_OVERSHOOT)
+            return np.einsum("ij,ij->i", excess, excess) / len(ranges)
+
+        return 1 / (1 + 4 * map_blocks(overshoot, X, width=4 * len(ranges)))

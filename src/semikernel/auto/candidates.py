@@ -1,0 +1,64 @@
+"""Candidate kernels, each on one view."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from semikernel.core.rows import take
+from semikernel.core.types import Array, Rows
+from semikernel.kernels import RBF, Kernel, Linear, Spectral
+
+#: Columns of a view in which neighbors are sought.
+GRAPH_COLUMNS = 50
+
+
+@dataclass
+class Candidate:
+    """A fitted kernel with its embedded rows, and its odds before any label is seen."""
+
+    view: str
+    name: str
+    kernel: Kernel
+    rows: Rows
+    prior: float = 1.0
+    spectral: Spectral | None = None
+
+    def gram(self, first: Array, second: Array) -> Array:
+        return self.kernel.gram(take(self.rows, first), take(self.rows, second))
+
+
+def graph_candidate(view: str, rows: Array, seed: int) -> Candidate:
+    """The kernel that serves most data: a graph's spectrum, plus a Gaussian for where it errs."""
+    spectral = Spectral(
+        n_neighbors=10, rank=100, width=0.04, power=3, mutual=True, random_state=seed
+    )
+    features, gaussian = spectral.fit_embed(rows[:, :GRAPH_COLUMNS]), RBF(0.5)
+    embedded = features, gaussian.fit_embed(rows)
+    return Candidate(view, "spectral + rbf", spectral + gaussian, embedded, spectral=spectral)
+
+
+def cluster_candidates(graphs: Sequence[Candidate], n_classes: int) -> list[Candidate]:
+    """For each graph that falls into as many parts as there are classes, a kernel of those parts.
+
+    Such a coincidence is evidence that needs no label, so it raises the odds up to 200-fold.
+    """
+    candidates = []
+    for graph in graphs:
+        assert graph.spectral is not None
+        eigenvalues = graph.spectral.eigenvalues_
+        if len(eigenvalues) <= 5 * n_classes:
+            continue
+        inside, outside = eigenvalues[n_classes - 1 : n_classes + 1]
+        gap = outside / (5 * inside + 1e-6)  # even a plain chain of rows has a ratio of 4
+        if gap > 1:
+            kernel = graph.spectral.with_transfer(width=outside / graph.spectral.unit_ / 2)
+            rows = kernel.node_features(kernel.graph_.nodes_).astype(np.float64)
+            candidates.append(Candidate(graph.view, "clusters", kernel, rows, min(gap**2, 200)))
+    return candidates
+
+
+def plain_candidate(view: str, rows: Array, gamma: float | None, prior: float) -> Candidate:
+    """A Gaussian kernel, or without `gamma` the linear one."""
+    kernel, name = (RBF(gamma), "rbf") if gamma else (Linear(), "linear")
+    return Candidate(view, name, kernel, kernel.fit_embed(rows), prior)

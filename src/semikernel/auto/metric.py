@@ -1,0 +1,53 @@
+"""A metric learned from predicted labels, in which classes lie further apart."""
+
+import numpy as np
+
+from semikernel.auto.candidates import GRAPH_COLUMNS
+from semikernel.auto.trend import Trend
+from semikernel.auto.views import principal_axes
+from semikernel.core.linalg import leading_eigenpairs
+from semikernel.core.types import Array
+
+N_INPUTS, N_OUTPUTS = 100, GRAPH_COLUMNS
+N_FITTED, N_SLOPES = 1500, 500
+
+
+def learn_metric(X: Array, probabilities: Array) -> Array:
+    """The matrix that maps the rows of X into the new metric, with a total variance of 1.
+
+    It joins three answers that err in different ways: the directions that part the class means,
+    all directions shrunk by their spread within classes, and those along which the classes change.
+    """
+    axes = principal_axes(X, N_INPUTS)
+    rows = (X @ axes).astype(np.float64)
+    rows -= rows.mean(axis=0)
+    covariance = rows.T @ rows / len(rows)
+    sums = probabilities.T @ rows
+    between = sums.T / probabilities.sum(axis=0) @ sums / len(rows)
+    spreads, directions = leading_eigenpairs(covariance - between)
+    spreads = spreads.clip(0) + 1e-9
+    sphering = directions / np.sqrt(spreads + 0.05 * spreads.mean())
+    n_discriminants = probabilities.shape[1] - 1
+    parts = [
+        (0.6, sphering @ leading_eigenpairs(sphering.T @ between @ sphering, n_discriminants)[1]),
+        (0.7, directions / np.sqrt(spreads + 1 * spreads.mean())),
+        (1.0, _steep_directions(rows, probabilities)),
+    ]
+    joined = np.hstack([weight * _normalized(part, covariance) for weight, part in parts])
+    return axes @ joined @ principal_axes((rows @ joined).astype(np.float32), N_OUTPUTS)
+
+
+def _steep_directions(rows: Array, probabilities: Array) -> Array:
+    """The root of the mean outer product of the gradients of a smooth fit to the probabilities."""
+    covariance = rows.T @ rows / len(rows)
+    root = np.eye(rows.shape[1])
+    for _ in range(1):
+        Z = rows[-N_FITTED:] @ root
+        outer = Trend().fit(Z, probabilities[-N_FITTED:]).gradient_products(Z[-N_SLOPES:])
+        values, vectors = leading_eigenpairs(root @ outer @ root.T)
+        root = _normalized(vectors * np.sqrt(values.clip(0)), covariance)
+    return root
+
+
+def _normalized(matrix: Array, covariance: Array) -> Array:
+    return matrix / (np.sqrt(np.sum(matrix * (covariance @ matrix)).clip(0)) or 1)
