@@ -16,8 +16,10 @@ from skimage.color import rgb2lab
 from skimage.segmentation import random_walker, watershed
 from vision_measures import boundary_f, draw_marks, information, iou
 
+from semikernel import KSC
 from semikernel.io.images import read_image
 from semikernel.io.video import read_frames
+from semikernel.kernels import ChiSquared
 from semikernel.vision import segment, track
 
 DEVELOPMENT = ["372019", "388067", "3096", "12003", "124084", "296059"]
@@ -47,6 +49,16 @@ def flood(image, marks):
     return watershed(np.linalg.norm(slopes, axis=2), marks)
 
 
+def histogram_ksc(image, marks):
+    """KSC as published: the χ² kernel on 5×5 histograms of 8 colors, fitted on 500 pixels."""
+    colors = np.asarray(Image.fromarray(image).quantize(8, kmeans=1))
+    counts = ndimage.uniform_filter(25 * np.eye(8)[colors], (5, 5, 1)).round().reshape(-1, 8)
+    _, first, inverse = np.unique(counts @ 26 ** np.arange(8), True, True)
+    sample = np.random.default_rng(0).choice(counts, 500, replace=False)
+    model = KSC(int(marks.max()), ChiSquared()).fit(sample)
+    return model.predict(counts[first])[inverse].reshape(marks.shape)
+
+
 def walker(**options):
     def walk(image, marks):
         with warnings.catch_warnings(action="ignore"):
@@ -57,7 +69,8 @@ def walker(**options):
 
 METHODS = {
     "segment": segment,
-    "KSC, no marks": lambda image, marks: segment(image, n_segments=int(marks.max())),
+    "segment, no marks": lambda image, marks: segment(image, n_segments=int(marks.max())),
+    "KSC on histograms": histogram_ksc,
     "random_walker, bf": walker(mode="bf"),
     "random_walker, bf, beta 3000": walker(mode="bf", beta=3000),
     "watershed": flood,
@@ -100,7 +113,7 @@ def speed(options):
         errors = [information(mask, case[2]) for (_, mask), case in zip(runs, cases, strict=True)]
         return [name, np.median([seconds for seconds, _ in runs]), np.mean(errors)]
 
-    rivals = [(name, METHODS[name], 3) for name in ("segment", "KSC, no marks", "watershed")]
+    rivals = [(name, METHODS[name], 3) for name in ("segment", "segment, no marks", "watershed")]
     rivals += [("random_walker, bf", walker(mode="bf"), 1), ("random_walker", walker(), 1)]
     print_table(["Method", "Seconds", "VI"], (row(*rival) for rival in rivals))
 

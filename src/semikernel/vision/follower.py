@@ -48,6 +48,7 @@ class Follower:
         self._tolerance = max(contrast(window.looks[:, :3]), 0.1) / 2
         inside = mask[tuple(window.places.astype(int).T)].reshape(window.shape)
         self._marked = self._examples(window, inside, pose)
+        self._last = window, inside, pose
         self._recent: deque[Examples] = deque(maxlen=N_VIEWS)
 
     def find(self, frame: Array) -> tuple[tuple[slice, ...], Array] | None:
@@ -55,7 +56,7 @@ class Follower:
         known = _join(self._marked, *self._recent)
         pose = self._search(frame, known) if self._moves else self._filter.position
         window = Window(frame, pose, self._corners)
-        scores = self._scores(window, pose, known)
+        scores = self._scores(window, pose, _join(known, self._relit(window, pose)))
         inside = _without_specks(scores > 0)
         visible = window.area(inside) / np.exp(2 * pose[2])
         if visible < 0.05:
@@ -65,7 +66,8 @@ class Follower:
             # The less there is to see, the less the measurement counts.
             error, size = 0.02 + 2 * max(1 - visible, 0) ** 2, np.exp(pose[2])
             self._filter.correct(pose, error * np.array([size, size, 1]))
-        self._recent.append(self._examples(window, inside, pose))
+        self._last = window, inside, pose
+        self._recent.append(self._examples(*self._last))
         self._corners = _corners(
             np.vstack([known.offsets[known.codes == 1], window.offsets(pose)[inside.ravel()]])
         )
@@ -81,6 +83,18 @@ class Follower:
         own = np.flatnonzero(known.codes == 1)
         own = own[sample_indices(len(own), 400, self._random)]
         return window.align(known.looks[own], known.offsets[own], self._tolerance, pose, doubt)
+
+    def _relit(self, window: Window, pose: Array) -> Examples:
+        """Pixels of the object in new light: their color has changed, but their pattern has not."""
+        last, was_inside, last_pose = self._last
+        offsets = window.offsets(pose)
+        places = last_pose[:2] + np.exp(last_pose[2]) * offsets
+        interior = last.pick(ndimage.minimum_filter(was_inside, 5).ravel(), places, False)
+        before = last.pick(last.looks, places, 0)
+        is_changed = np.linalg.norm(window.looks - before, axis=1) > self._tolerance / 2
+        kept = np.flatnonzero(interior & is_changed & window.same_pattern(before[:, 0]))
+        kept = kept[sample_indices(len(kept), N_EXAMPLES // 2, self._random)]
+        return Examples(window.looks[kept], offsets[kept], np.ones(len(kept), int))
 
     def _scores(self, window: Window, pose: Array, known: Examples) -> Array:
         pixels = Examples(window.looks, window.offsets(pose), np.full(len(window.looks), UNLABELED))

@@ -4,6 +4,7 @@ A pose is (row, column, log size), where size is the root of the object's area. 
 place measured from the pose's center, in units of its size.
 """
 
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -47,6 +48,24 @@ class Window:
         """How many pixels of the frame a mask of this window covers."""
         return float(inside.sum() * self._steps.prod())
 
+    def pick(self, values: Array, places: Array, outside: float) -> Array:
+        """Those `values`, one a pixel, that lie at `places` in the frame, or else `outside`."""
+        spots = np.floor((places - self._start) / self._steps).astype(int)
+        picked = values[np.ravel_multi_index(tuple(spots.T), self.shape, mode="clip").T]
+        picked[((spots < 0) | (spots >= self.shape)).any(axis=-1)] = outside
+        return picked
+
+    def same_pattern(self, lightness: Array) -> Array:
+        """Where light and dark vary from pixel to pixel as in `lightness`, at any exposure."""
+        own, other = self.looks[:, 0].reshape(self.shape), lightness.reshape(self.shape)
+        mean = partial(ndimage.uniform_filter, size=9)
+
+        def covariance(first: Array, second: Array) -> Array:
+            return mean(first * second) - mean(first) * mean(second)
+
+        spread = np.sqrt((covariance(own, own) + 1) * (covariance(other, other) + 1))
+        return (covariance(own, other) > 0.7 * spread).ravel()
+
     def align(
         self, looks: Array, offsets: Array, tolerance: float, pose: Array, doubt: Array
     ) -> Array:
@@ -63,10 +82,8 @@ class Window:
         for _ in range(6):
             poses = best + grid * steps
             places = poses[:, None, :2] + np.exp(poses[:, None, 2:]) * offsets
-            spots = np.floor((places - self._start) / self._steps).astype(int)
-            found = self.looks[np.ravel_multi_index(tuple(spots.T), self.shape, mode="clip").T]
-            matches = np.exp(-np.square(found - looks).sum(axis=2) / (2 * tolerance**2))
-            matches *= ((spots >= 0) & (spots < self.shape)).all(axis=2)
+            misfits = np.square(self.pick(self.looks, places, np.inf) - looks).sum(axis=2)
+            matches = np.exp(-misfits / (2 * tolerance**2))
             # A plain object fits within itself at any smaller size, unless larger counts for more.
             fit = matches.mean(axis=1) * np.exp(poses[:, 2] - pose[2])
             surprise = np.log1p(np.square((poses - pose) / doubt).sum(axis=1))
