@@ -40,6 +40,14 @@ def error(predicted, y, partial):
     return 100 * np.mean((predicted != y)[partial == -1])
 
 
+def calibration_error(probabilities, y, partial):
+    """The expected calibration error in 10 equal bins, in percent, on the unlabeled rows."""
+    confidence = probabilities[partial == -1].max(axis=1)
+    is_right = (probabilities.argmax(axis=1) == y)[partial == -1]
+    gaps = np.bincount(np.minimum(10 * confidence, 9).astype(int), confidence - is_right)
+    return 100 * np.abs(gaps).sum() / len(confidence)
+
+
 def score(errors):
     """The geometric mean of the sets' errors, each floored at 0.5%."""
     return float(np.exp(np.log(np.maximum(errors, 0.5)).mean()))

@@ -26,7 +26,7 @@ def unit(scores: Array) -> Array:
 
 @dataclass
 class Beliefs:
-    """What is held about the classes: the labels' `codes`, and their `shares`, more or less firmly."""
+    """The labels' `codes`, and the class `shares` with how firmly they are held."""
 
     codes: Array
     shares: Array

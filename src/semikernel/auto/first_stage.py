@@ -1,4 +1,4 @@
-"""The first stage: kernels and trees vote on the sample, each by how well it explains the labels."""
+"""The first stage: kernels and trees vote, each by how well it explains the labels."""
 
 from dataclasses import dataclass
 
@@ -30,6 +30,7 @@ class FirstStage:
     weights: dict[str, float]
     views: list[tuple[View, Array, float]]
     graphs: list[tuple[NeighborGraph, float]]
+    is_clustered: bool
 
 
 def first_stage(survey: Survey, codes: Array, anchors: Array, n_classes: int) -> FirstStage:
@@ -60,7 +61,8 @@ def first_stage(survey: Survey, codes: Array, anchors: Array, n_classes: int) ->
     views += [(survey.views[n], survey.rows[n], w) for n, w in by_view.items() if w >= floor]
     weights = {f"{c.name} on {c.view}": weight for c, weight in members} | {"trees": trees}
     graphs = [(c.spectral.graph_, weight) for c, weight in members if c.spectral]
-    return FirstStage(scores, held_out, weights, views, graphs)
+    is_clustered = sum(weight for c, weight in members if c.name == "clusters") > 0.5
+    return FirstStage(scores, held_out, weights, views, graphs, is_clustered)
 
 
 def _log_fitness(held_out: Array, targets: Array) -> float:

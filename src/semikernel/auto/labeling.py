@@ -69,8 +69,10 @@ def label_rows(
     nodes = rows[survey.order[:MAX_NODES]]
     with step("Spreading the labels"):
         final = graph_candidate("learned", nodes, survey.seed)
-        logits = _second_stage(first, final, nodes, beliefs, anchors)
-    features = final.rows[0]
+        # A learned metric opens gaps of its own, so only those seen before it are evidence.
+        clusters = cluster_candidates([final] if first.is_clustered else [], n_classes)
+        logits = _second_stage(first, final, clusters, nodes, beliefs, anchors)
+    features = clusters[0].rows if clusters else final.rows[0]
     novelty = _novelty(features, features[anchors])
     logits = calibrate(logits, novelty, SHARPNESS * unit(first.held_out), codes[anchors])
 
@@ -103,12 +105,16 @@ def _learn_view(first: FirstStage, beliefs: Beliefs) -> View:
 
 
 def _second_stage(
-    first: FirstStage, final: Candidate, nodes: Array, beliefs: Beliefs, anchors: Array
+    first: FirstStage,
+    final: Candidate,
+    clusters: list[Candidate],
+    nodes: Array,
+    beliefs: Beliefs,
+    anchors: Array,
 ) -> Array:
-    """Vote again in the learned view. The less the first stage trusted graphs, the more it counts."""
+    """Vote again in the learned view. The first stage counts more if it distrusted graphs."""
     assert final.spectral is not None
     plain = [plain_candidate("learned", nodes, gamma, 0.1) for gamma in (None, 0.5, 3)]
-    clusters = cluster_candidates([final] * 1, len(beliefs.shares))
     vote = kernel_vote([final, *clusters, *plain], beliefs.codes, anchors, len(beliefs.shares))
     earlier, n = unit(first.scores), len(first.scores)
     if n < len(nodes):

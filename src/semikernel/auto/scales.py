@@ -16,7 +16,7 @@ MAX_KNEES = 30.0
 
 
 class Scale(Storable):
-    """gain·asinh((x − origin)/knee) for each of `columns`: linear near the origin, then logarithmic.
+    """gain·asinh((x − origin)/knee) on `columns`: linear near the origin, then logarithmic.
 
     Without an origin, zeros stay zeros and the result is a sparse matrix.
     """
