@@ -15,7 +15,8 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import scale
 
-from semikernel import KSC, MSSKSC, MSSKSCClustering
+from semikernel import KSC, MSSKSC, MSSKSCClustering, save
+from semikernel import load as load_model
 from semikernel.features import Nystrom
 from semikernel.kernels import RBF
 
@@ -199,20 +200,21 @@ def mapped(options):
         np.save(Path(folder, "y.npy"), given)
 
         def row(n):
-            (seconds, model), peak = isolated(_fit_mapped, folder, n)
+            (seconds, labeling), peak = isolated(_fit_mapped, folder, n)
             beyond = peak - n * (4 * N_COLUMNS + 8 + 8) / 1e6  # X, y and transduction_
-            cells = (f"{beyond:.0f}", model.score(X_test, y_test))
-            return f"{n:,}", seconds, seconds / n * 1e6, *cells
+            accuracy = load_model(Path(folder, "model.skm")).score(X_test, y_test)
+            return f"{n:,}", seconds, labeling, f"{beyond:.0f}", accuracy
 
-        header = ["rows", "seconds", "a million", "MB beyond files and result"]
-        print_table([*header, "accuracy"], map(row, [1_000_000, 10_000_000]))
+        header = ["rows", "fit", "transduction_", "MB beyond files and result"]
+        print_table([*header, "accuracy"], map(row, [1_000_000, 3_000_000, 10_000_000]))
 
 
 def _fit_mapped(folder, n):
     X, y = (np.load(Path(folder, f"{name}.npy"), mmap_mode="r")[:n] for name in "Xy")
     seconds, model = timed(partial(MSSKSC().fit, X, y), 1)
-    del model.transduction_
-    return seconds, model
+    labeling = timed(lambda: model.transduction_, 1)[0]
+    save(model, Path(folder, "model.skm"))
+    return seconds, labeling
 
 
 def gpu(options):

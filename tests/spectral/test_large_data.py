@@ -1,6 +1,7 @@
 """The same model from a mapped file, a torch device and a Dask cluster."""
 
 import os
+import pickle
 import signal
 
 import dask
@@ -45,6 +46,19 @@ def test_mapped_file_is_not_loaded(tmp_path):
     with allocating_under(X.nbytes / 2):
         predicted = model.fit(mapped, partial).predict(mapped)
     assert_array_equal(predicted, given(kernel__gamma=0.005).fit(X, partial).predict(X))
+
+
+def test_transduction_of_many_rows_waits_for_its_first_use():
+    X, _, partial = rows(110_000, 2)
+    model, spoiled, pickled = (given(rank=5).fit(X, partial) for _ in range(3))
+    expected, data = np.where(partial < 0, model.predict(X), partial), pickle.dumps(pickled)
+    assert_array_equal(model.transduction_, expected)
+    X *= 2
+    assert_array_equal(model.transduction_, expected)
+    assert_array_equal(pickle.loads(data).transduction_, expected)
+    assert len(data) < X.nbytes
+    with pytest.raises(ValueError, match="changed in place"):
+        _ = spoiled.transduction_
 
 
 def test_a_gap_outside_the_sample_is_refused():

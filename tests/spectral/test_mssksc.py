@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import brentq
 from sklearn.datasets import make_blobs, make_moons
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics.pairwise import rbf_kernel
@@ -151,6 +152,20 @@ def test_no_gamma1_makes_the_default_collapse(approximation):
     model = given(approximation=approximation, rank=60, kernel__gamma=0.2)
     gamma1s = 1 - np.geomspace(1, 0.00101, 30)
     assert min(model.set_params(gamma1=g).fit(X, partial).score(X, y) for g in gamma1s) > 0.8
+
+
+def test_free_intercept_warns_at_its_singular_gamma1():
+    X, y, partial = overlapping(150, per_class=1)
+    gram, labeled = rbf_kernel(X, gamma=GAMMA), partial >= 0
+
+    def schur_complement(gamma1):
+        ratios = gamma1 / gram.sum(axis=1) - GAMMA2 * labeled
+        return np.linalg.solve(np.eye(len(X)) - ratios[:, None] * gram, ratios).sum()
+
+    gamma1 = brentq(schur_complement, 0, 0.99) + 1e-4
+    with pytest.warns(UserWarning, match="singular"):
+        assert given(gamma1=gamma1, fit_intercept=True).fit(X, partial).score(X, y) < 0.5
+    assert given(gamma1=gamma1).fit(X, partial).score(X, y) > 0.7
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -4,6 +4,7 @@ Rows in memory or in a mapped file go through threads. Dask arrays go through th
 a partition at a time.
 """
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -37,14 +38,21 @@ def map_blocks(function: Callable[..., Array], *rows: Rows, width: int, scale: i
         return map_partitions(partial(map_blocks, function, width=width, scale=scale), *rows)
     n = n_rows(rows)
     spans = block_slices(n, width, scale)
-    results = _results(function, rows, spans)
     if len(spans) == 1:
-        return next(results)
-    for span, result in zip(spans, results, strict=True):
-        if span.start == 0:
-            stacked = np.empty((n, *result.shape[1:]), result.dtype)
-        stacked[span] = result
-    return stacked
+        with np.errstate(under="ignore"):
+            return function(*rows)
+    stacked: list[Array] = []
+    first = threading.Lock()
+
+    def fill(span: slice) -> None:  # in the workers, since touching new memory is slow too
+        result = function(*take(rows, span))
+        with first:
+            if not stacked:
+                stacked.append(np.empty((n, *result.shape[1:]), result.dtype))
+        stacked[0][span] = result
+
+    list(_over(fill, spans))
+    return stacked[0]
 
 
 def sum_blocks(
@@ -60,12 +68,11 @@ def sum_blocks(
     """
 
     def sum_partition(mask: Array | None, *rows: Rows) -> list[Array]:
-        if mask is None:
-            return add_terms(_results(function, rows, block_slices(n_rows(rows), width, scale)))
-        chosen = np.flatnonzero(mask)
-        spans = block_slices(len(chosen), width, scale) if len(chosen) else []
-        blocks = [chosen[span] for span in spans]
-        return add_terms(thread_map(lambda block: function(*take(rows, block)), blocks))
+        blocks: Sequence[slice | Array] = block_slices(n_rows(rows), width, scale)
+        if mask is not None:
+            chosen = np.flatnonzero(mask)
+            blocks = [chosen[s] for s in block_slices(len(chosen), width, scale) if s.stop]
+        return add_terms(_over(lambda block: function(*take(rows, block)), blocks))
 
     if not is_partitioned(rows[0]):
         return sum_partition(where, *rows)
@@ -84,9 +91,6 @@ def add_terms(parts: Iterable[Sequence[Any]]) -> list[Array]:
     return totals
 
 
-def _results(function: Callable[..., Any], rows: Rows, spans: list[slice]) -> Iterator[Any]:
-    if len(spans) == 1:
-        with np.errstate(under="ignore"):
-            return iter([function(*rows)])
-    results = thread_map(lambda span: function(*take(rows, span)), spans)
-    return track(results, "Working through the rows", len(spans))
+def _over(function: Callable[[Any], Any], blocks: Sequence[Any]) -> Iterator[Any]:
+    results = thread_map(function, blocks)
+    return track(results, "Working through the rows", len(blocks)) if len(blocks) > 1 else results

@@ -5,7 +5,6 @@ import scipy.linalg
 from scipy.linalg import lapack
 
 from semikernel.core.distances import squared_norms
-from semikernel.core.threads import serial_blas
 from semikernel.core.types import Array
 
 
@@ -29,7 +28,6 @@ def whitening(gram: Array, cutoff: float = 1e-12) -> Array:
     return vectors[:, kept] / np.sqrt(values[kept])
 
 
-@serial_blas()
 def pivoted_whitening(gram: Array, cutoff: float = 1e-10) -> tuple[Array, Array]:
     """`kept` and an upper triangular W with WᵀK[kept, kept]W = I, by pivoted Cholesky.
 

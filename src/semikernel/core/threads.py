@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from typing import TypeVar
 
@@ -15,6 +15,8 @@ from threadpoolctl import ThreadpoolController
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+
+_SMALL_MATRIX = 1500
 
 _this_thread = threading.local()
 # The BLAS limit is global to the process, so one pool at a time may set and restore it.
@@ -31,7 +33,7 @@ def n_workers() -> int:
     if getattr(_this_thread, "is_worker", False):
         return 1
     limits = (library.num_threads for library in _libraries("blas").lib_controllers)
-    return min(limits, default=0) or cpu_count()
+    return max(min(limits, default=0) or cpu_count(), getattr(_this_thread, "spare", 1))
 
 
 def thread_map(function: Callable[[Task], Result], tasks: Sequence[Task]) -> Iterator[Result]:
@@ -51,25 +53,39 @@ def thread_map(function: Callable[[Task], Result], tasks: Sequence[Task]) -> Ite
 
 
 @contextmanager
-def serial_blas() -> Iterator[None]:
-    """For short SciPy solves: its idle BLAS threads and NumPy's spin, and stall each other."""
-    with _pool(2):
+def serial_blas(size: int = 0) -> Iterator[None]:
+    """Take the threads from BLAS, and keep them for `thread_map`, unless matrices are large.
+
+    After each call BLAS threads spin for a while, and stall the workers and each other. That costs
+    more than they gain on matrices of up to about `_SMALL_MATRIX` rows; `size` tells how many.
+    """
+    workers = n_workers()
+    if size > _SMALL_MATRIX or workers == 1 or not _pool_lock.acquire(blocking=False):
         yield
+        return
+    try:
+        _this_thread.spare = workers
+        with _libraries("blas").limit(limits=1):
+            yield
+    finally:
+        _this_thread.spare = 1
+        _pool_lock.release()
 
 
 @contextmanager
 def _pool(n_tasks: int) -> Iterator[tuple[ThreadPoolExecutor | None, int]]:
-    workers = min(n_tasks, n_workers()) if n_tasks > 1 else 1
-    if workers == 1 or not _pool_lock.acquire(blocking=False):
-        yield None, 1
-        return
-    pool = ThreadPoolExecutor(workers, initializer=_become_worker)
-    try:
-        with _libraries("blas").limit(limits=1):
+    with serial_blas() if n_tasks > 1 else nullcontext():
+        spare = getattr(_this_thread, "spare", 1)
+        if (workers := min(n_tasks, spare)) <= 1:
+            yield None, 1
+            return
+        pool = ThreadPoolExecutor(workers, initializer=_become_worker)
+        try:
+            _this_thread.spare = 1
             yield pool, workers
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-        _pool_lock.release()
+        finally:
+            _this_thread.spare = spare
+            pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _become_worker() -> None:

@@ -10,6 +10,7 @@ from semikernel.core.devices import to_device
 from semikernel.core.landmarks import select_landmarks
 from semikernel.core.linalg import pivoted_whitening
 from semikernel.core.rows import n_rows, take
+from semikernel.core.threads import serial_blas
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.features.base import FeatureMap
 from semikernel.kernels import Kernel
@@ -85,7 +86,8 @@ class Nystrom(Reduced):
 
     def approximate(self, kernel: Kernel, X: Rows, y: Any = None) -> Self:
         super().approximate(kernel, X, y)
-        kept, self.whitening_ = pivoted_whitening(kernel.gram(self.anchors_, self.anchors_))
+        with serial_blas(self.rank_):
+            kept, self.whitening_ = pivoted_whitening(kernel.gram(self.anchors_, self.anchors_))
         self.anchors_, self.rank_ = take(self.anchors_, kept), len(kept)
         return self
 

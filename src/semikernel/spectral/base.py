@@ -1,5 +1,6 @@
 """What KSC and both forms of MSS-KSC share: input, the choice of solver, and scoring."""
 
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
@@ -14,6 +15,7 @@ from semikernel.core.labels import UNLABELED
 from semikernel.core.partitions import as_partitions, is_partitioned
 from semikernel.core.rows import check_rows, n_rows
 from semikernel.core.storable import Storable
+from semikernel.core.threads import serial_blas
 from semikernel.core.types import Rows, Seed
 from semikernel.features.approximation import (
     Approximation,
@@ -91,6 +93,9 @@ class SpectralModel(Storable):
         landmarks = "uniform" if isinstance(self.landmarks, str) else self.landmarks
         approximate = partial(self._features, pool=pool, landmarks=landmarks)
         return Survey(kernel, pool, n_classes, approximate, self.rank, self.random_state), pool
+
+    def _threads(self, pool: Sample) -> AbstractContextManager[None]:
+        return serial_blas(len(pool.codes) if self.approximation_ == "exact" else self.rank)
 
     def _features(self, kernel: Kernel, pool: Sample, landmarks: str | Rows) -> FeatureMap:
         features = make_feature_map(

@@ -1,12 +1,12 @@
 """Multi-class semi-supervised kernel spectral clustering, as a classifier."""
 
+import warnings
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
-from sklearn.utils.validation import check_is_fitted
 
 from semikernel.core.estimators import Classifier
 from semikernel.core.labels import UNLABELED, one_hot, sign_codes
@@ -14,13 +14,17 @@ from semikernel.core.rows import sample_indices, sample_rows, take
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.features.approximation import Approximation
 from semikernel.kernels import Kernel
+from semikernel.spectral.deferred import Deferred
 from semikernel.spectral.sample import Sample
+from semikernel.spectral.scorer import Scorer
 from semikernel.spectral.semisupervised import SemiSupervised
 from semikernel.spectral.system import System
 from semikernel.spectral.tuning import leave_one_out, tune
 
 #: Labeled rows on which probabilities are calibrated.
 _CALIBRATION_ROWS = 300
+#: A row's best and worst score differ by 2 if they equal its codes, and by far more at a pole.
+_MAX_SPREAD = 3
 
 
 class MSSKSC(Classifier, SemiSupervised):
@@ -58,7 +62,8 @@ class MSSKSC(Classifier, SemiSupervised):
     Attributes
     ----------
     transduction_ : ndarray of shape (n,)
-        The class of each training row: its label, or else the prediction.
+        The class of each training row: its label, or else the prediction. For an array of over
+        100,000 rows it is computed on first use, and until then the model refers to X.
     kernel_, gamma1_, gamma2_, approximation_
         What was given or chosen.
     basis_ : FeatureMap
@@ -105,18 +110,22 @@ class MSSKSC(Classifier, SemiSupervised):
         """Learn from all rows of X, and from those labels that `y` has."""
         X, codes = self._start_with_labels(X, y, needs_degrees=self.gamma1 != 0)
         survey, pool = self._survey(X, codes, len(self.classes_))
-        kernel, self.gamma1_, self.gamma2_ = tune(survey, self.gamma1, self.gamma2)
-        system = self._system(kernel, X, pool, needs_degrees=self.gamma1_ != 0)
-        settings = self.gamma1_, self.gamma2_, bool(self.fit_intercept)
-        self._keep(system, system.fit(X, codes, len(self.classes_), *settings))
-        self.sharpness_ = self._calibrate(system, pool)
-        self.transduction_ = self._classify(X, codes)
+        with self._threads(pool):
+            kernel, self.gamma1_, self.gamma2_ = tune(survey, self.gamma1, self.gamma2)
+            system = self._system(kernel, X, pool, needs_degrees=self.gamma1_ != 0)
+            settings = self.gamma1_, self.gamma2_, bool(self.fit_intercept)
+            self._keep(system, system.fit(X, codes, len(self.classes_), *settings))
+            self.sharpness_ = self._calibrate(system, pool, self._checked_spread(pool))
+        self._transduction = Deferred(partial(_classify, self._scorer, self.classes_, X, codes), X)
         return self
+
+    @property
+    def transduction_(self) -> Array:
+        return self._transduction.result()
 
     def predict(self, X: Rows) -> Array:
         """The class with the largest score."""
-        check_is_fitted(self)
-        return self._classify(self._new_rows(X))
+        return _classify(self._scorer, self.classes_, self._new_rows(X))
 
     def decision_function(self, X: Rows) -> Array:
         """The scores e, one column a class; with two classes, those of the second."""
@@ -127,16 +136,18 @@ class MSSKSC(Classifier, SemiSupervised):
         """A softmax of the scores, calibrated by leave-one-out. It is flat far from all labels."""
         return self._scorer.read(self._new_rows(X), partial(_probabilities, self.sharpness_))
 
-    def _classify(self, X: Rows, *codes: Any) -> Array:
-        """The best class of each row, or its own where `codes` gives one."""
-        scorer, classes = self._scorer, self.classes_
+    def _checked_spread(self, pool: Sample) -> float:
+        """The typical gap between a row's best and worst score."""
+        spread = np.ptp(self._scorer.read(sample_rows(pool.rows, 1000)), axis=1).mean()
+        if self.fit_intercept and self.gamma1_ > 0 and spread > _MAX_SPREAD:
+            warnings.warn(
+                f"gamma1={self.gamma1_:g} is near the singular point that a free intercept brings, "
+                "and the scores have blown up. Change gamma1, or leave fit_intercept=False.",
+                stacklevel=4,
+            )
+        return float(spread)
 
-        def classify(rows: Rows, given: Any = UNLABELED) -> Array:
-            return classes[np.where(given == UNLABELED, scorer.best(rows), given)]
-
-        return scorer.over_blocks(classify, X, *codes)
-
-    def _calibrate(self, system: System, pool: Sample) -> float:
+    def _calibrate(self, system: System, pool: Sample, spread: float) -> float:
         """The factor on the scores that best explains left-out labels, near a prior value."""
         n_classes = len(self.classes_)
         probes = pool.labeled[sample_indices(len(pool.labeled), _CALIBRATION_ROWS, 0)]
@@ -145,14 +156,22 @@ class MSSKSC(Classifier, SemiSupervised):
         scores = self._scorer.read(rows)
         left_out = leave_one_out(scores, sign_codes(codes, n_classes), leverage)
         is_testable = np.bincount(pool.codes[pool.labeled])[codes] > 1
-        spreads = np.ptp(self._scorer.read(sample_rows(pool.rows, 1000)), axis=1)
-        prior = (2 + np.log(n_classes)) / max(np.mean(spreads), 1e-12)
+        prior = (2 + np.log(n_classes)) / max(spread, 1e-12)
 
         def loss(shift: float) -> float:
             logs = log_softmax(prior * np.exp(shift) * left_out, axis=1)
             return shift**2 - np.sum((one_hot(codes, n_classes) * logs)[is_testable])
 
         return float(prior * np.exp(minimize_scalar(loss, bounds=(-5, 5), method="bounded").x))
+
+
+def _classify(scorer: Scorer, classes: Array, X: Rows, *codes: Any) -> Array:
+    """The best class of each row, or its own where `codes` gives one."""
+
+    def classify(rows: Rows, given: Any = UNLABELED) -> Array:
+        return classes[np.where(given == UNLABELED, scorer.best(rows), given)]
+
+    return scorer.over_blocks(classify, X, *codes)
 
 
 def _probabilities(sharpness: float, scores: Array) -> Array:

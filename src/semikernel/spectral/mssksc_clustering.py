@@ -90,13 +90,14 @@ class MSSKSCClustering(SpectralClusterer, SemiSupervised):
         X, codes = self._start_with_labels(X, y, needs_degrees=True)
         n_classes = len(self.classes_)
         survey, pool = self._survey(X, codes, n_classes)
-        count = self.n_clusters or choose_count(survey, at_least=n_classes)
-        kernel, self.gamma1_, self.gamma2_ = self._tune(survey, count)
-        system = self._system(kernel, X, pool)
-        guided = system.fit(X, codes, n_classes, self.gamma1_, self.gamma2_, intercept=False)
-        self._keep(system, _join(survey, system, guided, count))
-        scores = self._scorer.read(pool.rows)
-        codebook = make_codebook(scores, count, self.assignment, self.random_state)
+        with self._threads(pool):
+            count = self.n_clusters or choose_count(survey, at_least=n_classes)
+            kernel, self.gamma1_, self.gamma2_ = self._tune(survey, count)
+            system = self._system(kernel, X, pool)
+            guided = system.fit(X, codes, n_classes, self.gamma1_, self.gamma2_, intercept=False)
+            self._keep(system, _join(survey, system, guided, count))
+            scores = self._scorer.read(pool.rows)
+            codebook = make_codebook(scores, count, self.assignment, self.random_state)
         self._set_codebook(self._classes_first(codebook, scores, pool), X, count)
         return self
 

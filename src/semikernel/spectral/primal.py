@@ -8,7 +8,6 @@ from scipy.linalg import lu_factor, lu_solve
 from semikernel.core.labels import UNLABELED
 from semikernel.core.linalg import above_rounding, leading_eigenpairs
 from semikernel.core.rows import n_rows
-from semikernel.core.threads import serial_blas
 from semikernel.core.types import Array, Rows
 from semikernel.features import Nystrom
 from semikernel.features.base import FeatureMap
@@ -52,7 +51,6 @@ class Primal(System):
         dtype, covered = graph_precision(features, n_rows(X))
         return cls(features, graph_sums(_leading(features, covered), X, dtype, device), device)
 
-    @serial_blas()
     def directions(self, count: int) -> tuple[Array, Expansion]:
         rank = min(len(self.eigenvalues), 2 * count + 200)  # the rest hardly touch the leading
         total = self._total[:rank]
@@ -74,7 +72,6 @@ class Primal(System):
         )
         self._cross = np.vstack([rotation.T @ sums.cross, sums.balance])
 
-    @serial_blas()
     def solve(self, gamma1: float, gamma2: float, intercept: bool) -> Expansion:
         rank = len(self.eigenvalues)
         prior = _bordered(
@@ -86,7 +83,6 @@ class Primal(System):
         solution[kept] = lu_solve(self._factors, self._cross[kept])
         return Expansion(self.rotation @ solution[:rank], solution[rank])
 
-    @serial_blas()
     def leverage(self, rows: Rows, numbers: Array) -> Array:
         coordinates = self.features.basis(rows) @ self.rotation
         columns = np.vstack([coordinates.T, np.ones(len(numbers))])[: len(self._factors[1])]
