@@ -46,9 +46,9 @@ def above_rounding(gram: Array) -> Array:
     return gram + lift * np.eye(len(gram))
 
 
-def times_triangular(rows: Array, upper: Array, panel: int = 128) -> Array:
+def times_triangular(rows: Array, upper: Array, panel: int = 256) -> Array:
     """rows @ upper in half the operations. BLAS's trmm would do, but SciPy's holds the GIL."""
-    product = np.empty_like(rows)
+    product = np.empty(rows.shape, rows.dtype)
     for start in range(0, len(upper), panel):
         stop = start + panel
         np.matmul(rows[..., :stop], upper[:stop, start:stop], out=product[..., start:stop])

@@ -1,9 +1,10 @@
 """KSC and MSS-KSC on a finite feature map: m×m systems, however many rows there are."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lu_factor, lu_solve
+from scipy.linalg import lapack, lu_factor, lu_solve
 
 from semikernel.core.labels import UNLABELED
 from semikernel.core.linalg import above_rounding, leading_eigenpairs
@@ -15,48 +16,48 @@ from semikernel.spectral.precision import graph_precision, label_precision
 from semikernel.spectral.sums import GraphSums, LabelSums, graph_sums, label_sums
 from semikernel.spectral.system import Expansion, System
 
+#: Rounding may lift an eigenvalue of ΦᵀVΦ this high; the largest γ₁ still leaves it regular.
+_CEILING = 1.0002
+
 
 class Primal(System):
-    """The systems in the coordinates Ψ = basis·rotation, where ΨᵀVΨ is diagonal.
+    """The systems on whitened sums, each bordered by a row and a column for the bias.
 
     `graph` may cover only the leading basis functions; the others then count as unrelated to it.
     Without one, the model is the LS-SVM.
-
-    Attributes
-    ----------
-    eigenvalues : ndarray of shape (m,)
-        The diagonal of ΨᵀVΨ, descending.
-    rotation : ndarray of shape (m, m)
     """
 
     def __init__(self, features: FeatureMap, graph: GraphSums | None, device: Any = None) -> None:
         self.features, self.device = features, device
-        rank, whitening = features.rank_, features.whitening_
-        self.rotation = np.eye(rank) if whitening is None else whitening.copy()
-        self.eigenvalues, self._total, self._weight = np.zeros(rank), np.zeros(rank), 0.0
+        self._graph = np.zeros((features.rank_ + 1,) * 2)
         if graph is None:
             return
-        covered = len(graph.gram)
-        leading = _leading(features, covered)
-        values, vectors = leading_eigenpairs(leading.whiten(leading.whiten(graph.gram).T))
-        self.rotation[:covered, :covered] = leading.fold(vectors)
-        # A non-negative kernel has none above 1, and with one some γ₁ < 1 would be singular.
-        # Its approximation has negative entries, so that bound must be restored.
-        self.eigenvalues[:covered] = values.clip(0, 1)
-        self._total[:covered] = leading.whiten(graph.total) @ vectors / np.sqrt(values.clip(1))
-        self._weight = float(graph.weight)
+        kept = np.r_[: len(graph.gram), -1]
+        self._graph[np.ix_(kept, kept)] = _whitened(_leading(features, len(graph.gram)), *graph)
+        # A non-negative kernel has no eigenvalue above 1, and with one some γ₁ < 1 is singular.
+        # Its approximation has negative entries, so that bound may have to be restored.
+        if lapack.dpotrf(_CEILING * np.eye(features.rank_) - self._graph[:-1, :-1])[1]:
+            values, vectors = self._eigenpairs
+            excess = vectors[:, values > 1]
+            shrinkage = 1 - values[values > 1] ** -0.5
+            for side in (self._graph, self._graph.T):
+                side[:-1] -= (excess * shrinkage) @ (excess.T @ side[:-1])
 
     @classmethod
     def from_rows(cls, features: FeatureMap, X: Rows, device: Any = None) -> "Primal":
         dtype, covered = graph_precision(features, n_rows(X))
         return cls(features, graph_sums(_leading(features, covered), X, dtype, device), device)
 
+    def spectrum(self) -> tuple[Array, Array]:
+        """λ and R, such that Ψ = basis·R are features with ΨᵀVΨ = diag(λ)."""
+        values, vectors = self._eigenpairs
+        return values.clip(0, 1), self.features.fold(vectors)
+
     def directions(self, count: int) -> tuple[Array, Expansion]:
-        rank = min(len(self.eigenvalues), 2 * count + 200)  # the rest hardly touch the leading
-        total = self._total[:rank]
-        centered = np.diag(self.eigenvalues[:rank]) - np.outer(total, total / self._weight)
-        values, vectors = leading_eigenpairs(centered, count)
-        return values, Expansion(self.rotation[:, :rank] @ vectors, -total @ vectors / self._weight)
+        total = self._graph[-1, :-1]
+        mean = total / self._graph[-1, -1]
+        values, vectors = leading_eigenpairs(self._graph[:-1, :-1] - np.outer(total, mean), count)
+        return values, Expansion(self.features.fold(vectors), -mean @ vectors)
 
     def fit(
         self, X: Rows, codes: Array, n_classes: int, gamma1: float, gamma2: float, intercept: bool
@@ -66,32 +67,34 @@ class Primal(System):
         return self.solve(gamma1, gamma2, intercept)
 
     def set_label_sums(self, sums: LabelSums) -> None:
-        rotation = self.rotation
-        self._label_gram = _bordered(
-            rotation.T @ above_rounding(sums.gram) @ rotation, sums.total @ rotation, sums.weight
-        )
-        self._cross = np.vstack([rotation.T @ sums.cross, sums.balance])
+        self._labels = _whitened(self.features, above_rounding(sums.gram), sums.total, sums.weight)
+        self._cross = np.vstack([self.features.whiten(sums.cross.T).T, sums.balance])
 
     def solve(self, gamma1: float, gamma2: float, intercept: bool) -> Expansion:
-        rank = len(self.eigenvalues)
-        prior = _bordered(
-            np.diag(1 - gamma1 * self.eigenvalues), -gamma1 * self._total, -gamma1 * self._weight
-        )
+        rank = self.features.rank_
+        matrix = self._labels - gamma1 / gamma2 * self._graph
+        matrix[np.diag_indices(rank)] += 1 / gamma2
         kept = slice(rank + intercept)
-        self._factors = lu_factor((prior / gamma2 + self._label_gram)[kept, kept])
+        self._factors = lu_factor(matrix[kept, kept])
         solution = np.zeros_like(self._cross)
         solution[kept] = lu_solve(self._factors, self._cross[kept])
-        return Expansion(self.rotation @ solution[:rank], solution[rank])
+        return Expansion(self.features.fold(solution[:rank]), solution[rank])
 
     def leverage(self, rows: Rows, numbers: Array) -> Array:
-        coordinates = self.features.basis(rows) @ self.rotation
-        columns = np.vstack([coordinates.T, np.ones(len(numbers))])[: len(self._factors[1])]
+        features = self.features.whiten(self.features.basis(rows))
+        columns = np.vstack([features.T, np.ones(len(numbers))])[: len(self._factors[1])]
         return np.sum(columns * lu_solve(self._factors, columns), axis=0)
+
+    @cached_property
+    def _eigenpairs(self) -> tuple[Array, Array]:
+        return leading_eigenpairs(self._graph[:-1, :-1])
 
 
 def _leading(features: FeatureMap, rank: int) -> FeatureMap:
     return features.leading(rank) if isinstance(features, Nystrom) else features
 
 
-def _bordered(matrix: Array, border: Array, corner: float | Array) -> Array:
-    return np.block([[matrix, border[:, None]], [border, corner]])
+def _whitened(features: FeatureMap, gram: Array, total: Array, weight: Array) -> Array:
+    """The weighted Gram matrix of [Φ, 1], from the sums over the basis."""
+    border = features.whiten(total)
+    return np.block([[features.whiten(features.whiten(gram).T), border[:, None]], [border, weight]])

@@ -44,10 +44,14 @@ class Survey:
         random_state: Seed,
     ) -> None:
         self.kernel, self.n_classes, self.seed = kernel, n_classes, draw_seed(random_state)
-        size = EXACT_ROWS if approximate is None else max(3 * rank, 2 * EXACT_ROWS)
-        codes = pool.codes if n_classes else None
-        self.sample = draw_sample(pool.rows, codes, n_classes, size, 2 * size // 3, self.seed)
+        self._pool = pool
+        self._size = EXACT_ROWS if approximate is None else max(3 * rank, 2 * EXACT_ROWS)
         self.features = approximate or self._exact_features
+
+    @cached_property
+    def sample(self) -> Sample:
+        rows, codes = self._pool.rows, self._pool.codes if self.n_classes else None
+        return draw_sample(rows, codes, self.n_classes, self._size, 2 * self._size // 3, self.seed)
 
     @property
     def has_bandwidths(self) -> bool:

@@ -73,17 +73,20 @@ def _best_trial(
     Without the bias, MSS-KSC is ridge regression on the features Ψ·(1 − γ₁λ)^(−½).
     """
     sample, features = survey.sample, survey.features(kernel)
-    system = Primal.from_rows(features, sample.rows) if any(gamma1s) else Primal(features, None)
+    if any(gamma1s):
+        eigenvalues, rotation = Primal.from_rows(features, sample.rows).spectrum()
+    else:
+        eigenvalues, rotation = np.zeros(features.rank_), features.whiten(np.eye(features.rank_))
     basis = features.basis(sample.rows)
-    coordinates = basis[sample.labeled] @ system.rotation
+    coordinates = basis[sample.labeled] @ rotation
     targets = sign_codes(sample.codes[sample.labeled], survey.n_classes)
     unit = np.square(coordinates).sum(axis=1).mean() or 1.0
     gamma2s = STRENGTHS / unit if gamma2 is None else np.array([gamma2])
 
     def best(gamma1: float) -> Trial:
-        gains = (1 - gamma1 * system.eigenvalues) ** -0.5
+        gains = (1 - gamma1 * eigenvalues) ** -0.5
         weights, left_out = _ridge_path(coordinates * gains, targets, gamma2s)
-        scores = basis @ (system.rotation @ (gains[:, None] * weights))
+        scores = basis @ (rotation @ (gains[:, None] * weights))
         predictions = scores.reshape(len(basis), len(gamma2s), -1).argmax(axis=2).T
         risks = _losses(left_out, targets) + [_implausibility(survey, p) for p in predictions]
         return Trial(risks.min(), kernel, gamma1, float(gamma2s[risks.argmin()]))
