@@ -106,7 +106,7 @@ def test_connection_is_the_correlation_of_a_random_field_on_the_graph():
 
 def test_regions_make_a_valid_kernel_and_never_mix_marks():
     regions = find_regions(IMAGE, MARKS - 1, 0)
-    np.testing.assert_array_equal(regions.codes[regions.index][MARKS > 0], MARKS[MARKS > 0] - 1)
+    np.testing.assert_array_equal(regions.codes[regions.map][MARKS > 0], MARKS[MARKS > 0] - 1)
     assert regions.kernel.min() >= 0
     assert np.linalg.eigvalsh(regions.kernel)[0] > -1e-9
 

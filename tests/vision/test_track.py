@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scenes import BALL, LEAF, SKY, disk, iou, render, rolling_ball
+from scipy import ndimage
 
 from semikernel.vision import track
 from semikernel.vision.kalman import Kalman
@@ -101,3 +102,21 @@ def test_kalman_filter_equals_conditioning_the_joint_gaussian():
     gain = np.linalg.solve(prior + error**2 * np.eye(4), prior[-1])
     assert kalman.position[0] == pytest.approx(gain @ measured)
     assert kalman.covariance[0, 0, 0] == pytest.approx(prior[-1, -1] - gain @ prior[-1])
+
+
+def test_an_object_is_kept_when_it_moves_into_bright_light():
+    pattern = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(36, 36)), 1.5)
+    frames, truths = np.full((7, 60, 130), 20, np.uint8), np.ones((7, 60, 130), int)
+    for number, (frame, truth) in enumerate(zip(frames, truths, strict=True)):
+        box = np.s_[12:48, 10 + 5 * number : 46 + 5 * number]
+        frame[box], truth[box] = 90 + 60 * pattern, 2
+        frame[:, 56:][truth[:, 56:] == 2] += 110
+    *_, last = track(frames, truths[0])
+    assert iou(last == 2, truths[-1] == 2) > 0.8
+
+
+def test_an_object_of_one_pixel():
+    frames, marks = np.zeros((2, 30, 30)), np.ones((30, 30), int)
+    frames[:, 10, 10], marks[10, 10] = 1, 2
+    *_, last = track(frames, marks)
+    assert (last == 2).sum() <= 9

@@ -45,8 +45,9 @@ def frame_rate(source: Path) -> Fraction:
     """Frames a second, or `DEFAULT_RATE` where the source does not tell."""
     if source.is_dir():
         return DEFAULT_RATE
-    with _open_video(source) as stream:
-        return Fraction(stream.average_rate or DEFAULT_RATE).limit_denominator(1001)
+    with _open_video(source) as video:
+        rate = video.streams.video[0].average_rate
+        return Fraction(float(rate or DEFAULT_RATE)).limit_denominator(1001)
 
 
 @contextmanager
@@ -83,23 +84,23 @@ def _folder_frames(folder: Path) -> Iterator[Array]:
 
 
 def _video_frames(path: Path) -> Iterator[Array]:
-    with _open_video(path) as stream:
+    with _open_video(path) as video:
         frame = None
-        for frame in stream.container.decode(stream):
+        for frame in video.decode(video=0):
             yield np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
         if frame is None:
             raise ValueError(f"{path} has no frames.")
 
 
 @contextmanager
-def _open_video(path: Path) -> Iterator["av.VideoStream"]:
+def _open_video(path: Path) -> Iterator["av.container.InputContainer"]:
     options = {"format_whitelist": _CONTAINERS}
     with path.open("rb") as file:
         try:
             with av.open(file, "r", container_options=options) as container:
                 if not container.streams.video:
                     raise ValueError(f"{path} has no picture track. Give a video file.")
-                yield container.streams.video[0]
+                yield container
         except (av.FFmpegError, OSError) as error:
             raise ValueError(
                 f"{path} is damaged or is no video ({error.strerror}). "

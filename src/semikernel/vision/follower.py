@@ -14,8 +14,8 @@ from semikernel.kernels import RBF
 from semikernel.spectral import MSSKSC
 from semikernel.vision.kalman import Kalman
 from semikernel.vision.regions import contrast
-from semikernel.vision.scaling import follow_edges
-from semikernel.vision.window import Window
+from semikernel.vision.scaling import follow_edges, shrink
+from semikernel.vision.window import WINDOW_PIXELS, Window
 
 #: Pixels remembered from each view, and the number of recent views kept beside the marked one.
 N_EXAMPLES, N_VIEWS = 600, 3
@@ -46,7 +46,8 @@ class Follower:
         self._corners = _corners((places - pose[:2]) / size)
         window = Window(frame, pose, self._corners)
         self._tolerance = max(contrast(window.looks[:, :3]), 0.1) / 2
-        inside = mask[tuple(window.places.astype(int).T)].reshape(window.shape)
+        cover = shrink(mask[window.box].astype(np.float32), WINDOW_PIXELS)
+        inside = cover >= cover.max() / 2
         self._marked = self._examples(window, inside, pose)
         self._last = window, inside, pose
         self._recent: deque[Examples] = deque(maxlen=N_VIEWS)

@@ -28,7 +28,7 @@ _LEAK = 1e-5
 
 class Regions(NamedTuple):
     #: The region of each pixel.
-    index: Array
+    map: Array
     #: The code of the mark in each region, or UNLABELED.
     codes: Array
     #: The kernel matrix between regions.
@@ -37,7 +37,7 @@ class Regions(NamedTuple):
 
 def perceptual(image: Array) -> Array:
     """Lab colors with lightness at half weight, since it changes within an object."""
-    return rgb2lab(image.astype(np.float32) / 255) * np.float32([1, 2, 2])
+    return rgb2lab(image.astype(np.float32) / 255) * np.array([1, 2, 2], np.float32)
 
 
 def contrast(colors: Array) -> float:

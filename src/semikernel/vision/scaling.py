@@ -12,7 +12,7 @@ _REACH = 2
 
 
 def shrink(image: Array, max_pixels: int) -> Array:
-    """An 8-bit image of the same proportions with about `max_pixels` at most."""
+    """An image of the same proportions with about `max_pixels` at most."""
     size = np.array(image.shape[1::-1])
     scale = min(np.sqrt(max_pixels / size.prod()), 4 * np.sqrt(max_pixels) / size.max())
     if scale >= 1:

@@ -68,7 +68,7 @@ def segment(
     codes = _spread(regions, codes, random_state).astype(np.uint8)
 
     labels = np.append(labels, labels.max(initial=0) + 1 + np.arange(n_further)).astype(np.int32)
-    mask = labels[follow_edges(codes[regions.index], small, image)]
+    mask = labels[follow_edges(codes[regions.map], small, image)]
     np.copyto(mask, marks, where=marks > 0)
     return mask
 
@@ -81,15 +81,15 @@ def revise(image: Array, mask: Array, marks: Array, random_state: Seed) -> Array
     labels = np.union1d(marked_labels(mask), marked_labels(marks))
     small, regions = _regions(image, marks, labels, random_state)
     votes = np.zeros((len(regions.codes), len(labels)), int)
-    np.add.at(votes, (regions.index, np.searchsorted(labels, shrink_marks(mask, small.shape))), 1)
+    np.add.at(votes, (regions.map, np.searchsorted(labels, shrink_marks(mask, small.shape))), 1)
     believed, is_marked = votes.argmax(axis=1), regions.codes != UNLABELED
     is_disputed = is_marked & (regions.codes != believed)
     is_open = regions.kernel[is_disputed].max(axis=0, initial=0) > 0.3
     codes = _spread(regions, np.where(is_open | is_marked, regions.codes, believed), random_state)
     is_changed = (codes != believed) & np.isin(codes, regions.codes[is_disputed])
     # The margin takes in what the mask and the regions draw slightly differently.
-    redrawn = ndimage.maximum_filter(is_changed[regions.index], 7)
-    changes = follow_edges((codes[regions.index] + 1) * redrawn, small, image)
+    redrawn = ndimage.maximum_filter(is_changed[regions.map], 7)
+    changes = follow_edges((codes[regions.map] + 1) * redrawn, small, image)
     return np.select([marks > 0, changes > 0], [marks, labels[changes - 1]], mask)
 
 
