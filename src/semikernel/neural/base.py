@@ -69,13 +69,15 @@ class KernelNetwork(Classifier):
         )
 
     @contextmanager
-    def _training(self, rows: int) -> Iterator[tuple[nn.Module, torch.device]]:
-        """Yield a new network to train, and its device; afterwards keep its weights."""
+    def _training(self, sharpness: float = 1) -> Iterator[tuple[nn.Module, torch.device]]:
+        """Yield a new network to train, and its device; afterwards keep its weights.
+
+        `sharpness` multiplies the default γ.
+        """
         device = _available(self.device)
         if device is None:
             raise ValueError(f"PyTorch finds no device {self.device!r} here. Use device='cpu'.")
-        # More rows bear a narrower kernel.
-        self.gamma_ = self.gamma or max(rows / 1000, 1) ** 0.25 / self.width
+        self.gamma_ = self.gamma or sharpness / self.width
         progress = show_progress() if self.verbose else nullcontext()
         with progress, seeded(draw_seed(self.random_state), device):
             network = self._build().to(device, torch.float32)
@@ -83,8 +85,15 @@ class KernelNetwork(Classifier):
         self.weights_ = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
         vars(self).pop("network_", None)
 
-    def _plan(self, rows: int) -> Plan:
-        return make_plan(rows, self.batch_size, self.epochs, self.learning_rate, self.weight_decay)
+    def _plan(self, rows: int, max_batch_size: int = 1024) -> Plan:
+        return make_plan(
+            rows,
+            self.batch_size,
+            self.epochs,
+            self.learning_rate,
+            self.weight_decay,
+            max_batch_size,
+        )
 
     def _check_parameters(self) -> None:
         check_choice("block", self.block, [*BLOCKS])

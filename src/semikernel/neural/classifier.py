@@ -32,6 +32,7 @@ MANY_LABELS = 10_000
 VALIDATION_SHARE, MAX_VALIDATION_ROWS = 0.1, 2000
 #: From this many up to MANY_LABELS, two short runs choose between a light and a heavy decay.
 MIN_TRIAL_LABELS, TRIAL_SHARE, HEAVY_DECAY = 200, 0.25, 8
+MAX_IMAGE_BATCH = 128
 
 
 class NeuralKernelClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelNetwork):
@@ -48,7 +49,7 @@ class NeuralKernelClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         Number of blocks.
     width, pieces, rank, gamma
         The size and kernel of each block; see `KernelBlock`. By default `gamma` is
-        1 / `width`, times the fourth root of the thousands of labeled rows.
+        1 / `width`; without a front end, times the fourth root of the thousands of labeled rows.
     front_end
         A `torch.nn.Module` to run before the blocks. A copy of it is trained, on scaled rows or
         on images as (n, channels, height, width). A model that has one cannot be saved.
@@ -200,7 +201,7 @@ class NeuralKernelClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         return nn.Sequential(parts)
 
     def _choose_plan(self, X: Matrix, rows: Array, codes: Array) -> Plan:
-        plan = self._plan(len(rows))
+        plan = self._plan(len(rows), MAX_IMAGE_BATCH) if X.ndim > 2 else self._plan(len(rows))
         plan = replace(plan, patience=self.patience or math.ceil(plan.epochs / 2))
         is_small_table = X.ndim == 2 and MIN_TRIAL_LABELS <= len(rows) < MANY_LABELS
         if self.weight_decay is not None or not is_small_table:
@@ -229,7 +230,10 @@ class NeuralKernelClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     def _train(self, X: Matrix, rows: Array, codes: Array, is_held: Array, plan: Plan) -> None:
         order = np.argsort(is_held, kind="stable")  # the held rows come last
         row_weights = compute_sample_weight(self.class_weight, self.classes_[codes])
-        with self._training(plan.rows) as (network, device):
+        # More rows bear a narrower kernel, unless a front end supplies the detail.
+        has_front_end = X.ndim > 2 or self.front_end is not None
+        sharpness = 1 if has_front_end else max(plan.rows / 1000, 1) ** 0.25
+        with self._training(sharpness) as (network, device):
             inputs = Inputs(self.scaler_, X, rows[order], device)
             targets = torch.from_numpy(codes[order]).to(device, torch.long)
             weights = torch.from_numpy(row_weights[order] / row_weights.mean()).float().to(device)

@@ -163,7 +163,7 @@ device, verbose, unlabeled, random_state
     def _train(self, domains: dict[Side, Domain], pairs: Array) -> None:
         labeled = {side: np.flatnonzero(domains[side].codes != UNLABELED) for side in SIDES}
         plan = self._plan(max(map(len, [pairs, *labeled.values()])))
-        with self._training(plan.rows) as (network, device):
+        with self._training() as (network, device):
 
             def inputs(side: Side, rows: Array) -> Inputs:
                 return Inputs(self.scalers_[side], domains[side].X, rows, device)

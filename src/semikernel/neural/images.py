@@ -16,13 +16,14 @@ def conv_front_end(shape: Sequence[int], channels: Sequence[int] = (32, 64, 128)
     """3×3 convolutions for images of `shape` (channels, height, width), giving flat features.
 
     Each entry of `channels` is one convolution, with batch normalization and ReLU. A run of
-    equal entries ends in 2×2 max pooling, so (32, 32, 64, 64) halves the image twice.
+    equal entries ends in 2×2 max pooling, so (32, 32, 64, 64) halves the image twice, unless it
+    is down to 4×4.
     """
     inputs, *sides = shape
     layers = nn.Sequential()
     for outputs, following in zip(channels, [*channels[1:], None], strict=True):
         layers.append(nn.Conv2d(inputs, outputs, 3, padding=1, bias=False))
-        if outputs != following and max(sides) > 2:
+        if outputs != following and max(sides) > MAX_CELLS:
             # Pooling first leaves a quarter of the work to the two layers after it.
             layers.append(nn.MaxPool2d(2, ceil_mode=True))
             sides = [math.ceil(side / 2) for side in sides]

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 EPOCHS, MIN_STEPS = 20, 700
 #: Without `weight_decay`, learning rate × weight decay × steps is this.
 TOTAL_DECAY = 4.0
+#: Under this many rows, the decay grows as they get fewer, up to fourfold.
+FEW_ROWS = 300
 #: The share of the steps over which the learning rate rises. It then falls linearly to 0.
 WARM_UP = 0.2
 #: The number of inputs at which a layer learns at the plain rate.
@@ -48,11 +50,13 @@ def make_plan(
     epochs: int | None,
     learning_rate: float,
     weight_decay: float | None,
+    max_batch_size: int,
 ) -> Plan:
     """Fill in the settings that are `None`."""
-    batch_size = batch_size or min(max(2 ** round(math.log2(1.5 * rows**0.5)), 32), 1024)
+    batch_size = batch_size or min(max(2 ** round(math.log2(1.5 * rows**0.5)), 32), max_batch_size)
     steps_per_epoch = math.ceil(rows / batch_size)
     epochs = epochs or max(EPOCHS, math.ceil(MIN_STEPS / steps_per_epoch))
     if weight_decay is None:
-        weight_decay = TOTAL_DECAY / (learning_rate * max(epochs * steps_per_epoch, MIN_STEPS))
+        total = TOTAL_DECAY * min(max(FEW_ROWS / rows, 1), 4)
+        weight_decay = total / (learning_rate * max(epochs * steps_per_epoch, MIN_STEPS))
     return Plan(rows, batch_size, epochs, learning_rate, weight_decay)
