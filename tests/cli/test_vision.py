@@ -110,6 +110,7 @@ def test_track_replaces_only_its_own_results(run, balls):
     ("options", "message"),
     [
         ("clip", "--save-frame 0"),
+        ("clip --marks clip/f8.png", "would be read as a frame"),
         ("clip --marks marks.png --marks marks.png", "two files"),
         ("clip.mp4 --marks marks.png --marks 4=marks.png", "from 0 to 3"),
         ("clip --marks marks.png", "f11.png is damaged"),

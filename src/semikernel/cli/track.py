@@ -53,6 +53,9 @@ def track(
         Summary().show(path, as_json=as_json)
         return
     files = _by_frame(marks or [], mask or [])
+    for path, _ in files.values():
+        if path.resolve().parent == beside:
+            raise ValueError(f"{path} would be read as a frame. Move it out of {video}.")
     output = output or beside.parent / f"{beside.stem}_tracked"
     _check_folder(output, [video, *(path for path, _ in files.values())], overwrite)
 
