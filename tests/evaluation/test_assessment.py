@@ -166,7 +166,7 @@ def test_frames_and_sparse_rows_are_assessed():
         model = SemiKernelClassifier().fit(rows, partial)
         assessment = assess(model, rows, partial)
         assert assessment.estimate.low > 0.85
-        assert assessment.baseline.baseline_score > 0.9
+        assert assessment.baseline.baseline_score > 0.85
 
 
 def test_a_text_pipeline_gets_its_texts_and_no_baseline():

@@ -9,6 +9,7 @@ import pandas as pd
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.evaluation.held_out import HeldOut, hold_out
 from semikernel.evaluation.interval import accuracy_interval
+from semikernel.evaluation.task import MAX_UNLABELED
 
 MIN_TESTED = 10
 #: With fewer unlabeled rows than this, the estimate is for new rows like the labeled ones.
@@ -105,7 +106,8 @@ def accuracy_of(held_out: HeldOut, audit: Any, level: float) -> AccuracyEstimate
         return AccuracyEstimate(None, None, None, level, len(codes), from_audit, classes)
     confidence = held_out.probabilities[scored].max(axis=1)
     target = held_out.unlabeled_distributions.max(axis=1)
-    target = target if len(target) >= MIN_TARGET_ROWS else confidence
+    if len(target) < MIN_TARGET_ROWS:
+        target = np.resize(confidence, max(MAX_UNLABELED, len(confidence)))
     interval = accuracy_interval(predicted == codes, confidence, target, level)
     return AccuracyEstimate(*interval, level, len(codes), from_audit, classes)
 

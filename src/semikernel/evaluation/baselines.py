@@ -8,7 +8,6 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.svm import SVC
@@ -98,7 +97,7 @@ def against_baselines(held_out: HeldOut, random_state: Seed) -> BaselineComparis
 
     with (
         step("Comparing with supervised baselines"),
-        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+        warnings.catch_warnings(action="ignore"),  # about convergence and small classes
     ):
         hits = np.array(list(thread_map(hits_of, list(baselines.values()))))
     scored = task.folds[task.is_tested] < n_folds

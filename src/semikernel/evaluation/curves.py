@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.stats import beta
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import check_random_state
 
@@ -77,7 +76,7 @@ def compare(
     else:
         entrants = {name: (estimator, task) for name, estimator in estimators.items()}
     trials = [(name, shown) for shown in _points(task, n_points, random_state) for name in entrants]
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with warnings.catch_warnings(action="ignore"):  # about convergence and small classes
         records = [
             {"method": name, **_measure(*entrants[name], shown)}
             for name, shown in track(trials, "Comparing methods", len(trials))

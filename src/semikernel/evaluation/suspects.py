@@ -9,7 +9,7 @@ from semikernel.core.types import Rows, Seed
 from semikernel.evaluation.held_out import HeldOut, hold_out
 
 #: A label is suspect if another class is at least this many times as likely.
-MIN_ODDS = 6
+MIN_ODDS = 15
 #: With fewer labels in its class, an unusual row cannot be told from a wrong label.
 MIN_CLASS_LABELS = 4
 
