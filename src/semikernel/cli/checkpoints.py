@@ -103,8 +103,8 @@ class Journal:
         if not (size and self.output.exists() and self._tail(size) == self.position["bytes_crc"]):
             if self.n_skipped and self.output.exists():
                 raise ValueError(
-                    f"{self.output} is not the output that the checkpoint wrote, and would lose its "
-                    "rows. Give -o another name."
+                    f"{self.output} is not the output that the checkpoint wrote, and would lose "
+                    "its rows. Give -o another name."
                 )
             self.position["header"] = header
             return TextWriter(self.output.open("wb"), suffix)

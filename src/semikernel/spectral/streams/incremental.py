@@ -113,7 +113,9 @@ class IncrementalMSSKSC(Classifier):
 
     def predict_proba(self, X: Rows) -> Array:
         """A softmax that is calibrated on the labels as they come. It is flat far from all."""
-        return _probabilities(self._class_scores(X), self.sharpness_)
+        scores = self._class_scores(X)
+        hair = 1e-12 * one_hot(scores.argmax(axis=1), scores.shape[1])  # where rounding makes a tie
+        return (_probabilities(scores, self.sharpness_) + hair) / (1 + 1e-12)
 
     def new_cluster(self, X: Rows) -> Array:
         """0 for a row within reach of a class, else the number of its new cluster, or -1 for none.
@@ -200,7 +202,8 @@ class IncrementalMSSKSC(Classifier):
             )
             memory.add(rows, groups.astype(int))
             memory.renew(np.flatnonzero(memory.is_given_))
-        self._review(must_solve=True)
+        self._solve()
+        self._review(must_solve=False)
         neighbors = np.argsort(-self.scorer_.similarities())[:, : min(5, memory.size - 1)]
         self.accuracy_ = float(np.mean(memory.groups_[neighbors] == memory.groups_[:, None]))
 
@@ -239,6 +242,8 @@ class IncrementalMSSKSC(Classifier):
         with serial_blas():
             memory.trim(self.n_representatives)
             watch.measure(memory, recent)
+            if not memory.is_given_.all() and self.scorer_.alpha_.shape[1] < len(self.classes_):
+                watch.retract(memory, first_new=self.scorer_.alpha_.shape[1])
             must_solve |= watch.hand_over(memory)
             distances, nearest = watch.nearest(recent, memory.rows_)
             is_reached = distances <= watch.reach_

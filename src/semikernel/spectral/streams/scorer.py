@@ -16,8 +16,8 @@ from semikernel.kernels import Kernel
 class RelevanceKernel(Kernel):
     """k(x, z) = exp(−‖s∘(x − z)‖), where s is larger for columns that tell the classes apart.
 
-    Its peak and heavy tail serve near and far neighbors alike, so a stream needs no search for a width.
-    The caller checks the rows.
+    Its peak and heavy tail serve near and far neighbors alike, so a stream needs no search for a
+    width. The caller checks the rows.
     """
 
     _stored = ("center_", "scale_")
@@ -27,7 +27,8 @@ class RelevanceKernel(Kernel):
         self.center_ = X.mean(axis=0)
         rows = (X - self.center_) / spreads
         between = (1 / targets.sum(axis=0).clip(1)) @ np.square(targets.T @ rows)
-        relevance = between / np.square(rows).sum(axis=0).clip(1e-12) + 0.01
+        relevance = between / np.square(rows).sum(axis=0).clip(1e-12)
+        relevance += relevance.mean() / 2 + 1e-3  # equal class means don't make a column useless
         self.scale_ = np.sqrt(relevance / relevance.sum()) / spreads
         return self
 

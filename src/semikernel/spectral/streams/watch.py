@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import connected_components
 
 from semikernel.core.blocks import map_blocks
 from semikernel.core.distances import squared_norms
+from semikernel.core.labels import one_hot
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array
 from semikernel.spectral.streams.memory import Memory
@@ -16,6 +17,8 @@ from semikernel.spectral.streams.memory import Memory
 MIN_CLUSTER_ROWS, CLUSTER_CAPACITY = 5, 100
 #: Standard errors by which recent rows must be farther from the memory than its own rows are.
 DRIFT_THRESHOLD = 1.5
+#: Standard deviations from which that is a jump.
+JUMP = 1.5
 
 
 class Watch(Storable):
@@ -47,7 +50,11 @@ class Watch(Storable):
         least = squares.min(axis=1)
         spacings = np.sqrt(np.where(least < np.inf, least, 1))
         usual, large = np.sort(spacings)[[len(least) // 2, 9 * len(least) // 10]]
-        self.reach_ = float(max(usual + 6 * (large - usual), 1.5 * large))
+        # Along a line, rows lie so close that the width of a class is the better measure.
+        members = one_hot(memory.groups_, memory.groups_.max() + 1)
+        means = members.T @ memory.rows_ / members.sum(axis=0).clip(1)[:, None]
+        width = np.median(squared_norms((memory.rows_ - members @ means) / self.spreads_)) ** 0.5
+        self.reach_ = float(max(usual + 6 * (large - usual), 1.5 * large, width / 2))
 
     def nearest(self, X: Array, rows: Array) -> tuple[Array, Array]:
         """The distance from each row of X to the nearest of `rows`, and which that is."""
@@ -58,11 +65,13 @@ class Watch(Storable):
     def sees_drift(self, recent: Array, usual: Array) -> bool:
         """Whether the `recent` similarities to the nearest representative are below the `usual`.
 
-        It takes clear evidence to start, and little to go on.
+        It takes clear evidence to start, and little to go on. A jump does not count: after one,
+        the model's own labels cannot be trusted.
         """
         error = recent.std() * (1 / len(recent) + 1 / len(usual)) ** 0.5
         threshold = 0 if self.is_drifting_ else DRIFT_THRESHOLD
-        self.is_drifting_ = bool(usual.mean() - recent.mean() > threshold * error + 1e-6)
+        is_gradual = usual.mean() - recent.mean() < JUMP * usual.std()
+        self.is_drifting_ = bool(is_gradual and usual.mean() - recent.mean() > threshold * error)
         return self.is_drifting_
 
     def gather(self, strays: Array) -> None:
@@ -74,11 +83,12 @@ class Watch(Storable):
         is_linked = self._squares(clusters.rows_, clusters.rows_) <= self.reach_**2
         parts = connected_components(csr_array(is_linked), connection="strong")[1]
         numbers = np.zeros(parts.max() + 1, int)
-        np.maximum.at(numbers, parts, clusters.groups_)
+        for number in np.unique(clusters.groups_[clusters.groups_ > 0])[::-1]:
+            numbers[parts[clusters.groups_ == number]] = number  # where two meet, the older stays
         opened = np.flatnonzero((numbers == 0) & (np.bincount(parts) >= MIN_CLUSTER_ROWS))
         numbers[opened] = self.n_opened_ + 1 + np.arange(len(opened))
         self.n_opened_ += len(opened)
-        clusters.groups_ = np.where(clusters.groups_ > 0, clusters.groups_, numbers[parts])
+        clusters.groups_ = numbers[parts]
         clusters.keep(clusters.groups_ > 0)
         clusters.trim(CLUSTER_CAPACITY)
 
@@ -95,6 +105,13 @@ class Watch(Storable):
             memory.add(clusters.rows_[members[-20:]], np.full(min(len(members), 20), code))
         clusters.keep(~is_reached)
         return bool(is_reached.any())
+
+    def retract(self, memory: Memory, first_new: int) -> None:
+        """Drop the model's own labels that lie nearest to a label of a class it did not know."""
+        given = np.flatnonzero(memory.is_given_)
+        nearest = given[self.nearest(memory.rows_, memory.rows_[given])[1]]
+        has_given = np.isin(memory.groups_, memory.groups_[given])
+        memory.keep(memory.is_given_ | (memory.groups_[nearest] < first_new) | ~has_given)
 
     def cluster_numbers(self, X: Array, memory: Memory) -> Array:
         rows = np.concatenate([memory.rows_, self.clusters_.rows_])
