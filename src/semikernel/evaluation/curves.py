@@ -15,18 +15,19 @@ from sklearn.utils import check_random_state
 from semikernel.auto import SemiKernelClassifier
 from semikernel.core.progress import track
 from semikernel.core.rows import take
+from semikernel.core.threads import thread_map
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.evaluation.accuracy import MIN_TESTED
 from semikernel.evaluation.baselines import ENOUGH_TESTED, scaled_features, supervised_baselines
 from semikernel.evaluation.task import Task, with_settled_columns
-from semikernel.kernels import RBF, Spectral
+from semikernel.kernels import Linear, Spectral
 from semikernel.learners import LSSVM, SelfTraining
 from semikernel.spectral import MSSKSC
 
 #: The curve ends here, or at all labels but one fold's.
 MAX_SHOWN = 5_000
 #: Short of its end, a point on the curve is the mean of at most this many fits.
-MAX_REPEATS = 3
+MAX_REPEATS = 2
 
 
 def compare(
@@ -57,7 +58,7 @@ def compare(
     -------
     DataFrame
         A row for each `method` and number of `labels` shown, with its `accuracy`, a 90% interval
-        from `low` to `high`, its `balanced_accuracy`, and the `seconds` that one fit took.
+        from `low` to `high`, its `balanced_accuracy`, and the `seconds` that one fit took on one core.
     """
     task = Task.of(X, y, unlabeled, random_state)
     if task.is_tested.sum() < MIN_TESTED:
@@ -69,29 +70,31 @@ def compare(
         default = SemiKernelClassifier(
             columns=columns, class_weight=class_weight, unlabeled=None, random_state=random_state
         )
-        default = with_settled_columns(default, X)
-        scaled = replace(task, X=scaled_features(task.X, default))
-        others = _kernel_methods(random_state) | supervised_baselines(class_weight, random_state)
-        entrants = {"default": (default, task)} | {k: (v, scaled) for k, v in others.items()}
+        entrants = _standard_entrants(with_settled_columns(default, X), task)
     else:
         entrants = {name: (estimator, task) for name, estimator in estimators.items()}
+
+    def measure(trial: tuple[str, list[Array]]) -> dict[str, Any]:
+        name, showings = trial
+        return {"method": name, **_measure(*entrants[name], showings)}
+
     trials = [(name, shown) for shown in _points(task, n_points, random_state) for name in entrants]
     with warnings.catch_warnings(action="ignore"):  # about convergence and small classes
-        records = [
-            {"method": name, **_measure(*entrants[name], shown)}
-            for name, shown in track(trials, "Comparing methods", len(trials))
-        ]
-    return pd.DataFrame(records)
+        return pd.DataFrame(track(thread_map(measure, trials), "Comparing methods", len(trials)))
 
 
-def _kernel_methods(random_state: Seed) -> dict[str, Any]:
-    shared: dict[str, Any] = {"unlabeled": None, "random_state": random_state}
-    graph_kernel = Spectral(rank=50, random_state=random_state) + RBF()
+def _standard_entrants(default: SemiKernelClassifier, task: Task) -> dict[str, tuple[Any, Task]]:
+    """Each method, with the rows as it takes them. What needs no labels is computed only once."""
+    seed = default.random_state
+    scaled = replace(task, X=scaled_features(task.X, default))
+    spectral = replace(task, X=Spectral(random_state=seed).fit_transform(scaled.X))
+    baselines = supervised_baselines(default.class_weight, seed)
     return {
-        "MSS-KSC": MSSKSC(**shared),
-        "LS-SVM, spectral + RBF kernel": LSSVM(graph_kernel, **shared),
-        "self-training": SelfTraining(LogisticRegression(), unlabeled=None),
-    }
+        "default": (default, task),
+        "MSS-KSC": (MSSKSC(unlabeled=None, random_state=seed), scaled),
+        "LS-SVM on a spectral kernel": (LSSVM(Linear(), unlabeled=None), spectral),
+        "self-training": (SelfTraining(LogisticRegression(), unlabeled=None), scaled),
+    } | {name: (baseline, scaled) for name, baseline in baselines.items()}
 
 
 def _points(task: Task, n_points: int, random_state: Seed) -> Iterator[list[Array]]:
