@@ -109,11 +109,11 @@ def peer_speed(options):
     X, y, given, X_test, y_test = generated(N_ROWS)
 
     def row(rank, dtype):
-        rows, cells = X.astype(dtype), []
+        rows, cells, more = X.astype(dtype), [], 0 if rank >= 1000 else 4
         peer = make_pipeline(
             Nystroem(gamma=GAMMA, n_components=rank, random_state=0), RidgeClassifier()
         )
-        for model, labels, repeats in ((fixed(rank), given, 3), (peer, y, 1 + 2 * (rank < 1000))):
+        for model, labels, repeats in ((fixed(rank), given, 3 + more), (peer, y, 1 + more)):
             fit = timed(partial(model.fit, rows, labels), repeats)[0]
             predict = timed(partial(model.predict, rows), repeats)[0]
             cells.append((fit, predict, model.score(X_test.astype(dtype), y_test)))

@@ -109,7 +109,7 @@ class MSSKSCClustering(SpectralClusterer, SemiSupervised):
         """First the bandwidth, then γ₁ and γ₂ on that kernel's sums."""
         gamma1s = _GAMMA1S if self.gamma1 is None else (self.gamma1,)
         gamma2s = _GAMMA2S if self.gamma2 is None else (self.gamma2,)
-        pairs, (rows, codes, _) = list(product(gamma1s, gamma2s)), survey.sample
+        pairs, (rows, codes, *_) = list(product(gamma1s, gamma2s)), survey.sample
 
         def take_labels(system: Primal) -> Primal:
             system.set_label_sums(label_sums(system.features, rows, codes, survey.n_classes))

@@ -21,6 +21,8 @@ class Sample(NamedTuple):
     rows: Rows
     codes: Array
     numbers: Array
+    #: How many labeled rows there were to draw from.
+    n_labeled: int = 0
 
     @property
     def labeled(self) -> Array:
@@ -35,19 +37,18 @@ def draw_sample(
     numbers = sample_indices(n_rows(X), size, seed)
     if codes is None:
         return Sample(fetch_rows(X, numbers), np.full(len(numbers), UNLABELED), numbers)
-    if len(numbers) < n_rows(X):
-        numbers = np.union1d(numbers, _draw_labeled(codes, n_classes, n_labeled, seed))
-    return Sample(fetch_rows(X, numbers), fetch_rows(codes, numbers), numbers)
-
-
-def _draw_labeled(codes: Any, n_classes: int, size: int, seed: int) -> Array:
-    """Thin each class by a function of the row number alone, which needs no talk between blocks."""
     (counts,) = sum_blocks(
         lambda codes: [np.bincount(codes + 1, minlength=n_classes + 1)[1:]],
         codes,
         width=1,
         scale=32,
     )
+    numbers = np.union1d(numbers, _draw_labeled(codes, counts, n_labeled, seed))
+    return Sample(fetch_rows(X, numbers), fetch_rows(codes, numbers), numbers, int(counts.sum()))
+
+
+def _draw_labeled(codes: Any, counts: Array, size: int, seed: int) -> Array:
+    """Thin each class by a function of the row number alone, which needs no talk between blocks."""
     rates = np.maximum(size / counts.sum(), _PER_CLASS / counts.clip(1))
 
     def drawn(start: int, codes: Array) -> Array:

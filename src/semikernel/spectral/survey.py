@@ -44,7 +44,7 @@ class Survey:
         random_state: Seed,
     ) -> None:
         self.kernel, self.n_classes, self.seed = kernel, n_classes, draw_seed(random_state)
-        self._pool = pool
+        self._pool, self.n_labeled = pool, pool.n_labeled
         self._size = EXACT_ROWS if approximate is None else max(3 * rank, 2 * EXACT_ROWS)
         self.features = approximate or self._exact_features
 

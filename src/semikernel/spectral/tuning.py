@@ -43,7 +43,10 @@ def tune(survey: Survey, gamma1: float | None, gamma2: float | None) -> tuple[Ke
     kernels, gamma1s = survey.kernels, GAMMA1S if gamma1 is None else (gamma1,)
     if len(survey.sample.labeled) > _MANY_LABELS and len(kernels) > 1:
         kernels, gamma1s = [_descend(survey, gamma2)], gamma1s[::2]
-    return min(thread_map(partial(_best_trial, survey, gamma1s, gamma2), kernels), key=_risk)[1:]
+    best = min(thread_map(partial(_best_trial, survey, gamma1s, gamma2), kernels), key=_risk)
+    # More labels than the sample holds bear a closer fit.
+    surplus = min(survey.n_labeled / len(survey.sample.labeled), 10)
+    return best.kernel, best.gamma1, gamma2 or surplus * best.gamma2
 
 
 def leave_one_out(scores: Array, targets: Array, leverage: Array) -> Array:
