@@ -38,8 +38,12 @@ def command(name, table, truth, labeled, *options):
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         labels = np.where(np.isin(np.arange(len(truth)), labeled), truth, "")
         table.assign(y=labels).to_csv("in.csv", index=False)
-        with contextlib.redirect_stdout(io.StringIO()) as out, contextlib.suppress(SystemExit):
-            main([name, "in.csv", "--target", "y", "-o", "out.csv", "--json", *options])
+        with contextlib.redirect_stdout(io.StringIO()) as out:
+            try:
+                main([name, "in.csv", "--target", "y", "-o", "out.csv", "--json", *options])
+            except SystemExit as stop:
+                if stop.code:
+                    raise
         return json.loads(out.getvalue()), pd.read_csv("out.csv", dtype=str)
 
 
