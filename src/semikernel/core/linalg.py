@@ -46,7 +46,7 @@ def above_rounding(gram: Array) -> Array:
     return gram + lift * np.eye(len(gram))
 
 
-def times_triangular(rows: Array, upper: Array, panel: int = 256) -> Array:
+def times_triangular(rows: Array, upper: Array, panel: int = 192) -> Array:
     """rows @ upper in half the operations. BLAS's trmm would do, but SciPy's holds the GIL."""
     product = np.empty(rows.shape, rows.dtype)
     for start in range(0, len(upper), panel):

@@ -64,7 +64,8 @@ class Reduced(FeatureMap):
         return self
 
     def block(self, embedded: Rows, dtype: DTypeLike = np.float64, device: Any = None) -> Array:
-        return self.kernel_.block(*to_device((embedded, self.anchors_), device), dtype)
+        rows, anchors = to_device((embedded, self.anchors_), device)
+        return self.kernel_.block(rows, anchors, dtype)
 
 
 class Nystrom(Reduced):

@@ -2,7 +2,7 @@
 
 from contextlib import AbstractContextManager
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -39,7 +39,7 @@ POOL_ROWS = 10_000
 class SpectralModel(Storable):
     """A model whose scores are basis(x)·weights_ + bias_."""
 
-    _stored = ("approximation_", "basis_", "weights_", "bias_")
+    _stored: ClassVar[tuple[str, ...]] = ("approximation_", "basis_", "weights_", "bias_")
 
     kernel: Kernel | None
     approximation: Approximation

@@ -2,7 +2,7 @@
 
 import warnings
 from functools import partial
-from typing import Literal, TypeAlias, get_args
+from typing import ClassVar, Literal, TypeAlias, get_args
 
 import numpy as np
 from sklearn.base import ClusterMixin
@@ -21,7 +21,7 @@ Assignment: TypeAlias = Literal["kmeans", "sign"]
 class SpectralClusterer(ClusterMixin, SpectralModel):
     """A model that gives a row the cluster whose entry in `codebook_` is nearest to its code."""
 
-    _stored = ("codebook_", "n_clusters_")
+    _stored: ClassVar[tuple[str, ...]] = ("codebook_", "n_clusters_")
 
     n_clusters: int | None
     assignment: Assignment

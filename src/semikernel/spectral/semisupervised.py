@@ -1,6 +1,6 @@
 """What both forms of MSS-KSC share: partly labeled targets, γ₁ and γ₂."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ MAX_GAMMA1 = 0.999
 
 
 class SemiSupervised(SpectralModel, PartlyLabeled):
-    _stored = ("gamma1_", "gamma2_")
+    _stored: ClassVar[tuple[str, ...]] = ("gamma1_", "gamma2_")
 
     gamma1: float | None
     gamma2: float | None

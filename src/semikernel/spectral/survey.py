@@ -88,7 +88,7 @@ class Survey:
         embedded = self.kernel.embed(self.sample.rows)
         rows = sample_indices(n_rows(embedded), 1000, self.seed)
         values = self.kernel.gram(take(embedded, rows), embedded)
-        closeness = 2 * values - self.kernel.block_diag(embedded)
+        closeness = self.kernel.block_diag(embedded) / -2 + values
         closeness[np.arange(len(rows)), rows] = -np.inf
         count = max(min(N_NEIGHBORS, values.shape[1] // 10), 1)
         neighbors = np.argpartition(closeness, -count)[:, -count:]

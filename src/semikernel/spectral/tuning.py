@@ -8,16 +8,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import rel_entr
 
+from semikernel.core.blocks import map_blocks
+from semikernel.core.distances import squared_norms
 from semikernel.core.labels import sign_codes
 from semikernel.core.linalg import leading_eigenpairs
+from semikernel.core.rows import take
 from semikernel.core.threads import thread_map
-from semikernel.core.types import Array
+from semikernel.core.types import Array, Rows
 from semikernel.kernels import Kernel
 from semikernel.spectral.primal import Primal
 from semikernel.spectral.survey import Survey
 
 #: Most of the gain from unlabeled rows lies close to 1.
-GAMMA1S = (0.5, 0.9, 0.99, 0.999)
+GAMMA1S: Sequence[float] = (0.5, 0.9, 0.99, 0.999)
 #: γ₂ times the mean of ‖φ(x)‖².
 STRENGTHS = np.logspace(0, 6, 7)
 #: With more labels than this, they alone choose the bandwidth, and γ₁ is chosen afterwards.
@@ -56,7 +59,8 @@ def leave_one_out(scores: Array, targets: Array, leverage: Array) -> Array:
 
 def _descend(survey: Survey, gamma2: float | None) -> Kernel:
     """Walk downhill among the bandwidths at γ₁ = 0. With many labels their risk is smooth."""
-    kernels, risks = survey.kernels, {}
+    kernels = survey.kernels
+    risks: dict[int, float] = {}
     places = [len(kernels) // 3, 2 * len(kernels) // 3]
     while places:
         trials = thread_map(
@@ -80,21 +84,26 @@ def _best_trial(
         eigenvalues, rotation = Primal.from_rows(features, sample.rows).spectrum()
     else:
         eigenvalues, rotation = np.zeros(features.rank_), features.whiten(np.eye(features.rank_))
-    basis = features.basis(sample.rows)
-    coordinates = basis[sample.labeled] @ rotation
+    coordinates = features.unwhitened().dot(take(sample.rows, sample.labeled), rotation)
     targets = sign_codes(sample.codes[sample.labeled], survey.n_classes)
-    unit = np.square(coordinates).sum(axis=1).mean() or 1.0
+    unit = squared_norms(coordinates).mean() or 1.0
     gamma2s = STRENGTHS / unit if gamma2 is None else np.array([gamma2])
 
-    def best(gamma1: float) -> Trial:
+    def solve(gamma1: float) -> tuple[Array, Array]:
         gains = (1 - gamma1 * eigenvalues) ** -0.5
-        weights, left_out = _ridge_path(coordinates * gains, targets, gamma2s)
-        scores = basis @ (rotation @ (gains[:, None] * weights))
-        predictions = scores.reshape(len(basis), len(gamma2s), -1).argmax(axis=2).T
-        risks = _losses(left_out, targets) + [_implausibility(survey, p) for p in predictions]
-        return Trial(risks.min(), kernel, gamma1, float(gamma2s[risks.argmin()]))
+        design = coordinates * gains if gamma1 else coordinates
+        weights, left_out = _ridge_path(design, targets, gamma2s)
+        return rotation @ (gains[:, None] * weights), _losses(left_out, targets)
 
-    return min(thread_map(best, gamma1s), key=_risk)
+    weights, losses = map(np.hstack, zip(*thread_map(solve, gamma1s), strict=True))
+
+    def predict(rows: Rows) -> Array:
+        return (features.basis(rows) @ weights).reshape(-1, len(losses), survey.n_classes).argmax(2)
+
+    predictions = map_blocks(predict, sample.rows, width=max(weights.shape))
+    risks = losses + [_implausibility(survey, predicted) for predicted in predictions.T]
+    row, column = divmod(risks.argmin(), len(gamma2s))
+    return Trial(risks.min(), kernel, gamma1s[row], float(gamma2s[column]))
 
 
 def _ridge_path(design: Array, targets: Array, gamma2s: Array) -> tuple[Array, Array]:
@@ -109,7 +118,8 @@ def _ridge_path(design: Array, targets: Array, gamma2s: Array) -> tuple[Array, A
     inverses = 1 / (values + 1 / gamma2s[:, None])
     weights = design.T @ (left @ np.hstack([*inverses[:, :, None] * (left.T @ targets)]))
     fitted = np.stack(np.hsplit(design @ weights, len(gamma2s)))
-    return weights, leave_one_out(fitted, targets, (values * inverses) @ np.square(left).T)
+    leverage = (values * inverses) @ np.square(left, out=left).T
+    return weights, leave_one_out(fitted, targets, leverage)
 
 
 def _losses(left_out: Array, targets: Array) -> Array:
