@@ -26,7 +26,7 @@ panels = {
 }
 
 grid = np.meshgrid(np.linspace(-1.4, 3.3, 300), np.linspace(-0.9, 2, 200))
-figure, axes = plt.subplots(1, 3, figsize=(10, 2.5), layout="constrained")
+figure, axes = plt.subplots(1, 3, figsize=(10, 2.3), layout="constrained")
 for ax, (title, (model, rows, classes)) in zip(axes, panels.items(), strict=True):
     regions = model.predict(np.reshape(grid, (2, -1)).T).reshape(grid[0].shape)
     ax.pcolormesh(*grid, regions, cmap=COLORS, alpha=0.15)

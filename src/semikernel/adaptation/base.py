@@ -1,6 +1,6 @@
 """The interface of classifiers that carry labels from a source domain to a target domain."""
 
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from sklearn.utils import Tags, check_random_state
@@ -36,7 +36,7 @@ class DomainAdapter(Classifier):
     `_fit_domains`, and provides `_project` and `_class_scores`.
     """
 
-    _stored = ("source_columns_",)
+    _stored: ClassVar[tuple[str, ...]] = ("source_columns_",)
 
     def transform(self, X: Rows, domain: Side = "target") -> Array:
         """The place of each row of `domain` in the space that both domains share."""

@@ -20,7 +20,10 @@ class StandardRBF(RBF):
     scaled to length 1 and not standardized.
     """
 
-    _stored = ("mean_", "scale_", "longest_")
+    _stored = ("mean_", "scale_", "longest_")  # type: ignore[assignment]
+
+    mean_: Any
+    scale_: Any
 
     def fit(self, X: Rows, y: Any = None) -> Self:
         X = check_rows(self, sample_rows(X, 5000), reset=True, dtype=np.float64)

@@ -30,7 +30,8 @@ class Moments(NamedTuple):
         return scatter + self.weight * np.outer(self.mean - center, self.mean - center)
 
     def plus(self, other: "Moments", weight: float = 1) -> "Moments":
-        return Moments(*(mine + weight * theirs for mine, theirs in zip(self, other, strict=True)))
+        gram, total = self.gram + weight * other.gram, self.total + weight * other.total
+        return Moments(gram, total, self.weight + weight * other.weight)
 
 
 def pair_moments(

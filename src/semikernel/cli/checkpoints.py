@@ -37,7 +37,7 @@ class Journal:
         self.checkpoint, self.every = checkpoint, every
         if output_suffix(output) not in ("", ".csv", ".tsv", ".txt", ".tab"):
             raise ValueError(f"{output} cannot be written row by row. End its name in .csv.")
-        self.model = load(checkpoint) if checkpoint and checkpoint.exists() else None
+        self.model: Any = load(checkpoint) if checkpoint and checkpoint.exists() else None
         if self.model and not hasattr(self.model, "position_"):
             raise ValueError(f"{checkpoint} is no checkpoint of stream. Give --model another name.")
         self.position: dict[str, Any] = dict(self.model.position_) if self.model else {}

@@ -47,7 +47,7 @@ class Domains:
         frames = [
             table.features(*names) for table, *names in zip(self.tables, targets, keys, strict=True)
         ]
-        self._encode(*frames, columns)
+        self._encode(frames[0], frames[1], columns)
 
     def describe(self, summary: Summary) -> None:
         for title, y in ("Source", self.y_source), ("Target", self.y):

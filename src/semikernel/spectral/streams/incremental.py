@@ -94,8 +94,8 @@ class IncrementalMSSKSC(Classifier):
 
     def fit(self, X: Rows, y: Any) -> Self:
         """Forget everything, and start from this batch, which must label two classes."""
-        for name in self._stored_attributes():
-            vars(self).pop(name, None)
+        for name in vars(self).keys() & self._stored_attributes():
+            delattr(self, name)
         X = self._start(X)
         self._learn(X, self._fit_labels(X, y))
         return self

@@ -80,7 +80,8 @@ class Watch(Storable):
         if len(strays) < (1 if clusters.size else MIN_CLUSTER_ROWS):
             return
         clusters.add(strays, np.zeros(len(strays), int))
-        is_linked = self._squares(clusters.rows_, clusters.rows_) <= self.reach_**2
+        # Few rows of a cluster are kept, so they lie farther apart than those of a class.
+        is_linked = self._squares(clusters.rows_, clusters.rows_) <= (2 * self.reach_) ** 2
         parts = connected_components(csr_array(is_linked), connection="strong")[1]
         numbers = np.zeros(parts.max() + 1, int)
         for number in np.unique(clusters.groups_[clusters.groups_ > 0])[::-1]:
