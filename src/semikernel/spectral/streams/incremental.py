@@ -169,6 +169,7 @@ class IncrementalMSSKSC(Classifier):
         return codes
 
     @np.errstate(under="ignore")
+    @serial_blas()
     def _learn(self, X: Array, codes: Array) -> None:
         is_labeled = codes != UNLABELED
         is_first = is_labeled.any() and (not self.memory_.size or self.scorer_.alpha_.shape[1] < 2)
@@ -239,19 +240,18 @@ class IncrementalMSSKSC(Classifier):
     def _review(self, *, must_solve: bool) -> None:
         """Look at the recent rows, and solve anew if the representatives have changed."""
         memory, watch, recent = self.memory_, self.watch_, self.recent_
-        with serial_blas():
-            memory.trim(self.n_representatives)
-            watch.measure(memory, recent)
-            if not memory.is_given_.all() and self.scorer_.alpha_.shape[1] < len(self.classes_):
-                watch.retract(memory, first_new=self.scorer_.alpha_.shape[1])
-            must_solve |= watch.hand_over(memory)
-            distances, nearest = watch.nearest(recent, memory.rows_)
-            is_reached = distances <= watch.reach_
-            watch.gather(recent[~is_reached])
-            if self.follow_drift and self.label_share_ < SCARCE and self.accuracy_ >= TRUSTED:
-                must_solve |= self._follow(recent[is_reached], nearest[is_reached])
-            if must_solve:
-                self._solve()
+        memory.trim(self.n_representatives)
+        watch.measure(memory, recent)
+        if not memory.is_given_.all() and self.scorer_.alpha_.shape[1] < len(self.classes_):
+            watch.retract(memory, first_new=self.scorer_.alpha_.shape[1])
+        must_solve |= watch.hand_over(memory)
+        distances, nearest = watch.nearest(recent, memory.rows_)
+        is_reached = distances <= watch.reach_
+        watch.gather(recent[~is_reached])
+        if self.follow_drift and self.label_share_ < SCARCE and self.accuracy_ >= TRUSTED:
+            must_solve |= self._follow(recent[is_reached], nearest[is_reached])
+        if must_solve:
+            self._solve()
         self.new_rows_ = 0
 
     def _follow(self, rows: Array, nearest: Array) -> bool:

@@ -1,5 +1,6 @@
 """Class scores on the representatives, which take in new labels without a new factorization."""
 
+from contextlib import nullcontext
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.linalg import lapack
 from semikernel.core.blocks import map_blocks
 from semikernel.core.distances import squared_norms
 from semikernel.core.storable import Storable
+from semikernel.core.threads import serial_blas
 from semikernel.core.types import Array
 from semikernel.kernels import Kernel
 
@@ -90,7 +92,8 @@ class Scorer(Storable):
 
     def __call__(self, X: Array) -> Array:
         alpha = self.alpha_
-        return map_blocks(lambda rows: self.similarities(rows) @ alpha, X, width=len(alpha))
+        with serial_blas() if len(X) <= 2000 else nullcontext():  # threads only slow a small batch
+            return map_blocks(lambda rows: self.similarities(rows) @ alpha, X, width=len(alpha))
 
 
 def _inverse_factor(gram: Array, ridges: Array | float) -> Array:
