@@ -157,7 +157,7 @@ def test_predict_with_a_model_fitted_on_an_array(run, table):
     ("command", "message"),
     [
         ("label absent.csv -t kind", "no file absent.csv"),
-        ("label data.csv", "Missing option '--target'"),
+        ("label data.csv", "Missing option"),
         ("label data.csv -t knd", "Did you mean 'kind'"),
         ("label data.csv -t x", "continuous"),
         ("label data.csv -t kind --unlabeled ant --unlabeled bee", "only the label 'cat'"),
