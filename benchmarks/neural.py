@@ -47,8 +47,9 @@ def split(folder, name, seed):
     return train_test_split(X.astype("float32"), y, test_size=0.2, stratify=y, random_state=seed)
 
 
-def mlp(seed):
-    network = MLPClassifier((256, 256), early_stopping=True, random_state=seed)
+def mlp(rows, seed=0):
+    # On small sets its early stopping ends training after a few dozen steps, and costs it dearly.
+    network = MLPClassifier((256, 256), early_stopping=rows >= 10_000, random_state=seed)
     return make_pipeline(StandardScaler(), network)
 
 
@@ -89,19 +90,14 @@ def accuracy_table(options, fits):
     print_table(["Set", "Published", *fits], rows)
 
 
-def blocks(options):
-    """Mean accuracy of each block over stratified 80/20 splits."""
-    accuracy_table(options, {b: partial(fit_network, b, options.device) for b in options.blocks})
-
-
-def peers(options):
-    """The same splits, for the LS-SVMs and the MLP."""
-    fits = {
-        "Primal LS-SVM": partial(fit_lssvm, "nystrom"),
-        "Dual LS-SVM": partial(fit_lssvm, "exact"),
-        "MLP": lambda X, y, seed: mlp(seed).fit(X, y),
+def accuracies(options):
+    """Mean accuracy over stratified 80/20 splits."""
+    fits = {block: partial(fit_network, block, options.device) for block in BLOCKS} | {
+        "primal": partial(fit_lssvm, "nystrom"),
+        "dual": partial(fit_lssvm, "exact"),
+        "MLP": lambda X, y, seed: mlp(len(y), seed).fit(X, y),
     }
-    accuracy_table(options, fits)
+    accuracy_table(options, {name: fits[name] for name in options.models or fits})
 
 
 def time_model(model, X, X_test, y, y_test):
@@ -112,10 +108,10 @@ def time_model(model, X, X_test, y, y_test):
 
 
 def speed_table(options, data):
-    models = {"maxout": NeuralKernelClassifier(device=options.device), "MLP": mlp(0)}
+    models = {"maxout": NeuralKernelClassifier(device=options.device), "MLP": mlp(len(data[0]))}
 
     def rows():
-        for name in options.models:
+        for name in options.models or models:
             figures, megabytes = isolated(time_model, models[name], *data)
             yield name, *figures, round(megabytes)
 
@@ -154,7 +150,7 @@ def image_table(options, heads, data, **settings):
         return kind(random_state=seed, **settings)
 
     def rows():
-        for head in heads:
+        for head in options.models or heads:
             tasks = (delayed(image_error)(model(head, s), *data) for s in range(options.seeds))
             errors, seconds = np.transpose(Parallel(options.jobs)(tasks))
             each = ", ".join(f"{error:.2f}" for error in errors)
@@ -215,8 +211,7 @@ def configure(parser):
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--jobs", type=int, default=1, help="fits to run at a time")
     parser.add_argument("--sets", type=words, default=[*PUBLISHED], help="comma-separated")
-    parser.add_argument("--blocks", type=words, default=BLOCKS, help="comma-separated")
-    parser.add_argument("--models", type=words, default=["maxout", "MLP"], help="to time")
+    parser.add_argument("--models", type=words, help="only these columns or rows of a table")
     parser.add_argument("--rows", type=int, default=50_000, help="for the part `generated`")
     parser.add_argument("--images", type=Path, help="for the part `images`")
     parser.add_argument("--large", action="store_true", help="six convolutions, not three")
@@ -224,5 +219,5 @@ def configure(parser):
 
 
 if __name__ == "__main__":
-    parts = (blocks, peers, covertype, generated, mnist, images, cross_domain)
+    parts = (accuracies, covertype, generated, mnist, images, cross_domain)
     run(__doc__, *parts, configure=configure)

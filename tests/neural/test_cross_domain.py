@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from contracts import ClassifierContract
 from contracts.samples import blobs
 from numpy.testing import assert_array_equal
 from scipy.spatial.distance import cosine
@@ -18,6 +19,20 @@ PAIRS = np.column_stack([np.arange(300)] * 2)
 def small(**parameters):
     quick = {"width": 16, "rank": 64, "epochs": 30, "learning_rate": 0.02}
     return CrossDomainClassifier(**quick | parameters)
+
+
+class TestCrossDomainClassifier(ClassifierContract):
+    digits_accuracy = 0.7
+    exempt = {
+        "test_scikit_learn_checks": "they call fit(X, y), without a source domain",
+        "test_cross_validation_scores_only_labeled_rows": "it gives no source domain",
+    }
+
+    def make(self):
+        return small(epochs=20)
+
+    def fit(self, X, y, **parameters):
+        return self.make().set_params(**parameters).fit(X, y, X_source=X[:, 1:], y_source=y)
 
 
 def fit_views(y=None, pairs=PAIRS, **parameters):

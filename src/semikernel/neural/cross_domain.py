@@ -133,8 +133,12 @@ device, verbose, unlabeled, random_state
         if not len(pairs):
             pairs = class_pairs(source.codes, target.codes, self.random_state)
         domains = dict(zip(SIDES, (source, target), strict=True))
+        # The target rows that training covers; with equal columns, the source stands for all.
+        is_covered = (target.codes != UNLABELED) | (target.X.shape[1] == source.X.shape[1])
+        is_covered[pairs[:, 1]] = True
+        covered = {"source": np.arange(len(source.codes)), "target": np.flatnonzero(is_covered)}
         self.scalers_ = {
-            side: ColumnScaler(drop_constant=False).fit(domain.X, np.arange(len(domain.codes)))
+            side: ColumnScaler(drop_constant=False).fit(domain.X, covered[side])
             for side, domain in domains.items()
         }
         self._train(domains, pairs)
