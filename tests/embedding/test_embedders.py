@@ -3,6 +3,7 @@
 import pickle
 import shutil
 import stat
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -103,7 +104,7 @@ def test_an_interrupted_run_resumes(monkeypatch, batches):
 
 
 def test_unreadable_images_are_named_and_get_zeros(tmp_path, photos):
-    (tmp_path / "cut.jpg").write_bytes(open(photos[0], "rb").read(3000))  # noqa: PTH123, SIM115
+    (tmp_path / "cut.jpg").write_bytes(Path(photos[0]).read_bytes()[:3000])
     Image.new("LA", (3, 1)).save(tmp_path / "speck.png")
     with pytest.warns(UserWarning, match="Cannot read") as notes:
         vectors = ImageEmbedder(root=str(tmp_path)).fit_transform(
@@ -167,6 +168,11 @@ class TestLocalModels:
         other.save_pretrained(classifier)
         with pytest.raises(ValueError, match="not those that this model was fitted with"):
             sk.load(tmp_path / "embedder.skm").transform(photos)
+
+    def test_damaged_weights_are_named(self, classifier, photos, tmp_path):
+        (tmp_path / "vit" / "model.safetensors").write_bytes(b"cut short")
+        with pytest.raises(ValueError, match="damaged"):
+            ImageEmbedder(classifier).fit(photos)
 
     def test_a_model_of_the_wrong_kind_is_refused(self, classifier, photos):
         with pytest.raises(ValueError, match="not a text model"):

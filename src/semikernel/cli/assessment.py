@@ -5,6 +5,7 @@ import warnings
 from pathlib import Path
 
 from semikernel.cli.dataset import Dataset
+from semikernel.cli.embedding import image_paths
 from semikernel.cli.methods import Fit
 from semikernel.cli.summary import Summary
 from semikernel.core.progress import step
@@ -56,7 +57,8 @@ def _write_report(path: Path, fit: Fit, data: Dataset, result: Assessment, seed:
         unlabeled=None,
         random_state=seed,
     )
-    shown = data.X[list(fit.model.encoder_.kinds_)].set_axis(data.row_numbers)
+    used = [name for name, kind in fit.model.encoder_.kinds_.items() if kind != "vector"]
+    shown = data.X[used or list(data.X)[:1]].set_axis(data.row_numbers)
     write_report(
         path,
         fit.model,
@@ -65,6 +67,7 @@ def _write_report(path: Path, fit: Fit, data: Dataset, result: Assessment, seed:
         result,
         next_rows=next_rows,
         table=shown,
+        images=image_paths(data.X, data.columns),
         title=data.file.name,
     )
 

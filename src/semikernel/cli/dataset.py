@@ -3,15 +3,22 @@
 import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from sklearn.base import clone
 
-from semikernel.cli.options import Columns, Labels, Reading
+from semikernel.cli.embedding import (
+    OwnVectors,
+    image_columns,
+    read_rows,
+    unreadable_rows,
+    with_embedders,
+)
+from semikernel.cli.options import Columns, Embedding, Labels, Reading
 from semikernel.cli.summary import Summary
 from semikernel.core.progress import track
 from semikernel.core.types import Array
@@ -41,8 +48,11 @@ class Dataset:
         The target's name in the file. The label (or `None`) and number of every row of the file.
     own_labels
         The labels that stand in the file as plain text, and so can be written back unescaped.
+    is_unreadable
+        Which rows name an image that cannot be read. They count as unlabeled.
     audited, offered
-        The positions of the rows in an audit batch, and in any batch.
+        The positions of the rows in an audit batch, and of those not to suggest: in any batch, or
+        unreadable.
     """
 
     def __init__(
@@ -52,12 +62,21 @@ class Dataset:
         reading: Reading,
         columns: Columns,
         labels: Labels,
+        embedding: Embedding | None = None,
         *,
         may_lack_target: bool = False,
         max_bytes: float = np.inf,
     ) -> None:
         self.file = file
         self.options = reading.options
+        if file.is_dir():
+            if not (embedding and embedding.embed):
+                images = ", or pass --embed for its images" if embedding else ""
+                raise ValueError(f"{file} is a folder. Give a table file{images}.")
+            target = target or "label"
+        vectors = OwnVectors(embedding.features) if embedding and embedding.features else None
+        if vectors or (embedding and embedding.embed):
+            max_bytes = np.inf  # their vectors are held in memory anyway
         if labels.files and target is None:
             raise ValueError("--labels needs --target, the name of the column of labels.")
         self.target = target or "label"
@@ -68,16 +87,22 @@ class Dataset:
         self.X = self.table.features(target and self.target)
         given = columns.kinds(list(self.X))
         self.columns = dict.fromkeys([*self._counters, *self._annotations(given)], "ignore") | given
+        if vectors:
+            vectors.require_rows(len(self.X))
+            self.X = vectors.attach(self.X)
+        self.is_unreadable = np.zeros(len(self.y), bool)
+        if embedding:
+            self._embed(embedding)
 
     @property
     def is_whole(self) -> bool:
         return len(self.table) == len(self.y)
 
-    @cached_property
+    @property
     def is_labeled(self) -> Array:
         return self.y.notna().to_numpy()
 
-    @cached_property
+    @property
     def label_counts(self) -> dict[Any, int]:
         return dict(sorted(Counter(self.y[self.is_labeled]).items()))
 
@@ -87,7 +112,7 @@ class Dataset:
 
     @property
     def offered(self) -> Array:
-        return _positions(self.batches)
+        return np.union1d(_positions(self.batches), np.flatnonzero(self.is_unreadable))
 
     def chunks(self) -> Iterator[tuple[slice, Table]]:
         """All rows of the file, in pieces, each with its positions."""
@@ -115,12 +140,19 @@ class Dataset:
         summary.add("Rows", f"{n:,}, with {n_labeled:,} labeled", rows=n, labeled=n_labeled)
         summary.add_counts("Labels", "labels", self.label_counts)
 
+    def _embed(self, options: Embedding) -> None:
+        self.columns = with_embedders(self.columns, self.X, self.file, options)
+        if images := image_columns(self.columns):
+            fitted = {name: clone(kind).fit(self.X[name]) for name, kind in images.items()}
+            self.is_unreadable = unreadable_rows(self.X, self.file, fitted)
+            self.y[self.is_unreadable] = None
+
     def _scan(self, target: str | None, is_optional: bool, max_bytes: float) -> pa.ChunkedArray:
         """Read the file once, and return the cells of the target."""
         sample = _Sample(max_bytes)
         cells: list[pa.Array] = []
         numbers, n = [], 0
-        for chunk in track(read_chunks(self.file, self.options), f"Reading {self.file}"):
+        for chunk in track(read_rows(self.file, self.options, self.target), f"Reading {self.file}"):
             if target is not None and (not is_optional or chunk.has(target)):
                 self.target = chunk.find(target)
                 cells += chunk.cells[self.target].chunks

@@ -5,15 +5,25 @@ from typing import Annotated
 
 import typer
 
-from semikernel.cli.options import AsJson, Columns, Labels, Reading, Seed, TableFile, Target
+from semikernel.cli.options import (
+    AsJson,
+    Columns,
+    Embedding,
+    Labels,
+    OptionalTarget,
+    Reading,
+    Seed,
+    TableOrFolder,
+    required_target,
+)
 from semikernel.cli.outputs import check_outputs
 from semikernel.cli.summary import Summary
 
 
 def evaluate(
-    file: TableFile,
+    file: TableOrFolder,
     *,
-    target: Target,
+    target: OptionalTarget = None,
     plot: Annotated[
         Path | None, typer.Option(help="Draw the learning curves into a .png, .svg or .pdf file.")
     ] = None,
@@ -25,6 +35,7 @@ def evaluate(
     as_json: AsJson = False,
     labels: Labels,
     columns: Columns,
+    embedding: Embedding,
     reading: Reading,
 ) -> None:
     """Compare methods on your own labels, and see what more labels would bring.
@@ -36,8 +47,8 @@ def evaluate(
 
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise ValueError(f"Cannot draw {plot}: end its name in .png, .svg or .pdf.")
-    check_outputs([plot], [file, *labels.files])
-    data = Dataset(file, target, reading, columns, labels)
+    check_outputs([plot], [file, embedding.features, *labels.files])
+    data = Dataset(file, required_target(target, file), reading, columns, labels, embedding)
     data.require_two_classes()
     curves = compare(
         data.X,

@@ -8,24 +8,26 @@ from typer import Option
 from semikernel.cli.options import (
     AsJson,
     Columns,
+    Embedding,
     Labels,
     ModelOutput,
+    OptionalTarget,
     Output,
     Overwrite,
     Predictions,
     Reading,
     Seed,
-    TableFile,
-    Target,
+    TableOrFolder,
+    required_target,
 )
 from semikernel.cli.outputs import check_outputs, table_output
 from semikernel.cli.summary import Summary
 
 
 def label(
-    file: TableFile,
+    file: TableOrFolder,
     *,
-    target: Target,
+    target: OptionalTarget = None,
     output: Output = None,
     model: ModelOutput = None,
     report: Annotated[Path | None, Option(help="Write an HTML page about the result.")] = None,
@@ -50,6 +52,7 @@ def label(
     as_json: AsJson = False,
     labels: Labels,
     columns: Columns,
+    embedding: Embedding,
     reading: Reading,
 ) -> None:
     """Label every row of a table from the few that have a label.
@@ -64,12 +67,20 @@ def label(
     from semikernel.io.tables.writing import kept_columns
 
     output = table_output(output, file, "labeled", overwrite)
-    check_outputs([output, model, report], [file, *labels.files], overwrite)
+    check_outputs([output, model, report], [file, embedding.features, *labels.files], overwrite)
     if method != "auto" and (report or predictions.novelty):
         raise ValueError(f"--report and --novelty need --method auto, not {method}.")
     chosen = methods.METHODS[method]
     estimator = chosen.estimator(seed)
-    data = Dataset(file, target, reading, columns, labels, max_bytes=chosen.max_bytes)
+    data = Dataset(
+        file,
+        required_target(target, file),
+        reading,
+        columns,
+        labels,
+        embedding,
+        max_bytes=chosen.max_bytes,
+    )
     data.require_two_classes()
     # A clash of names should not wait for the fit.
     kept_columns(data.table, [f"{data.target}_predicted", f"{data.target}_confidence"])
@@ -80,7 +91,8 @@ def label(
     with table_writer(output, verbatim=data.own_labels) as write:
         for span, chunk in data.chunks():
             novelty = estimator.novelty_ if predictions.novelty else None
-            write(chunk, added.of(fit.probabilities(span), data.y.iloc[span], novelty))
+            given, skipped = data.y.iloc[span], data.is_unreadable[span]
+            write(chunk, added.of(fit.probabilities(span), given, novelty, skipped))
     if model:
         save(fit.model, model)
 

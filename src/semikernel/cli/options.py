@@ -15,6 +15,12 @@ if TYPE_CHECKING:
 TableFile = Annotated[
     Path, Argument(help="A CSV, TSV, Parquet or Excel file, or - for standard input.")
 ]
+TableOrFolder = Annotated[
+    Path,
+    Argument(
+        help="A CSV, TSV, Parquet or Excel file, - for standard input, or a folder of images."
+    ),
+]
 _TARGET = Option("--target", "-t", help="The column of labels; an empty cell means unlabeled.")
 Target = Annotated[str, _TARGET]
 OptionalTarget = Annotated[str | None, _TARGET]
@@ -27,6 +33,9 @@ Output = Annotated[
 ModelOutput = Annotated[Path | None, Option("--model", help="Save the model here, for predict.")]
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Allow replacing an input, or a file that was not named.")
+]
+Features = Annotated[
+    Path | None, Option(metavar="FILE", help="A .npy matrix with your own vector for each row.")
 ]
 AsJson = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
 Seed = Annotated[
@@ -69,7 +78,8 @@ class Columns:
         list[str] | None,
         Option(
             metavar="NAME=TYPE",
-            help="Use a column as number, category, text, date, date-dmy or date-mdy. Repeatable.",
+            help="Use a column as number, category, text, date, date-dmy, date-mdy, vector or "
+            "image. Repeatable.",
         ),
     ] = None
     ignore: Annotated[
@@ -126,6 +136,23 @@ class Labels(LabelSpelling):
 
 
 @dataclass(frozen=True)
+class Embedding:
+    embed: Annotated[
+        bool,
+        Option("--embed", help="Read texts and images with pretrained models, downloaded once."),
+    ] = False
+    text_model: Annotated[
+        str | None, Option(metavar="NAME", help="For --embed: a Hugging Face name, or a folder.")
+    ] = None
+    image_model: Annotated[str | None, Option(metavar="NAME", help="The same, for images.")] = None
+    features: Features = None
+
+    def __post_init__(self) -> None:
+        if (self.text_model or self.image_model) and not self.embed:
+            raise ValueError("--text-model and --image-model choose how to --embed. Pass that too.")
+
+
+@dataclass(frozen=True)
 class Predictions:
     min_confidence: Annotated[
         float, Option(min=0, max=1, help="Leave rows with a lower confidence blank.")
@@ -134,6 +161,13 @@ class Predictions:
     novelty: Annotated[
         bool, Option("--novelty", help="Add how unlike any labeled row each row is, from 0 to 1.")
     ] = False
+
+
+def required_target(target: str | None, file: Path) -> str:
+    """A folder's labels need no column name."""
+    if target is None and not file.is_dir():
+        raise ValueError("Missing option '--target'. Name the column that holds the labels.")
+    return target or "label"
 
 
 def pairs(values: list[str] | None, flag: str) -> dict[str, str]:

@@ -7,11 +7,12 @@ from typer import Argument, Option
 
 from semikernel.cli.options import (
     AsJson,
+    Features,
     Output,
     Overwrite,
     Predictions,
     Reading,
-    TableFile,
+    TableOrFolder,
 )
 from semikernel.cli.outputs import check_outputs, table_output
 from semikernel.cli.summary import Summary
@@ -19,31 +20,40 @@ from semikernel.cli.summary import Summary
 
 def predict(
     model: Annotated[Path, Argument(help="A model file, as label --model saves it.")],
-    file: TableFile,
+    file: TableOrFolder,
     *,
     output: Output = None,
     target: Annotated[
         str | None, Option("--target", "-t", help="Name the added columns after this instead.")
     ] = None,
     predictions: Predictions,
+    features: Features = None,
+    embed: Annotated[
+        bool,
+        Option("--embed", help="Download the model's pretrained encoders if they are missing."),
+    ] = False,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
     reading: Reading,
 ) -> None:
     """Label new rows with a saved model. The file may be larger than memory."""
+    from semikernel.cli.embedding import NewRows
     from semikernel.cli.predictions import PredictionColumns
     from semikernel.cli.saved import load_for_tables
     from semikernel.core.progress import track
-    from semikernel.io.tables import read_chunks, table_writer
+    from semikernel.io.tables import table_writer
 
     output = table_output(output, file, "labeled", overwrite)
-    check_outputs([output], [model, file], overwrite)
+    check_outputs([output], [model, file, features], overwrite)
     saved = load_for_tables(model)
     columns = PredictionColumns(target or saved.target, saved.classes, predictions)
+    rows = NewRows(saved.model, file, features, download=embed)
     n = 0
     with table_writer(output) as write:
-        for chunk in track(read_chunks(file, reading.options), f"Labeling {file}"):
-            write(chunk, columns.of_model(saved.model, saved.rows(chunk, columns.target)))
+        chunks = rows.read(reading.options, columns.target)
+        for chunk, frame, is_unreadable in track(chunks, f"Labeling {file}"):
+            X = saved.rows(frame, columns.target)
+            write(chunk, columns.of_model(saved.model, X, skipped=is_unreadable))
             n += len(chunk)
     summary = Summary()
     summary.add("Rows", f"{n:,}", rows=n)

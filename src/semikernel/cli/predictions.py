@@ -25,21 +25,28 @@ class PredictionColumns:
         self.counts = Counter(dict.fromkeys(self.classes, 0))
         self.n_blank = 0
 
-    def of_model(self, model: Any, X: Any, given: Any = None) -> dict[str, Any]:
+    def of_model(
+        self, model: Any, X: Any, given: Any = None, skipped: Any = False
+    ) -> dict[str, Any]:
         """Ask `model` about the rows X. One without probabilities gives no confidence."""
         if self.options.novelty and not hasattr(model, "novelty"):
             raise ValueError("This model has no novelty score. Leave out --novelty.")
         if hasattr(model, "predict_proba"):
             novelty = model.novelty(X) if self.options.novelty else None
-            return self.of(model.predict_proba(X), given, novelty)
+            return self.of(model.predict_proba(X), given, novelty, skipped)
         if self.options != Predictions():
             raise ValueError("This model has no probabilities. Leave out the options for them.")
         predicted = model.predict(X)
         self.counts.update(predicted.tolist())
         return {f"{self.target}_predicted": predicted}
 
-    def of(self, probabilities: Array, given: Any = None, novelty: Any = None) -> dict[str, Any]:
-        """The columns for these probabilities. A row with a `given` label keeps it, for certain."""
+    def of(
+        self, probabilities: Array, given: Any = None, novelty: Any = None, skipped: Any = False
+    ) -> dict[str, Any]:
+        """The columns for these probabilities. A row with a `given` label keeps it, for certain.
+
+        The rows that the mask `skipped` marks get empty cells.
+        """
         is_given = (
             np.zeros(len(probabilities), bool) if given is None else np.asarray(pd.notna(given))
         )
@@ -49,7 +56,7 @@ class PredictionColumns:
             probabilities[is_given] = one_hot(codes, len(self.classes))
         codes = probabilities.argmax(axis=1)
         confidence = probabilities.max(axis=1).round(_DECIMALS)
-        is_blank = confidence < self.options.min_confidence
+        is_blank = (confidence < self.options.min_confidence) | skipped
         counts = np.bincount(codes[~is_given & ~is_blank], minlength=len(self.classes))
         self.counts.update(dict(zip(self.classes, counts.tolist(), strict=True)))
         self.n_blank += int(is_blank.sum())
@@ -62,6 +69,10 @@ class PredictionColumns:
         if self.options.probabilities:
             for name, column in zip(self.classes, probabilities.round(_DECIMALS).T, strict=True):
                 columns[f"probability_{name}"] = column
+        if np.any(skipped):
+            columns |= {
+                name: np.where(skipped, np.nan, columns[name]) for name in list(columns)[1:]
+            }
         return {f"{self.target}_{name}": values for name, values in columns.items()}
 
     def describe(self, summary: Summary) -> None:

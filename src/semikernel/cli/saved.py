@@ -13,7 +13,6 @@ from semikernel.encoding.added import added_columns
 from semikernel.encoding.columns import NumberColumn
 from semikernel.encoding.frames import find_column
 from semikernel.io.models import load
-from semikernel.io.tables import Table
 
 
 @dataclass(frozen=True)
@@ -22,9 +21,8 @@ class SavedModel:
     target: str
     classes: Array
 
-    def rows(self, chunk: Table, target: str) -> Any:
+    def rows(self, frame: pd.DataFrame, target: str) -> Any:
         """What the model takes. One that was fitted on plain numbers needs just those columns."""
-        frame = chunk.features()
         if getattr(self.model, "encoder_", None) is not None:
             return frame
         names = getattr(self.model, "feature_names_in_", None)

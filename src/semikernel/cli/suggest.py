@@ -9,12 +9,13 @@ from typer import Option
 from semikernel.cli.options import (
     AsJson,
     Columns,
+    Embedding,
     Labels,
     Output,
     Overwrite,
     Reading,
     Seed,
-    TableFile,
+    TableOrFolder,
     Target,
 )
 from semikernel.cli.outputs import check_outputs
@@ -22,7 +23,7 @@ from semikernel.cli.summary import Summary, shortened
 
 
 def suggest(
-    file: TableFile,
+    file: TableOrFolder,
     *,
     target: Target = "label",
     n: Annotated[int, Option("-n", min=1, help="How many rows to suggest.")] = 20,
@@ -38,6 +39,7 @@ def suggest(
     as_json: AsJson = False,
     labels: Labels,
     columns: Columns,
+    embedding: Embedding,
     reading: Reading,
 ) -> None:
     """List the rows to label next, best first.
@@ -52,8 +54,8 @@ def suggest(
     if audit and find_class is not None:
         raise ValueError("--audit draws at random, so it cannot look for a --class. Choose one.")
     output = output or (None if as_json else Path("-"))
-    check_outputs([output], [file, *labels.files], overwrite)
-    data = Dataset(file, target, reading, columns, labels, may_lack_target=True)
+    check_outputs([output], [file, embedding.features, *labels.files], overwrite)
+    data = Dataset(file, target, reading, columns, labels, embedding, may_lack_target=True)
     if not labels.files and not data.table.has(target):
         warnings.warn(f"{file} has no column {target!r} yet, so no row is labeled.", stacklevel=1)
     if output and output.is_file() and not overwrite:

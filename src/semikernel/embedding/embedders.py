@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from safetensors import SafetensorError
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
@@ -112,8 +113,11 @@ class Embedder(TransformerMixin, Storable):
                     f"The files of {self.model} are not those that this model was fitted with. "
                     "Restore them, or fit again."
                 )
-            with step(f"Loading {self.model}"):
-                self._network = self._load(folder)
+            try:
+                with step(f"Loading {self.model}"):
+                    self._network = self._load(folder)
+            except SafetensorError as error:
+                raise ValueError(f"The weights in {folder} are damaged. Get a new copy.") from error
         return self._network
 
     def __getstate__(self) -> dict[str, Any]:

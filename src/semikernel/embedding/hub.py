@@ -33,7 +33,7 @@ def locate(model: str, revision: str | None, *, download: bool) -> Path:
     try:
         with step(f"Downloading {model}"):
             return snapshot(local=False)
-    except (OSError, ValueError) as error:
+    except Exception as error:  # the errors of its HTTP client have no narrower base
         raise OSError(
             f"Cannot download the pretrained model {model} ({type(error).__name__}). Check its "
             "name and your connection to the Hugging Face Hub, or name a folder that holds it."

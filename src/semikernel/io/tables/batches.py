@@ -48,7 +48,8 @@ class Batch:
         theirs, added = chunk.features(), added_columns(self.features.columns)
         shared = [name for name in self.features if name not in added and chunk.has(name)]
         pairs = [(pa.array(self.features[n]), pa.array(theirs[chunk.find(n)])) for n in shared]
-        if self.numbers is not None:
+        # A new image shifts the rows of a folder, so there the path tells them apart.
+        if self.numbers is not None and chunk.source.format != "folder":
             wanted, found = pd.Index(self.numbers), pd.Index(chunk.row_numbers)
         elif shared:
             wanted, found = (pd.Index(_keys(cells)) for cells in pairs[0])

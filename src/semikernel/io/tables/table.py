@@ -34,7 +34,7 @@ class Source:
     """How a file was written, so that its rows can be written back the same way."""
 
     name: str
-    format: Literal["text", "workbook", "parquet"]
+    format: Literal["text", "workbook", "parquet", "folder"]
     #: The column names as written, which may be empty or repeat.
     header: Sequence[str]
     separator: str = ","
