@@ -11,7 +11,7 @@ from semikernel.core.labels import UNLABELED, one_hot
 from semikernel.core.types import Array
 from semikernel.graph.affinity import NeighborGraph
 
-#: Logits are scores of unit size times this.
+#: The slope from scores to logits while labels spread.
 SHARPNESS = 6
 N_ROUNDS, N_STEPS = 4, 3
 #: The part that the starting scores keep in each round of spreading.
@@ -32,13 +32,13 @@ class Beliefs:
     shares: Array
     firmness: float
 
-    def logits(self, scores: Array) -> Array:
-        logits = SHARPNESS * unit(scores)
+    def logits(self, scores: Array, slope: float) -> Array:
+        logits = slope * unit(scores) + np.log(self.shares)
         return logits + share_offsets(logits, self.shares, self.firmness)
 
     def probabilities(self, scores: Array) -> Array:
         """For the first len(scores) rows; a labeled row is certain."""
-        probabilities = softmax(self.logits(scores).astype(np.float32), axis=1)
+        probabilities = softmax(self.logits(scores, SHARPNESS).astype(np.float32), axis=1)
         labeled = np.flatnonzero(self.codes[: len(scores)] != UNLABELED)
         probabilities[labeled] = one_hot(self.codes[labeled], len(self.shares))
         return probabilities

@@ -38,22 +38,28 @@ def graph_candidate(view: str, rows: Array, seed: int) -> Candidate:
     return Candidate(view, "spectral + rbf", spectral + gaussian, embedded, spectral=spectral)
 
 
-def cluster_candidates(graphs: Sequence[Candidate], n_classes: int) -> list[Candidate]:
-    """For each graph that falls into as many parts as there are classes, a kernel of those parts.
+def cluster_candidates(
+    graphs: Sequence[Candidate], codes: Array, anchors: Array
+) -> list[Candidate]:
+    """For each graph that falls into one part for each class, a kernel of those parts.
 
-    Such a coincidence is evidence that needs no label, so it raises the odds up to 200-fold.
+    Such a coincidence says more than a few labels can, so it raises the odds up to 200-fold.
     """
+    n_classes, is_same = len(np.unique(codes[anchors])), codes[anchors, None] == codes[anchors]
     candidates = []
     for graph in graphs:
         assert graph.spectral is not None
         eigenvalues = graph.spectral.eigenvalues_
-        if len(eigenvalues) <= 5 * n_classes:
+        if not 1 < n_classes < len(eigenvalues) / 5:
             continue
         inside, outside = eigenvalues[n_classes - 1 : n_classes + 1]
         gap = outside / (5 * inside + 1e-6)  # even a plain chain of rows has a ratio of 4
-        if gap > 1:
-            kernel = graph.spectral.with_transfer(width=outside / graph.spectral.unit_ / 2)
-            rows = kernel.node_features(kernel.graph_.nodes_).astype(np.float64)
+        if gap <= 1:
+            continue
+        kernel = graph.spectral.with_transfer(width=outside / graph.spectral.unit_ / 2)
+        rows = kernel.node_features(kernel.graph_.nodes_).astype(np.float64)
+        is_together = rows[anchors] @ rows[anchors].T > 0.5
+        if is_together[is_same].mean() > 0.8 and is_together[~is_same].mean() < 0.2 / n_classes:
             candidates.append(Candidate(graph.view, "clusters", kernel, rows, min(gap**2, 200)))
     return candidates
 

@@ -39,7 +39,7 @@ class SemiKernelClassifier(Classifier):
         Weights by class, which multiply the probabilities; or "balanced", with which a rare
         class counts as much as a common one.
     class_shares
-        The known share of each class among the rows, by class. By default they are estimated.
+        Known shares of the rows, by class. Those left out are estimated.
     unlabeled
         The value in `y` that marks an unlabeled row, besides None, NaN and "".
 
@@ -153,29 +153,26 @@ class SemiKernelClassifier(Classifier):
         return numbers, codes, Survey(numbers, codes, groups, draw_seed(self.random_state))
 
     def _label(self, survey: Survey, X: Matrix, codes: Array) -> Labeling:
-        shares = None
-        if self.class_shares is not None:
-            shares = self._by_class("class_shares", default=np.nan)
-            shares /= shares.sum()
-        return label_rows(survey, X, codes, len(self.classes_), shares)
+        shares = self._by_class("class_shares", default=np.nan)
+        if np.isnan(shares).any() and np.nansum(shares) >= 1:
+            raise ValueError("class_shares add up to 1 or more, but leave out a class.")
+        return label_rows(survey, X, codes, shares)
 
     def _class_offsets(self, logits: Array) -> Array:
-        if self.class_weight is None:
-            return np.zeros(len(self.classes_))
         if self.class_weight == "balanced":
             return -np.log(softmax(logits, axis=1).mean(axis=0) * len(self.classes_))
         return np.log(self._by_class("class_weight", default=1))
 
     def _by_class(self, parameter: str, default: float) -> Array:
-        given, classes = getattr(self, parameter), self.classes_.tolist()
+        given, classes = getattr(self, parameter) or {}, self.classes_.tolist()
         if not isinstance(given, Mapping):
             raise ValueError(f"{parameter} must map classes to numbers; got {given!r}.")
-        for label in given.keys() - set(classes):
-            raise ValueError(f"{parameter} names {label!r}, but no row has that label.")
-        values = np.array([given.get(label, default) for label in classes], dtype=float)
-        for label in self.classes_[~((values > 0) & np.isfinite(values))].tolist():
-            raise ValueError(f"{parameter} needs a positive number for the class {label!r}.")
-        return values
+        for label, value in given.items():
+            if label not in classes:
+                raise ValueError(f"{parameter} names {label!r}, but no row has that label.")
+            if not 0 < value < np.inf:
+                raise ValueError(f"{parameter} needs a positive number for {label!r}; got {value}.")
+        return np.array([given.get(label, default) for label in classes], dtype=float)
 
     def _numbers(self, X: Rows) -> Matrix:
         check_is_fitted(self, "view_")

@@ -8,14 +8,16 @@ from scipy.special import expit
 from semikernel.auto.beliefs import unit
 from semikernel.auto.candidates import cluster_candidates
 from semikernel.auto.forest import tree_vote
-from semikernel.auto.regression import TEMPERING, centered_targets, kernel_vote
+from semikernel.auto.regression import centered_targets, kernel_vote
 from semikernel.auto.survey import Survey
-from semikernel.auto.views import STANDARDIZED, View, principal_view
+from semikernel.auto.views import OWN_SCALE, STANDARDIZED, View, principal_view
 from semikernel.core.labels import UNLABELED
 from semikernel.core.types import Array
 from semikernel.graph.affinity import NeighborGraph
 
-TREE_ODDS = 0.4
+#: The prior odds of the trees. Distances mean less where columns have different units.
+ONE_UNIT_ODDS, MIXED_UNITS_ODDS = 0.4, 3
+LEAD_TEMPERING = 0.25
 #: A view with less weight than this stays out of the learned metric.
 MIN_VIEW_WEIGHT = 0.03
 MAX_IMPORTANT_COLUMNS = 50
@@ -35,7 +37,7 @@ class FirstStage:
 
 def first_stage(survey: Survey, codes: Array, anchors: Array, n_classes: int) -> FirstStage:
     codes = codes[: survey.sample.shape[0]]
-    candidates = survey.candidates + cluster_candidates(survey.graphs, n_classes)
+    candidates = survey.candidates + cluster_candidates(survey.graphs, codes, anchors)
     vote = kernel_vote(candidates, codes, anchors, n_classes)
     scores, held_out, trees, views = unit(vote.scores), unit(vote.held_out), 0.0, []
     if STANDARDIZED in survey.views:
@@ -48,7 +50,8 @@ def first_stage(survey: Survey, codes: Array, anchors: Array, n_classes: int) ->
         targets = centered_targets(codes[anchors], n_classes)
         lead = _log_fitness(votes_held_out, targets) - _log_fitness(held_out, targets)
         kernel_odds = sum(weight * c.prior for c, weight in vote.weights)
-        trees = float(expit(TEMPERING * lead + np.log(TREE_ODDS / kernel_odds)))
+        odds = ONE_UNIT_ODDS if OWN_SCALE in survey.views else MIXED_UNITS_ODDS
+        trees = float(expit(LEAD_TEMPERING * lead + np.log(odds / kernel_odds)))
         scores = (1 - trees) * scores + trees * unit(votes)
         held_out = (1 - trees) * held_out + trees * votes_held_out
         if trees > MIN_VIEW_WEIGHT:

@@ -19,7 +19,9 @@ def tree_vote(
     few labels cannot spare.
     """
     random = np.random.RandomState(seed)
-    known, labels = X[labeled], codes[labeled]
+    labels = codes[labeled]
+    # The copies get no weight. They keep scikit-learn from taking lone labels for a regression.
+    known, targets = np.tile(X[labeled], (2, 1)), np.tile(labels, 2)
     tree = ExtraTreeClassifier(max_features=int(1.5 * X.shape[1] ** 0.5), random_state=random)
     votes, held_out = (np.zeros((n, n_classes)) for n in (len(X), len(labels)))
     importances = np.full(X.shape[1], 1e-9)
@@ -27,7 +29,8 @@ def tree_vote(
         for _ in range(N_ROUNDS):
             folds = np.lexsort((random.rand(len(labels)), labels)).argsort() % N_FOLDS
             for fold in range(N_FOLDS):
-                tree.fit(known, labels, sample_weight=1.0 * (folds != fold), check_input=False)
+                weights = np.concatenate([folds != fold, np.zeros(len(labels))])
+                tree.fit(known, targets, sample_weight=weights, check_input=False)
                 vote = tree.predict_proba(X, check_input=False)
                 votes[:, tree.classes_] += vote
                 held_out[:, tree.classes_] += vote[labeled] * (folds == fold)[:, None]

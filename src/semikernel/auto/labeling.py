@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
 
-from semikernel.auto.beliefs import SHARPNESS, Beliefs, unit
-from semikernel.auto.calibration import calibrate
+from semikernel.auto.beliefs import Beliefs, unit
+from semikernel.auto.calibration import blend, fit_slope
 from semikernel.auto.candidates import (
     Candidate,
     cluster_candidates,
@@ -17,7 +16,7 @@ from semikernel.auto.field import Field
 from semikernel.auto.first_stage import FirstStage, first_stage
 from semikernel.auto.metric import learn_metric
 from semikernel.auto.regression import kernel_vote
-from semikernel.auto.shares import estimate_shares
+from semikernel.auto.shares import class_shares
 from semikernel.auto.survey import Survey
 from semikernel.auto.trend import Trend
 from semikernel.auto.views import View, combine
@@ -28,7 +27,7 @@ from semikernel.core.types import Array, Matrix
 
 #: Rows in the final graph. Any others are labeled as new rows are.
 MAX_NODES = 100_000
-ESTIMATED_FIRMNESS, KNOWN_FIRMNESS = 0.9, 0.99
+ESTIMATED_FIRMNESS, KNOWN_FIRMNESS = 0.85, 0.99
 
 
 @dataclass
@@ -48,19 +47,20 @@ class Labeling:
     kernel: Candidate
 
 
-def label_rows(
-    survey: Survey, X: Matrix, codes: Array, n_classes: int, shares: Array | None
-) -> Labeling:
-    """Label the rows of X, whose `codes` may leave out labels that the survey saw."""
-    codes = codes[survey.order]
+def label_rows(survey: Survey, X: Matrix, codes: Array, shares: Array) -> Labeling:
+    """Label the rows of X, whose `codes` may leave out labels that the survey saw.
+
+    `shares` has each class's known share of the rows, or NaN.
+    """
+    codes, n_classes = codes[survey.order], len(shares)
     counts = np.bincount(codes[codes != UNLABELED], minlength=n_classes)
     anchors = np.flatnonzero(codes[: survey.n_anchors] != UNLABELED)
     with step("Weighing kernels"):
         first = first_stage(survey, codes, anchors, n_classes)
-    firmness = ESTIMATED_FIRMNESS if shares is None else KNOWN_FIRMNESS
-    if shares is None:
-        predicted = softmax(SHARPNESS * unit(first.scores), axis=1).mean(axis=0)
-        shares = estimate_shares(counts, predicted)
+    held_out = unit(first.held_out)
+    slope = fit_slope(held_out, codes[anchors])
+    firmness = ESTIMATED_FIRMNESS if np.isnan(shares).all() else KNOWN_FIRMNESS
+    shares = class_shares(counts, slope * unit(first.scores), slope * held_out, shares)
     beliefs = Beliefs(codes[:MAX_NODES], shares, firmness)
 
     with step("Learning a metric"):
@@ -70,11 +70,11 @@ def label_rows(
     with step("Spreading the labels"):
         final = graph_candidate("learned", nodes, survey.seed)
         # A learned metric opens gaps of its own, so only those seen before it are evidence.
-        clusters = cluster_candidates([final] if first.is_clustered else [], n_classes)
-        logits = _second_stage(first, final, clusters, nodes, beliefs, anchors)
+        clusters = cluster_candidates([final] if first.is_clustered else [], codes, anchors)
+        scores, earlier = _second_stage(first, final, clusters, nodes, beliefs, anchors)
     features = clusters[0].rows if clusters else final.rows[0]
     novelty = _novelty(features, features[anchors])
-    logits = calibrate(logits, novelty, SHARPNESS * unit(first.held_out), codes[anchors])
+    logits = blend(beliefs.logits(scores, slope), beliefs.logits(earlier, slope), novelty)
 
     assert final.spectral is not None
     field = Field(final.spectral.graph_)
@@ -111,8 +111,11 @@ def _second_stage(
     nodes: Array,
     beliefs: Beliefs,
     anchors: Array,
-) -> Array:
-    """Vote again in the learned view. The first stage counts more if it distrusted graphs."""
+) -> tuple[Array, Array]:
+    """Scores from a vote in the learned view, and the first stage's scores on the same rows.
+
+    The less the first stage trusted graphs, the more of it is kept.
+    """
     assert final.spectral is not None
     plain = [plain_candidate("learned", nodes, gamma, 0.1) for gamma in (None, 0.5, 3)]
     vote = kernel_vote([final, *clusters, *plain], beliefs.codes, anchors, len(beliefs.shares))
@@ -121,9 +124,8 @@ def _second_stage(
         earlier = np.vstack([earlier, Trend().fit(nodes[:n], earlier)(nodes[n:])])
     scores = unit(vote.scores)
     spread = beliefs.spread(scores + 0.5 * earlier, [(final.spectral.graph_, 1)])
-    kept = 0.1 + 0.4 * (1 - sum(weight for _, weight in first.graphs))
-    sm = 0.5
-    return beliefs.logits((1 - kept) * ((1 - sm) * scores + sm * spread) + kept * earlier)
+    kept = 0.5 * (1 - sum(weight for _, weight in first.graphs))
+    return (1 - kept) * (scores + spread) / 2 + kept * earlier, earlier
 
 
 def _novelty(features: Array, labeled: Array) -> Array:

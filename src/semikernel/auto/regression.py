@@ -15,7 +15,7 @@ from semikernel.core.threads import thread_map
 from semikernel.core.types import Array, Rows
 
 #: Noise variances, as shares of the kernel's mean diagonal.
-NOISES = np.array([0.004, 0.02, 0.1, 0.4])
+NOISES = np.array([0.004, 0.02, 0.1, 0.4, 1.5])
 #: The evidence is flattened by this power, since a mix errs less than its best-looking member.
 TEMPERING = 0.4
 MIN_WEIGHT = 0.04

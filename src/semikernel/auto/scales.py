@@ -62,9 +62,16 @@ class ColumnSummary:
         values = np.sort(np.ascontiguousarray(X[:, columns].T, dtype=np.float64))
         positions = np.round(np.array([0, 0.01, 0.16, 0.5, 0.84, 0.99, 1]) * (len(X) - 1))
         least, self.low, under, self.median, over, high, most = values[:, positions.astype(int)].T
-        self.columns, self.is_indicator = columns, is_indicator
+        self.columns = columns
+        self.is_indicator = is_indicator
+        is_two_valued = ((values == least[:, None]) | (values == most[:, None])).all(axis=1)
         self.is_varied = most > least
         self.range = _first_positive(high - self.low, most - least, 1)
+        ranges = self.range[self.is_varied] if self.is_varied.any() else self.range
+        narrow, self.wide = np.quantile(ranges, [0.1, 0.9])
+        self.share_a_unit = self.wide < SAME_UNIT_RATIO * narrow and not is_indicator.any()
+        if not self.share_a_unit:
+            self.is_indicator = is_indicator | is_two_valued
         self.spread = _first_positive((over - under) / 2, self.range / 2)
         self.filled = (values != self.low[:, None]).mean(axis=1)
         self._sample = X
@@ -74,16 +81,14 @@ class ColumnSummary:
         knee = 1.5 * self.spread
         scale = Scale(self.columns, self.median, knee, np.ones(len(knee)))
         deviation = _first_positive(scale(self._sample).std(axis=0), 1)
-        scale.gain = np.where(self.is_indicator, 1 / np.arcsinh(self.range / knee), 1 / deviation)
+        scale.gain = np.where(self.is_indicator, 1.5 / np.arcsinh(self.range / knee), 1 / deviation)
         return scale
 
     def own(self) -> Scale:
         """The columns' own scale if they seem to share a unit, else equal ranges."""
-        ranges = self.range[self.is_varied] if self.is_varied.any() else self.range
-        narrow, wide = np.quantile(ranges, [0.1, 0.9])
-        if wide >= SAME_UNIT_RATIO * narrow or self.is_indicator.any():
+        if not self.share_a_unit:
             return Scale(self.columns, self.low, self.range, np.ones(len(self.range)))
-        gain = np.minimum(self.range / wide, SAME_UNIT_RATIO**0.5)
+        gain = np.minimum(self.range / self.wide, SAME_UNIT_RATIO**0.5)
         return Scale(self.columns, self.low, self.range, gain)
 
     def counts(self) -> Scale:

@@ -9,11 +9,24 @@ from semikernel.core.types import Array
 CONCENTRATIONS, ODDS = np.array([1.0, 4, 16, 1000]), np.array([1, 1, 1, 3])
 
 
-def estimate_shares(label_counts: Array, predicted: Array) -> Array:
-    """Posterior mean shares, given the labels and the mean predicted probabilities.
+def class_shares(label_counts: Array, logits: Array, held_out: Array, known: Array) -> Array:
+    """The `known` shares, and estimates where those are NaN."""
+    is_open = np.isnan(known)
+    if not is_open.any():
+        return known / known.sum()
+    estimates = _estimate(label_counts, logits, held_out)
+    return np.where(is_open, estimates / estimates[is_open].sum() * (1 - np.nansum(known)), known)
 
-    Each class has one label by necessity, so only its further ones are evidence.
+
+def _estimate(label_counts: Array, logits: Array, held_out: Array) -> Array:
+    """Posterior mean shares, given the labels and what the logits say of all rows.
+
+    Each class has one label by necessity, so only its further ones are evidence. The logits are
+    first shifted so that, `held_out`, they give the labeled rows their own shares.
     """
+    labeled = (label_counts + 1) / (label_counts + 1).sum()
+    offsets = np.log(labeled) + share_offsets(held_out + np.log(labeled), labeled, 0.9)
+    predicted = softmax(logits + offsets, axis=1).mean(axis=0)
     counts = (label_counts - 1).clip(0) + 0.7 * label_counts.sum() * predicted
     prior = CONCENTRATIONS[:, None] * np.ones(len(counts))
     evidence = _log_beta(prior + counts) - _log_beta(prior)

@@ -98,7 +98,7 @@ def _choose(
     size = survey.sample.shape[0]
     appeal = interest = np.ones(size)
     if n_classes > 1:
-        labeling = label_rows(survey, X, codes, n_classes, None)
+        labeling = label_rows(survey, X, codes, np.full(n_classes, np.nan))
         kernels, size = [labeling.kernel], len(labeling.nodes)
         if 0:
             kernels = [labeling.kernel] * len(survey.graphs) + survey.graphs

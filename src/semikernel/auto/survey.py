@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.spatial.distance import pdist
 
 from semikernel.auto.candidates import graph_candidate, plain_candidate
-from semikernel.auto.views import standard_views
+from semikernel.auto.views import VARIANTS, standard_views
 from semikernel.core.blocks import map_blocks
 from semikernel.core.labels import UNLABELED
 from semikernel.core.progress import track
@@ -44,7 +44,7 @@ class Survey:
         names = _unlike(self.rows)
         graphs = thread_map(lambda name: graph_candidate(name, self.rows[name], seed), names)
         self.graphs = list(track(graphs, "Linking similar rows", len(names)))
-        names = [name for name in names if name not in ("denoised", "cosine", "own scale")]
+        names = [name for name in names if name not in VARIANTS]
         self.candidates = self.graphs + [
             plain_candidate(name, self.rows[name], None, 1) for name in names
         ]

@@ -15,7 +15,10 @@ from semikernel.core.threads import thread_map
 from semikernel.core.types import Array, Matrix
 from semikernel.encoding import ColumnGroup
 
-STANDARDIZED = "standardized"
+STANDARDIZED, OWN_SCALE, EQUAL_RANGES = "standardized", "own scale", "equal ranges"
+COSINE, DENOISED = "cosine", "denoised"
+#: Views that differ from the standardized one in their neighbors, hardly in their linear fits.
+VARIANTS = OWN_SCALE, EQUAL_RANGES, COSINE, DENOISED
 N_COMPONENTS = 80
 #: Rows on which scales and principal axes are fitted.
 FITTING_ROWS = 2500
@@ -111,7 +114,7 @@ def standard_views(X: Matrix, groups: Sequence[ColumnGroup] | None) -> dict[str,
     views = dict(zip(scales, fitted, strict=True))
     first = next(iter(views))
     if plain and views[first].width > FEW_COLUMNS:
-        views["denoised"] = _denoised(views[first], X[:FITTING_ROWS])
+        views[DENOISED] = _denoised(views[first], X[:FITTING_ROWS])
     members = [views[name] for name in dict.fromkeys([first, *apart])]
     if len(members) > 1:
         rows = np.hstack([view(X[:FITTING_ROWS]) for view in members])
@@ -128,11 +131,14 @@ def _plain_scales(X: Matrix, groups: Sequence[ColumnGroup]) -> dict[str, tuple[S
         return {"counts": (sparse_counts(X, columns), True)}
     summary = ColumnSummary(dense(X), columns, is_indicator)
     own = summary.own()
-    scales = {STANDARDIZED: (summary.standardized(), False), "own scale": (own, False)}
+    scales = {
+        STANDARDIZED: (summary.standardized(), False),
+        OWN_SCALE if summary.share_a_unit else EQUAL_RANGES: (own, False),
+    }
     if summary.filled.mean() < 0.1 and not is_indicator.any():
         scales = {"counts": (summary.counts(), True)} | scales
     elif len(columns) > FEW_COLUMNS:
-        scales["cosine"] = (own, True)
+        scales[COSINE] = (own, True)
     return scales
 
 
