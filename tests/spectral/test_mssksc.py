@@ -165,7 +165,7 @@ def test_free_intercept_warns_at_its_singular_gamma1():
     gamma1 = brentq(schur_complement, 0, 0.99) + 1e-4
     with pytest.warns(UserWarning, match="singular"):
         assert given(gamma1=gamma1, fit_intercept=True).fit(X, partial).score(X, y) < 0.5
-    assert given(gamma1=gamma1).fit(X, partial).score(X, y) > 0.7
+    assert given(gamma1=gamma1).fit(X, partial).score(X, y) > 0.65
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -37,7 +37,7 @@ class LabelSums(NamedTuple):
 
 def block_scale(features: FeatureMap, device: Any) -> int:
     """Blocks are longer than usual where each yields a large m×m sum, or goes to a device."""
-    return 1 + features.rank_ // 300 if device is None else 64
+    return 1 + features.rank_ // 300 if device is None else 32
 
 
 def graph_sums(features: FeatureMap, X: Rows, dtype: DTypeLike, device: Any = None) -> GraphSums:
