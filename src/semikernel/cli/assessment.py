@@ -22,7 +22,9 @@ def add_assessment(
     for notice in result.notices():
         warnings.warn(notice, stacklevel=2)
     fields = result.to_dict()
+    images = image_paths(data.X, data.columns) if fields["suspects"] else None
     for suspect in fields["suspects"]:
+        suspect |= {"image": images[suspect["row"]]} if images else {}
         suspect["row"] = int(data.row_numbers[suspect["row"]])
     summary.add(
         "Accuracy", *(str(part) for part in (result.estimate, result.baseline) if part), **fields
@@ -35,7 +37,8 @@ def add_assessment(
         summary.add_table("By class", ["class", "precision", "recall"], rows)
         summary.add("", *_rest(len(result.estimate.classes) - len(worst), "with a higher recall"))
     suspects = [
-        f"row {s['row']} is labeled {s['label']} but looks like {s['likely']}"
+        (s.get("image") or f"row {s['row']}")
+        + f" is labeled {s['label']} but looks like {s['likely']}"
         for s in fields["suspects"][:_MAX_SUSPECTS]
     ]
     summary.add("Suspect", *suspects, *_rest(len(fields["suspects"]) - len(suspects), "in --json"))

@@ -142,9 +142,9 @@ class NewRows:
 
 
 def _names_images(cells: pd.Series) -> bool:
-    if not is_text(head := pa.array(cells.array[:1000])):
+    if not is_text(head := pa.array(cells.array[:200])):
         return False
-    names = tidy(head).drop_null()[:50].to_pylist()
+    names = tidy(head).drop_null()[:9].to_pylist()
     return sum(is_image_name(name) and "://" not in name for name in names) > len(names) / 2
 
 

@@ -52,7 +52,7 @@ class Embedder(TransformerMixin, Storable):
         folder = locate(self.model, None, download=True)
         self.revision_ = None if folder == Path(self.model) else folder.name
         self.fingerprint_ = fingerprint(folder)
-        vars(self).pop("_network", None)
+        self.__dict__.pop("_network", None)
         vectors = self._vectors(_cells(X))
         if not vectors:
             raise ValueError(f"Found no {self.noun} that can be read. Check the column or folder.")

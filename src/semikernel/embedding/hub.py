@@ -4,6 +4,7 @@ import hashlib
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from semikernel.core.extras import needs_extra
 from semikernel.core.progress import step
@@ -20,7 +21,7 @@ def locate(model: str, revision: str | None, *, download: bool) -> Path:
         from huggingface_hub import snapshot_download
 
     def snapshot(local: bool) -> Path:
-        options = {"revision": revision, "allow_patterns": MODEL_FILES}
+        options: dict[str, Any] = {"revision": revision, "allow_patterns": MODEL_FILES}
         return Path(snapshot_download(model, local_files_only=local, **options))
 
     with suppress(OSError, ValueError):

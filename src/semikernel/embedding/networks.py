@@ -15,7 +15,7 @@ with needs_extra("embed"):
     from transformers.utils import logging
 
 MAX_TOKENS = 512
-_NO_REMOTE_CODE = {"local_files_only": True, "trust_remote_code": False}
+_NO_REMOTE_CODE: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 
 
 class Network:

@@ -59,7 +59,7 @@ class Task:
 
     def labels(self, shown: Array) -> Array:
         """The labels where `shown` is true, and `None` elsewhere."""
-        return np.where(shown, self.classes.astype(object)[self.codes], None)
+        return np.array([*self.classes.tolist(), None], object)[np.where(shown, self.codes, -1)]
 
     def probabilities(self, estimator: Any, shown: Array, X_asked: Rows) -> Array:
         """Class probabilities of a clone of `estimator` that is shown only some of the labels."""

@@ -17,8 +17,16 @@ def plot_curves(
     figure = Figure((8.5, 4.2), layout="constrained")
     axes = figure.subplots()
     for place, (name, curve) in enumerate(curves.groupby("method", sort=False)):
-        style = {"linewidth": 2.8, "zorder": 3} if place == 0 else {"linewidth": 1.2}
-        axes.plot(curve["labels"], curve[metric], ".-", color=color(place), label=name, **style)
+        width, layer = (2.8, 3) if place == 0 else (1.2, 2)
+        axes.plot(
+            curve["labels"],
+            curve[metric],
+            ".-",
+            color=color(place),
+            label=name,
+            lw=width,
+            zorder=layer,
+        )
         if place == 0 and metric == "accuracy":
             axes.fill_between(
                 "labels", "low", "high", data=curve, color=color(place), alpha=0.12, lw=0
