@@ -7,6 +7,7 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
 from semikernel.core.blocks import map_blocks
+from semikernel.core.labels import break_ties
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array, Matrix, Seed
 from semikernel.features import Reduced
@@ -36,7 +37,7 @@ class Confidence(Storable):
         return self
 
     def __call__(self, X: Matrix, scores: Array) -> Array:
-        return softmax(self.sharpness_ * self._familiarity(X) * scores, axis=1)
+        return break_ties(softmax(self.sharpness_ * self._familiarity(X) * scores, axis=1), scores)
 
     def _familiarity(self, X: Matrix) -> Array | float:
         """1 for a row at least half as like a labeled row as those are like each other."""

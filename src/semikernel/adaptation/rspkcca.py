@@ -26,8 +26,6 @@ from semikernel.learners.bases import fit_basis
 PerDomain: TypeAlias = float | tuple[float, float]
 #: What a source row may weigh as a target row.
 BORROWED_WEIGHTS = (0.0, 0.15, 1.0)
-#: With no target label to tune on, the target takes the source's penalties times this.
-CAUTION = 3.0
 
 
 class RSPKCCA(DomainAdapter):
@@ -237,9 +235,7 @@ class RSPKCCA(DomainAdapter):
         """Choose the target's penalties and `borrowed_weight_`, on the rows of `known` class."""
         weights = BORROWED_WEIGHTS[bool(self.shared_columns) :] if lent.weight else (0.0,)
         if lent.weight and np.count_nonzero(np.bincount(known.codes) > 1) < 2:
-            ridge, graph_weight = CAUTION * source_trial.ridge, CAUTION * source_trial.graph_weight
-            trial = source_trial._replace(ridge=ridge, graph_weight=graph_weight)
-            self.borrowed_weight_ = 1.0
+            trial, self.borrowed_weight_ = source_trial, 1.0  # too few target labels to tune on
         else:
             trials = {weight: space.tune(labels.plus(lent, weight), known) for weight in weights}
             # Left-out target rows cannot show the loss of classes that only the source labels.

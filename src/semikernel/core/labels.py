@@ -119,6 +119,12 @@ def one_hot(codes: Array, n_classes: int) -> Array:
     return (codes[:, None] == np.arange(n_classes)).astype(np.float64)
 
 
+def break_ties(probabilities: Array, scores: Array) -> Array:
+    """Where rounding has made probabilities equal, let the class of the largest score lead."""
+    hair = 1e-12
+    return (probabilities + hair * one_hot(scores.argmax(axis=1), scores.shape[1])) / (1 + hair)
+
+
 def sign_codes(codes: Array, n_classes: int) -> Array:
     """+1 at each row's class and −1 elsewhere; an unlabeled row is all 0."""
     return 2 * one_hot(codes, n_classes) - (codes != UNLABELED)[:, None]

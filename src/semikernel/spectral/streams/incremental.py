@@ -9,7 +9,7 @@ from sklearn.utils import Tags, check_scalar, gen_batches
 from sklearn.utils.validation import validate_data
 
 from semikernel.core.estimators import Classifier
-from semikernel.core.labels import UNLABELED, LabelEncoder, one_hot
+from semikernel.core.labels import UNLABELED, LabelEncoder, break_ties, one_hot
 from semikernel.core.rows import sample_rows
 from semikernel.core.threads import serial_blas
 from semikernel.core.types import Array, Rows, Seed
@@ -114,8 +114,7 @@ class IncrementalMSSKSC(Classifier):
     def predict_proba(self, X: Rows) -> Array:
         """A softmax that is calibrated on the labels as they come. It is flat far from all."""
         scores = self._class_scores(X)
-        hair = 1e-12 * one_hot(scores.argmax(axis=1), scores.shape[1])  # where rounding makes a tie
-        return (_probabilities(scores, self.sharpness_) + hair) / (1 + 1e-12)
+        return break_ties(_probabilities(scores, self.sharpness_), scores)
 
     def new_cluster(self, X: Rows) -> Array:
         """0 for a row within reach of a class, else the number of its new cluster, or -1 for none.
