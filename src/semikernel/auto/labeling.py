@@ -124,7 +124,7 @@ def _second_stage(
         earlier = np.vstack([earlier, Trend().fit(nodes[:n], earlier)(nodes[n:])])
     scores = unit(vote.scores)
     spread = beliefs.spread(scores + 0.5 * earlier, [(final.spectral.graph_, 1)])
-    kept = 0.5 * (1 - sum(weight for _, weight in first.graphs))
+    kept = 0.8 * (1 - sum(weight for _, weight in first.graphs))
     return (1 - kept) * (scores + spread) / 2 + kept * earlier, earlier
 
 

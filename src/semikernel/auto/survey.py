@@ -19,6 +19,8 @@ from semikernel.encoding import ColumnGroup
 SAMPLE_ROWS = 4000
 #: Labeled rows that enter a kernel matrix.
 MAX_ANCHORS = 800
+#: The odds of a linear kernel against a graph's. One view's stands for those of its variants too.
+LINEAR_ODDS = 3
 #: A view whose distances correlate this well with those of another adds nothing.
 MAX_LIKENESS = 0.985
 
@@ -46,7 +48,7 @@ class Survey:
         self.graphs = list(track(graphs, "Linking similar rows", len(names)))
         names = [name for name in names if name not in VARIANTS]
         self.candidates = self.graphs + [
-            plain_candidate(name, self.rows[name], None, 1) for name in names
+            plain_candidate(name, self.rows[name], None, LINEAR_ODDS) for name in names
         ]
 
 

@@ -19,7 +19,7 @@ STANDARDIZED, OWN_SCALE, EQUAL_RANGES = "standardized", "own scale", "equal rang
 COSINE, DENOISED = "cosine", "denoised"
 #: Views that differ from the standardized one in their neighbors, hardly in their linear fits.
 VARIANTS = OWN_SCALE, EQUAL_RANGES, COSINE, DENOISED
-N_COMPONENTS = 80
+N_COMPONENTS = 100
 #: Rows on which scales and principal axes are fitted.
 FITTING_ROWS = 2500
 #: Mostly empty data with more columns than this stays sparse.

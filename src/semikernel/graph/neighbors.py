@@ -9,7 +9,6 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.spatial import KDTree
 from sklearn.neighbors import NearestNeighbors
-from usearch.index import Index
 
 from semikernel.core.blocks import map_blocks
 from semikernel.core.distances import squared_norms, total_variance
@@ -17,9 +16,10 @@ from semikernel.core.rows import dense
 from semikernel.core.storable import Storable
 from semikernel.core.threads import n_workers
 from semikernel.core.types import Array, Matrix
+from semikernel.graph.searches import CellSearch, FullSearch
 
 MAX_TREE_COLUMNS = 7
-MAX_BRUTE_FORCE_ROWS = 20_000
+MAX_BRUTE_FORCE_ROWS = 12_000
 
 Search = Callable[[Matrix, int], Array]
 _build_lock = threading.Lock()
@@ -57,7 +57,9 @@ class NeighborIndex(Storable):
         n_neighbors = min(n_neighbors, points.shape[0])
         found = self._searcher()(X, n_neighbors)
         # Searches round their distances; differences give exactly 0 for an equal row.
-        distances = map_blocks(self._measure, X, found, width=found.shape[1] * 64)
+        distances = map_blocks(
+            self._measure, X, found, width=4 * n_neighbors * min(X.shape[1], 1000)
+        )
         order = np.lexsort((found, distances))[:, :n_neighbors]
         return np.take_along_axis(distances, order, 1), np.take_along_axis(found, order, 1)
 
@@ -70,8 +72,12 @@ class NeighborIndex(Storable):
         return distances[is_other].reshape(shape), found[is_other].reshape(shape)
 
     def _measure(self, X: Matrix, found: Array) -> Array:
-        columns = [squared_norms(self.points_[column] - X) for column in found.T]
-        return np.stack(columns, axis=1, dtype=np.float64)
+        if sp.issparse(X):
+            columns = [squared_norms(self.points_[column] - X) for column in found.T]
+            return np.stack(columns, axis=1, dtype=np.float64)
+        differences = self.points_[found]
+        differences -= X[:, None]
+        return np.einsum("ijk,ijk->ij", differences, differences).astype(np.float64)
 
     def _searcher(self) -> Search:
         with _build_lock:
@@ -82,13 +88,13 @@ class NeighborIndex(Storable):
     def _build(self) -> Search:
         points = self.points_
         if sp.issparse(points):
-            return _brute_force(points)
+            model = NearestNeighbors(algorithm="brute").fit(points)
+            return partial(model.kneighbors, return_distance=False)
         if points.shape[1] <= MAX_TREE_COLUMNS:
             return partial(_tree_search, KDTree(points))
-        # Both other searches lose digits far from the origin.
+        # Squares must stay within the range of float32.
         center, scale = points.mean(axis=0), total_variance(points) ** 0.5 or 1.0
-        build = _small_world if self.is_approximate else _brute_force
-        search = build((points - center) / scale)
+        search = (CellSearch if self.is_approximate else FullSearch)((points - center) / scale)
         return lambda X, k: search(((X - center) / scale).clip(-1e12, 1e12).astype(center.dtype), k)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -97,35 +103,3 @@ class NeighborIndex(Storable):
 
 def _tree_search(tree: KDTree, X: Array, k: int) -> Array:
     return tree.query(X, k, workers=n_workers() if len(X) > 500 else 1)[1].reshape(-1, k)
-
-
-def _brute_force(points: Matrix) -> Search:
-    model = NearestNeighbors(algorithm="brute").fit(points)
-    return partial(model.kneighbors, return_distance=False)
-
-
-def _small_world(points: Array) -> Search:
-    random = np.random.default_rng(0)
-    index = Index(ndim=points.shape[1], metric="l2sq", dtype="f32", connectivity=12)
-    index.expansion_add, index.expansion_search = 40, 24
-    order = random.permutation(len(points))
-    for keys in np.array_split(order, len(order) // 20_000 + 1):  # Ctrl-C acts between calls
-        index.add(keys, points[keys].astype(np.float32), threads=1)  # threads would not repeat
-    # The index can miss an equal row; the nearest along one random direction does not.
-    direction = random.standard_normal(points.shape[1])
-    along = np.argsort(points @ direction)
-    positions = points[along] @ direction
-    midpoints = (positions[1:] + positions[:-1]) / 2
-    lock = threading.Lock()  # the index has one set of search buffers
-
-    def search(X: Array, k: int) -> Array:
-        with lock:
-            matches = index.search(X.astype(np.float32), k, threads=n_workers())
-        found = matches.keys.reshape(len(X), -1).astype(np.intp)
-        twin = along[np.searchsorted(midpoints, X @ direction)]
-        is_missed = (found != twin[:, None]).all(axis=1)
-        is_missed &= squared_norms(points[twin] - X) < squared_norms(points[found[:, -1]] - X)
-        found[is_missed, -1] = twin[is_missed]
-        return found
-
-    return search

@@ -5,7 +5,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components, dijkstra, reverse_cuthill_mckee
 
 from semikernel.core.linalg import leading_eigenpairs, whitening
-from semikernel.core.rows import sample_indices
+from semikernel.core.rows import draw_seed, sample_indices
 from semikernel.core.threads import thread_map
 from semikernel.core.types import Array, Seed
 from semikernel.graph.affinity import normalized_affinity
@@ -16,7 +16,7 @@ FILTER_COLUMNS = 64
 
 
 def laplacian_spectrum(
-    affinity: sp.csr_array, rank: int, random_state: Seed = 0, tolerance: float = 0.1
+    affinity: sp.csr_array, rank: int, random_state: Seed = 0, tolerance: float = 0.3
 ) -> tuple[Array, Array]:
     """Eigenvalues, ascending, and eigenvectors: `rank` of them, plus one for each component.
 
@@ -36,6 +36,10 @@ def laplacian_spectrum(
     affinity = affinity[order][:, order]
     operator = normalized_affinity(affinity).astype(np.float32)
     values, vectors = _coarse_spectrum(affinity, components[order], count, random_state)
+    if n_components > 1:  # one with few seeds lacks directions, which filtering cannot create
+        spare = vectors[:, -(count // 4 + 1) :]
+        noise = np.random.default_rng(draw_seed(random_state)).standard_normal(spare.shape, "f")
+        spare += noise / n**0.5
     for _ in range(MAX_ROUNDS):
         vectors = _filter(operator, vectors, cutoff=float(values[-1]))
         values, vectors, residuals = _rayleigh_ritz(operator, vectors)
