@@ -33,7 +33,14 @@ def turning_moons(step):
     return np.column_stack([turned.real, turned.imag]), y
 
 
-@pytest.mark.parametrize("batch", [orbit, lambda step: orbit(step, 8), turning_moons])
+def chase(step):
+    """Two clusters, one of which runs along the other's trail."""
+    random = np.random.default_rng(step)
+    y = random.integers(2, size=100)
+    return random.normal(size=(100, 2)) + np.outer(8 * y + step / 5, [1, 0]), y
+
+
+@pytest.mark.parametrize("batch", [orbit, lambda step: orbit(step, 8), turning_moons, chase])
 def test_follows_drift_without_new_labels(batch):
     X, y = batch(0)
     model, frozen = (cls().fit(X, hide_labels(y, 10)) for cls in (IncrementalMSSKSC, MSSKSC))

@@ -19,6 +19,8 @@ MIN_CLUSTER_ROWS, CLUSTER_CAPACITY = 5, 100
 DRIFT_THRESHOLD = 1.5
 #: Standard deviations from which that is a jump.
 JUMP = 1.5
+#: Reviews for which drift is followed once it is seen.
+DRIFT_REVIEWS = 10
 
 
 class Watch(Storable):
@@ -34,10 +36,10 @@ class Watch(Storable):
         Rows beyond the reach of all classes, by the number of their cluster, from 1.
     """
 
-    _stored = ("center_", "spreads_", "is_drifting_", "reach_", "clusters_", "n_opened_")
+    _stored = ("center_", "spreads_", "drift_left_", "reach_", "clusters_", "n_opened_")
 
     def clear(self, n_columns: int) -> Self:
-        self.clusters_, self.n_opened_, self.is_drifting_ = Memory().clear(n_columns), 0, False
+        self.clusters_, self.n_opened_, self.drift_left_ = Memory().clear(n_columns), 0, 0
         return self
 
     def measure(self, memory: Memory, recent: Array) -> None:
@@ -65,14 +67,18 @@ class Watch(Storable):
     def sees_drift(self, recent: Array, usual: Array) -> bool:
         """Whether the `recent` similarities to the nearest representative are below the `usual`.
 
-        It takes clear evidence to start, and little to go on. A jump does not count: after one,
-        the model's own labels cannot be trusted.
+        Drift is then assumed for some more reviews, which keeps the trail of stale representatives
+        short. A jump ends that: after one, the model's own labels cannot be trusted.
         """
+        fall = usual.mean() - recent.mean()
         error = recent.std() * (1 / len(recent) + 1 / len(usual)) ** 0.5
-        threshold = 0 if self.is_drifting_ else DRIFT_THRESHOLD
-        is_gradual = usual.mean() - recent.mean() < JUMP * usual.std()
-        self.is_drifting_ = bool(is_gradual and usual.mean() - recent.mean() > threshold * error)
-        return self.is_drifting_
+        if fall >= JUMP * usual.std():
+            self.drift_left_ = 0
+        elif fall > DRIFT_THRESHOLD * error:
+            self.drift_left_ = DRIFT_REVIEWS
+        else:
+            self.drift_left_ = max(self.drift_left_ - 1, 0)
+        return self.drift_left_ > 0
 
     def gather(self, strays: Array) -> None:
         """Let rows that no class reaches join the new clusters, or open more."""
