@@ -37,10 +37,14 @@ def atomic_folder(path: Path) -> Iterator[Path]:
     """Yield a temporary folder that replaces `path`, and all that is in it, if all goes well."""
     target = path.resolve()
     with TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent) as scratch:
-        new = Path(scratch, "new")
+        new, old = Path(scratch, "new"), Path(scratch, "old")
         new.mkdir()
         yield new
-        if target.exists():
-            shutil.copymode(target, new)
-            target.rename(Path(scratch, "old"))
-        new.rename(target)
+        try:
+            if target.exists():
+                shutil.copymode(target, new)
+                target.rename(old)
+            new.rename(target)
+        finally:
+            if old.exists() and new.exists():  # stopped between the two steps
+                old.rename(target)

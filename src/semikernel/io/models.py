@@ -44,20 +44,32 @@ def load(path: str | os.PathLike[str]) -> Any:
     ValueError
         If the file is damaged, is no model file, or comes from a newer semikernel.
     """
+    tree, arrays = _read(path)
+    try:
+        return rebuild(tree, arrays)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        # The checksum matched, so the file is as its writer meant it.
+        raise ValueError(
+            f"{path} holds something that this semikernel does not know ({error}). "
+            "Upgrade to the version that saved it."
+        ) from error
+
+
+def _read(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Array]]:
     if not Path(path).is_file():
         raise FileNotFoundError(f"There is no model file {path}. Check the path.")
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
             metadata = file.metadata() or {}
             version = int(metadata["semikernel_format"])
-            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        if version == FORMAT_VERSION:
-            if metadata["sha256"] != _checksum(metadata["model"], arrays):
-                raise ValueError("its checksum does not match")
-            return rebuild(json.loads(metadata["model"]), arrays)
+            if version == FORMAT_VERSION:
+                arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+                if metadata["sha256"] != _checksum(metadata["model"], arrays):
+                    raise ValueError("The checksum does not match.")
+                return json.loads(metadata["model"]), arrays
     except (safetensors.SafetensorError, LookupError, TypeError, ValueError) as error:
         raise ValueError(
-            f"{path} is damaged or is not a semikernel model file ({error}). "
+            f"{path} is damaged or is not a semikernel model file. "
             "Restore it from a copy, or fit and save the model again."
         ) from error
     raise ValueError(
