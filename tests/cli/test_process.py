@@ -1,14 +1,37 @@
 """The command line as a real process."""
 
+import os
 import signal
 import subprocess
 import sys
+import time
 
 import numpy as np
+import pandas as pd
+import psutil
 import pytest
 
 import semikernel as sk
 from semikernel.io.tables.delimited import CHUNK_CHARACTERS
+
+#: The modules that only extras install.
+EXTRAS = ["av", "dask", "distributed", "huggingface_hub", "skimage", "torch", "transformers"]
+
+
+def start(line, folder, **options):
+    return psutil.Popen(
+        [sys.executable, "-m", "semikernel", *line.split()],
+        cwd=folder,
+        stderr=subprocess.PIPE,
+        # A test run in the background would pass on its deafness to Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+        **options,
+    )
+
+
+def random_table(n):
+    table = pd.DataFrame(np.random.default_rng(0).random((n, 20), np.float32)).add_prefix("x")
+    return table.assign(kind=(table["x0"][:40] > 0.5).astype(str))
 
 
 def test_help_imports_no_numerical_stack():
@@ -20,18 +43,21 @@ def test_help_imports_no_numerical_stack():
     assert not imported & {"numpy", "pandas", "pyarrow", "sklearn"}
 
 
+def test_the_main_job_imports_no_extra(tmp_path):
+    random_table(100).to_csv(tmp_path / "t.csv", index=False)
+    line = "label t.csv --target kind --model m.skm --report r.html"
+    with start(line, tmp_path, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}) as process:
+        log = process.communicate()[1].decode()
+    assert process.returncode == 0, log[-500:]
+    imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    assert "sklearn" in imported
+    assert imported.isdisjoint(EXTRAS)
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_interruption_leaves_no_partial_file(tmp_path, stop):
     sk.save(sk.KernelCentroid().fit(np.eye(2), [0, 1]), tmp_path / "m.skm")
-    command = [sys.executable, "-m", "semikernel", "predict", "m.skm", "-", "-o", "out.csv"]
-    with subprocess.Popen(
-        command,
-        cwd=tmp_path,
-        stdin=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        # A test run in the background would pass on its deafness to Ctrl-C.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
-    ) as process:
+    with start("predict m.skm - -o out.csv", tmp_path, stdin=subprocess.PIPE) as process:
         # This returns once the command is reading, which it does with its output open.
         process.stdin.write(b"a,b\n" + b"1,0\n" * (CHUNK_CHARACTERS // 8))
         process.stdin.flush()
@@ -40,3 +66,16 @@ def test_interruption_leaves_no_partial_file(tmp_path, stop):
         assert process.wait() == 130
         assert process.stderr.read() == b""
     assert [path.name for path in tmp_path.iterdir()] == ["m.skm"]
+
+
+def test_interruption_ends_a_long_fit(tmp_path):
+    random_table(1_000_000).to_parquet(tmp_path / "t.parquet")
+    threads = os.environ | {"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"}
+    with start("label t.parquet --target kind --model m.skm", tmp_path, env=threads) as process:
+        # By then it is past its imports, and far from done.
+        while process.poll() is None and process.cpu_times().user < 6:
+            time.sleep(0.05)
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == 130
+        assert process.stderr.read() == b""
+    assert [path.name for path in tmp_path.iterdir()] == ["t.parquet"]
