@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from numbers import Integral, Real
+from typing import Any, ClassVar
 
 import torch
 from scipy.special import softmax
@@ -25,7 +26,7 @@ CPU = torch.device("cpu")
 class KernelNetwork(Classifier):
     """A classifier made of kernel blocks. A subclass provides `_build` and `_class_scores`."""
 
-    _stored = ("weights_", "history_", "gamma_")
+    _stored: ClassVar[tuple[str, ...]] = ("weights_", "history_", "gamma_")
 
     block: str
     depth: int
@@ -46,7 +47,7 @@ class KernelNetwork(Classifier):
         return softmax(self._class_scores(X), axis=1)
 
     @cached_property
-    def network_(self) -> nn.Module:
+    def network_(self) -> Any:
         """The trained `torch.nn.Module`, which takes scaled rows."""
         state = {name: torch.tensor(array) for name, array in self.weights_.items()}
         device = _available(self.device) or CPU  # a model may be loaded where there is no GPU
@@ -69,7 +70,7 @@ class KernelNetwork(Classifier):
         )
 
     @contextmanager
-    def _training(self, sharpness: float = 1) -> Iterator[tuple[nn.Module, torch.device]]:
+    def _training(self, sharpness: float = 1) -> Iterator[tuple[Any, torch.device]]:
         """Yield a new network to train, and its device; afterwards keep its weights.
 
         `sharpness` multiplies the default γ.
@@ -83,7 +84,7 @@ class KernelNetwork(Classifier):
             network = self._build().to(device, torch.float32)
             yield network, device
         self.weights_ = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
-        vars(self).pop("network_", None)
+        self.__dict__.pop("network_", None)
 
     def _plan(self, rows: int, max_batch_size: int = 1024) -> Plan:
         return make_plan(

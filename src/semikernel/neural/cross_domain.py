@@ -1,7 +1,7 @@
 """The cross-domain neural-kernel network (CNKN)."""
 
-from collections.abc import Iterator
-from typing import Any, Literal, Self
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 import torch
@@ -160,7 +160,7 @@ device, verbose, unlabeled, random_state
     def _build(self) -> nn.Module:
         source = self._blocks(*self.scalers_["source"].shape_)
         sizes = [*self.scalers_["target"].shape_] + [self.rank] * (self.depth - 1)
-        target = nn.Sequential(*map(TargetBlock, source, sizes))
+        target = nn.Sequential(*map(TargetBlock, cast(Iterable[KernelBlock], source), sizes))
         output = nn.Linear(self.rank, len(self.classes_))
         return nn.ModuleDict({"source": source, "target": target, "output": output})
 
