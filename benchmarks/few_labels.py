@@ -152,14 +152,16 @@ def many_labels(options):
     """100 labels a class (at most half the rows); then 80% of the rows, all labeled, and new rows."""
 
     def measure(X, y):
-        partial = draws(y, min(100, len(y) // (2 * y.max() + 2)), options)[0]
-        most = keep_labels(y, np.random.default_rng(0).permutation(len(y))[: len(y) * 4 // 5])
-        model = fit(X[most != -1], y[most != -1])
+        repeats = 5 if len(y) < 1000 else 1  # a fifth of a small set is too few rows to score on
+        per_class = min(100, len(y) // (2 * y.max() + 2))
+        partials = [keep_labels(y, draw_labeled(y, per_class, seed)) for seed in range(repeats)]
+        folds = np.random.default_rng(0).permutation(len(y)) % 5
+        splits = [np.where(folds == fold, -1, y) for fold in range(repeats)]
         return (
-            error(fit(X, partial).transduction_, y, partial),
-            peer_errors(SUPERVISED_PEERS, X, y, [partial]).min(),
-            error(model.predict(X), y, most),
-            peer_errors(SUPERVISED_PEERS, X, y, [most]).min(),
+            np.mean([error(fit(X, p).transduction_, y, p) for p in partials]),
+            peer_errors(SUPERVISED_PEERS, X, y, partials).min(),
+            np.mean([error(fit(X[p != -1], p[p != -1]).predict(X), y, p) for p in splits]),
+            peer_errors(SUPERVISED_PEERS, X, y, splits).min(),
         )
 
     header = ["100 a class", "Best supervised peer", "All labeled", "Best supervised peer"]

@@ -1,5 +1,6 @@
-import semikernel as sk
 from contracts import ClassifierContract
+
+import semikernel as sk
 
 
 class TestSemiKernelClassifier(ClassifierContract):

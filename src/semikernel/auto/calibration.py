@@ -30,13 +30,13 @@ def fit_slope(held_out: Array, codes: Array) -> float:
     return float(np.exp(softmax(log_posterior) @ np.log(SLOPES)))
 
 
-def blend(final: Array, first: Array, novelty: Array) -> Array:
-    """Logits from those of the two stages.
+def blend(final: Array, first: Array, seen: float, novelty: Array) -> Array:
+    """Logits from those of the two stages; the first has `seen` that share of the labels.
 
     The second stage is right more often, but also sure of its errors, which the first tends to
     doubt. Rows that resemble no labeled row are drawn toward equal odds.
     """
-    share = FIRST_SHARE
+    share = FIRST_SHARE * seen
     mixed = (1 - share) * softmax(FINAL_GAIN * final, axis=1) + share * softmax(first, axis=1)
     logits = np.log(mixed + 1e-6)
     return (logits - logits.mean(axis=1, keepdims=True)) * (1 - 0.98 * novelty[:, None] ** 3)

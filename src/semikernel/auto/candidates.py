@@ -9,6 +9,7 @@ from semikernel.core.rows import take
 from semikernel.core.types import Array, Rows
 from semikernel.kernels import RBF, Kernel, Linear, Spectral
 
+CLUSTERS = "clusters"
 #: Columns of a view in which neighbors are sought.
 GRAPH_COLUMNS = 50
 
@@ -21,25 +22,29 @@ class Candidate:
     name: str
     kernel: Kernel
     rows: Rows
-    prior: float = 1.0
-    spectral: Spectral | None = None
+    prior: float
 
     def gram(self, first: Array, second: Array) -> Array:
         return self.kernel.gram(take(self.rows, first), take(self.rows, second))
 
 
-def graph_candidate(view: str, rows: Array, seed: int) -> Candidate:
+@dataclass
+class GraphCandidate(Candidate):
+    """A candidate with a spectral part, whose features come first in `rows`."""
+
+    spectral: Spectral
+
+
+def graph_candidate(view: str, rows: Array, seed: int) -> GraphCandidate:
     """The kernel that serves most data: a graph's spectrum, plus a Gaussian for where it errs."""
-    spectral = Spectral(
-        n_neighbors=10, rank=100, width=0.04, power=3, mutual=True, random_state=seed
-    )
+    spectral = Spectral(rank=100, width=0.04, power=3, mutual=True, random_state=seed)
     features, gaussian = spectral.fit_embed(rows[:, :GRAPH_COLUMNS]), RBF(0.5)
     embedded = features, gaussian.fit_embed(rows)
-    return Candidate(view, "spectral + rbf", spectral + gaussian, embedded, spectral=spectral)
+    return GraphCandidate(view, "spectral + rbf", spectral + gaussian, embedded, 1, spectral)
 
 
 def cluster_candidates(
-    graphs: Sequence[Candidate], codes: Array, anchors: Array
+    graphs: Sequence[GraphCandidate], codes: Array, anchors: Array
 ) -> list[Candidate]:
     """For each graph that falls into one part for each class, a kernel of those parts.
 
@@ -48,7 +53,6 @@ def cluster_candidates(
     n_classes, is_same = len(np.unique(codes[anchors])), codes[anchors, None] == codes[anchors]
     candidates = []
     for graph in graphs:
-        assert graph.spectral is not None
         eigenvalues = graph.spectral.eigenvalues_
         if not 1 < n_classes < len(eigenvalues) / 5:
             continue
@@ -60,7 +64,7 @@ def cluster_candidates(
         rows = kernel.node_features(kernel.graph_.nodes_).astype(np.float64)
         is_together = rows[anchors] @ rows[anchors].T > 0.5
         if is_together[is_same].mean() > 0.8 and is_together[~is_same].mean() < 0.2 / n_classes:
-            candidates.append(Candidate(graph.view, "clusters", kernel, rows, min(gap**2, 200)))
+            candidates.append(Candidate(graph.view, CLUSTERS, kernel, rows, min(gap**2, 200)))
     return candidates
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from semikernel.auto.beliefs import unit
-from semikernel.auto.candidates import cluster_candidates
+from semikernel.auto.candidates import CLUSTERS, GraphCandidate, cluster_candidates
 from semikernel.auto.forest import tree_vote
 from semikernel.auto.regression import centered_targets, kernel_vote
 from semikernel.auto.survey import Survey
@@ -34,6 +34,10 @@ class FirstStage:
     graphs: list[tuple[NeighborGraph, float]]
     is_clustered: bool
 
+    @property
+    def graph_weight(self) -> float:
+        return sum(weight for _, weight in self.graphs)
+
 
 def first_stage(survey: Survey, codes: Array, anchors: Array, n_classes: int) -> FirstStage:
     codes = codes[: survey.sample.shape[0]]
@@ -49,7 +53,7 @@ def first_stage(survey: Survey, codes: Array, anchors: Array, n_classes: int) ->
         votes_held_out = unit(votes_held_out[: len(anchors)])
         targets = centered_targets(codes[anchors], n_classes)
         lead = _log_fitness(votes_held_out, targets) - _log_fitness(held_out, targets)
-        kernel_odds = sum(weight * c.prior for c, weight in vote.weights)
+        kernel_odds = sum(w * (c.prior if c.name == CLUSTERS else 1) for c, w in vote.weights)
         odds = ONE_UNIT_ODDS if OWN_SCALE in survey.views else MIXED_UNITS_ODDS
         trees = float(expit(LEAD_TEMPERING * lead + np.log(odds / kernel_odds)))
         scores = (1 - trees) * scores + trees * unit(votes)
@@ -63,12 +67,14 @@ def first_stage(survey: Survey, codes: Array, anchors: Array, n_classes: int) ->
     floor = min(MIN_VIEW_WEIGHT, max(trees, *by_view.values()))
     views += [(survey.views[n], survey.rows[n], w) for n, w in by_view.items() if w >= floor]
     weights = {f"{c.name} on {c.view}": weight for c, weight in members} | {"trees": trees}
-    graphs = [(c.spectral.graph_, weight) for c, weight in members if c.spectral]
-    is_clustered = sum(weight for c, weight in members if c.name == "clusters") > 0.5
+    graphs = [(c.spectral.graph_, weight) for c, weight in members if isinstance(c, GraphCandidate)]
+    is_clustered = sum(weight for c, weight in members if c.name == CLUSTERS) > 0.5
     return FirstStage(scores, held_out, weights, views, graphs, is_clustered)
 
 
 def _log_fitness(held_out: Array, targets: Array) -> float:
     """The log likelihood of the targets, given held-out scores of unit size and a fitted slope."""
-    explained = max(np.vdot(held_out, targets), 0) ** 2 / len(targets) / np.vdot(targets, targets)
+    explained = (
+        max(float(np.vdot(held_out, targets)), 0) ** 2 / len(targets) / np.vdot(targets, targets)
+    )
     return float(-len(targets) / 2 * np.log(1 - 0.98 * explained))

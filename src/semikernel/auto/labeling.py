@@ -8,6 +8,7 @@ from semikernel.auto.beliefs import Beliefs, unit
 from semikernel.auto.calibration import blend, fit_slope
 from semikernel.auto.candidates import (
     Candidate,
+    GraphCandidate,
     cluster_candidates,
     graph_candidate,
     plain_candidate,
@@ -24,10 +25,14 @@ from semikernel.core.blocks import map_blocks
 from semikernel.core.labels import UNLABELED
 from semikernel.core.progress import step
 from semikernel.core.types import Array, Matrix
+from semikernel.graph.affinity import NeighborGraph
 
 #: Rows in the final graph. Any others are labeled as new rows are.
 MAX_NODES = 100_000
 ESTIMATED_FIRMNESS, KNOWN_FIRMNESS = 0.85, 0.99
+MAX_KEPT = 0.8
+#: Kernels without a graph that the second stage also tries: linear, wide and narrow Gaussian.
+PLAIN_GAMMAS, PLAIN_ODDS = (None, 0.5, 3), 0.1
 
 
 @dataclass
@@ -44,7 +49,7 @@ class Labeling:
     field: Field
     nodes: Array
     weights: dict[str, float]
-    kernel: Candidate
+    kernel: GraphCandidate
 
 
 def label_rows(survey: Survey, X: Matrix, codes: Array, shares: Array) -> Labeling:
@@ -71,13 +76,19 @@ def label_rows(survey: Survey, X: Matrix, codes: Array, shares: Array) -> Labeli
         final = graph_candidate("learned", nodes, survey.seed)
         # A learned metric opens gaps of its own, so only those seen before it are evidence.
         clusters = cluster_candidates([final] if first.is_clustered else [], codes, anchors)
-        scores, earlier = _second_stage(first, final, clusters, nodes, beliefs, anchors)
+        plain = [plain_candidate("learned", nodes, gamma, PLAIN_ODDS) for gamma in PLAIN_GAMMAS]
+        graph = final.spectral.graph_
+        earlier = _extend(unit(first.scores), nodes, graph)
+        scores = _second_stage([final, *clusters, *plain], graph, earlier, beliefs, anchors)
+    # The first stage counts for more if it distrusted graphs, and less if it saw few of the labels.
+    seen = np.sum(codes[: len(first.scores)] != UNLABELED) / np.sum(beliefs.codes != UNLABELED)
+    kept = MAX_KEPT * (1 - first.graph_weight) * seen
+    scores = (1 - kept) * scores + kept * earlier
     features = clusters[0].rows if clusters else final.rows[0]
     novelty = _novelty(features, features[anchors])
-    logits = blend(beliefs.logits(scores, slope), beliefs.logits(earlier, slope), novelty)
+    logits = blend(beliefs.logits(scores, slope), beliefs.logits(earlier, slope), seen, novelty)
 
-    assert final.spectral is not None
-    field = Field(final.spectral.graph_)
+    field = Field(graph)
     values = np.empty((len(rows), n_classes + 1))
     values[survey.order[:MAX_NODES]] = field.fit_values(nodes, np.column_stack([logits, novelty]))
     if len(others := survey.order[MAX_NODES:]):
@@ -96,7 +107,7 @@ def label_rows(survey: Survey, X: Matrix, codes: Array, shares: Array) -> Labeli
 def _learn_view(first: FirstStage, beliefs: Beliefs) -> View:
     scores = first.scores
     if first.graphs:
-        on_graphs = sum(weight for _, weight in first.graphs)
+        on_graphs = first.graph_weight
         scores = on_graphs * beliefs.spread(scores, first.graphs) + (1 - on_graphs) * scores
     views, rows, weights = zip(*first.views, strict=True)
     gains = np.repeat(np.sqrt(weights, dtype=np.float32), [view.width for view in views])
@@ -104,28 +115,28 @@ def _learn_view(first: FirstStage, beliefs: Beliefs) -> View:
     return combine(views, gains[:, None] * metric)
 
 
+def _extend(scores: Array, nodes: Array, graph: NeighborGraph) -> Array:
+    """Scores on the sample, carried to the other nodes: a trend, and what it misses nearby."""
+    n = len(scores)
+    if n == len(nodes):
+        return scores
+    trend = Trend().fit(nodes[:n], scores)(nodes)
+    misses = np.zeros((len(nodes), scores.shape[1] + 1), np.float32)
+    misses[:n] = np.column_stack([scores - trend[:n], np.ones(n)])
+    nearby = graph.diffuse(misses, n_steps=1)[n:]
+    return np.vstack([scores, trend[n:] + nearby[:, :-1] / (nearby[:, -1:] + 0.05)])
+
+
 def _second_stage(
-    first: FirstStage,
-    final: Candidate,
-    clusters: list[Candidate],
-    nodes: Array,
+    candidates: list[Candidate],
+    graph: NeighborGraph,
+    earlier: Array,
     beliefs: Beliefs,
     anchors: Array,
-) -> tuple[Array, Array]:
-    """Scores from a vote in the learned view, and the first stage's scores on the same rows.
-
-    The less the first stage trusted graphs, the more of it is kept.
-    """
-    assert final.spectral is not None
-    plain = [plain_candidate("learned", nodes, gamma, 0.1) for gamma in (None, 0.5, 3)]
-    vote = kernel_vote([final, *clusters, *plain], beliefs.codes, anchors, len(beliefs.shares))
-    earlier, n = unit(first.scores), len(first.scores)
-    if n < len(nodes):
-        earlier = np.vstack([earlier, Trend().fit(nodes[:n], earlier)(nodes[n:])])
-    scores = unit(vote.scores)
-    spread = beliefs.spread(scores + 0.5 * earlier, [(final.spectral.graph_, 1)])
-    kept = 0.8 * (1 - sum(weight for _, weight in first.graphs))
-    return (1 - kept) * (scores + spread) / 2 + kept * earlier, earlier
+) -> Array:
+    """The mean of a vote in the learned view, and of that vote spread over its graph."""
+    scores = unit(kernel_vote(candidates, beliefs.codes, anchors, len(beliefs.shares)).scores)
+    return (scores + beliefs.spread(scores + earlier / 2, [(graph, 1)])) / 2
 
 
 def _novelty(features: Array, labeled: Array) -> Array:

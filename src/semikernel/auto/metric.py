@@ -30,7 +30,7 @@ def learn_metric(X: Array, probabilities: Array) -> Array:
     n_discriminants = probabilities.shape[1] - 1
     parts = [
         (0.6, sphering @ leading_eigenpairs(sphering.T @ between @ sphering, n_discriminants)[1]),
-        (0.7, directions / np.sqrt(spreads + 1 * spreads.mean())),
+        (0.7, directions / np.sqrt(spreads + spreads.mean())),
         (1.0, _steep_directions(rows, probabilities)),
     ]
     joined = np.hstack([weight * _normalized(part, covariance) for weight, part in parts])
@@ -39,14 +39,9 @@ def learn_metric(X: Array, probabilities: Array) -> Array:
 
 def _steep_directions(rows: Array, probabilities: Array) -> Array:
     """The root of the mean outer product of the gradients of a smooth fit to the probabilities."""
-    covariance = rows.T @ rows / len(rows)
-    root = np.eye(rows.shape[1])
-    for _ in range(1):
-        Z = rows[-N_FITTED:] @ root
-        outer = Trend().fit(Z, probabilities[-N_FITTED:]).gradient_products(Z[-N_SLOPES:])
-        values, vectors = leading_eigenpairs(root @ outer @ root.T)
-        root = _normalized(vectors * np.sqrt(values.clip(0)), covariance)
-    return root
+    trend = Trend().fit(rows[-N_FITTED:], probabilities[-N_FITTED:])
+    values, vectors = leading_eigenpairs(trend.gradient_products(rows[-N_SLOPES:]))
+    return vectors * np.sqrt(values.clip(0))
 
 
 def _normalized(matrix: Array, covariance: Array) -> Array:

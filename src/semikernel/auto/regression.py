@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from scipy.special import logsumexp, softmax
@@ -74,8 +75,8 @@ def kernel_vote(
     weights /= weights.sum()
     chosen = [member for member in zip(candidates, fits, weights, strict=True) if member[2]]
     return Vote(
-        scores=sum(w * _scores(c, fit, codes, anchors) for c, fit, w in chosen),
-        held_out=sum(w * fit.held_out for _, fit, w in chosen),
+        scores=reduce(np.add, (w * _scores(c, fit, codes, anchors) for c, fit, w in chosen)),
+        held_out=reduce(np.add, (w * fit.held_out for _, fit, w in chosen)),
         weights=[(candidate, float(weight)) for candidate, _, weight in chosen],
     )
 

@@ -7,14 +7,14 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.utils import check_consistent_length, check_scalar
 
-from semikernel.auto.candidates import Candidate
+from semikernel.auto.candidates import GraphCandidate
 from semikernel.auto.inputs import encode
 from semikernel.auto.labeling import label_rows
 from semikernel.auto.survey import Survey
 from semikernel.core.labels import UNLABELED, LabelEncoder
 from semikernel.core.linalg import solve_regularized
 from semikernel.core.rows import draw_seed, n_rows
-from semikernel.core.types import Array, Rows, Seed
+from semikernel.core.types import Array, Matrix, Rows, Seed
 
 #: Rows among which a batch is chosen.
 POOL_ROWS = 1500
@@ -22,6 +22,8 @@ POOL_ROWS = 1500
 MAX_GREEDY_PICKS = 300
 #: The noise variance of a label, for a kernel whose diagonal is 2.
 NOISE = 0.1
+#: What a sure row counts, against 1 more for a row of average doubt.
+BASE_INTEREST = 0.3
 
 
 @np.errstate(under="ignore")
@@ -79,70 +81,64 @@ def suggest(
     X, encoder = encode(X, columns)
     survey = Survey(X, codes, encoder and encoder.groups_, seed)
     wanted = None if find_class is None else classes.index(find_class)
-    picks = _choose(survey, X, codes, len(classes), is_open[survey.order], n, wanted)
-    picks = survey.order[picks]
+    picks = survey.order[_choose(survey, X, codes, is_open[survey.order], n, wanted)]
     return np.concatenate([picks, at_random[~np.isin(at_random, picks)]])[:n]
 
 
 def _choose(
-    survey: Survey,
-    X: Rows,
-    codes: Array,
-    n_classes: int,
-    is_open: Array,
-    n: int,
-    wanted: int | None,
+    survey: Survey, X: Matrix, codes: Array, is_open: Array, n: int, wanted: int | None
 ) -> Array:
-    """Picks, as positions in the survey's order."""
-    anchors, kernels = np.arange(survey.n_anchors), survey.graphs
-    size = survey.sample.shape[0]
-    appeal = interest = np.ones(size)
-    if n_classes > 1:
-        labeling = label_rows(survey, X, codes, np.full(n_classes, np.nan))
-        kernels, size = [labeling.kernel], len(labeling.nodes)
-        if 0:
-            kernels = [labeling.kernel] * len(survey.graphs) + survey.graphs
-            size = survey.sample.shape[0]
-        probabilities = softmax(labeling.logits[labeling.nodes[:size]], axis=1)
-        doubt = 1 - probabilities.max(axis=1)
-        doubt /= doubt.mean() + 1e-12
-        interest = appeal = probabilities[:, wanted] if wanted is not None else (0.3 + doubt)
-        if wanted is None:
-            appeal = interest**0.5
-    elif wanted is not None:
-        interest = appeal = _gram(kernels, np.arange(size), anchors).max(axis=1).clip(1e-9)
-    assert kernels[0].spectral is not None
-    nodes = kernels[0].spectral.graph_.nodes_[:size]
-    # One row stands for its copies, and none for the copies of a labeled row.
-    is_new = is_open[:size] & ~np.isin(nodes, nodes[codes[survey.order[:size]] != UNLABELED])
-    candidates = np.flatnonzero(is_new)
-    _, first, copies = np.unique(nodes[candidates], return_index=True, return_counts=True)
-    order = np.argsort(first)
-    candidates, copies = candidates[first[order]], copies[order]
-    # Where the rows are too many, those of more interest are likelier to enter the pool.
-    mass = copies * interest[candidates]
-    if wanted is None:
-        chance = (
-            np.minimum(POOL_ROWS * mass / mass.sum(), 1)
-            if len(mass) > POOL_ROWS
-            else np.ones(len(mass))
-        )
-        pool = np.flatnonzero(np.random.default_rng(survey.seed).random(len(mass)) < chance)
-        mass = mass[pool] / chance[pool]
+    """The picks, as positions in the survey's order."""
+    anchors = np.arange(survey.n_anchors)
+    kernels, interest = _interest(survey, X, codes, wanted)
+    size = len(interest)
+    rows, copies = _unseen(kernels[0], is_open[:size], codes[survey.order[:size]] != UNLABELED)
+    if not len(rows):
+        return rows
+    mass = copies * interest[rows]
+    if wanted is not None:
+        pool = np.argsort(-interest[rows], kind="stable")[: min(3 * n, POOL_ROWS)]
+    elif len(rows) > POOL_ROWS:  # an importance sample, which stands for all rows
+        chance = np.minimum(POOL_ROWS * mass / mass.sum(), 1)
+        pool = np.flatnonzero(np.random.default_rng(survey.seed).random(len(rows)) < chance)
+        mass /= chance
     else:
-        pool = np.argsort(-interest[candidates], kind="stable")[: min(3 * n, POOL_ROWS)]
-        mass = mass[pool]
-    pool = candidates[pool]
-    if not len(pool):
-        return pool
-    covariance = _gram(kernels, pool, pool)
+        pool = np.arange(len(rows))
+    rows, mass = rows[pool], mass[pool]
+    covariance = _gram(kernels, rows, rows)
     if len(anchors):
-        cross = _gram(kernels, anchors, pool)
+        cross = _gram(kernels, anchors, rows)
         covariance -= cross.T @ solve_regularized(_gram(kernels, anchors, anchors), cross, NOISE)
-    return pool[_reduce_variance(covariance, mass, appeal[pool], n)]
+    return rows[_reduce_variance(covariance, mass, np.sqrt(interest[rows]), n)]
 
 
-def _gram(kernels: Sequence[Candidate], first: Array, second: Array) -> Array:
+def _interest(
+    survey: Survey, X: Matrix, codes: Array, wanted: int | None
+) -> tuple[Sequence[GraphCandidate], Array]:
+    """The kernels to choose by, and how much each of their rows matters."""
+    n_classes, size = codes.max() + 1, survey.sample.shape[0]
+    if n_classes < 2 and wanted is None:
+        return survey.graphs, np.ones(size)
+    if n_classes < 2:
+        likeness = _gram(survey.graphs, np.arange(size), np.arange(survey.n_anchors))
+        return survey.graphs, likeness.max(axis=1).clip(1e-9)
+    labeling = label_rows(survey, X, codes, np.full(n_classes, np.nan))
+    probabilities = softmax(labeling.logits[labeling.nodes], axis=1)
+    if wanted is not None:
+        return [labeling.kernel], probabilities[:, wanted]
+    doubt = 1 - probabilities.max(axis=1)
+    return [labeling.kernel], BASE_INTEREST + doubt / (doubt.mean() + 1e-12)
+
+
+def _unseen(kernel: GraphCandidate, is_open: Array, is_labeled: Array) -> tuple[Array, Array]:
+    """One of each set of equal open rows, unless a labeled row equals them, and their number."""
+    nodes = kernel.spectral.graph_.nodes_
+    rows = np.flatnonzero(is_open & ~np.isin(nodes, nodes[is_labeled]))
+    _, first, copies = np.unique(nodes[rows], return_index=True, return_counts=True)
+    return rows[first], copies
+
+
+def _gram(kernels: Sequence[GraphCandidate], first: Array, second: Array) -> Array:
     return np.mean([kernel.gram(first, second) for kernel in kernels], axis=0)
 
 

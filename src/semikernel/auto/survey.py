@@ -31,8 +31,10 @@ class Survey:
     Attributes
     ----------
     order : ndarray of shape (n,)
-        Up to `n_anchors` labeled rows, random rows to fill the sample, the other labeled rows,
-        and the rest. It follows from the rows' values, so shuffling X changes no result.
+        Labeled rows up to half the sample, random rows to fill it, the other labeled rows, and
+        the rest. It follows from the rows' values, so shuffling X changes no result.
+    n_anchors : int
+        So many first rows are the labeled ones that enter kernel matrices.
     """
 
     def __init__(
@@ -72,9 +74,12 @@ def _order(X: Matrix, codes: Array, seed: int) -> tuple[Array, int]:
     labeled = order[codes[order] != UNLABELED]
     turns = pd.Series(labeled).groupby(codes[labeled]).cumcount().to_numpy()
     is_first = turns < 3  # every class needs anchors, however rare it is
-    anchors = np.concatenate([labeled[is_first], labeled[~is_first]])
-    anchors = anchors[: max(MAX_ANCHORS, is_first.sum())]
-    others = order[~np.isin(order, anchors)]
-    filling, rest = np.split(others, [max(SAMPLE_ROWS - len(anchors), len(anchors))])
+    n_anchors = min(max(MAX_ANCHORS, is_first.sum()), len(labeled))
+    front = np.concatenate([labeled[is_first], labeled[~is_first]])[
+        : max(n_anchors, SAMPLE_ROWS // 2)
+    ]
+    filling, rest = np.split(
+        order[~np.isin(order, front)], [max(SAMPLE_ROWS - len(front), n_anchors)]
+    )
     rest = rest[np.argsort(codes[rest] == UNLABELED, kind="stable")]
-    return np.concatenate([anchors, filling, rest]), len(anchors)
+    return np.concatenate([front, filling, rest]), int(n_anchors)

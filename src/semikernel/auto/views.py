@@ -20,6 +20,7 @@ COSINE, DENOISED = "cosine", "denoised"
 #: Views that differ from the standardized one in their neighbors, hardly in their linear fits.
 VARIANTS = OWN_SCALE, EQUAL_RANGES, COSINE, DENOISED
 N_COMPONENTS = 100
+OVERSAMPLING = 20
 #: Rows on which scales and principal axes are fitted.
 FITTING_ROWS = 2500
 #: Mostly empty data with more columns than this stays sparse.
@@ -58,7 +59,9 @@ class View(Storable):
 
     def __call__(self, X: Matrix) -> Array:
         width = 4 * min(X.shape[1], MAX_DENSE_COLUMNS)
-        return map_blocks(lambda rows: sum(part(rows) for part in self.parts), X, width=width)
+        return map_blocks(
+            lambda rows: np.sum([part(rows) for part in self.parts], axis=0), X, width=width
+        )
 
 
 def combine(views: Sequence[View], matrix: Array) -> View:
@@ -81,8 +84,8 @@ def principal_view(X: Matrix, scale: Scale, is_cosine: bool = False) -> View:
 def principal_axes(X: Matrix, count: int) -> Array:
     """Up to `count` axes, scaled together so that the rows' total variance along them is 1."""
     mean = np.asarray(X.mean(axis=0))
-    if sp.issparse(X) or X.shape[1] > 3 * count:
-        basis = _leading_subspace(X, mean, count + 20)
+    if sp.issparse(X) or X.shape[1] > 3 * count + OVERSAMPLING:
+        basis = _leading_subspace(X, mean, count + OVERSAMPLING)
         return basis @ principal_axes(X @ basis, count)
     X = X - mean
     variances, axes = leading_eigenpairs((X.T @ X).astype(np.float64) / len(X), count)

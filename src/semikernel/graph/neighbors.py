@@ -41,7 +41,7 @@ class NeighborIndex(Storable):
 
     def fit(self, X: Matrix) -> Self:
         self.points_ = X.astype(np.float32 if X.dtype == np.float32 else np.float64)
-        vars(self).pop("_search", None)
+        self.__dict__.pop("_search", None)
         return self
 
     @property
