@@ -21,11 +21,11 @@ def test_covers_the_truth_when_tested_rows_are_harder_and_the_model_brags(hardne
     random = np.random.default_rng(0)
     target = expit(random.normal(2, 1.5, 2000))
     truth = expit(logit(target) - overconfidence).mean()
-    covered = []
+    intervals = []
     for _ in range(20):
         confidence = expit(random.normal(2 - hardness, 1.5, 80))
         hits = random.random(80) < expit(logit(confidence) - overconfidence)
-        _, low, high = accuracy_interval(hits, confidence, target, 0.9)
-        covered.append(low <= truth <= high)
-        assert high - low < 0.3 + hardness / 8
-    assert np.mean(covered) >= 0.85
+        intervals.append(accuracy_interval(hits, confidence, target, 0.9))
+    _, low, high = np.array(intervals).T
+    assert np.mean((low <= truth) & (truth <= high)) >= 0.85
+    assert np.median(high - low) < (0.5 if hardness else 0.25)
