@@ -58,7 +58,7 @@ def compare(
     -------
     DataFrame
         A row for each `method` and number of `labels` shown, with its `accuracy`, a 90% interval
-        from `low` to `high`, its `balanced_accuracy`, and the `seconds` that one fit took on one core.
+        from `low` to `high`, its `balanced_accuracy`, and the `seconds` of one fit.
     """
     task = Task.of(X, y, unlabeled, random_state)
     if task.is_tested.sum() < MIN_TESTED:
