@@ -98,7 +98,8 @@ def peers(options):
 
 def time_suite(options):
     """One run over the suite at 10 labels a class, for us and for each peer on one scaling."""
-    methods = {"SemiKernelClassifier": fit, **PEERS}
+    peers = {name: peer for name, peer in PEERS.items() if name not in options.without}
+    methods = {"SemiKernelClassifier": fit, **peers}
     seconds = dict.fromkeys(methods, 0.0)
     for number, name in enumerate(["iris", *options.sets]):
         X, y = load_suite_set(options.data, name)
@@ -107,7 +108,7 @@ def time_suite(options):
             start = time.perf_counter()
             run_peer(label, X if label is fit else scaled, partial)
             seconds[method] += (time.perf_counter() - start) * (number > 0)  # the first warms up
-    seconds["All eight peers"] = sum(seconds[name] for name in PEERS)
+    seconds["These peers together"] = sum(seconds[name] for name in peers)
     print_table(["Method", "Seconds"], ([name, f"{s:.1f}"] for name, s in seconds.items()))
 
 
@@ -211,6 +212,7 @@ def novelty(options):
 def configure(parser):
     parser.add_argument("--sets", type=lambda text: text.split(","), default=SETS)
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--without", action="append", default=[], help="a peer not to time")
 
 
 if __name__ == "__main__":

@@ -32,6 +32,8 @@ def learn_metric(X: Array, probabilities: Array) -> Array:
         (0.6, sphering @ leading_eigenpairs(sphering.T @ between @ sphering, n_discriminants)[1]),
         (0.7, directions / np.sqrt(spreads + spreads.mean())),
         (1.0, _steep_directions(rows, probabilities)),
+        # With few rows a column the others fit noise, so the given metric keeps a part.
+        (3 * rows.shape[1] / len(rows), np.eye(rows.shape[1])),
     ]
     joined = np.hstack([weight * _normalized(part, covariance) for weight, part in parts])
     return axes @ joined @ principal_axes((rows @ joined).astype(np.float32), N_OUTPUTS)
