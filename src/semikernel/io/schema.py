@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.base import clone
 
 from semikernel.core.storable import STORABLE_CLASSES, Storable
 from semikernel.core.types import Array
@@ -51,10 +52,12 @@ def flatten(model: Storable) -> tuple[Any, dict[str, Array]]:
             return {"type": "random", "state": node(value.get_state())}
         if type(value) in STORABLE_CLASSES.values():
             names = [name for name in value._stored_attributes() if hasattr(value, name)]
+            # A part that was passed in fitted would bring along the rows of that earlier fit.
+            parameters = (clone(value) if hasattr(value, "fit") else value).get_params(deep=False)
             return {
                 "type": "object",
                 "class": value._stored_name(),
-                "parameters": {k: node(v) for k, v in value.get_params(deep=False).items()},
+                "parameters": {name: node(item) for name, item in parameters.items()},
                 "fitted": {name: node(getattr(value, name)) for name in names},
             }
         name = getattr(value, "__name__", type(value).__name__)
