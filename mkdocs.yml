@@ -43,7 +43,7 @@ plugins:
             show_source: false
 
 nav:
-  - index.md
+  - Home: index.md
   - tutorial.md
   - choosing.md
   - Labeling:
