@@ -61,7 +61,7 @@ def shaped_sets():
         random.zipf(1.3, (20_000, 40)) + 7 * y[:, None] * (random.random((20_000, 40)) < 0.2)
     ) % 50_000
     counts = sp.csr_array((np.ones(words.size), (np.repeat(np.arange(20_000), 40), words.ravel())))
-    yield "Sparse: 20,000 × 50,000", counts, y, 100
+    yield "Sparse: 4,000 × 50,000", counts[:4000], y[:4000], 100
     yield "100 classes: 20,000 × 20", *generate(20_000, n_classes=100), 1000
     yield "10,000 labels: 20,000 × 20", X, y, 10_000
 

@@ -17,7 +17,7 @@ from semikernel.core.estimators import Classifier
 from semikernel.core.labels import UNLABELED
 from semikernel.core.progress import track
 from semikernel.core.rows import check_rows, draw_seed
-from semikernel.core.threads import thread_map
+from semikernel.core.threads import serial_blas, thread_map
 from semikernel.core.types import Array, Matrix, Rows, Seed
 
 MAX_CLASSES = 1000
@@ -87,6 +87,7 @@ class SemiKernelClassifier(Classifier):
         self.random_state = random_state
 
     @np.errstate(under="ignore")
+    @serial_blas()
     def fit(self, X: Rows, y: Any) -> Self:
         """Learn from all rows of X and the labels in `y`."""
         X, codes, survey = self._survey(X, y)
@@ -122,6 +123,7 @@ class SemiKernelClassifier(Classifier):
         return self.view_(X)
 
     @np.errstate(under="ignore")
+    @serial_blas()
     def cross_fit(self, X: Rows, y: Any, folds: Array) -> Array:
         """Probabilities for the labeled rows, each from a fit without the labels of its fold.
 

@@ -14,6 +14,7 @@ from semikernel.auto.survey import Survey
 from semikernel.core.labels import UNLABELED, LabelEncoder
 from semikernel.core.linalg import solve_regularized
 from semikernel.core.rows import draw_seed, n_rows
+from semikernel.core.threads import serial_blas
 from semikernel.core.types import Array, Matrix, Rows, Seed
 
 #: Rows among which a batch is chosen.
@@ -27,6 +28,7 @@ BASE_INTEREST = 0.3
 
 
 @np.errstate(under="ignore")
+@serial_blas()
 def suggest(
     X: Rows,
     y: Any = None,
