@@ -40,10 +40,10 @@ def test_keys_carry_labels_and_the_model_predicts(run, tables, method):
 def test_equal_columns_need_no_link_in_any_order_or_format(run, tables):
     lab = tables[0]
     moved = (2 * lab[list("dbca")] + 30).rename(columns={"a": "A"})
-    moved.to_parquet("moved.parquet")
+    moved.assign(depth=np.arange(120) / 7).to_parquet("moved.parquet")
     result = run("adapt lab.csv moved.parquet -t tree -o out.csv --json")
     assert result.json["shared_columns"]
-    assert "left out: sample" in result.err
+    assert "left out: depth" in result.err
     assert accuracy("out.csv", lab.tree) > 0.95
 
 
@@ -85,3 +85,11 @@ def test_bad_requests(run, tables, tmp_path, arguments, message):
     tables[1].assign(sample=range(120)).to_csv("other.csv", index=False)
     assert message in run(f"adapt {arguments}").error
     assert not list(tmp_path.glob("*_labeled*"))
+
+
+@pytest.mark.parametrize("name", ["id", "n"])
+def test_row_counters_of_both_tables_are_no_feature(run, tables, name):
+    lab = tables[0].drop(columns="sample").assign(**{name: range(120)})
+    lab.to_csv("lab.csv", index=False)
+    lab.drop(columns="tree").to_csv("field.csv", index=False)
+    assert list(run("adapt lab.csv field.csv -t tree --json").json["columns"]) == [*"abcd"]

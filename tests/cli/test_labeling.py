@@ -69,7 +69,18 @@ def test_own_output_as_input_gives_the_same_result(run, table):
     pd.testing.assert_frame_equal(read("again.csv"), read("out.csv").iloc[:, :8])
 
 
-def test_a_labelers_comments_are_no_feature(run, table):
+def test_a_total_row_changes_nothing_and_gets_no_label(run, table):
+    table[["kind", "x", "y", "z"]].to_csv("data.csv", index=False)
+    run(QUICK)
+    clean = Path("out.csv").read_text()
+    Path("data.csv").write_text(Path("data.csv").read_text() + "Total,400,400,400\n")
+    assert "row 152 on" in run(QUICK).err
+    assert Path("out.csv").read_text() == clean + "Total,400,400,400,,\n"
+
+
+@pytest.mark.parametrize("n_labeled", [N_LABELED, N - 20])
+def test_a_labelers_comments_are_no_feature(run, table, n_labeled):
+    table["kind"] = np.where(np.arange(N) < n_labeled, TRUTH, "")
     table.assign(comment=table["kind"].str.upper()).to_csv("data.csv", index=False)
     summary = run(f"{QUICK} --method mssksc --json").json
     assert summary["set_aside"]["comment"] == "ignored"
@@ -131,6 +142,22 @@ def test_labels_by_identifier(run, table):
     for content, message in [("000,bee", "labeled 'ant' already"), ("999,bee", "does not have")]:
         Path("more.csv").write_text(f"id,kind\n{content}\n")
         assert message in run(f"{QUICK} --labels more.csv").error
+
+
+def test_a_batch_is_refused_after_rows_with_long_identifiers_moved(run, table):
+    table.assign(id=range(7_000_000, 7_000_000 + N))[1:].to_csv("data.csv", index=False)
+    Path("more.csv").write_text("id,kind,source_row\n7000100,bee,102\n")
+    assert "sorted or changed" in run(f"{QUICK} --labels more.csv").error
+
+
+def test_the_decimal_mark_holds_for_batches_too(run):
+    Path("data.csv").write_text("x;kind\n1,000;a\n1,100;\n5,000;\n")
+    Path("more.csv").write_text("x;kind;source_row\n5,000;b;4\n")
+    assert run(f"{QUICK} --labels more.csv --decimal , --json").json["labeled"] == 2
+
+
+def test_suggest_notes_a_misspelled_target(run, table):
+    assert "Did you mean 'kind'" in run("suggest data.csv -t knd --audit").err
 
 
 def test_a_file_larger_than_memory_is_labeled_in_chunks(run, table, monkeypatch):

@@ -103,6 +103,12 @@ RANDOM = np.random.default_rng(1)
     [
         ("n", np.arange(N) + 1000, "identifier"),
         ("n", RANDOM.permutation(N), "identifier"),
+        ("n", [None, 2, *range(2, N)], "identifier"),
+        ("Invoice No.", np.arange(N) * 37, "identifier"),
+        ("atomic number", np.arange(N) % 9, "number"),
+        ("Order date", 45_000 + np.arange(N), "date"),
+        ("when", ["2024-01-31", "45123", "45124.5"] * (N // 3), "date"),
+        ("update", 45_000 + np.arange(N) % 9, "number"),
         ("customerId", RANDOM.choice(10**6, N, replace=False), "identifier"),
         ("code", [f"AB-{i * 7919:x}1" for i in range(N)], "identifier"),
         ("price", RANDOM.choice(10**6, N, replace=False), "number"),
@@ -143,6 +149,20 @@ def test_ambiguous_dates_need_a_type():
         TableEncoder().fit(dates)
     for kind, apart in [("date-dmy", 1), ("date-mdy", 31)]:
         assert np.ptp(TableEncoder({"d": kind}).fit_transform(dates)[:, 0]) == apart
+
+
+def test_a_spreadsheets_day_counts_are_the_dates_that_they_stand_for():
+    dates = pd.date_range("2024-01-01", periods=N, freq="9D")
+    serials = pd.DataFrame({"date": (dates - pd.Timestamp("1899-12-30")).days})
+    encoder = TableEncoder().fit(serials)
+    expected = TableEncoder().fit_transform(pd.DataFrame({"date": dates}))
+    for cells in (serials, pd.DataFrame({"date": dates.strftime("%d.%m.%Y")})):
+        np.testing.assert_allclose(encoder.transform(cells), expected, atol=1e-4)
+
+
+def test_what_stream_adds_is_no_feature(frame):
+    streamed = frame.assign(y_predicted="a", y_new_cluster=np.arange(N) % 2)
+    assert TableEncoder().fit(streamed).set_aside_["y_new_cluster"] == "added by semikernel"
 
 
 def test_stray_text_among_numbers_is_named():

@@ -115,9 +115,9 @@ def test_tab_separated_text_may_hold_stray_quotes(read):
 def test_what_is_left_out_or_doubtful_is_mentioned(read):
     with pytest.warns(UserWarning) as notes:  # noqa: PT030
         table = read("Title\nname,a,b,c\nx,1,2,3\n\ny,1\nTotal,2,2,3\n")
-    assert list(table.row_numbers) == [3, 5, 6]
+    assert list(table.row_numbers) == [3, 5]
     text = " ".join(str(note.message) for note in notes)
-    assert all(part in text for part in ("title", "Empty rows", "Row 5", "looks like a total"))
+    assert all(part in text for part in ("title", "Empty rows", "Row 5", "totals or notes"))
 
 
 @pytest.mark.parametrize("chunk", [1, 5, 12, 40, 1000])
@@ -202,3 +202,37 @@ def test_parquet_keeps_its_types(tmp_path):
     )
     write_table(tmp_path / "out.csv", table, {})
     assert (tmp_path / "out.csv").read_text().splitlines()[1] == "1,[1.5],b'\\xff'"
+
+
+BODY = "n,rating,x,y\n" + "".join(f"{i},{('Good', 'Poor')[i % 2]},{i}.5,2\n" for i in range(20))
+
+
+@pytest.mark.parametrize(
+    ("ending", "n_footer_rows"),
+    [
+        ("Total,,200,40\n", 1),
+        (",Grand total:,200,40\n,Average,10,2\nSource: the ledger,,,\n", 3),
+        ("Figures are provisional,,,\n", 1),
+        ("20,Average,1,2\n21,Average,1,2\n", 0),
+        ("20,Average,1,2\n", 0),
+        ("20,,,\n", 0),
+        ("Total,,200,40\n20,Good,1,2\n", 0),
+    ],
+)
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet"])
+def test_a_footer_is_not_data_but_is_written_back(read, tmp_path, ending, n_footer_rows, suffix):
+    table, lines = read(BODY + ending), (BODY + ending).splitlines()[1:]
+    assert len(table) == len(lines) - n_footer_rows
+    write_table(tmp_path / f"out{suffix}", table, {"p": np.arange(len(table))})
+    (written,) = read_chunks(tmp_path / f"out{suffix}", batch_size=100)
+    assert [",".join(cell or "" for cell in row[:-1]) for row in rows_of(written)] == lines
+    assert written.cells["p"].null_count == n_footer_rows
+
+
+def test_a_footer_is_found_in_a_chunk_of_its_own(read, monkeypatch):
+    monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 1)
+    assert len(read(BODY + "Total,,200,40\n").footer) == 1
+
+
+def test_short_texts_at_the_end_are_no_footnotes(read):
+    assert len(read("text,label\nhello,a\nbye,b\nNote: call me,\n*hugs*,\n")) == 4

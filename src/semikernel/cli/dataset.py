@@ -24,7 +24,7 @@ from semikernel.core.progress import track
 from semikernel.core.types import Array
 from semikernel.encoding.frames import listing
 from semikernel.encoding.inference import counts_rows
-from semikernel.io.tables import Table, read_chunks, read_table
+from semikernel.io.tables import ReadOptions, Table, read_chunks, read_table
 from semikernel.io.tables.batches import Batch
 
 
@@ -80,7 +80,8 @@ class Dataset:
         if labels.files and target is None:
             raise ValueError("--labels needs --target, the name of the column of labels.")
         self.target = target or "label"
-        self.batches = [Batch(read_table(path), self.target) for path in labels.files]
+        style = ReadOptions(decimal=self.options.decimal)  # a batch has the table's numbers
+        self.batches = [Batch(read_table(path, style), self.target) for path in labels.files]
         cells = self._scan(target, may_lack_target or bool(self.batches), max_bytes)
         self.reader = labels.reader(self.target)
         self.y = self._labels(cells)
@@ -168,15 +169,18 @@ class Dataset:
     def _annotations(self, given: Collection[str]) -> list[str]:
         """Columns that only labeled rows have, such as a labeler's comments."""
         unlabeled, cells = np.flatnonzero(~self.is_labeled), self.table.cells
-        if not self.is_whole or len(unlabeled) < len(self.y) / 2:
+        if not self.is_whole:
             return []
-        names = [
-            name
-            for name in self.X
-            if name not in given
-            and len(unlabeled) <= cells[name].null_count < len(self.y)
-            and cells[name].is_null().to_numpy()[unlabeled].all()
-        ]
+
+        def is_annotation(column: pa.ChunkedArray) -> bool:
+            if not len(unlabeled) <= column.null_count < len(column):
+                return False
+            # Where few rows are unlabeled, any column with gaps may happen to miss them.
+            chance = (column.null_count / len(column)) ** len(unlabeled)
+            is_telling = chance < 0.001 or len(unlabeled) >= len(column) / 2
+            return is_telling and column.is_null().to_numpy()[unlabeled].all()
+
+        names = [name for name in self.X if name not in given and is_annotation(cells[name])]
         if names:
             warnings.warn(f"Only labeled rows have {listing(names)}: set aside.", stacklevel=2)
         return names

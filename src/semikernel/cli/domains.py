@@ -16,6 +16,7 @@ from semikernel.encoding import ScaledTableEncoder
 from semikernel.encoding.added import added_columns
 from semikernel.encoding.cells import to_text
 from semikernel.encoding.frames import columns_like
+from semikernel.encoding.inference import infer_kind
 from semikernel.io.tables import LabelReader, Table, read_table
 
 MAX_PAIRS_A_ROW = 20
@@ -112,7 +113,12 @@ class Domains:
         source = source.rename(
             columns={name: like[0] for name, like in alike.items() if len(like) == 1}
         )
-        kinds = columns.kinds(list(dict.fromkeys([*source, *target])))
+        # Stacked, the tables' identifiers would repeat, and no longer look like any.
+        longer = max(source, target, key=len)
+        identifiers = [n for n in longer if infer_kind(n, pa.array(longer[n])) == "identifier"]
+        kinds = dict.fromkeys(identifiers, "ignore") | columns.kinds(
+            source.columns.union(target.columns, sort=False).tolist()
+        )
         ignored = {name for name, kind in kinds.items() if kind == "ignore"}
         used = [set(frame) - ignored - added_columns(frame.columns) for frame in (source, target)]
         common, unshared = [name for name in target if name in used[0] & used[1]], used[0] ^ used[1]

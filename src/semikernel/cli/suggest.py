@@ -1,6 +1,7 @@
 """semikernel suggest"""
 
 import warnings
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated
 
@@ -57,7 +58,9 @@ def suggest(
     check_outputs([output], [file, embedding.features, *labels.files], overwrite)
     data = Dataset(file, target, reading, columns, labels, embedding, may_lack_target=True)
     if not labels.files and not data.table.has(target):
-        warnings.warn(f"{file} has no column {target!r} yet, so no row is labeled.", stacklevel=1)
+        close = "".join(f" Did you mean {n!r}?" for n in get_close_matches(target, data.X, 1, 0.8))
+        note = f"{file} has no column {target!r} yet, so no row is labeled.{close}"
+        warnings.warn(note, stacklevel=1)
     if output and output.is_file() and not overwrite:
         refuse_filled_batch(output, data.target)
     if len({*data.offered, *data.is_labeled.nonzero()[0]}) == len(data.y):

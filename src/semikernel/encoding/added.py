@@ -6,6 +6,7 @@ from collections.abc import Collection
 SOURCE_ROW = "source_row"
 #: The same, for a row that was drawn at random.
 AUDIT_ROW = "audit_row"
+_SUFFIXES = ("predicted", "confidence", "novelty", "new_cluster")
 
 
 def predicted_targets(names: Collection[str]) -> list[str]:
@@ -16,7 +17,7 @@ def added_for(target: str, names: Collection[str]) -> list[str]:
     """Those of `names` that an earlier run added for `target`."""
     if f"{target}_predicted" not in names:
         return []
-    fixed = [f"{target}_{suffix}" for suffix in ("predicted", "confidence", "novelty")]
+    fixed = [f"{target}_{suffix}" for suffix in _SUFFIXES]
     return [name for name in names if name in fixed or name.startswith(f"{target}_probability_")]
 
 

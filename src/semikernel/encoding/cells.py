@@ -27,8 +27,8 @@ _CURRENCY = r"(?:[$€£¥₹]|usd|eur|gbp|chf)"
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
 _TIME = r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?"
 _DAY_AND_MONTH = r"^(?P<first>\d\d?)(?P<mark>[./-])(?P<second>\d\d?)[./-](?:\d\d|\d{4})\b"
-#: A spreadsheet may show a date as a count of days.
-_SERIAL_DATE, _SERIAL_1970 = r"^\d{5}(\.\d+)?$", 25569
+#: A spreadsheet may show a date as a count of days; these are the years 1954 to 2091.
+SERIAL_DATE, _SERIAL_1970 = r"^[2-6]\d{4}(\.\d+)?$", 25569
 DATE = (
     rf"^(([a-z]{{3,9}},? )?(\d{{4}}-\d\d|\d{{4}}[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-]\d{{4}}"
     rf"|\d\d?[/-]\d\d?[/-]\d\d|\d\d\.\d\d\.\d\d|\d\d?[ -]{_MONTH},?[ -]\d{{2,4}}"
@@ -160,7 +160,7 @@ def to_days(cells: Cells, day_first: bool) -> Array:
             return (times - np.datetime64(0, "us")) / np.timedelta64(1, "D")
     values, positions = distinct(cells)
     text = tidy(values)
-    days = _plain_numbers(pc.if_else(matches(text, _SERIAL_DATE), text, None)) - _SERIAL_1970
+    days = _plain_numbers(pc.if_else(matches(text, SERIAL_DATE), text, None)) - _SERIAL_1970
     text = pc.if_else(matches(text, DATE), text, None)
     text = pc.utf8_upper(pc.replace_substring_regex(text, rf"^({_TIME})$", r"1970-01-01 \1"))
     left = pd.Series(text.to_numpy(zero_copy_only=False)).dropna()

@@ -7,8 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from semikernel.core.rows import sample_indices
+from semikernel.core.types import Array
 from semikernel.encoding.cells import (
     DATE,
+    SERIAL_DATE,
     Cells,
     common_unit,
     in_one_piece,
@@ -37,6 +39,11 @@ _SAMPLE_ROWS = 5000
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(#|unnamed: \d+|__index_level_\d+__|)$)|[a-z]I[Dd]$"
 )
+#: These names mark an identifier only if its numbers hardly repeat.
+_SERIAL_NUMBER_NAME = re.compile(
+    r"(?i:(^|[\W_])(no|nr|number|key|code|ref|row)\.?$)|[a-z](No|Nr|Number|Key)$|#$"
+)
+_DATE_NAME = re.compile(r"(?i:(^|[\W_])dat(e|um)([\W_]|$)|ed[ _](at|on)$)|[a-z]Date$")
 
 
 def infer_kind(name: str, cells: Cells) -> str:
@@ -51,7 +58,9 @@ def infer_kind(name: str, cells: Cells) -> str:
         return _kind_of_text(name, cells)
     if is_text(cells) and (kind := _kind_in_writing(name, cells)) != "number":
         return kind
-    if counts_rows(cells):
+    if _DATE_NAME.search(name) and _are_dates(tidy(_sample(cells)).drop_null()):
+        return "date"
+    if counts_rows(cells) or (_SERIAL_NUMBER_NAME.search(name) and _differ(to_numbers(cells))):
         return "identifier"
     if _IDENTIFIER_NAME.search(name) and not (to_numbers(cells) % 1 > 0).any():
         return _kind_of_text(name, cells)
@@ -74,9 +83,15 @@ def _kind_in_writing(name: str, cells: Cells) -> str:
     if len(few) > 20 and not np.isnan(to_numbers(few)).any():
         return _kind_of_digits(name, cells, few)
     values = tidy(_sample(cells.drop_null())).drop_null().unique()
+    if matches(values, DATE).any() and _are_dates(values):
+        return "date"
     if len(values) == 0 or (~np.isnan(to_numbers(values))).mean() >= 0.8 or _unit(cells):
         return _kind_of_digits(name, cells, values)
-    return "date" if matches(values, DATE).mean() >= 0.8 else _kind_of_text(name, cells)
+    return _kind_of_text(name, cells)
+
+
+def _are_dates(values: Cells) -> bool:
+    return matches(values, f"{DATE}|{SERIAL_DATE}").sum() >= 0.8 * len(values) > 0
 
 
 def _kind_of_digits(name: str, cells: Cells, examples: Cells) -> str:
@@ -111,12 +126,18 @@ def counts_rows(cells: Cells) -> bool:
     """
     if not (is_text(cells) or pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
         return False
-    head = to_numbers(cells[:200])
-    if len(head) < 10 or (head != np.round(head)).any() or len(np.unique(head)) < len(head):
+    if not _differ(to_numbers(cells[:200])):
         return False
     numbers = to_numbers(cells)
+    numbers = numbers[~np.isnan(numbers)]
     spread = 4 if (np.diff(numbers) > 0).all() and len(numbers) >= 50 else 1.1
-    return np.ptp(numbers) < spread * len(numbers) and len(np.unique(numbers)) == len(numbers)
+    return np.ptp(numbers) < spread * len(numbers) and _differ(numbers)
+
+
+def _differ(numbers: Array) -> bool:
+    """Whether these are whole numbers that all differ, but for a few gaps and repeats."""
+    whole = np.unique(numbers[numbers == np.round(numbers)])
+    return len(numbers) >= 10 and len(whole) >= 0.95 * len(numbers)
 
 
 def _sample(cells: Cells) -> Cells:

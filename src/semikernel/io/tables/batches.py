@@ -129,7 +129,9 @@ def _keys(cells: Cells) -> Array:
 def _differ(first: Cells, second: Cells) -> Array:
     """Where cells differ by more than a spreadsheet changes them: it rounds, and respells dates."""
     first, second = to_text(first), to_text(second)
-    is_close = np.isclose(to_numbers(first), to_numbers(second), rtol=1e-5, atol=1e-9)
+    a, b = to_numbers(first), to_numbers(second)
+    is_short_whole = (a == np.round(a)) & (b == np.round(b)) & (np.abs(a) < 1e11)  # kept exactly
+    is_close = np.isclose(a, b, rtol=1e-5, atol=1e-9) & ~is_short_whole
     is_respelled = np.logical_or.reduce(
         [matches(tidy(cells), rf"{DATE}|^'?[=+@-]\D") for cells in (first, second)]
     )

@@ -91,17 +91,6 @@ def data_rows(table: Table) -> Table:
     return table.take(np.flatnonzero(~dropped)) if dropped.any() else table
 
 
-def note_total_row(table: Table) -> None:
-    """Warn if the table ends in a row of sums."""
-    last = [str(cells[-1].as_py() or "").strip() for cells in table.cells.columns[:3]]
-    if any(re.fullmatch(r"(grand )?(totals?|sum|average):?", cell.lower()) for cell in last):
-        warnings.warn(
-            f"Row {table.row_numbers[-1]:,} of {table.source.name} looks like a total, but is "
-            "read as data. Delete it if it is one.",
-            stacklevel=2,
-        )
-
-
 def _equals(cells: pa.ChunkedArray, text: str) -> Array:
     return pc.equal(cells, text).to_numpy()
 

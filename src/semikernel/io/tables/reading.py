@@ -17,7 +17,8 @@ import pyarrow.parquet
 from semikernel.core.progress import track
 from semikernel.encoding.frames import without_views
 from semikernel.io.tables.delimited import HEAD_BYTES, read_delimited
-from semikernel.io.tables.layout import check_cell_sizes, note_total_row
+from semikernel.io.tables.footer import with_footer
+from semikernel.io.tables.layout import check_cell_sizes
 from semikernel.io.tables.table import ReadOptions, Source, Table
 from semikernel.io.tables.workbook import read_workbook
 
@@ -36,24 +37,25 @@ def read_chunks(
     """The rows in pieces that fit in memory.
 
     With `batch_size`, a piece has at most that many rows and comes as soon as they have arrived.
+    Without, totals and notes at the end are the last piece's `footer`.
     """
     name = "standard input" if str(path) == "-" else str(path)
-    last = None
+    is_empty = True
     with ExitStack() as stack:
         try:
-            for chunk in _read(_open(path, stack), name, options, batch_size):
-                if len(chunk):
-                    last = chunk
-                    yield check_cell_sizes(chunk)
+            read = _read(_open(path, stack), name, options, batch_size)
+            chunks = (check_cell_sizes(chunk) for chunk in read if len(chunk))
+            for chunk in chunks if batch_size else with_footer(chunks):
+                is_empty = False
+                yield chunk
         except (EOFError, gzip.BadGzipFile, zlib.error, pa.ArrowException) as error:
             raise ValueError(
                 f"{name} is damaged or cut short ({error}). Get a whole copy of it."
             ) from error
-    if last is None:
+    if is_empty:
         raise ValueError(
             f"{name} has a header but no rows of data. Check that it is the right file."
         )
-    note_total_row(last)
 
 
 def _open(path: str | os.PathLike[str], stack: ExitStack) -> io.BufferedReader:

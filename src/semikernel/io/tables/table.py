@@ -72,6 +72,8 @@ class Table:
     row_numbers: Array
     #: A workbook's cells with their own types, which may differ within a column.
     typed_cells: Array | None = None
+    #: Totals and notes below these rows.
+    footer: Self | None = None
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -85,6 +87,7 @@ class Table:
             pa.concat_tables(chunk.cells for chunk in chunks),
             np.concatenate([chunk.row_numbers for chunk in chunks]),
             np.vstack(typed) if typed else None,
+            chunks[-1].footer,
         )
 
     def take(self, rows: Array) -> Self:
@@ -93,6 +96,7 @@ class Table:
             cells=self.cells.take(pa.array(rows, pa.int64())),
             row_numbers=self.row_numbers[rows],
             typed_cells=None if self.typed_cells is None else self.typed_cells[rows],
+            footer=None,
         )
 
     def has(self, name: str) -> bool:

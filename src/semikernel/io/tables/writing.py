@@ -42,23 +42,35 @@ def table_writer(path: str | os.PathLike[str], verbatim: Collection[Any] = ()) -
     Added columns replace those of an earlier run. In a text file, text that a spreadsheet would
     take for a formula gets an apostrophe, unless it is an input cell of a text file or `verbatim`.
     """
-    suffix = output_suffix(path)
     with ExitStack() as stack:
-        if str(path) == "-":
-            yield TextWriter(sys.stdout.buffer, suffix, verbatim).write
-            return
-        temporary = stack.enter_context(atomic_path(path))
-        if suffix == ".parquet":
-            yield _ParquetWriter(temporary, stack).write
-        elif suffix == ".xlsx":
-            from semikernel.io.tables.excel_writer import excel_writer
+        write_rows = _open_writer(path, verbatim, stack)
 
-            yield stack.enter_context(excel_writer(temporary))
-        else:
-            file = stack.enter_context(temporary.open("wb"))
-            if suffix.endswith(".gz"):
-                file = cast(Any, stack.enter_context(gzip.GzipFile("", "wb", 3, file, mtime=0)))
-            yield TextWriter(file, suffix, verbatim).write
+        def write(table: Table, added: Added) -> None:
+            write_rows(table, added)
+            if footer := table.footer:
+                blanks = {n: pa.nulls(len(footer), to_arrow(v).type) for n, v in added.items()}
+                write_rows(footer, blanks)
+
+        yield write
+
+
+def _open_writer(
+    path: str | os.PathLike[str], verbatim: Collection[Any], stack: ExitStack
+) -> Write:
+    suffix = output_suffix(path)
+    if str(path) == "-":
+        return TextWriter(sys.stdout.buffer, suffix, verbatim).write
+    temporary = stack.enter_context(atomic_path(path))
+    if suffix == ".parquet":
+        return _ParquetWriter(temporary, stack).write
+    if suffix == ".xlsx":
+        from semikernel.io.tables.excel_writer import excel_writer
+
+        return stack.enter_context(excel_writer(temporary))
+    file = stack.enter_context(temporary.open("wb"))
+    if suffix.endswith(".gz"):
+        file = cast(Any, stack.enter_context(gzip.GzipFile("", "wb", 3, file, mtime=0)))
+    return TextWriter(file, suffix, verbatim).write
 
 
 def output_suffix(path: str | os.PathLike[str]) -> str:
