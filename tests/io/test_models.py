@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 
 import semikernel as sk
 from semikernel.io.schema import flatten, rebuild
-from semikernel.kernels import Custom, Neighborhood
+from semikernel.kernels import Custom, Laplacian, Neighborhood
 
 X, Y = np.array([[0.0, 1], [1, 0], [1, 1]]), [0, 1, 1]
 
@@ -68,12 +68,12 @@ def test_sparse_matrices_and_random_states_survive():
 
 
 def test_rows_from_a_parts_earlier_fit_are_left_out(path):
-    earlier = X + 1234.5
-    kernel = Neighborhood(n_neighbors=2).fit(earlier)
+    secret = np.float64(1234.5)
+    kernel = Neighborhood(Laplacian(), n_neighbors=2).fit(X + secret)
     sk.save(kernel, path)
-    assert earlier.tobytes() in path.read_bytes()
+    assert secret.tobytes() in path.read_bytes()
     sk.save(sk.KernelCentroid(kernel).fit(X, Y), path)
-    assert earlier.tobytes() not in path.read_bytes()
+    assert secret.tobytes() not in path.read_bytes()
 
 
 def test_a_file_cut_short_anywhere_is_refused(path):
