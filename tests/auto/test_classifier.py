@@ -134,7 +134,7 @@ def test_class_weights_multiply_the_odds():
     assert_allclose(weighted[:, 1] / weighted[:, 0], 4 * plain[:, 1] / plain[:, 0])
 
 
-@pytest.mark.parametrize("shares", [{0: 0.9, 1: 0.1}, {0: 9, 1: 1}, {1: 0.1}])
+@pytest.mark.parametrize("shares", [{0: 0.9, 1: 0.1}, pd.Series([9, 1]), {1: 0.1}])
 def test_known_shares_correct_labels_that_were_picked_evenly(shares):
     X, y = overlapping(800, 0.1)
     partial = hide_labels(y, per_class=10)

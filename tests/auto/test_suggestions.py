@@ -64,6 +64,12 @@ def test_copies_of_a_row_come_last():
     assert len(set(rows[sk.suggest(pd.DataFrame(X[rows], columns=["a", "b"]), n=8)])) == 8
 
 
+def test_minus_one_is_unlabeled_when_the_only_label_so_far_is_one():
+    partial = np.where(np.arange(300) == np.argmax(Y == 1), 1, -1)
+    assert 1 not in Y[sk.suggest(X, partial, n=3, exclude={5, 6})]
+    assert len(sk.suggest(X, partial, n=3)) == 3
+
+
 def test_nothing_is_left_to_suggest():
     assert len(sk.suggest(X, Y)) == 0
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import clone
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from semikernel.auto.bounds import Bounds
 from semikernel.auto.inputs import encode
@@ -133,6 +133,7 @@ class SemiKernelClassifier(Classifier):
         model = clone(self)
         X, codes, survey = model._survey(X, y)
         labeled, folds = np.flatnonzero(codes != UNLABELED), np.asarray(folds)
+        check_consistent_length(labeled, folds)
         probabilities = np.full((len(labeled), len(model.classes_)), np.nan)
 
         def refit(fold: int) -> None:
@@ -151,6 +152,8 @@ class SemiKernelClassifier(Classifier):
         codes = self._fit_labels(numbers, y)
         if len(self.classes_) > MAX_CLASSES:
             raise ValueError(f"y has {len(self.classes_):,} classes; the limit is {MAX_CLASSES:,}.")
+        if not isinstance(self.class_weight, str) or self.class_weight != "balanced":
+            self._by_class("class_weight", default=1)  # a mistake should not wait for the fit
         groups = self.encoder_ and self.encoder_.groups_
         return numbers, codes, Survey(numbers, codes, groups, draw_seed(self.random_state))
 
@@ -161,13 +164,14 @@ class SemiKernelClassifier(Classifier):
         return label_rows(survey, X, codes, shares)
 
     def _class_offsets(self, logits: Array) -> Array:
-        if self.class_weight == "balanced":
+        if isinstance(self.class_weight, str):
             return -np.log(softmax(logits, axis=1).mean(axis=0) * len(self.classes_))
         return np.log(self._by_class("class_weight", default=1))
 
     def _by_class(self, parameter: str, default: float) -> Array:
-        given, classes = getattr(self, parameter) or {}, self.classes_.tolist()
-        if not isinstance(given, Mapping):
+        given, classes = getattr(self, parameter), self.classes_.tolist()
+        given = {} if given is None else given
+        if not hasattr(given, "items"):  # a mapping, or a pandas Series
             raise ValueError(f"{parameter} must map classes to numbers; got {given!r}.")
         for label, value in given.items():
             if label not in classes:

@@ -67,6 +67,8 @@ def suggest(
     check_scalar(n, "n", (int, np.integer), min_val=1)
     y = np.full(n_rows(X), np.nan) if y is None else y
     labels = LabelEncoder(unlabeled).fit(y)
+    if unlabeled == "auto" and labels.classes_.tolist() == [-1, 1] and labels.is_labeled(y).all():
+        labels = LabelEncoder(-1).fit(y)  # nobody asks what to label if every row has a label
     codes, classes = labels.encode(y), labels.classes_.tolist()
     check_consistent_length(X, codes)
     if find_class is not None and (audit or find_class not in classes):
@@ -74,7 +76,7 @@ def suggest(
         raise ValueError(f"Cannot look for the class {find_class!r}: {reason}.")
     is_open = codes == UNLABELED
     if exclude is not None and len(exclude):
-        is_open[np.asarray(exclude)] = False
+        is_open[list(exclude)] = False
     seed = draw_seed(random_state)
     at_random = np.random.default_rng(seed).permutation(np.flatnonzero(is_open))
     if audit or len(at_random) < 2:
