@@ -85,6 +85,9 @@ def test_a_labelers_comments_are_no_feature(run, table, n_labeled):
     summary = run(f"{QUICK} --method mssksc --json").json
     assert summary["set_aside"]["comment"] == "ignored"
     assert "Only labeled rows have 'comment'" in summary["notes"][0]
+    table.to_csv("source.csv", index=False)
+    for command in ("stream data.csv --warm-up 150", "adapt source.csv data.csv --key id"):
+        assert "comment" not in run(f"{command} -t kind -o out.csv --json").json["columns"]
 
 
 def test_min_confidence_leaves_doubtful_rows_blank(run, table):

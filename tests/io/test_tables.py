@@ -5,6 +5,7 @@ import io
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -192,6 +193,13 @@ def test_workbook_cells_keep_their_types(tmp_path):
         read_table(tmp_path / "in.xlsx", ReadOptions(sheet="other"))
 
 
+def test_parquet_keeps_a_pandas_index(tmp_path):
+    frame = pd.DataFrame({"x": [1.5, 2.5]}, index=["a", "b"])
+    frame.to_parquet(tmp_path / "in.parquet")
+    write_table(tmp_path / "out.parquet", read_table(tmp_path / "in.parquet"), {"p": [0.5, 1.0]})
+    assert pd.read_parquet(tmp_path / "out.parquet").equals(frame.assign(p=[0.5, 1.0]))
+
+
 def test_parquet_keeps_its_types(tmp_path):
     cells = pa.table({"n": pa.array([1, None], pa.int8()), "v": [[1.5], []], "b": [b"\xff", None]})
     pq.write_table(cells, tmp_path / "in.parquet")
@@ -212,6 +220,7 @@ BODY = "n,rating,x,y\n" + "".join(f"{i},{('Good', 'Poor')[i % 2]},{i}.5,2\n" for
     [
         ("Total,,200,40\n", 1),
         (",Grand total:,200,40\n,Average,10,2\nSource: the ledger,,,\n", 3),
+        ("Total,20 rows,200,40\n", 1),
         ("Figures are provisional,,,\n", 1),
         ("20,Average,1,2\n21,Average,1,2\n", 0),
         ("20,Average,1,2\n", 0),

@@ -7,7 +7,7 @@ from pathlib import Path
 from semikernel.cli.dataset import Dataset
 from semikernel.cli.embedding import image_paths
 from semikernel.cli.methods import Fit
-from semikernel.cli.summary import Summary
+from semikernel.cli.summary import Summary, rest
 from semikernel.core.progress import step
 from semikernel.evaluation import Assessment, assess
 
@@ -35,13 +35,13 @@ def add_assessment(
             [str(c.Index), _percent(c.precision), _percent(c.recall)] for c in worst.itertuples()
         ]
         summary.add_table("By class", ["class", "precision", "recall"], rows)
-        summary.add("", *_rest(len(result.estimate.classes) - len(worst), "with a higher recall"))
+        summary.add("", *rest(len(result.estimate.classes) - len(worst), "with a higher recall"))
     suspects = [
         (s.get("image") or f"row {s['row']}")
         + f" is labeled {s['label']} but looks like {s['likely']}"
         for s in fields["suspects"][:_MAX_SUSPECTS]
     ]
-    summary.add("Suspect", *suspects, *_rest(len(fields["suspects"]) - len(suspects), "in --json"))
+    summary.add("Suspect", *suspects, *rest(len(fields["suspects"]) - len(suspects), "in --json"))
     if report:
         with step("Writing the report"):
             _write_report(report, fit, data, result, seed)
@@ -77,7 +77,3 @@ def _write_report(path: Path, fit: Fit, data: Dataset, result: Assessment, seed:
 
 def _percent(share: float) -> str:
     return "?" if math.isnan(share) else f"{share:.0%}"
-
-
-def _rest(count: int, where: str) -> list[str]:
-    return [f"and {count:,} more {where}"] if count else []

@@ -17,7 +17,7 @@ from semikernel.cli.options import (
     TableFile,
 )
 from semikernel.cli.outputs import check_outputs, table_output
-from semikernel.cli.summary import Summary, shortened
+from semikernel.cli.summary import Summary, rest, shortened
 
 if TYPE_CHECKING:
     from semikernel.cli.dataset import Dataset
@@ -77,14 +77,13 @@ def cluster(
 
     summary = Summary()
     if target is None:
-        summary.add("Rows", f"{len(data.y):,}", rows=len(data.y))
+        summary.add_rows(len(data.y))
     else:
         data.describe(summary)
     summary.add_columns(fitted.encoder_)
     found = [_facts(data, fitted.labels_ == number) for number in range(fitted.n_clusters_)]
     lines = [_line(number, facts, len(data.y)) for number, facts in enumerate(found[:_SHOWN])]
-    more = [f"and {len(found) - _SHOWN} more"] if len(found) > _SHOWN else []
-    summary.add("Clusters", *lines, *more, clusters=found)
+    summary.add("Clusters", *lines, *rest(len(found) - _SHOWN, "in --json"), clusters=found)
     summary.show(output, model, as_json=as_json)
 
 

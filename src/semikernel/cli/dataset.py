@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,19 +11,19 @@ import pandas as pd
 import pyarrow as pa
 from sklearn.base import clone
 
+from semikernel.cli.annotations import without_annotations
 from semikernel.cli.embedding import (
-    OwnVectors,
     image_columns,
     read_rows,
     unreadable_rows,
     with_embedders,
 )
 from semikernel.cli.options import Columns, Embedding, Labels, Reading
+from semikernel.cli.sample import Sample
 from semikernel.cli.summary import Summary
+from semikernel.cli.vectors import OwnVectors
 from semikernel.core.progress import track
 from semikernel.core.types import Array
-from semikernel.encoding.frames import listing
-from semikernel.encoding.inference import counts_rows
 from semikernel.io.tables import ReadOptions, Table, read_chunks, read_table
 from semikernel.io.tables.batches import Batch
 
@@ -86,8 +86,9 @@ class Dataset:
         self.reader = labels.reader(self.target)
         self.y = self._labels(cells)
         self.X = self.table.features(target and self.target)
-        given = columns.kinds(list(self.X))
-        self.columns = dict.fromkeys([*self._counters, *self._annotations(given)], "ignore") | given
+        self.columns = dict.fromkeys(self._counters, "ignore") | columns.kinds(list(self.X))
+        if self.is_whole:
+            self.columns = without_annotations(self.columns, self.X, self.is_labeled)
         if vectors:
             vectors.require_rows(len(self.X))
             self.X = vectors.attach(self.X)
@@ -137,8 +138,7 @@ class Dataset:
             )
 
     def describe(self, summary: Summary) -> None:
-        n, n_labeled = len(self.y), int(self.is_labeled.sum())
-        summary.add("Rows", f"{n:,}, with {n_labeled:,} labeled", rows=n, labeled=n_labeled)
+        summary.add_rows(len(self.y), int(self.is_labeled.sum()))
         summary.add_counts("Labels", "labels", self.label_counts)
 
     def _embed(self, options: Embedding) -> None:
@@ -150,7 +150,7 @@ class Dataset:
 
     def _scan(self, target: str | None, is_optional: bool, max_bytes: float) -> pa.ChunkedArray:
         """Read the file once, and return the cells of the target."""
-        sample = _Sample(max_bytes)
+        sample = Sample(max_bytes)
         cells: list[pa.Array] = []
         numbers, n = [], 0
         for chunk in track(read_rows(self.file, self.options, self.target), f"Reading {self.file}"):
@@ -166,25 +166,6 @@ class Dataset:
         self._counters = sample.counters
         return pa.chunked_array(cells or [pa.nulls(n)])
 
-    def _annotations(self, given: Collection[str]) -> list[str]:
-        """Columns that only labeled rows have, such as a labeler's comments."""
-        unlabeled, cells = np.flatnonzero(~self.is_labeled), self.table.cells
-        if not self.is_whole:
-            return []
-
-        def is_annotation(column: pa.ChunkedArray) -> bool:
-            if not len(unlabeled) <= column.null_count < len(column):
-                return False
-            # Where few rows are unlabeled, any column with gaps may happen to miss them.
-            chance = (column.null_count / len(column)) ** len(unlabeled)
-            is_telling = chance < 0.001 or len(unlabeled) >= len(column) / 2
-            return is_telling and column.is_null().to_numpy()[unlabeled].all()
-
-        names = [name for name in self.X if name not in given and is_annotation(cells[name])]
-        if names:
-            warnings.warn(f"Only labeled rows have {listing(names)}: set aside.", stacklevel=2)
-        return names
-
     def _labels(self, cells: pa.ChunkedArray) -> pd.Series:
         own, *others = self.reader.read_all(
             [cells, *(b.table.cells[b.target] for b in self.batches)]
@@ -198,30 +179,6 @@ class Dataset:
                 "-1 is taken as a class. If it means unlabeled, pass --unlabeled=-1.", stacklevel=2
             )
         return y
-
-
-class _Sample:
-    """All rows while they fit in `max_bytes`; then a random half, quarter and so on of them."""
-
-    def __init__(self, max_bytes: float) -> None:
-        self.max_bytes = max_bytes
-        self.chunks: list[Table] = []
-        #: The columns that merely count the rows, which a sample no longer shows.
-        self.counters: list[str] = []
-        self._bytes, self._share, self._random = 0.0, 1.0, np.random.default_rng(0)
-
-    def add(self, chunk: Table) -> None:
-        self.chunks.append(chunk if self._share == 1 else self._thinned(chunk, self._share))
-        self._bytes += self.chunks[-1].cells.nbytes
-        if self._bytes > self.max_bytes:
-            table = Table.join(self.chunks)
-            if self._share == 1:
-                self.counters = [n for n in table.cells.column_names if counts_rows(table.cells[n])]
-            self.chunks = [self._thinned(table, 0.5)]
-            self._bytes, self._share = self._bytes / 2, self._share / 2
-
-    def _thinned(self, table: Table, share: float) -> Table:
-        return table.take(np.flatnonzero(self._random.random(len(table)) < share))
 
 
 def _positions(batches: list[Batch]) -> Array:

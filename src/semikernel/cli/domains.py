@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from semikernel.cli.annotations import without_annotations
 from semikernel.cli.options import Columns, LabelSpelling, Reading
 from semikernel.cli.summary import Summary, shortened
 from semikernel.core.types import Array
@@ -119,6 +120,8 @@ class Domains:
         kinds = dict.fromkeys(identifiers, "ignore") | columns.kinds(
             source.columns.union(target.columns, sort=False).tolist()
         )
+        kinds = without_annotations(kinds, source, pd.notna(self.y_source))
+        kinds = without_annotations(kinds, target, pd.notna(self.y))
         ignored = {name for name, kind in kinds.items() if kind == "ignore"}
         used = [set(frame) - ignored - added_columns(frame.columns) for frame in (source, target)]
         common, unshared = [name for name in target if name in used[0] & used[1]], used[0] ^ used[1]
@@ -138,7 +141,8 @@ class Domains:
             self.shares_columns = not is_linked or len(common) >= 0.75 * len(used[1])
         if self.shares_columns:
             _note("Without --key, these columns of one table only are left out", unshared)
-            both = _stacked(source[common], target[common])
+            names = [name for name in target if name in source]
+            both = _stacked(source[names], target[names])
             self.encoder = encoder(both)
             self.X_source, self.X = np.split(self.encoder.fit_transform(both), [len(source)])
         else:

@@ -1,4 +1,4 @@
-"""Features that are not in the cells: images, pretrained embeddings and the user's own vectors."""
+"""What --embed reads: folders of images, and columns of texts or image paths."""
 
 import os
 import warnings
@@ -17,12 +17,10 @@ from semikernel.embedding import Embedder, ImageEmbedder, TextEmbedder
 from semikernel.encoding.cells import is_text, tidy
 from semikernel.encoding.frames import find_column
 from semikernel.encoding.inference import infer_kind
-from semikernel.encoding.vectors import EmbeddedColumn, contents
+from semikernel.encoding.vectors import contents
 from semikernel.io.tables import ReadOptions, Table, read_chunks
 from semikernel.io.tables.folder import is_image_name, read_folder
 
-#: The column that holds the vectors of that option.
-FEATURES = "--features"
 #: The column of a folder's table that holds the images.
 PATH = "path"
 
@@ -77,68 +75,6 @@ def unreadable_rows(X: pd.DataFrame, file: Path, embedders: Mapping[str, Embedde
         embedder.set_params(root=_root(cells, file))
         is_unreadable |= pd.notna(paths) & ~embedder.transform(paths).any(axis=1)
     return is_unreadable
-
-
-class OwnVectors:
-    """The matrix of --features, whose rows belong to those of the table, in order."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        try:
-            self.matrix = np.lib.format.open_memmap(path, mode="r")
-        except ValueError as error:
-            raise ValueError(
-                f"{path} is not a .npy file of numbers ({error}). Write one with numpy.save."
-            ) from error
-        if self.matrix.ndim != 2 or self.matrix.dtype.kind not in "biuf" or not self.matrix.size:
-            raise ValueError(
-                f"{path} holds {self.matrix.dtype} in the shape {self.matrix.shape}. It should be "
-                "a matrix of numbers, with a row for each row of the table."
-            )
-
-    def attach(self, X: pd.DataFrame, start: int = 0) -> pd.DataFrame:
-        """X, which begins at row `start` of the table, with its vectors as one more column."""
-        rows = np.ascontiguousarray(self.matrix[start : start + len(X)], np.float32)
-        if len(rows) < len(X):
-            self.require_rows(start + len(X))
-        cells = pa.FixedSizeListArray.from_arrays(rows.ravel(), rows.shape[1])
-        return X.assign(**{FEATURES: pd.arrays.ArrowExtensionArray(cells)})
-
-    def require_rows(self, n: int) -> None:
-        if n != len(self.matrix):
-            raise ValueError(
-                f"{self.path} has {len(self.matrix):,} rows, but the table has {n:,}. Give one "
-                "vector a row. Empty rows do not count, so a table of labels needs an id column."
-            )
-
-
-class NewRows:
-    """The rows of `file`, with all that a saved model needs besides their cells."""
-
-    def __init__(self, model: Any, file: Path, features: Path | None, download: bool) -> None:
-        columns = getattr(getattr(model, "encoder_", None), "encoders_", [])
-        if any(column.name == FEATURES for column in columns) != bool(features):
-            advice = "with --features. Pass that" if not features else "without --features. Omit it"
-            raise ValueError(f"This model was fitted {advice} here too.")
-        self.file = file
-        self.vectors = OwnVectors(features) if features else None
-        self.embedders = {c.name: c.embedder_ for c in columns if isinstance(c, EmbeddedColumn)}
-        if file.is_dir() and not image_columns(self.embedders):
-            raise ValueError(f"{file} is a folder, but this model reads no images. Give a table.")
-        for embedder in self.embedders.values() if download else ():
-            embedder.download()
-
-    def read(
-        self, options: ReadOptions, target: str
-    ) -> Iterator[tuple[Table, pd.DataFrame, Array]]:
-        """Each chunk, its frame, and which of its rows name an image that cannot be read."""
-        n, images = 0, next(iter(image_columns(self.embedders)), PATH)
-        for chunk in read_rows(self.file, options, target, images):
-            frame = self.vectors.attach(chunk.features(), n) if self.vectors else chunk.features()
-            yield chunk, frame, unreadable_rows(frame, self.file, self.embedders)
-            n += len(chunk)
-        if self.vectors:
-            self.vectors.require_rows(n)
 
 
 def _names_images(cells: pd.Series) -> bool:

@@ -37,9 +37,8 @@ def predict(
     reading: Reading,
 ) -> None:
     """Label new rows with a saved model. The file may be larger than memory."""
-    from semikernel.cli.embedding import NewRows
     from semikernel.cli.predictions import PredictionColumns
-    from semikernel.cli.saved import load_for_tables
+    from semikernel.cli.saved import NewRows, load_for_tables
     from semikernel.core.progress import track
     from semikernel.io.tables import table_writer
 
@@ -56,6 +55,6 @@ def predict(
             write(chunk, columns.of_model(saved.model, X, skipped=is_unreadable))
             n += len(chunk)
     summary = Summary()
-    summary.add("Rows", f"{n:,}", rows=n)
+    summary.add_rows(n)
     columns.describe(summary)
     summary.show(output, as_json=as_json)

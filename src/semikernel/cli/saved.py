@@ -1,5 +1,6 @@
-"""A saved model, made ready for the rows of a file."""
+"""A saved model and the rows of a file, made to fit each other."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from semikernel.cli.embedding import PATH, image_columns, read_rows, unreadable_rows
+from semikernel.cli.vectors import FEATURES, OwnVectors
 from semikernel.core.types import Array
 from semikernel.encoding.added import added_columns
 from semikernel.encoding.columns import NumberColumn
 from semikernel.encoding.frames import find_column
+from semikernel.encoding.vectors import EmbeddedColumn
 from semikernel.io.models import load
+from semikernel.io.tables import ReadOptions, Table
 
 
 @dataclass(frozen=True)
@@ -50,3 +55,32 @@ def load_for_tables(path: Path) -> SavedModel:
         return SavedModel(model, "cluster", np.array([]))
     name = getattr(getattr(model, "label_encoder_", None), "name_", None)
     return SavedModel(model, name or "label", model.classes_)
+
+
+class NewRows:
+    """The rows of `file`, with all that a saved model needs besides their cells."""
+
+    def __init__(self, model: Any, file: Path, features: Path | None, download: bool) -> None:
+        columns = getattr(getattr(model, "encoder_", None), "encoders_", [])
+        if any(column.name == FEATURES for column in columns) != bool(features):
+            advice = "with --features. Pass that" if not features else "without --features. Omit it"
+            raise ValueError(f"This model was fitted {advice} here too.")
+        self.file = file
+        self.vectors = OwnVectors(features) if features else None
+        self.embedders = {c.name: c.embedder_ for c in columns if isinstance(c, EmbeddedColumn)}
+        if file.is_dir() and not image_columns(self.embedders):
+            raise ValueError(f"{file} is a folder, but this model reads no images. Give a table.")
+        for embedder in self.embedders.values() if download else ():
+            embedder.download()
+
+    def read(
+        self, options: ReadOptions, target: str
+    ) -> Iterator[tuple[Table, pd.DataFrame, Array]]:
+        """Each chunk, its frame, and which of its rows name an image that cannot be read."""
+        n, images = 0, next(iter(image_columns(self.embedders)), PATH)
+        for chunk in read_rows(self.file, options, target, images):
+            frame = self.vectors.attach(chunk.features(), n) if self.vectors else chunk.features()
+            yield chunk, frame, unreadable_rows(frame, self.file, self.embedders)
+            n += len(chunk)
+        if self.vectors:
+            self.vectors.require_rows(n)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from semikernel.cli.annotations import without_annotations
 from semikernel.cli.options import Columns, LabelSpelling, Predictions
 from semikernel.cli.predictions import PredictionColumns
 from semikernel.cli.summary import Summary
@@ -49,7 +50,8 @@ class StreamLabeler:
         frame, is_labeled = chunk.features(self.target), pd.notna(y)
         if self.model is None:
             estimator = IncrementalMSSKSC(unlabeled=None, random_state=self.seed)
-            self.model = TableModel.from_fitted(_fit_encoder(frame, self.columns), estimator)
+            kinds = without_annotations(self.columns.kinds(list(frame)), frame, is_labeled)
+            self.model = TableModel.from_fitted(_fit_encoder(frame, kinds), estimator)
         X, estimator = self.model.encoder_.transform(frame), self.model.estimator_
         answers = self._answers(X)
         estimator.partial_fit(X, pd.Series(y, name=self.target, dtype=object))
@@ -60,8 +62,7 @@ class StreamLabeler:
         return self._added(answers or self._answers(X), y)
 
     def describe(self, summary: Summary) -> None:
-        line = f"{self.n_rows:,}, with {self.n_labeled:,} labeled"
-        summary.add("Rows", line, rows=self.n_rows, labeled=self.n_labeled)
+        summary.add_rows(self.n_rows, self.n_labeled)
         summary.add_columns(self.model.encoder_)
         summary.add_counts("Predicted", "predicted", self.predicted)
         if self.n_tested:
@@ -106,9 +107,8 @@ def warmed_up(chunks: Iterator[Table], n: int) -> Iterator[Table]:
     yield from chunks
 
 
-def _fit_encoder(frame: pd.DataFrame, columns: Columns) -> TableEncoder:
+def _fit_encoder(frame: pd.DataFrame, kinds: dict[str, Any]) -> TableEncoder:
     """An encoder that also keeps the numbers that have not varied yet, as they may later."""
-    kinds = columns.kinds(list(frame))
     encoder = TableEncoder(kinds).fit(frame)
     for name in [name for name, why in encoder.set_aside_.items() if why == "constant"]:
         numbers = to_numbers(pa.array(frame[name]))

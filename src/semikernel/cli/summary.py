@@ -42,6 +42,11 @@ def shortened(items: Iterable[Any], limit: int = 12) -> str:
     return ", ".join(shown[:limit]) + more
 
 
+def rest(count: int, where: str) -> list[str]:
+    """The last line of a list that leaves out `count` items, if it does."""
+    return [f"and {count:,} more {where}"] if count > 0 else []
+
+
 class Summary:
     """Facts about a run, each kept as lines for people and as fields for scripts."""
 
@@ -53,6 +58,12 @@ class Summary:
         for position, line in enumerate(lines):
             self.lines.append(f"{'' if position else title:<11} {line}")
         self.fields |= fields
+
+    def add_rows(self, n: int, n_labeled: int | None = None) -> None:
+        if n_labeled is None:
+            self.add("Rows", f"{n:,}", rows=n)
+        else:
+            self.add("Rows", f"{n:,}, with {n_labeled:,} labeled", rows=n, labeled=n_labeled)
 
     def add_counts(self, title: str, field: str, counts: Mapping[Any, int]) -> None:
         shown = shortened(f"{name} ({count:,})" for name, count in counts.items())

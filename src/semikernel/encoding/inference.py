@@ -60,7 +60,9 @@ def infer_kind(name: str, cells: Cells) -> str:
         return kind
     if _DATE_NAME.search(name) and _are_dates(tidy(_sample(cells)).drop_null()):
         return "date"
-    if counts_rows(cells) or (_SERIAL_NUMBER_NAME.search(name) and _differ(to_numbers(cells))):
+    if counts_rows(cells):
+        return "identifier"
+    if _SERIAL_NUMBER_NAME.search(name) and _hardly_repeat(to_numbers(cells)):
         return "identifier"
     if _IDENTIFIER_NAME.search(name) and not (to_numbers(cells) % 1 > 0).any():
         return _kind_of_text(name, cells)
@@ -126,15 +128,15 @@ def counts_rows(cells: Cells) -> bool:
     """
     if not (is_text(cells) or pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
         return False
-    if not _differ(to_numbers(cells[:200])):
+    if not _hardly_repeat(to_numbers(cells[:200])):
         return False
     numbers = to_numbers(cells)
     numbers = numbers[~np.isnan(numbers)]
     spread = 4 if (np.diff(numbers) > 0).all() and len(numbers) >= 50 else 1.1
-    return np.ptp(numbers) < spread * len(numbers) and _differ(numbers)
+    return np.ptp(numbers) < spread * len(numbers) and _hardly_repeat(numbers)
 
 
-def _differ(numbers: Array) -> bool:
+def _hardly_repeat(numbers: Array) -> bool:
     """Whether these are whole numbers that all differ, but for a few gaps and repeats."""
     whole = np.unique(numbers[numbers == np.round(numbers)])
     return len(numbers) >= 10 and len(whole) >= 0.95 * len(numbers)

@@ -64,9 +64,9 @@ class Task:
     def probabilities(self, estimator: Any, shown: Array, X_asked: Rows) -> Array:
         """Class probabilities of a clone of `estimator` that is shown only some of the labels."""
         model = clone(estimator)
-        if _parts(model, PartlyLabeled):
+        if _contains(model, PartlyLabeled):
             model.fit(self.X, self.labels(shown))
-        elif _parts(model, _SKLEARN_SEMI_SUPERVISED):
+        elif _contains(model, _SKLEARN_SEMI_SUPERVISED):
             model.fit(self.X, np.where(shown, self.codes, UNLABELED))
             return np.nan_to_num(model.predict_proba(X_asked), nan=1 / len(self.classes))
         else:
@@ -114,6 +114,6 @@ def _folds(codes: Array, random_state: Seed) -> Array:
     return folds
 
 
-def _parts(estimator: Any, kinds: type | tuple[type, ...]) -> list[Any]:
+def _contains(estimator: Any, kinds: type | tuple[type, ...]) -> bool:
     parts = [estimator, *estimator.get_params(deep=True).values()]
-    return [part for part in parts if isinstance(part, kinds)]
+    return any(isinstance(part, kinds) for part in parts)

@@ -75,7 +75,7 @@ class Batch:
                     f"Row {self.table.row_numbers[mine[differs][0]]:,} of {self.name} differs in "
                     f"{name!r} from row {chunk.row_numbers[rows[differs][0]]:,} of "
                     f"{chunk.source.name}. If that file was sorted or changed, use the earlier "
-                    f"copy; if only this cell was, remove the column from {self.name}."
+                    f"copy, or cut {self.name} down to an identifier and the labels."
                 )
         self.positions[mine] = start + rows
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from semikernel.core.types import Array
-from semikernel.encoding.cells import matches, tidy, to_numbers
+from semikernel.encoding.cells import distinct, in_one_piece, matches, tidy, to_numbers, to_text
 from semikernel.io.tables.table import Table
 
 #: A footer is told from the data by this many last rows.
@@ -35,8 +35,6 @@ def with_footer(chunks: Iterator[Table]) -> Iterator[Table]:
 
 
 def _split(table: Table) -> Table:
-    if table.source.format == "parquet":
-        return table
     n_rows = len(table) - _count_footer_rows(table.cells[max(len(table) - TAIL_ROWS, 0) :])
     if n_rows == len(table):
         return table
@@ -50,26 +48,27 @@ def _split(table: Table) -> Table:
 
 
 def _count_footer_rows(tail: pa.Table) -> int:
-    """A footer row has one cell of text: a word for a total beside numbers, or a note alone."""
-    cells = tidy(pa.chunked_array([piece for column in tail.columns for piece in column.chunks]))
+    columns = [in_one_piece(to_text(column)).cast(pa.string()) for column in tail.columns]
+    cells = tidy(pa.concat_arrays(columns))
 
     def grid(values: Array) -> Array:
-        return values.reshape(tail.num_columns, -1).T
+        return values.reshape(len(columns), -1).T
 
-    is_filled, is_number = grid(cells.is_valid().to_numpy()), grid(~np.isnan(to_numbers(cells)))
-    is_word = is_filled & ~is_number
-    n_filled = is_filled.sum(axis=1, keepdims=True)
-    texts = grid(cells.fill_null("").to_numpy())
+    is_filled = grid(cells.is_valid().to_numpy(zero_copy_only=False))
+    is_number = grid(~np.isnan(to_numbers(cells)))
+    is_word, n_filled = is_filled & ~is_number, is_filled.sum(axis=1, keepdims=True)
+    is_only_word = is_word & (is_word.sum(axis=1, keepdims=True) == 1)
+    is_among_numbers = is_word & (is_number.mean(axis=0) > 0.8)
+    has_odd_gap = (~is_filled & (is_filled.mean(axis=0) > 0.8)).any(axis=1, keepdims=True)
+    is_odd = is_among_numbers | has_odd_gap
 
-    # "Average" is an ordinary value in a column that repeats it, or in a row that lacks nothing.
-    is_out_of_place = is_number.mean(axis=0) > 0.8
-    is_thin = (~is_filled & (is_filled.mean(axis=0) > 0.8)).any(axis=1, keepdims=True)
-    is_total = grid(matches(cells, _LIKE_TOTAL)) & (is_out_of_place | is_thin)
-    is_total = (is_total | grid(matches(cells, _TOTAL))) & (n_filled > 1)
+    # "Total" and "Average" can be ordinary values, so the row around them must look the part.
+    is_total = grid(matches(cells, _TOTAL)) & (is_only_word | is_odd)
+    is_total |= grid(matches(cells, _LIKE_TOTAL)) & is_only_word & is_odd
+    values = grid(distinct(cells)[1])
     for row, column in np.argwhere(is_total):
-        is_total[row, column] = (texts[:, column] == texts[row, column]).sum() == 1
-    is_note = (grid(matches(cells, _NOTE)) | is_out_of_place) & (n_filled == 1)
-    is_note &= np.median(n_filled) >= 3
-    is_footer = (is_word.sum(axis=1) == 1) & (is_word & (is_total | is_note)).any(axis=1)
+        is_total[row, column] = (values[:, column] == values[row, column]).sum() == 1
+    is_note = (grid(matches(cells, _NOTE)) | is_among_numbers) & (np.median(n_filled) >= 3)
+    is_footer = np.where(n_filled > 1, is_total, is_note).any(axis=1)
     count = int(is_footer[::-1].argmin())
     return count if count <= MAX_FOOTER_ROWS else 0

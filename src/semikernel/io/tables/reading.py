@@ -5,8 +5,8 @@ import io
 import os
 import sys
 import zlib
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +44,7 @@ def read_chunks(
     with ExitStack() as stack:
         try:
             read = _read(_open(path, stack), name, options, batch_size)
+            stack.enter_context(closing(read))  # while its file is still open
             chunks = (check_cell_sizes(chunk) for chunk in read if len(chunk))
             for chunk in chunks if batch_size else with_footer(chunks):
                 is_empty = False
@@ -75,7 +76,7 @@ def _open(path: str | os.PathLike[str], stack: ExitStack) -> io.BufferedReader:
 
 def _read(
     file: io.BufferedReader, name: str, options: ReadOptions, batch_size: int | None
-) -> Iterator[Table]:
+) -> Generator[Table, None, None]:
     start = file.peek()[:5]
     if start == b"PAR1\x15":
         yield from _read_parquet(file, name, batch_size)
@@ -95,5 +96,6 @@ def _read_parquet(file: io.BufferedReader, name: str, batch_size: int | None) ->
     n_rows = 0
     for batch in parquet.iter_batches(size):
         cells = without_views(pa.Table.from_batches([batch]).rename_columns(source.names))
+        cells = cells.replace_schema_metadata(parquet.schema_arrow.metadata)  # such as an index
         yield Table(source, cells, np.arange(n_rows, n_rows + len(cells)) + 1)
         n_rows += len(cells)
