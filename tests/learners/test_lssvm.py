@@ -49,6 +49,17 @@ def test_unset_ridge_minimizes_generalized_cross_validation(kernel):
     assert_allclose(model.decision_function(X), given.decision_function(X), atol=1e-8)
 
 
+@pytest.mark.parametrize("approximation", ["exact", "nystrom"])
+def test_copies_of_rows_do_not_make_it_interpolate(approximation):
+    X, y, _ = blobs(90, spread=5)
+    once, twice, some = (
+        LSSVM(RBF(gamma=0.01), approximation=approximation).fit(X[rows], y[rows])
+        for rows in (np.r_[:90], np.r_[:90, :90], np.r_[:90, :10])
+    )
+    assert_allclose(twice.decision_function(X + 1), once.decision_function(X + 1), atol=1e-6)
+    assert 0.2 < some.ridge_ / once.ridge_ < 5
+
+
 @pytest.mark.parametrize(
     ("kernel", "approximation", "resolved"),
     [
