@@ -63,6 +63,18 @@ def test_a_still_stream_does_not_wear_the_labels_away(gap):
     assert model.partial_fit(X[200:-2000]).score(X[-2000:], y[-2000:]) > before - 0.02
 
 
+def test_a_class_without_labels_does_not_pull_the_others_away():
+    random = np.random.default_rng(0)
+    y = random.integers(2, size=400)
+    X = random.normal(size=(400, 6)) + np.outer(6 * y, np.eye(6)[0])
+    model = IncrementalMSSKSC().fit(X[:200], y[:200])
+    before = model.predict_proba(X)
+    for height in np.linspace(4, 0, 20):  # strangers appear beside class 0, and come nearer
+        model.partial_fit(random.normal([1, height, 0, 0, 0, 0], size=(100, 6)))
+    assert_array_equal(model.predict_proba(X), before)
+    assert model.partial_fit(X[200:], y[200:]).accuracy_ > 0.9
+
+
 def test_first_labels_spread_over_unlabeled_rows():
     (X, y), (X_new, y_new) = make_two_moons(400), make_two_moons(random_state=1)
     assert IncrementalMSSKSC().fit(X, hide_labels(y, 1)).score(X_new, y_new) > 0.97

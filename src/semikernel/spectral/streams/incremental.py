@@ -25,6 +25,8 @@ RECENT_ROWS, REVIEW_LABELS = 100, 100
 SCARCE = 0.02
 #: The accuracy from which the model may learn from its own labels, and what those weigh.
 TRUSTED, OWN_LABEL_WEIGHT = 0.9, 0.3
+#: Standard deviations by which the similarity to the representatives falls in a jump.
+JUMP = 1.5
 
 
 class IncrementalMSSKSC(Classifier):
@@ -47,7 +49,7 @@ class IncrementalMSSKSC(Classifier):
     n_representatives
         How many rows are kept. Fewer forget sooner; more learn finer classes, more slowly.
     follow_drift
-        Whether the model may learn from its own labels when the rows move.
+        Whether the model may learn from its own labels when the rows move gradually.
     unlabeled
         The value of `y` that marks an unlabeled row, besides None, NaN and "".
 
@@ -57,7 +59,8 @@ class IncrementalMSSKSC(Classifier):
         In the order of the batches in which they first appeared.
     n_rows_seen_ : int
     accuracy_ : float
-        On about the last 20 labels, each predicted before it was learned.
+        On about the last 20 labels, each predicted before it was learned. It starts again from 0
+        if the rows jump while labels are scarce.
     memory_ : Memory
         The representatives.
 
@@ -256,10 +259,13 @@ class IncrementalMSSKSC(Classifier):
     def _follow(self, rows: Array, nearest: Array) -> bool:
         """If these rows have drifted, make them representatives of their predicted classes."""
         memory, scorer = self.memory_, self.scorer_
-        likeness = (scorer.similarities(part).max(axis=1) for part in (rows, None))
-        if len(rows) >= 10 and self.watch_.sees_drift(*likeness):
-            memory.add(rows, scorer(rows).argmax(axis=1))
-            return True
+        if len(rows) >= 10:
+            recent, usual = (scorer.similarities(part).max(axis=1) for part in (rows, None))
+            if usual.mean() - recent.mean() > JUMP * usual.std():
+                self.accuracy_ = 0.0  # the labels so far say nothing about rows like these
+            elif self.watch_.sees_drift(recent, usual):
+                memory.add(rows, scorer(rows).argmax(axis=1))
+                return True
         memory.renew(nearest[memory.is_given_[nearest]])  # so that they outlive the model's own
         return False
 

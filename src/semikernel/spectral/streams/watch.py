@@ -17,8 +17,6 @@ from semikernel.spectral.streams.memory import Memory
 MIN_CLUSTER_ROWS, CLUSTER_CAPACITY = 5, 100
 #: Standard errors by which recent rows must be farther from the memory than its own rows are.
 DRIFT_THRESHOLD = 1.5
-#: Standard deviations from which that is a jump.
-JUMP = 1.5
 #: Reviews for which drift is followed once it is seen.
 DRIFT_REVIEWS = 10
 
@@ -68,13 +66,10 @@ class Watch(Storable):
         """Whether the `recent` similarities to the nearest representative are below the `usual`.
 
         Drift is then assumed for some more reviews, which keeps the trail of stale representatives
-        short. A jump ends that: after one, the model's own labels cannot be trusted.
+        short.
         """
-        fall = usual.mean() - recent.mean()
         error = recent.std() * (1 / len(recent) + 1 / len(usual)) ** 0.5
-        if fall >= JUMP * usual.std():
-            self.drift_left_ = 0
-        elif fall > DRIFT_THRESHOLD * error:
+        if usual.mean() - recent.mean() > DRIFT_THRESHOLD * error:
             self.drift_left_ = DRIFT_REVIEWS
         else:
             self.drift_left_ = max(self.drift_left_ - 1, 0)
