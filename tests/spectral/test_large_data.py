@@ -10,6 +10,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from contracts.base import allocating_under
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
@@ -53,10 +54,10 @@ def test_transduction_of_many_rows_waits_for_its_first_use():
     model, spoiled, pickled = (given(rank=5).fit(X, partial) for _ in range(3))
     expected, data = np.where(partial < 0, model.predict(X), partial), pickle.dumps(pickled)
     assert_array_equal(model.transduction_, expected)
-    X *= 2
+    X[54_321, 1] += 1
     assert_array_equal(model.transduction_, expected)
     assert_array_equal(pickle.loads(data).transduction_, expected)
-    assert len(data) < X.nbytes
+    assert max(len(data), len(pickle.dumps(spoiled))) < X.nbytes
     with pytest.raises(ValueError, match="changed in place"):
         _ = spoiled.transduction_
 
@@ -68,6 +69,15 @@ def test_a_gap_outside_the_sample_is_refused():
         given().fit(X, partial)
 
 
+@pytest.fixture
+def like_a_gpu(monkeypatch):
+    """NumPy cannot read a tensor, and one that is made without a device lands on another."""
+    monkeypatch.setattr(torch.Tensor, "__array__", lambda *_, **__: pytest.fail("NumPy read it"))
+    with torch.device("meta"):
+        yield
+
+
+@pytest.mark.usefixtures("like_a_gpu")
 @pytest.mark.parametrize("approximation", ["nystrom", "reduced", "fourier"])
 @pytest.mark.parametrize("offset", [0, 1e4])
 def test_torch_runs_the_same_blocks(approximation, offset, monkeypatch):
@@ -80,6 +90,7 @@ def test_torch_runs_the_same_blocks(approximation, offset, monkeypatch):
     assert np.mean(model.transduction_ == expected.transduction_) > 0.999
 
 
+@pytest.mark.usefixtures("like_a_gpu")
 def test_torch_clusters():
     X = rows(3000)[0]
     found = (KSC(3, RBF(0.1), rank=RANK, device=device).fit_predict(X) for device in (None, "cpu"))

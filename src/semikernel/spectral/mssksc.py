@@ -63,7 +63,7 @@ class MSSKSC(Classifier, SemiSupervised):
     ----------
     transduction_ : ndarray of shape (n,)
         The class of each training row: its label, or else the prediction. For an array of over
-        100,000 rows it is computed on first use, and until then the model refers to X.
+        100,000 rows it is computed on first use, from X, which must not have changed by then.
     kernel_, gamma1_, gamma2_, approximation_
         What was given or chosen.
     basis_ : FeatureMap
@@ -121,6 +121,8 @@ class MSSKSC(Classifier, SemiSupervised):
 
     @property
     def transduction_(self) -> Array:
+        if not hasattr(self, "_transduction"):
+            raise AttributeError("Only fit sets transduction_, and no file holds it. Use predict.")
         return self._transduction.result()
 
     def predict(self, X: Rows) -> Array:
