@@ -201,3 +201,14 @@ from semikernel.neural import NeuralKernelClassifier
 """
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert 'pip install ".[neural]"' in result.stderr.splitlines()[-1]
+
+
+def test_many_rows_are_predicted_as_their_probabilities_say():
+    X, y, _ = blobs(n_classes=2)
+    model = small().fit(X, y)
+    ends = X[[y.argmin(), y.argmax()]]
+    for _ in range(3):  # each round closes in on the boundary, soon beyond float32
+        line = np.linspace(*ends, 1001)
+        expected = model.predict_proba(line).argmax(axis=1)
+        assert_array_equal(model.predict(line), expected)
+        ends = line[expected.argmax() - 1 :][:2]

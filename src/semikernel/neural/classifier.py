@@ -33,6 +33,8 @@ VALIDATION_SHARE, MAX_VALIDATION_ROWS = 0.1, 2000
 #: From this many up to MANY_LABELS, two short runs choose between a light and a heavy decay.
 MIN_TRIAL_LABELS, TRIAL_SHARE, HEAVY_DECAY = 200, 0.25, 8
 MAX_IMAGE_BATCH = 128
+#: From this many rows `predict` works in float32, whose scores err by far less than a close call.
+MANY_QUERIES, CLOSE_CALL = 1000, 0.01
 
 
 class NeuralKernelClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelNetwork):
@@ -160,6 +162,18 @@ class NeuralKernelClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         self.label_distributions_ = softmax(scores, axis=1)
         self.transduction_ = self._transduce(scores, codes)
         return self
+
+    def predict(self, X: Rows) -> Array:
+        """The most likely class of each row."""
+        X = self._check_new(X)
+        if X.shape[0] < MANY_QUERIES or hasattr(self.network_, "front_end"):
+            return self.classes_[evaluate(self.network_, self.scaler_, X).argmax(axis=1)]
+        # float32 is faster, and close calls are decided again as `predict_proba` decides them.
+        scores = evaluate(deepcopy(self.network_).float(), self.scaler_, X)
+        second, best = np.sort(scores)[:, -2:].T
+        if len(close := np.flatnonzero(best - second < CLOSE_CALL)):
+            scores[close] = evaluate(self.network_, self.scaler_, X[close])
+        return self.classes_[scores.argmax(axis=1)]
 
     def transform(self, X: Rows) -> Array:
         """The learned features: the output of the last block, of shape (n, rank)."""
