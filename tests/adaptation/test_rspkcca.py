@@ -1,10 +1,12 @@
 import numpy as np
+import pandas as pd
 import pytest
 from contracts import ClassifierContract
 from contracts.samples import blobs
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse.csgraph import laplacian
 from sklearn.datasets import load_digits
+from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import scale
 from sklearn.svm import SVC
@@ -178,3 +180,28 @@ def test_bad_input_is_explained(parameters, arguments, message):
     usual = {"X": X[:, :2], "X_source": X, "y_source": y, "pairs": [(0, 0), (1, 1)]}
     with pytest.raises(ValueError, match=message):
         RSPKCCA(**parameters).fit(**usual | arguments)
+
+
+def test_the_same_columns_in_another_order_are_refused():
+    X, y, _ = blobs(n_columns=2)
+    frame = pd.DataFrame(X, columns=["a", "b"])
+    with pytest.raises(ValueError, match="different orders"):
+        RSPKCCA().fit(frame[["b", "a"]], X_source=frame, y_source=y)
+
+
+def test_two_marks_of_unlabeled_rows_do_not_make_a_class():
+    X, _, partial = blobs()
+    gaps = np.where(partial < 0, np.nan, partial)
+    with pytest.raises(ValueError, match="unlabeled=-1"):
+        RSPKCCA().fit(X, gaps, X_source=X, y_source=partial)
+    model = RSPKCCA(unlabeled=-1).fit(X, gaps, X_source=X, y_source=partial)
+    assert model.classes_.tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize("classifier", [ExtraTreesClassifier(3), sk.MSSKSC(unlabeled=None)])
+def test_any_final_classifier_repeats_and_knows_only_the_classes(classifier):
+    X, _, partial = blobs(spread=4)
+    models = (RSPKCCA(classifier=classifier).fit(X, X_source=X, y_source=partial) for _ in range(2))
+    first, second = (model.label_distributions_ for model in models)
+    assert first.shape == (len(X), 3)
+    assert_allclose(first, second)

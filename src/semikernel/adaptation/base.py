@@ -7,7 +7,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from semikernel.core.estimators import Classifier
-from semikernel.core.labels import UNLABELED
+from semikernel.core.labels import UNLABELED, LabelEncoder
 from semikernel.core.rows import check_rows, n_rows
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array, Matrix, Rows, Seed
@@ -57,6 +57,7 @@ class DomainAdapter(Classifier):
         """Check the arguments of `fit`; return the source, the target and the distinct pairs."""
         self.source_columns_ = OtherColumns()
         X, X_source = check_rows(self, X, reset=True), self.source_columns_.fit(X_source)
+        _check_column_order(self, self.source_columns_)
         n_source, n_target = n_rows(X_source), n_rows(X)
         given = [_one_a_row(y_source, n_source, "y_source")]
         if y is not None:
@@ -64,6 +65,8 @@ class DomainAdapter(Classifier):
         labels = _joined(given)
         codes = np.full(n_source + n_target, UNLABELED)
         codes[: len(labels)] = self._fit_labels(labels, labels)
+        if self.unlabeled == "auto" and -1 in self.classes_.tolist():
+            _check_one_mark(given)
         source, target = Domain(X_source, codes[:n_source]), Domain(X, codes[n_source:])
         pairs = check_pairs(pairs, n_source, n_target)
         if (source.codes == UNLABELED).all():
@@ -112,6 +115,25 @@ def class_pairs(source_codes: Array, target_codes: Array, random_state: Seed = 0
         count = max(map(len, sides))
         pairs.append(np.column_stack([np.resize(rows, count) for rows in sides]))
     return np.vstack(pairs)
+
+
+def _check_column_order(*inputs: Storable) -> None:
+    """Equally many columns are matched by position, which names must not contradict."""
+    target, source = (list(getattr(each, "feature_names_in_", ())) for each in inputs)
+    if target != source and sorted(target) == sorted(source):
+        raise ValueError(
+            "X and X_source have the same columns in different orders. Pass X_source[X.columns]."
+        )
+
+
+def _check_one_mark(given: list[Any]) -> None:
+    """Given that -1 is a class of both domains together, it must be one in each."""
+    for y in given:
+        if LabelEncoder().fit(y).marker_ == -1 and -1 in list(y):
+            raise ValueError(
+                "-1 looks like the mark of unlabeled rows in one domain, but not in the other. "
+                "Pass unlabeled=-1 if it is a mark, or unlabeled=None if it is a class."
+            )
 
 
 def _common_classes(source_codes: Array, target_codes: Array) -> Array:

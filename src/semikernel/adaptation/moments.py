@@ -1,6 +1,5 @@
 """Sums of products of features, and the projections that are solved from them."""
 
-from copy import copy
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -74,8 +73,8 @@ class Projection(Storable):
     _stored = ("basis_", "weights_", "offset_")
 
     def fit(self, features: FeatureMap, weights: Array, offset: Array) -> Self:
-        self.basis_, self.weights_, self.offset_ = copy(features), features.fold(weights), offset
-        self.basis_.whitening_ = None
+        self.basis_ = features.unwhitened()
+        self.weights_, self.offset_ = features.fold(weights), offset
         return self
 
     def __call__(self, X: Matrix) -> Array:

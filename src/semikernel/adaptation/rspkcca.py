@@ -4,7 +4,6 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 
 from semikernel.adaptation.base import Domain, DomainAdapter, Side, class_pairs
@@ -13,7 +12,6 @@ from semikernel.adaptation.kernel import StandardRBF
 from semikernel.adaptation.moments import Moments, pair_moments
 from semikernel.adaptation.shift import undo_shift
 from semikernel.adaptation.space import Space, Trial
-from semikernel.core.estimators import PartlyLabeled
 from semikernel.core.labels import UNLABELED
 from semikernel.core.linalg import solve_regularized
 from semikernel.core.rows import n_rows, sample_rows
@@ -21,6 +19,7 @@ from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.features.approximation import Approximation
 from semikernel.kernels.base import Kernel, fresh_kernel
 from semikernel.learners.bases import fit_basis
+from semikernel.learners.members import fit_labeled, seeded_copy
 
 #: One value for both domains, or (source, target).
 PerDomain: TypeAlias = float | tuple[float, float]
@@ -288,10 +287,8 @@ class RSPKCCA(DomainAdapter):
                 Domain(self._project(source.X, "source"), source.codes),
                 _labeled(Domain(scores, target.codes)),
             )
-            takes_unlabeled = isinstance(self.classifier, PartlyLabeled)
-            self.classifier_ = clone(self.classifier).fit(
-                *(shared if takes_unlabeled else _labeled(shared))
-            )
+            classifier = seeded_copy(self.classifier, self.random_state)
+            self.classifier_ = fit_labeled(classifier, *shared, np.arange(len(self.classes_)))
         self.transduction_ = self._transduce(self._votes(scores), target.codes)
         if hasattr(self, "predict_proba"):
             self.label_distributions_ = self._probabilities(target.X, scores)
