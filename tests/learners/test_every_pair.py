@@ -40,3 +40,19 @@ def test_frames_are_classified_and_their_columns_checked(learner, kernel):
     assert adjusted_rand_score(Y, model.predict(pl.from_pandas(frame))) == 1
     with pytest.raises(ValueError, match="feature names"):
         model.predict(frame[list("bacd")])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        sk.LSSVM(kernels.Laplacian()),
+        sk.LSSVM(kernels.Laplacian(), approximation="reduced"),
+        sk.KernelKNN(kernels.Laplacian()),
+        sk.KernelCentroid(kernels.Neighborhood(kernels.Linear())),
+    ],
+)
+def test_changing_the_rows_after_the_fit_leaves_the_model_alone(model):
+    X, y, _ = blobs()
+    model.fit(fitted := X.copy(), y)
+    fitted[:] = 0
+    assert model.score(X, y) == 1

@@ -122,3 +122,12 @@ def test_many_labels_need_no_gram_matrix(kernel, given):
     model = sk.KernelClassifier(SVC(), kernel, rank=20).fit(X, y)
     assert model.input_ == given
     assert model.score(X, y) == 1
+
+
+def test_named_members_can_be_tuned_and_swapped():
+    X, _, partial = blobs()
+    members = [("first", sk.LSSVM()), ("second", GaussianNB()), sk.LSSVM()]
+    committee = sk.Committee(members, n_rounds=1)
+    committee.set_params(first__ridge=3, second=sk.LSSVM(), second__ridge=5)
+    assert committee.get_params()["first__ridge"] == 3
+    assert [member.ridge for member in committee.fit(X, partial).estimators_] == [3, 5, None]

@@ -1,5 +1,7 @@
 import numpy as np
+import pandas as pd
 import pytest
+from contracts.samples import blobs
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import brentq
 from sklearn.datasets import make_blobs, make_moons
@@ -241,3 +243,11 @@ def test_bad_parameters_are_named(parameters):
     X, _, partial = overlapping()
     with pytest.raises(ValueError, match=next(iter(parameters))):
         MSSKSC(**parameters).fit(X, partial)
+
+
+@pytest.mark.filterwarnings("error")
+def test_landmarks_may_come_from_the_fitted_frame():
+    X, y, partial = blobs()
+    frame = pd.DataFrame(X).add_prefix("x")
+    model = MSSKSC(approximation="nystrom", landmarks=frame[::5]).fit(frame, partial)
+    assert model.score(frame, y) == 1

@@ -41,7 +41,10 @@ def to_rgb(image: ArrayLike, limits: tuple[float, float] | None = None) -> Array
 def _split_alpha(image: ArrayLike) -> tuple[Array, Array | None]:
     pixels = np.asarray(image)
     if pixels.dtype.kind not in "buif":
-        raise TypeError(f"An image must be an array of numbers; got {type(image).__name__}.")
+        raise TypeError(
+            f"An image must be an array of numbers; got {pixels.dtype.name}. "
+            "Open a file with PIL.Image.open."
+        )
     if pixels.ndim == 2:
         pixels = pixels[..., None]
     if pixels.ndim != 3 or pixels.shape[2] > 4 or not pixels.size:

@@ -73,10 +73,10 @@ class FeatureMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Storable):
 
         return map_blocks(features, X, width=self.rank_)
 
-    def dot(self, X: Rows, weights: Array, dtype: DTypeLike = np.float64) -> Array:
+    def dot(self, X: Rows, weights: Array) -> Array:
         """transform(X) @ weights, without forming the features."""
-        folded = self.fold(weights).astype(dtype)
-        return map_blocks(lambda rows: self.basis(rows, dtype) @ folded, X, width=self.rank_)
+        folded = self.fold(weights)
+        return map_blocks(lambda rows: self.basis(rows) @ folded, X, width=self.rank_)
 
     def moments(self, X: Rows, targets: Array) -> tuple[Array, Array, Array]:
         """ΦᵀΦ, Φᵀ1 and Φᵀ·targets for Φ = transform(X), in one pass."""

@@ -1,6 +1,6 @@
 """Feature maps on landmarks."""
 
-from copy import copy
+from copy import copy, deepcopy
 from typing import Any, Self
 
 import numpy as np
@@ -59,7 +59,8 @@ class Reduced(FeatureMap):
             landmarks = select_landmarks(
                 X, self.rank, landmarks, self.random_state, y=y, kernel=kernel
             )
-        self.kernel_, self.landmarks_, self.anchors_ = kernel, landmarks, kernel.embed(landmarks)
+        self.kernel_, self.landmarks_ = kernel, deepcopy(landmarks)  # they may be X itself
+        self.anchors_ = kernel.embed(self.landmarks_)
         self.rank_, self.whitening_ = n_rows(self.anchors_), None
         return self
 

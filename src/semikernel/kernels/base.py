@@ -13,7 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from semikernel.core.blocks import map_blocks
 from semikernel.core.distances import inner_products, squared_norms
 from semikernel.core.estimators import any_rows
-from semikernel.core.rows import check_rows, dense, n_rows
+from semikernel.core.rows import check_rows, n_rows
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array, Matrix, Rows
 
@@ -81,13 +81,10 @@ class Kernel(Storable):
         """k(x, x) for each row."""
         return self.block_diag(self.embed(X))
 
-    def dot(self, X: Rows, B: Rows, weights: Array, dtype: DTypeLike = np.float64) -> Array:
+    def dot(self, X: Rows, B: Rows, weights: Array) -> Array:
         """k(X, Z) @ weights for B = embed(Z), a block of X at a time."""
-        weights = weights.astype(dtype, copy=False)
         return map_blocks(
-            lambda rows: self.block(self.embed(rows), B, dtype) @ weights,
-            any_rows(X),
-            width=len(weights),
+            lambda rows: self.block(self.embed(rows), B) @ weights, any_rows(X), width=len(weights)
         )
 
     def freeze(self) -> "FrozenKernel":
@@ -135,10 +132,6 @@ class FeatureKernel(Kernel):
 
     def block_diag(self, A: Matrix) -> Array:
         return squared_norms(A)
-
-    def dot(self, X: Rows, B: Rows, weights: Array, dtype: DTypeLike = np.float64) -> Array:
-        folded = dense(B.T @ weights)
-        return map_blocks(lambda rows: self.embed(rows) @ folded, any_rows(X), width=len(folded))
 
 
 class FrozenKernel(Kernel):

@@ -72,7 +72,7 @@ class Neighborhood(FeatureKernel):
         self.index_ = KernelIndex().fit(kernel, nodes)
         self.is_exact_ = n_rows(nodes) == n_rows(X)
         if hasattr(kernel, "transform"):
-            self.features_ = kernel.transform(nodes)
+            self.features_ = kernel.transform(nodes).copy()  # they may be X itself
             return self
         count = MAX_EXACT_NODES if n_rows(nodes) <= MAX_EXACT_NODES else self.rank
         self.is_exact_ &= count >= n_rows(nodes)

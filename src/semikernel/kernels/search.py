@@ -1,5 +1,6 @@
 """Nearest neighbors under a kernel's own distance."""
 
+from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
@@ -32,7 +33,7 @@ class KernelIndex(Storable):
             is_rbf = isinstance(kernel, RBF)
             self.gamma_ = kernel.gamma_ if is_rbf else 1 / (total_variance(points) or 1)
         else:
-            self.embedded_ = kernel.embed(X)
+            self.embedded_ = deepcopy(kernel.embed(X))  # it may be X itself
             self.diagonal_ = kernel.block_diag(self.embedded_)
         return self
 

@@ -1,5 +1,6 @@
 """The functions of a row from which a learner builds its scores."""
 
+from copy import deepcopy
 from typing import Any, Self
 
 import numpy as np
@@ -42,7 +43,7 @@ class OwnFeatures(FeatureMap):
             return self.basis(X)
         return map_blocks(self.basis, X, width=self.rank_)
 
-    def dot(self, X: Rows, weights: Array, dtype: DTypeLike = np.float64) -> Array:
+    def dot(self, X: Rows, weights: Array) -> Array:
         if self.origin_ is None:
             return self.basis(X) @ weights
         scores = map_blocks(
@@ -55,7 +56,7 @@ class KernelColumns(Reduced):
     """k(x, z) for every fitted row z, in which dual solutions are written."""
 
     def approximate(self, kernel: Kernel, X: Rows, y: Any = None) -> Self:
-        self.kernel_, self.anchors_ = kernel, kernel.embed(X)
+        self.kernel_, self.anchors_ = kernel, deepcopy(kernel.embed(X))  # it may be X itself
         self.rank_, self.whitening_ = n_rows(X), None
         return self
 

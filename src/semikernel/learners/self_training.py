@@ -157,7 +157,7 @@ class Committee(PseudoLabeling):
     Parameters
     ----------
     estimators
-        Classifiers, or (name, classifier) pairs.
+        Classifiers, or (name, classifier) pairs, whose parameters are then `name__parameter`.
     weights
         One for each classifier; equal by default.
 
@@ -182,6 +182,26 @@ class Committee(PseudoLabeling):
         self.share = share
         self.unlabeled = unlabeled
         self.random_state = random_state
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        parameters = super().get_params(deep)
+        for name, member in self._named().items() if deep else ():
+            parameters[name] = member
+            parameters |= {f"{name}__{key}": value for key, value in member.get_params().items()}
+        return parameters
+
+    def set_params(self, **parameters: Any) -> Self:
+        self.estimators = parameters.pop("estimators", self.estimators)
+        if swaps := {name: parameters.pop(name) for name in self._named().keys() & parameters}:
+            self.estimators = [
+                (item[0], swaps.get(*item)) if isinstance(item, tuple) else item
+                for item in self.estimators
+            ]
+        return super().set_params(**parameters)
+
+    def _named(self) -> dict[str, Any]:
+        items = self.estimators if isinstance(self.estimators, Sequence) else ()
+        return dict(item for item in items if isinstance(item, tuple))
 
     def _members(self) -> tuple[list[Any], Array]:
         members = [item[1] if isinstance(item, tuple) else item for item in self.estimators]

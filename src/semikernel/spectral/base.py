@@ -58,7 +58,7 @@ class SpectralModel(Storable):
         if needs_degrees and not kernel.is_nonnegative:
             raise ValueError(
                 f"{type(self).__name__} divides by degrees, but {kernel!r} can be negative. "
-                "Use a non-negative kernel, such as RBF()."
+                "Use a non-negative kernel, such as RBF() or Custom(function, nonnegative=True)."
             )
         if self.device is not None and not isinstance(kernel, RBF):
             raise ValueError(f"Only RBF runs on a device, not {kernel!r}. Leave device=None.")
@@ -98,6 +98,8 @@ class SpectralModel(Storable):
         return serial_blas(len(pool.codes) if self.approximation_ == "exact" else self.rank)
 
     def _features(self, kernel: Kernel, pool: Sample, landmarks: str | Rows) -> FeatureMap:
+        if not isinstance(landmarks, str):
+            landmarks = self._checked(landmarks, kernel, reset=False)
         features = make_feature_map(
             self.approximation_, None, self.rank, landmarks, self.random_state, stratify=True
         )

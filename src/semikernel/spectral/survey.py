@@ -10,7 +10,7 @@ from semikernel.core.rows import draw_seed, n_rows, sample_indices, take
 from semikernel.core.types import Array, Seed
 from semikernel.features import Nystrom
 from semikernel.features.base import FeatureMap
-from semikernel.kernels import RBF, Kernel
+from semikernel.kernels import Kernel
 from semikernel.kernels.exponential import Exponential
 from semikernel.spectral.primal import Primal
 from semikernel.spectral.sample import Sample, draw_sample
@@ -25,7 +25,7 @@ N_NEIGHBORS = 10
 
 def is_formula(kernel: Kernel) -> bool:
     """Whether the kernel is exp(−γ·distance) on numbers, and so learns no more than γ."""
-    return isinstance(kernel, RBF | Exponential)
+    return isinstance(kernel, Exponential)
 
 
 class Survey:
