@@ -158,6 +158,11 @@ def test_a_class_that_is_never_predicted_gets_a_notice():
     assert assess(GaussianNB(), X, partial).notices() == []
 
 
+def test_a_few_unlabeled_rows_are_no_ground_for_a_notice():
+    X, y, _ = blobs()
+    assert assess(GaussianNB(), X, np.r_[-1, y[1:]]).notices() == []
+
+
 def test_frames_and_sparse_rows_are_assessed():
     X, _, partial = blobs()
     frame = pd.DataFrame({"x": X[:, 0], "side": np.where(X[:, 1] > 4, "up", "down")})

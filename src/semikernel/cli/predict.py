@@ -52,7 +52,7 @@ def predict(
         chunks = rows.read(reading.options, columns.target)
         for chunk, frame, is_unreadable in track(chunks, f"Labeling {file}"):
             X = saved.rows(frame, columns.target)
-            write(chunk, columns.of_model(saved.model, X, skipped=is_unreadable))
+            write(chunk, columns.of_model(saved.model, X, is_unreadable))
             n += len(chunk)
     summary = Summary()
     summary.add_rows(n)

@@ -25,15 +25,13 @@ class PredictionColumns:
         self.counts = Counter(dict.fromkeys(self.classes, 0))
         self.n_blank = 0
 
-    def of_model(
-        self, model: Any, X: Any, given: Any = None, skipped: Any = False
-    ) -> dict[str, Any]:
+    def of_model(self, model: Any, X: Any, skipped: Array) -> dict[str, Any]:
         """Ask `model` about the rows X. One without probabilities gives no confidence."""
         if self.options.novelty and not hasattr(model, "novelty"):
             raise ValueError("This model has no novelty score. Leave out --novelty.")
         if hasattr(model, "predict_proba"):
             novelty = model.novelty(X) if self.options.novelty else None
-            return self.of(model.predict_proba(X), given, novelty, skipped)
+            return self.of(model.predict_proba(X), None, novelty, skipped)
         if self.options != Predictions():
             raise ValueError("This model has no probabilities. Leave out the options for them.")
         predicted = model.predict(X)

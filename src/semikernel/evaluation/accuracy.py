@@ -32,7 +32,8 @@ class AccuracyEstimate:
         Whether those are the audit rows alone.
     classes : DataFrame
         By class: the number of `labels`, `precision` and `recall` on the tested labels (NaN
-        where none was predicted or tested), and the `predicted_share` of the unlabeled rows.
+        where none was predicted or tested), and the `predicted_share` of the unlabeled rows (NaN
+        if they are under 50).
     """
 
     accuracy: float | None
@@ -126,10 +127,11 @@ def _class_table(held_out: HeldOut, codes: Array, predicted: Array) -> pd.DataFr
 
     right = count(codes[predicted == codes])
     assigned = count(held_out.unlabeled_distributions.argmax(axis=1))
+    n = assigned.sum()
     columns = {
         "labels": count(task.codes[task.is_labeled]),
         "precision": right / count(predicted),
         "recall": right / count(codes),
-        "predicted_share": assigned / assigned.sum(),
+        "predicted_share": assigned / (n if n >= MIN_TARGET_ROWS else np.nan),
     }
     return pd.DataFrame(columns)
