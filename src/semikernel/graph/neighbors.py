@@ -57,9 +57,8 @@ class NeighborIndex(Storable):
         n_neighbors = min(n_neighbors, points.shape[0])
         found = self._searcher()(X, n_neighbors)
         # Searches round their distances; differences give exactly 0 for an equal row.
-        distances = map_blocks(
-            self._measure, X, found, width=4 * n_neighbors * min(X.shape[1], 1000)
-        )
+        row_size = min(X.size // max(X.shape[0], 1), 1000)  # of a sparse row, its stored entries
+        distances = map_blocks(self._measure, X, found, width=4 * n_neighbors * row_size)
         order = np.lexsort((found, distances))[:, :n_neighbors]
         return np.take_along_axis(distances, order, 1), np.take_along_axis(found, order, 1)
 
