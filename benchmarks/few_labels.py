@@ -113,13 +113,13 @@ def time_suite(options):
 
 
 def suggestions(options):
-    """From no labels, ten rounds of as many suggested rows as there are classes."""
+    """From no labels, rounds of as many suggested rows as there are classes."""
 
     def measure(X, y):
-        errors = {3: [], 10: []}
+        errors = {rounds: [] for rounds in options.rounds}
         for seed in range(options.seeds):
             partial = np.full(len(y), np.nan)
-            for number in range(1, 11):
+            for number in range(1, max(errors) + 1):
                 rows = sk.suggest(X, partial, n=y.max() + 1, random_state=seed)
                 partial[rows] = y[rows]
                 if number in errors:
@@ -127,11 +127,11 @@ def suggestions(options):
                     is_one_class = len(np.unique(known)) < 3
                     predicted = known.max() if is_one_class else fit(X, partial).transduction_
                     errors[number].append(error(predicted, y, known))
-        return np.mean(errors[3]), np.mean(errors[10])
+        return [np.mean(found) for found in errors.values()]
 
-    results = tabulate(["3 rounds", "10 rounds"], measure, options)
-    for column, (rounds, best) in enumerate(BEST_PEER.items()):
-        print(f"Error ratio after {rounds} rounds: {score(results[:, column]) / best:.3f}")
+    results = tabulate([f"{rounds} rounds" for rounds in options.rounds], measure, options)
+    for rounds, column in zip(options.rounds, results.T, strict=True):
+        print(f"Error ratio after {rounds} rounds: {score(column) / BEST_PEER[rounds]:.3f}")
 
 
 def book(options):
@@ -212,6 +212,7 @@ def novelty(options):
 def configure(parser):
     parser.add_argument("--sets", type=lambda text: text.split(","), default=SETS)
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, nargs="+", choices=BEST_PEER, default=[3, 10])
     parser.add_argument("--without", action="append", default=[], help="a peer not to time")
 
 
