@@ -3,10 +3,8 @@
 import time
 
 import numpy as np
-from sklearn.metrics import balanced_accuracy_score, roc_auc_score
-
-import semikernel as sk
 from common import draw_labeled, keep_labels, load, print_table, run
+from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from suite import (
     BEST_PEER,
     DEVELOPMENT,
@@ -20,6 +18,8 @@ from suite import (
     run_peer,
     score,
 )
+
+import semikernel as sk
 
 BOOK = ["g241c", "g241d", "digit1", "usps", "coil", "bci", "text"]
 
@@ -150,7 +150,7 @@ def book(options):
 
 
 def many_labels(options):
-    """100 labels a class (at most half the rows); then 80% of the rows, all labeled, and new rows."""
+    """100 labels a class (at most half the rows); then 80% of them, all labeled, and new rows."""
 
     def measure(X, y):
         repeats = 5 if len(y) < 1000 else 1  # a fifth of a small set is too few rows to score on

@@ -2,10 +2,10 @@
 
 import numpy as np
 import scipy.sparse as sp
-
-import semikernel as sk
 from common import draw_labeled, generate, isolated, keep_labels, load, print_table, run, timed
 from suite import PEERS, error, run_peer
+
+import semikernel as sk
 
 
 def label(X, partial):

@@ -3,13 +3,12 @@
 import warnings
 
 import numpy as np
+from common import load
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
 from sklearn.svm import SVC
-
-from common import load
 
 SETS = [
     *("iris", "wine", "seeds", "sonar", "australian", "segment", "satimage", "pendigits"),
