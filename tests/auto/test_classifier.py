@@ -181,6 +181,15 @@ def test_wide_counts_give_the_same_result_sparse_or_dense():
     assert_allclose(sparse.label_distributions_, fit(X, partial).label_distributions_, atol=1e-3)
 
 
+def test_measurements_beside_wide_counts_are_not_drowned():
+    random = np.random.default_rng(0)
+    y = np.arange(200) % 2
+    X = np.hstack(
+        [random.normal(size=(200, 5)) + 4 * y[:, None], random.random((200, 1200)) < 0.02]
+    )
+    assert accuracy(sp.csr_array(X), y, hide_labels(y, per_class=5)) > 0.95
+
+
 def test_works_in_a_pipeline():
     pipeline = make_pipeline(PCA(20), sk.SemiKernelClassifier()).fit(DIGITS, FEW_DIGITS)
     assert pipeline.score(DIGITS, DIGIT) > 0.9

@@ -14,12 +14,16 @@ MAX_OVERSHOOT = 3
 
 
 class Bounds(Storable):
-    """The box around the fitted rows. Views hide how far off a row is, so the box is kept apart."""
+    """The box around the fitted rows in some columns. Views hide how far off a row is."""
 
     _stored = ("low_", "high_")
 
+    def __init__(self, columns: Array) -> None:
+        self.columns = columns
+
     def fit(self, X: Matrix) -> Self:
-        self.low_, self.high_ = (dense(end).ravel().astype(float) for end in (X.min(0), X.max(0)))
+        ends = X.min(axis=0), X.max(axis=0)
+        self.low_, self.high_ = (dense(end).ravel()[self.columns].astype(float) for end in ends)
         return self
 
     def familiarity(self, X: Matrix) -> Array:
@@ -28,7 +32,9 @@ class Bounds(Storable):
         inverse = np.divide(1, ranges, out=np.zeros(len(ranges)), where=ranges > 0)
 
         def overshoot(rows: Matrix) -> Array:
-            excess = (np.abs(dense(rows) - middle) * inverse - 0.5).clip(0, MAX_OVERSHOOT)
+            excess = (np.abs(dense(rows[:, self.columns]) - middle) * inverse - 0.5).clip(
+                0, MAX_OVERSHOOT
+            )
             return np.einsum("ij,ij->i", excess, excess) / len(ranges)
 
         return 1 / (1 + 4 * map_blocks(overshoot, X, width=4 * len(ranges)))

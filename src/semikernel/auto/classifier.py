@@ -12,7 +12,6 @@ from semikernel.auto.bounds import Bounds
 from semikernel.auto.inputs import encode
 from semikernel.auto.labeling import Labeling, label_rows
 from semikernel.auto.survey import Survey
-from semikernel.auto.views import STANDARDIZED
 from semikernel.core.estimators import Classifier
 from semikernel.core.labels import UNLABELED
 from semikernel.core.progress import track
@@ -93,7 +92,7 @@ class SemiKernelClassifier(Classifier):
         X, codes, survey = self._survey(X, y)
         labeling = self._label(survey, X, codes)
         self.view_, self.field_ = labeling.view, labeling.field
-        self.bounds_ = Bounds().fit(X) if STANDARDIZED in survey.views else None
+        self.bounds_ = survey.standardized and Bounds(survey.standardized.columns).fit(X)
         self.class_offsets_ = self._class_offsets(labeling.logits)
         self.is_sampled_ = len(labeling.nodes) < len(codes)
         heaviest = sorted(labeling.weights.items(), key=lambda item: -item[1])

@@ -10,7 +10,7 @@ from semikernel.auto.candidates import CLUSTERS, GraphCandidate, cluster_candida
 from semikernel.auto.forest import tree_vote
 from semikernel.auto.regression import centered_targets, kernel_vote
 from semikernel.auto.survey import Survey
-from semikernel.auto.views import OWN_SCALE, STANDARDIZED, View, principal_view
+from semikernel.auto.views import OWN_SCALE, View, principal_view
 from semikernel.core.labels import UNLABELED
 from semikernel.core.types import Array
 from semikernel.graph.affinity import NeighborGraph
@@ -44,8 +44,7 @@ def first_stage(survey: Survey, codes: Array, anchors: Array, n_classes: int) ->
     candidates = survey.candidates + cluster_candidates(survey.graphs, codes, anchors)
     vote = kernel_vote(candidates, codes, anchors, n_classes)
     scores, held_out, trees, views = unit(vote.scores), unit(vote.held_out), 0.0, []
-    if STANDARDIZED in survey.views:
-        scale = survey.views[STANDARDIZED].parts[0].scale
+    if scale := survey.standardized:
         labeled = np.flatnonzero(codes != UNLABELED)
         votes, votes_held_out, importances = tree_vote(
             scale(survey.sample), codes, labeled, n_classes, survey.seed

@@ -58,9 +58,9 @@ class ColumnSummary:
     Indicator columns, such as one-hot categories, keep their size on every scale.
     """
 
-    def __init__(self, X: Array, columns: Array, is_indicator: Array) -> None:
-        values = np.sort(np.ascontiguousarray(X[:, columns].T, dtype=np.float64))
-        positions = np.round(np.array([0, 0.01, 0.16, 0.5, 0.84, 0.99, 1]) * (len(X) - 1))
+    def __init__(self, X: Matrix, columns: Array, is_indicator: Array) -> None:
+        values = np.sort(np.ascontiguousarray(dense(X[:, columns]).T, dtype=np.float64))
+        positions = np.round(np.array([0, 0.01, 0.16, 0.5, 0.84, 0.99, 1]) * (X.shape[0] - 1))
         least, self.low, under, self.median, over, high, most = values[:, positions.astype(int)].T
         self.columns = columns
         self.is_indicator = is_indicator

@@ -7,7 +7,8 @@ import pandas as pd
 from scipy.spatial.distance import pdist
 
 from semikernel.auto.candidates import graph_candidate, plain_candidate
-from semikernel.auto.views import VARIANTS, standard_views
+from semikernel.auto.scales import Scale
+from semikernel.auto.views import STANDARDIZED, VARIANTS, standard_views
 from semikernel.core.blocks import map_blocks
 from semikernel.core.labels import UNLABELED
 from semikernel.core.progress import track
@@ -52,6 +53,11 @@ class Survey:
         self.candidates = self.graphs + [
             plain_candidate(name, self.rows[name], None, LINEAR_ODDS) for name in names
         ]
+
+    @property
+    def standardized(self) -> Scale | None:
+        """The scale of the numbers and categories, if there are any."""
+        return self.views[STANDARDIZED].parts[0].scale if STANDARDIZED in self.views else None
 
 
 def _unlike(views: dict[str, Array]) -> list[str]:

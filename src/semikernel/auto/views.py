@@ -9,14 +9,13 @@ from semikernel.auto.scales import ColumnSummary, Scale, sparse_counts, unchange
 from semikernel.core.blocks import map_blocks
 from semikernel.core.distances import squared_norms
 from semikernel.core.linalg import leading_eigenpairs, whitening
-from semikernel.core.rows import dense
 from semikernel.core.storable import Storable
 from semikernel.core.threads import thread_map
 from semikernel.core.types import Array, Matrix
 from semikernel.encoding import ColumnGroup
 
 STANDARDIZED, OWN_SCALE, EQUAL_RANGES = "standardized", "own scale", "equal ranges"
-COSINE, DENOISED = "cosine", "denoised"
+COSINE, COUNTS, DENOISED = "cosine", "counts", "denoised"
 #: Views that differ from the standardized one in their neighbors, hardly in their linear fits.
 VARIANTS = OWN_SCALE, EQUAL_RANGES, COSINE, DENOISED
 N_COMPONENTS = 100
@@ -25,7 +24,7 @@ OVERSAMPLING = 20
 FITTING_ROWS = 2500
 #: Mostly empty data with more columns than this stays sparse.
 MAX_DENSE_COLUMNS = 1000
-MOSTLY_EMPTY = 0.2
+MOSTLY_EMPTY, MOSTLY_FULL = 0.2, 0.9
 #: Up to this many columns, no view gives one up.
 FEW_COLUMNS = 3
 
@@ -131,15 +130,21 @@ def _plain_scales(X: Matrix, groups: Sequence[ColumnGroup]) -> dict[str, tuple[S
     is_indicator = np.isin(columns, _columns([g for g in groups if g.kind == "categories"]))
     is_wide = len(columns) > MAX_DENSE_COLUMNS and not is_indicator.any()
     if is_wide and (X != 0).sum() < MOSTLY_EMPTY * X.shape[0] * X.shape[1]:
-        return {"counts": (sparse_counts(X, columns), True)}
-    summary = ColumnSummary(dense(X), columns, is_indicator)
+        scales = {COUNTS: (sparse_counts(X, columns), True)}
+        # Measurements beside the counts would drown among them.
+        full = columns[(X[:, columns] != 0).sum(axis=0) > MOSTLY_FULL * X.shape[0]]
+        if len(full):
+            summary = ColumnSummary(X, full, np.zeros(len(full), bool))
+            scales[STANDARDIZED] = summary.standardized(), False
+        return scales
+    summary = ColumnSummary(X, columns, is_indicator)
     own = summary.own()
     scales = {
         STANDARDIZED: (summary.standardized(), False),
         OWN_SCALE if summary.share_a_unit else EQUAL_RANGES: (own, False),
     }
-    if summary.filled.mean() < 0.1 and not is_indicator.any():
-        scales = {"counts": (summary.counts(), True)} | scales
+    if summary.filled.mean() < MOSTLY_EMPTY / 2 and not is_indicator.any():
+        scales = {COUNTS: (summary.counts(), True)} | scales
     elif len(columns) > FEW_COLUMNS:
         scales[COSINE] = (own, True)
     return scales
