@@ -3,6 +3,7 @@
 import numpy as np
 
 from semikernel.auto.trend import Trend
+from semikernel.core.blocks import block_slices
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array
 from semikernel.graph.affinity import NeighborGraph
@@ -26,10 +27,8 @@ class Field(Storable):
         return values[self.graph.nodes_]
 
     def __call__(self, rows: Array) -> Array:
-        def values(block: Array) -> Array:
-            return self.trend_(block) + self.graph.interpolation(block) @ self.residuals_
-
         # The search has threads of its own, so these long blocks only bound the memory.
+        blocks = (rows[span] for span in block_slices(len(rows), width=1, scale=6))
         return np.vstack(
-            [values(rows[start : start + 50_000]) for start in range(0, len(rows), 50_000)]
+            [self.trend_(b) + self.graph.interpolation(b) @ self.residuals_ for b in blocks]
         )

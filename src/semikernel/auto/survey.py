@@ -81,11 +81,9 @@ def _order(X: Matrix, codes: Array, seed: int) -> tuple[Array, int]:
     turns = pd.Series(labeled).groupby(codes[labeled]).cumcount().to_numpy()
     is_first = turns < 3  # every class needs anchors, however rare it is
     n_anchors = min(max(MAX_ANCHORS, is_first.sum()), len(labeled))
-    front = np.concatenate([labeled[is_first], labeled[~is_first]])[
-        : max(n_anchors, SAMPLE_ROWS // 2)
-    ]
-    filling, rest = np.split(
-        order[~np.isin(order, front)], [max(SAMPLE_ROWS - len(front), n_anchors)]
-    )
+    n_front = max(n_anchors, SAMPLE_ROWS // 2)
+    front = np.concatenate([labeled[is_first], labeled[~is_first]])[:n_front]
+    n_filling = max(SAMPLE_ROWS - len(front), n_anchors)
+    filling, rest = np.split(order[~np.isin(order, front)], [n_filling])
     rest = rest[np.argsort(codes[rest] == UNLABELED, kind="stable")]
     return np.concatenate([front, filling, rest]), int(n_anchors)
