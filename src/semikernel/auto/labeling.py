@@ -52,10 +52,13 @@ class Labeling:
     kernel: GraphCandidate
 
 
-def label_rows(survey: Survey, X: Matrix, codes: Array, shares: Array) -> Labeling:
+def label_rows(
+    survey: Survey, X: Matrix, codes: Array, shares: Array, nodes_only: bool = False
+) -> Labeling:
     """Label the rows of X, whose `codes` may leave out labels that the survey saw.
 
-    `shares` has each class's known share of the rows, or NaN.
+    `shares` has each class's known share of the rows, or NaN. With `nodes_only`, the rows
+    beyond the graph are left at zero.
     """
     codes, n_classes = codes[survey.order], len(shares)
     counts = np.bincount(codes[codes != UNLABELED], minlength=n_classes)
@@ -89,9 +92,9 @@ def label_rows(survey: Survey, X: Matrix, codes: Array, shares: Array) -> Labeli
     logits = blend(beliefs.logits(scores, slope), beliefs.logits(earlier, slope), seen, novelty)
 
     field = Field(graph)
-    values = np.empty((len(rows), n_classes + 1))
+    values = np.zeros((len(rows), n_classes + 1))
     values[survey.order[:MAX_NODES]] = field.fit_values(nodes, np.column_stack([logits, novelty]))
-    if len(others := survey.order[MAX_NODES:]):
+    if not nodes_only and len(others := survey.order[MAX_NODES:]):
         values[others] = field(rows[others])
     return Labeling(
         values[:, :-1],

@@ -126,7 +126,7 @@ def _interest(
     if n_classes < 2:
         likeness = _gram(survey.graphs, np.arange(size), np.arange(survey.n_anchors))
         return survey.graphs, likeness.max(axis=1).clip(1e-9)
-    labeling = label_rows(survey, X, codes, np.full(n_classes, np.nan))
+    labeling = label_rows(survey, X, codes, np.full(n_classes, np.nan), nodes_only=True)
     probabilities = softmax(labeling.logits[labeling.nodes], axis=1)
     if wanted is not None:
         return [labeling.kernel], probabilities[:, wanted]
