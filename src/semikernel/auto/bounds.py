@@ -5,6 +5,7 @@ from typing import Self
 import numpy as np
 
 from semikernel.core.blocks import map_blocks
+from semikernel.core.distances import squared_norms
 from semikernel.core.rows import dense
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array, Matrix
@@ -32,9 +33,7 @@ class Bounds(Storable):
         inverse = np.divide(1, ranges, out=np.zeros(len(ranges)), where=ranges > 0)
 
         def overshoot(rows: Matrix) -> Array:
-            excess = (np.abs(dense(rows[:, self.columns]) - middle) * inverse - 0.5).clip(
-                0, MAX_OVERSHOOT
-            )
-            return np.einsum("ij,ij->i", excess, excess) / len(ranges)
+            excess = np.abs(dense(rows[:, self.columns]) - middle) * inverse - 0.5
+            return squared_norms(excess.clip(0, MAX_OVERSHOOT)) / len(ranges)
 
         return 1 / (1 + 4 * map_blocks(overshoot, X, width=4 * len(ranges)))
