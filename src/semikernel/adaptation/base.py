@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from semikernel.core.errors import InputError
 from semikernel.core.estimators import Classifier
 from semikernel.core.labels import UNLABELED, LabelEncoder
 from semikernel.core.rows import check_rows, n_rows
@@ -48,7 +49,7 @@ class DomainAdapter(Classifier):
     def _check_domain(self, X: Rows, domain: Side = "target") -> Matrix:
         check_is_fitted(self)
         if domain not in ("source", "target"):
-            raise ValueError(f"domain must be 'source' or 'target'; got {domain!r}.")
+            raise InputError(f"domain must be 'source' or 'target'; got {domain!r}.")
         return check_rows(self if domain == "target" else self.source_columns_, X, reset=False)
 
     def _fit_domains(
@@ -70,10 +71,10 @@ class DomainAdapter(Classifier):
         source, target = Domain(X_source, codes[:n_source]), Domain(X, codes[n_source:])
         pairs = check_pairs(pairs, n_source, n_target)
         if (source.codes == UNLABELED).all():
-            raise ValueError("y_source has no labeled row. Make the labeled domain the source.")
+            raise InputError("y_source has no labeled row. Make the labeled domain the source.")
         is_linked = len(pairs) or len(_common_classes(source.codes, target.codes))
         if not is_linked and X.shape[1] != X_source.shape[1]:
-            raise ValueError(
+            raise InputError(
                 f"Nothing links the domains: the source has {X_source.shape[1]} columns and the "
                 f"target {X.shape[1]}. Give pairs, or label a few target rows of each class."
             )
@@ -91,13 +92,13 @@ def check_pairs(pairs: Any, n_source: int, n_target: int) -> Array:
     if not pairs.size:
         return np.empty((0, 2), np.intp)
     if pairs.ndim != 2 or pairs.shape[1] != 2 or pairs.dtype.kind not in "iu":
-        raise ValueError(
+        raise InputError(
             "pairs must be whole numbers of shape (p, 2), each row a (source row, target row); "
             f"got {pairs.dtype} of shape {pairs.shape}."
         )
     is_outside = ((pairs < 0) | (pairs >= (n_source, n_target))).any(axis=1)
     if is_outside.any():
-        raise ValueError(
+        raise InputError(
             f"The pair {pairs[is_outside][0].tolist()} is out of range: the source has "
             f"{n_source} rows and the target {n_target}. Give (source row, target row), from 0."
         )
@@ -121,7 +122,7 @@ def _check_column_order(*inputs: Storable) -> None:
     """Equally many columns are matched by position, which names must not contradict."""
     target, source = (list(getattr(each, "feature_names_in_", ())) for each in inputs)
     if target != source and sorted(target) == sorted(source):
-        raise ValueError(
+        raise InputError(
             "X and X_source have the same columns in different orders. Pass X_source[X.columns]."
         )
 
@@ -130,7 +131,7 @@ def _check_one_mark(given: list[Any]) -> None:
     """Given that -1 is a class of both domains together, it must be one in each."""
     for y in given:
         if LabelEncoder().fit(y).marker_ == -1 and -1 in list(y):
-            raise ValueError(
+            raise InputError(
                 "-1 looks like the mark of unlabeled rows in one domain, but not in the other. "
                 "Pass unlabeled=-1 if it is a mark, or unlabeled=None if it is a class."
             )
@@ -143,7 +144,7 @@ def _common_classes(source_codes: Array, target_codes: Array) -> Array:
 def _one_a_row(labels: Any, n: int, name: str) -> Any:
     if labels is None or n_rows(labels) != n:
         found = "is None" if labels is None else f"has {n_rows(labels)} entries"
-        raise ValueError(f"{name} {found}, but needs one for each of {n} rows; None is unlabeled.")
+        raise InputError(f"{name} {found}, but needs one for each of {n} rows; None is unlabeled.")
     return labels
 
 

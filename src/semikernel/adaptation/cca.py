@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from semikernel.adaptation.base import OtherColumns
 from semikernel.adaptation.kernel import StandardRBF
 from semikernel.adaptation.moments import Moments, Projection, pair_moments
+from semikernel.core.errors import InputError
 from semikernel.core.linalg import (
     leading_eigenpairs,
     pivoted_whitening,
@@ -100,14 +101,14 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, Storable):
         check_scalar(self.n_components, "n_components", Integral, min_val=1)
         for name, gamma in ("gamma1", self.gamma1), ("gamma2", self.gamma2):
             if gamma is not None and not 0 < gamma < np.inf:
-                raise ValueError(f"{name} must be positive; got {gamma}.")
+                raise InputError(f"{name} must be positive; got {gamma}.")
         self.second_columns_ = OtherColumns()
         X1 = check_rows(self, X1, reset=True, ensure_min_samples=2)
         X2 = self.second_columns_.fit(_as_columns(X2))
         check_consistent_length(X1, X2)
         first, second = self._fit_features(self.kernel1, X1), self._fit_features(self.kernel2, X2)
         if self.n_components > (most := min(first.rank_, second.rank_)):
-            raise ValueError(
+            raise InputError(
                 f"n_components is {self.n_components}, but one view has only {most} feature(s) "
                 "under its kernel. Ask for fewer components."
             )
@@ -219,5 +220,5 @@ def _mean_correlation(first: Array, second: Array) -> float:
 
 def _as_columns(X2: Any) -> Rows:
     if X2 is None:
-        raise ValueError("KernelCCA requires y to be passed, but the target y is None: give X2.")
+        raise InputError("KernelCCA requires y to be passed, but the target y is None: give X2.")
     return np.reshape(X2, (-1, 1)) if np.ndim(X2) == 1 else X2

@@ -12,6 +12,7 @@ from semikernel.adaptation.kernel import StandardRBF
 from semikernel.adaptation.moments import Moments, pair_moments
 from semikernel.adaptation.shift import undo_shift
 from semikernel.adaptation.space import Space, Trial
+from semikernel.core.errors import InputError
 from semikernel.core.labels import UNLABELED
 from semikernel.core.linalg import solve_regularized
 from semikernel.core.rows import n_rows, sample_rows
@@ -188,9 +189,9 @@ class RSPKCCA(DomainAdapter):
             is_valid = (values > 0 if name == "ridge" else values >= 0) & np.isfinite(values)
             if not is_valid.all() or values.shape not in ((), (2,)):
                 least = "positive" if name == "ridge" else "at least 0"
-                raise ValueError(f"{name} must be {least}, one value a domain; got {value!r}.")
+                raise InputError(f"{name} must be {least}, one value a domain; got {value!r}.")
         if (self.mu or 0) > self._largest_mu * (1 + 1e-9):
-            raise ValueError(
+            raise InputError(
                 f"mu is {self.mu}, but above {self._largest_mu:g} there may be no minimum. "
                 "Lower mu, or raise pair_weight."
             )
@@ -203,13 +204,13 @@ class RSPKCCA(DomainAdapter):
         """The labeled source rows, as target rows; none unless the columns may be shared."""
         is_as_wide = source.X.shape[1] == target.X.shape[1]
         if self.shared_columns and not is_as_wide:
-            raise ValueError("shared_columns=True needs equally many columns in both domains.")
+            raise InputError("shared_columns=True needs equally many columns in both domains.")
         if is_as_wide and self.shared_columns is not False:
             rows, codes = _labeled(source)
             rows, self.is_shifted_ = undo_shift(rows, source.X, target.X)
             return Domain(rows, codes)
         if not is_linked:
-            raise ValueError("With shared_columns=False, give pairs or a few target labels.")
+            raise InputError("With shared_columns=False, give pairs or a few target labels.")
         self.is_shifted_ = False
         return Domain(target.X[:0], target.codes[:0])
 

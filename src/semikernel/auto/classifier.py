@@ -9,9 +9,10 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
 from semikernel.auto.bounds import Bounds
-from semikernel.auto.inputs import encode
+from semikernel.auto.inputs import RowIndex, encode
 from semikernel.auto.labeling import Labeling, label_rows
 from semikernel.auto.survey import Survey
+from semikernel.core.errors import InputError
 from semikernel.core.estimators import Classifier
 from semikernel.core.labels import UNLABELED
 from semikernel.core.progress import track
@@ -87,7 +88,7 @@ class SemiKernelClassifier(Classifier):
 
     @np.errstate(under="ignore")
     @serial_blas()
-    def fit(self, X: Rows, y: Any) -> Self:
+    def fit(self, X: Rows, y: Any, *, origins: Any = None, previous: Self | None = None) -> Self:
         """Learn from all rows of X and the labels in `y`."""
         X, codes, survey = self._survey(X, y)
         labeling = self._label(survey, X, codes)
@@ -123,7 +124,7 @@ class SemiKernelClassifier(Classifier):
 
     @np.errstate(under="ignore")
     @serial_blas()
-    def cross_fit(self, X: Rows, y: Any, folds: Array) -> Array:
+    def cross_fit(self, X: Rows, y: Any, folds: Array, *, origins: Any = None) -> Array:
         """Probabilities for the labeled rows, each from a fit without the labels of its fold.
 
         `folds` has a number for each labeled row. Rows in fold -1 are never held out, and get
@@ -147,10 +148,11 @@ class SemiKernelClassifier(Classifier):
 
     def _survey(self, X: Rows, y: Any) -> tuple[Matrix, Array, Survey]:
         numbers, self.encoder_ = encode(X, self.columns)
+        X = X.X if isinstance(X, RowIndex) else X
         validate_data(self, X if self.encoder_ else numbers, skip_check_array=True)
         codes = self._fit_labels(numbers, y)
         if len(self.classes_) > MAX_CLASSES:
-            raise ValueError(f"y has {len(self.classes_):,} classes; the limit is {MAX_CLASSES:,}.")
+            raise InputError(f"y has {len(self.classes_):,} classes; the limit is {MAX_CLASSES:,}.")
         if not isinstance(self.class_weight, str) or self.class_weight != "balanced":
             self._by_class("class_weight", default=1)  # a mistake should not wait for the fit
         groups = self.encoder_ and self.encoder_.groups_
@@ -159,7 +161,7 @@ class SemiKernelClassifier(Classifier):
     def _label(self, survey: Survey, X: Matrix, codes: Array) -> Labeling:
         shares = self._by_class("class_shares", default=np.nan)
         if np.isnan(shares).any() and np.nansum(shares) >= 1:
-            raise ValueError("class_shares add up to 1 or more, but leave out a class.")
+            raise InputError("class_shares add up to 1 or more, but leave out a class.")
         return label_rows(survey, X, codes, shares)
 
     def _class_offsets(self, logits: Array) -> Array:
@@ -171,12 +173,12 @@ class SemiKernelClassifier(Classifier):
         given, classes = getattr(self, parameter), self.classes_.tolist()
         given = {} if given is None else given
         if not hasattr(given, "items"):  # a mapping, or a pandas Series
-            raise ValueError(f"{parameter} must map classes to numbers; got {given!r}.")
+            raise InputError(f"{parameter} must map classes to numbers; got {given!r}.")
         for label, value in given.items():
             if label not in classes:
-                raise ValueError(f"{parameter} names {label!r}, but no row has that label.")
+                raise InputError(f"{parameter} names {label!r}, but no row has that label.")
             if not 0 < value < np.inf:
-                raise ValueError(f"{parameter} needs a positive number for {label!r}; got {value}.")
+                raise InputError(f"{parameter} needs a positive number for {label!r}; got {value}.")
         return np.array([given.get(label, default) for label in classes], dtype=float)
 
     def _numbers(self, X: Rows) -> Matrix:

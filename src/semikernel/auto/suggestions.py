@@ -8,9 +8,10 @@ from scipy.special import softmax
 from sklearn.utils import check_consistent_length, check_scalar
 
 from semikernel.auto.candidates import GraphCandidate
-from semikernel.auto.inputs import encode
+from semikernel.auto.inputs import RowIndex, encode
 from semikernel.auto.labeling import label_rows
 from semikernel.auto.survey import Survey
+from semikernel.core.errors import InputError
 from semikernel.core.labels import UNLABELED, LabelEncoder
 from semikernel.core.linalg import solve_regularized
 from semikernel.core.rows import draw_seed, n_rows
@@ -37,6 +38,7 @@ def suggest(
     find_class: Any = None,
     audit: bool = False,
     exclude: Any = None,
+    model: Any = None,
     columns: Mapping[str, str] | None = None,
     unlabeled: Any = "auto",
     random_state: Seed = 0,
@@ -65,7 +67,7 @@ def suggest(
     [0, 1]
     """
     check_scalar(n, "n", (int, np.integer), min_val=1)
-    y = np.full(n_rows(X), np.nan) if y is None else y
+    y = np.full(len(X) if isinstance(X, RowIndex) else n_rows(X), np.nan) if y is None else y
     labels = LabelEncoder(unlabeled).fit(y)
     if unlabeled == "auto" and labels.classes_.tolist() == [-1, 1] and labels.is_labeled(y).all():
         labels = LabelEncoder(-1).fit(y)  # nobody asks what to label if every row has a label
@@ -73,7 +75,7 @@ def suggest(
     check_consistent_length(X, codes)
     if find_class is not None and (audit or find_class not in classes):
         reason = "an audit draws at random" if audit else "no row has that label yet"
-        raise ValueError(f"Cannot look for the class {find_class!r}: {reason}.")
+        raise InputError(f"Cannot look for the class {find_class!r}: {reason}.")
     is_open = codes == UNLABELED
     if exclude is not None and len(exclude):
         is_open[list(exclude)] = False

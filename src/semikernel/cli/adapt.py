@@ -19,6 +19,7 @@ from semikernel.cli.options import (
 )
 from semikernel.cli.outputs import check_outputs, table_output
 from semikernel.cli.summary import Summary
+from semikernel.core.errors import InputError
 
 
 def adapt(
@@ -59,7 +60,7 @@ def adapt(
     output = table_output(output, file, "labeled", overwrite)
     check_outputs([output, model], [source, file], overwrite)
     if predictions.novelty:
-        raise ValueError("adapt has no novelty score. Leave out --novelty.")
+        raise InputError("adapt has no novelty score. Leave out --novelty.")
     neural, kernel = Method("neural", "CrossDomainClassifier"), Method("adaptation", "RSPKCCA")
     estimator = (neural if method == "neural" else kernel).estimator(seed)
     data = Domains(source, file, target, key, spelling, columns, reading)

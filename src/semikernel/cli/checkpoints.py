@@ -11,6 +11,7 @@ from typing import Any, BinaryIO, Self
 
 import numpy as np
 
+from semikernel.core.errors import InputError
 from semikernel.io.models import load, save
 from semikernel.io.tables import ReadOptions, Table, TextWriter, read_chunks
 from semikernel.io.tables.writing import output_suffix
@@ -36,10 +37,10 @@ class Journal:
         self.file, self.options, self.output = file, options, output
         self.checkpoint, self.every = checkpoint, every
         if output_suffix(output) not in ("", ".csv", ".tsv", ".txt", ".tab"):
-            raise ValueError(f"{output} cannot be written row by row. End its name in .csv.")
+            raise InputError(f"{output} cannot be written row by row. End its name in .csv.")
         self.model: Any = load(checkpoint) if checkpoint and checkpoint.exists() else None
         if self.model and not hasattr(self.model, "position_"):
-            raise ValueError(f"{checkpoint} is no checkpoint of stream. Give --model another name.")
+            raise InputError(f"{checkpoint} is no checkpoint of stream. Give --model another name.")
         self.position: dict[str, Any] = dict(self.model.position_) if self.model else {}
         self.is_same_file = bool(self.model) and file.is_file() and self._begins_as_seen()
         if not self.is_same_file:
@@ -102,14 +103,14 @@ class Journal:
         size, suffix = self.position.get("bytes"), output_suffix(self.output)
         if not (size and self.output.exists() and self._tail(size) == self.position["bytes_crc"]):
             if self.n_skipped and self.output.exists():
-                raise ValueError(
+                raise InputError(
                     f"{self.output} is not the output that the checkpoint wrote, and would lose "
                     "its rows. Give -o another name."
                 )
             self.position["header"] = header
             return TextWriter(self.output.open("wb"), suffix)
         if header != self.position["header"]:
-            raise ValueError(
+            raise InputError(
                 f"{self.output} has other columns than these rows. Give -o a new name."
             )
         file: BinaryIO = self.output.open("rb+")

@@ -18,6 +18,7 @@ from semikernel.cli.options import (
 )
 from semikernel.cli.outputs import check_outputs, table_output
 from semikernel.cli.summary import Summary, rest, shortened
+from semikernel.core.errors import InputError
 
 if TYPE_CHECKING:
     from semikernel.cli.dataset import Dataset
@@ -64,7 +65,7 @@ def cluster(
     check_outputs([output, model], [file, *labels.files], overwrite)
     data = Dataset(file, target, reading, columns, labels)
     if len(data.y) < (clusters or 2):
-        raise ValueError(f"{file} has {len(data.y)} rows, too few for {clusters or 2} clusters.")
+        raise InputError(f"{file} has {len(data.y)} rows, too few for {clusters or 2} clusters.")
     if target is None:
         estimator = KSC(clusters, random_state=seed)
     else:
@@ -91,7 +92,7 @@ def _check_classes(data: "Dataset", clusters: int | None) -> None:
     data.require_two_classes()
     n_classes, room = len(data.label_counts), clusters or MAX_CLUSTERS
     if n_classes > room:
-        raise ValueError(
+        raise InputError(
             f"Column {data.target!r} has {n_classes:,} classes, more than {room} clusters can "
             "hold. Raise -k, or give a --target with fewer classes."
         )

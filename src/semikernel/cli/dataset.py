@@ -22,6 +22,7 @@ from semikernel.cli.options import Columns, Embedding, Labels, Reading
 from semikernel.cli.sample import Sample
 from semikernel.cli.summary import Summary
 from semikernel.cli.vectors import OwnVectors
+from semikernel.core.errors import InputError
 from semikernel.core.progress import track
 from semikernel.core.types import Array
 from semikernel.io.tables import ReadOptions, Table, read_chunks, read_table
@@ -72,13 +73,13 @@ class Dataset:
         if file.is_dir():
             if not (embedding and embedding.embed):
                 images = ", or pass --embed for its images" if embedding else ""
-                raise ValueError(f"{file} is a folder. Give a table file{images}.")
+                raise InputError(f"{file} is a folder. Give a table file{images}.")
             target = target or "label"
         vectors = OwnVectors(embedding.features) if embedding and embedding.features else None
         if vectors or (embedding and embedding.embed):
             max_bytes = np.inf  # their vectors are held in memory anyway
         if labels.files and target is None:
-            raise ValueError("--labels needs --target, the name of the column of labels.")
+            raise InputError("--labels needs --target, the name of the column of labels.")
         self.target = target or "label"
         style = ReadOptions(decimal=self.options.decimal)  # a batch has the table's numbers
         self.batches = [Batch(read_table(path, style), self.target) for path in labels.files]
@@ -127,12 +128,12 @@ class Dataset:
         else:
             if start == len(self.y):
                 return
-        raise ValueError(f"{self.file} changed while it was being read. Run the command again.")
+        raise InputError(f"{self.file} changed while it was being read. Run the command again.")
 
     def require_two_classes(self) -> None:
         if len(self.label_counts) < 2:
             found = [f"only the label {name!r}" for name in self.label_counts] or ["no labels"]
-            raise ValueError(
+            raise InputError(
                 f"Column {self.target!r} has {found[0]}. Label at least one row in each of two "
                 "classes; semikernel suggest tells which."
             )

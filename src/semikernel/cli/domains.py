@@ -12,6 +12,7 @@ import pyarrow as pa
 from semikernel.cli.annotations import without_annotations
 from semikernel.cli.options import Columns, LabelSpelling, Reading
 from semikernel.cli.summary import Summary, shortened
+from semikernel.core.errors import InputError
 from semikernel.core.types import Array
 from semikernel.encoding import ScaledTableEncoder
 from semikernel.encoding.added import added_columns
@@ -70,7 +71,7 @@ class Domains:
         self.y_source, self.y = spelling.reader(self.target).read_all(cells)
         classes = [set(y) - {None} for y in (self.y_source, self.y)]
         if len(classes[0]) < 2:
-            raise ValueError(
+            raise InputError(
                 f"Column {names[0]!r} of {self.tables[0].source.name} labels fewer than two "
                 "classes. Give the table that has the labels first."
             )
@@ -85,12 +86,12 @@ class Domains:
         counts = [Counter(side.key) for side in keys]
         n_pairs = sum(n * counts[1][key] for key, n in counts[0].items())
         if not n_pairs:
-            raise ValueError(
+            raise InputError(
                 f"No value of {names[0]!r} is in both tables: they begin with "
                 f"{' and '.join(shortened(side, 3) or 'nothing' for side in counts)}. Check --key."
             )
         if n_pairs > MAX_PAIRS_A_ROW * max(map(len, self.tables)):
-            raise ValueError(
+            raise InputError(
                 f"The values of {names[0]!r} repeat so often that they make {n_pairs:,} pairs. "
                 "Give a --key that names single things."
             )
@@ -127,7 +128,7 @@ class Domains:
         common, unshared = [name for name in target if name in used[0] & used[1]], used[0] ^ used[1]
         is_linked = self.pairs is not None or self._has_common_class
         if not common and not is_linked:
-            raise ValueError(
+            raise InputError(
                 "Nothing links the tables, which have no column in common. Pass --key, or label a "
                 f"few rows of each class in {self.table.source.name}."
             )
@@ -154,7 +155,7 @@ def _find(table: Table, name: str) -> str:
     try:
         return table.find(name)
     except ValueError as error:
-        raise ValueError(f"In {table.source.name}: {error}") from None
+        raise InputError(f"In {table.source.name}: {error}") from None
 
 
 def _keys(table: Table, name: str) -> pd.DataFrame:

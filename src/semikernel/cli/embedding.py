@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from semikernel.cli.options import Embedding
+from semikernel.core.errors import InputError
 from semikernel.core.rows import sample_rows
 from semikernel.core.types import Array
 from semikernel.embedding import Embedder, ImageEmbedder, TextEmbedder
@@ -44,7 +45,7 @@ def with_embedders(
         return kinds | dict.fromkeys(images, "ignore")
     texts = [n for n in X if (kinds.get(n) or infer_kind(n, pa.array(X[n]))) == "text"]
     if not images and not texts:
-        raise ValueError(
+        raise InputError(
             "--embed found no column of texts or image paths. Name one with --column NAME=text "
             "or --column NAME=image."
         )

@@ -18,6 +18,7 @@ from semikernel.cli.options import (
 )
 from semikernel.cli.outputs import check_outputs
 from semikernel.cli.summary import Summary
+from semikernel.core.errors import InputError
 
 
 def evaluate(
@@ -46,7 +47,7 @@ def evaluate(
     from semikernel.evaluation import compare
 
     if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise ValueError(f"Cannot draw {plot}: end its name in .png, .svg or .pdf.")
+        raise InputError(f"Cannot draw {plot}: end its name in .png, .svg or .pdf.")
     check_outputs([plot], [file, embedding.features, *labels.files])
     data = Dataset(file, required_target(target, file), reading, columns, labels, embedding)
     data.require_two_classes()

@@ -22,6 +22,7 @@ from semikernel.cli.options import (
 )
 from semikernel.cli.outputs import check_outputs, table_output
 from semikernel.cli.summary import Summary
+from semikernel.core.errors import InputError
 
 
 def label(
@@ -69,7 +70,7 @@ def label(
     output = table_output(output, file, "labeled", overwrite)
     check_outputs([output, model, report], [file, embedding.features, *labels.files], overwrite)
     if method != "auto" and (report or predictions.novelty):
-        raise ValueError(f"--report and --novelty need --method auto, not {method}.")
+        raise InputError(f"--report and --novelty need --method auto, not {method}.")
     chosen = methods.METHODS[method]
     estimator = chosen.estimator(seed)
     data = Dataset(

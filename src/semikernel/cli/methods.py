@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from semikernel.cli.dataset import Dataset
 from semikernel.cli.options import pairs
+from semikernel.core.errors import InputError
 from semikernel.core.progress import step, track
 from semikernel.core.rows import take
 from semikernel.core.types import Array
@@ -61,7 +62,7 @@ def fit(estimator: Any, data: Dataset, scratch: Path) -> Fit:
     features = encoder.fit_transform(data.X)
     if not data.is_whole:
         if not data.file.is_file():
-            raise ValueError("A table this large is read more than once. Give a file, not a pipe.")
+            raise InputError("A table this large is read more than once. Give a file, not a pipe.")
         shape = (len(data.y), features.shape[1])
         with tempfile.TemporaryFile(dir=scratch) as file:
             for _, chunk in track(data.chunks(), "Encoding the rows"):
@@ -83,7 +84,7 @@ def set_class_options(
         if not values:
             continue
         if parameter not in estimator.get_params():
-            raise ValueError(f"This method does not take {flag}. Use --method auto.")
+            raise InputError(f"This method does not take {flag}. Use --method auto.")
         is_balanced = parameter == "class_weight" and values == ["balanced"]
         value = "balanced" if is_balanced else _class_numbers(values, flag, data)
         estimator.set_params(**{parameter: value})
@@ -95,6 +96,6 @@ def _class_numbers(values: list[str], flag: str, data: Dataset) -> dict[Any, flo
     for name, text in pairs(values, flag).items():
         number = to_numbers(pa.array([text]))[0]
         if not 0 < number < np.inf:
-            raise ValueError(f"{flag} takes a positive number for {name!r}, not {text!r}.")
+            raise InputError(f"{flag} takes a positive number for {name!r}, not {text!r}.")
         numbers[data.reader.find(name)] = float(number)
     return numbers

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from semikernel.core.errors import InputError
+
 if TYPE_CHECKING:
     from semikernel.io.tables import LabelReader, ReadOptions
 
@@ -61,11 +63,11 @@ class Reading:
         named: dict[str | None, str] = {"tab": "\t", "\\t": "\t", "space": " "}
         separator = named.get(self.separator, self.separator)
         if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
-            raise ValueError("--separator takes one character, such as ; or the word tab.")
+            raise InputError("--separator takes one character, such as ; or the word tab.")
         try:
             b"test".decode(self.encoding or "utf-8", "ignore")
         except LookupError:
-            raise ValueError(f"{self.encoding!r} is no encoding. Try utf-8 or cp1252.") from None
+            raise InputError(f"{self.encoding!r} is no encoding. Try utf-8 or cp1252.") from None
         encoding = self.encoding and codecs.lookup(self.encoding).name
         return ReadOptions(
             separator, self.decimal, encoding, self.header_row, self.sheet, not self.no_quotes
@@ -149,7 +151,7 @@ class Embedding:
 
     def __post_init__(self) -> None:
         if (self.text_model or self.image_model) and not self.embed:
-            raise ValueError("--text-model and --image-model choose how to --embed. Pass that too.")
+            raise InputError("--text-model and --image-model choose how to --embed. Pass that too.")
 
 
 @dataclass(frozen=True)
@@ -166,7 +168,7 @@ class Predictions:
 def required_target(target: str | None, file: Path) -> str:
     """A folder's labels need no column name."""
     if target is None and not file.is_dir():
-        raise ValueError("Missing option '--target'. Name the column that holds the labels.")
+        raise InputError("Missing option '--target'. Name the column that holds the labels.")
     return target or "label"
 
 
@@ -174,5 +176,5 @@ def pairs(values: list[str] | None, flag: str) -> dict[str, str]:
     """The values of a repeatable NAME=VALUE option."""
     for value in values or []:
         if "=" not in value:
-            raise ValueError(f"{flag} takes NAME=VALUE, but got {value!r}.")
+            raise InputError(f"{flag} takes NAME=VALUE, but got {value!r}.")
     return dict(value.rsplit("=", 1) for value in values or [])

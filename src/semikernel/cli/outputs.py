@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from semikernel.core.errors import InputError
+
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
@@ -21,7 +23,7 @@ def table_output(output: Path | None, file: Path, ending: str, overwrite: bool) 
     suffix = suffix if suffix in (".tsv", ".parquet", ".xlsx") else ".csv"
     output = plain.parent / f"{plain.stem}_{ending}{suffix}"
     if output.exists() and not overwrite:
-        raise ValueError(f"{output} exists already. Name the output with -o, or pass --overwrite.")
+        raise InputError(f"{output} exists already. Name the output with -o, or pass --overwrite.")
     return output
 
 
@@ -32,19 +34,19 @@ def check_outputs(
     paths = [path for path in outputs if path is not None and str(path) != "-"]
     sources = [path for path in inputs if path is not None and path.exists()]
     if len({path.resolve() for path in paths}) < len(paths):
-        raise ValueError("Two outputs have the same name. Give each its own.")
+        raise InputError("Two outputs have the same name. Give each its own.")
     for path in paths:
         if not path.parent.is_dir():
-            raise ValueError(f"Cannot write {path}: create the folder {path.parent} first.")
+            raise InputError(f"Cannot write {path}: create the folder {path.parent} first.")
         if path.exists() and not path.is_file():
-            raise ValueError(f"Cannot write {path}: it is not a regular file. Give a file name.")
+            raise InputError(f"Cannot write {path}: it is not a regular file. Give a file name.")
         if not all(os.access(p, os.W_OK) for p in (path.parent, path) if p.exists()):
-            raise ValueError(f"Cannot write {path}: permission denied. Choose another place.")
+            raise InputError(f"Cannot write {path}: permission denied. Choose another place.")
         if path.exists() and any(path.samefile(source) for source in sources):
             if path.suffix.lower() in _WORKBOOKS:
-                raise ValueError(
+                raise InputError(
                     f"Replacing {path} would lose its formulas, formats and other sheets. "
                     "Write to another name."
                 )
             if not overwrite:
-                raise ValueError(f"{path} is an input. Write to another name, or pass --overwrite.")
+                raise InputError(f"{path} is an input. Write to another name, or pass --overwrite.")

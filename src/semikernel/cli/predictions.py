@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from semikernel.cli.options import Predictions
 from semikernel.cli.summary import Summary
+from semikernel.core.errors import InputError
 from semikernel.core.labels import one_hot
 from semikernel.core.types import Array
 
@@ -28,12 +29,12 @@ class PredictionColumns:
     def of_model(self, model: Any, X: Any, skipped: Array) -> dict[str, Any]:
         """Ask `model` about the rows X. One without probabilities gives no confidence."""
         if self.options.novelty and not hasattr(model, "novelty"):
-            raise ValueError("This model has no novelty score. Leave out --novelty.")
+            raise InputError("This model has no novelty score. Leave out --novelty.")
         if hasattr(model, "predict_proba"):
             novelty = model.novelty(X) if self.options.novelty else None
             return self.of(model.predict_proba(X), None, novelty, skipped)
         if self.options != Predictions():
-            raise ValueError("This model has no probabilities. Leave out the options for them.")
+            raise InputError("This model has no probabilities. Leave out the options for them.")
         predicted = model.predict(X)
         self.counts.update(predicted.tolist())
         return {f"{self.target}_predicted": predicted}

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from semikernel.cli.embedding import PATH, image_columns, read_rows, unreadable_rows
 from semikernel.cli.vectors import FEATURES, OwnVectors
+from semikernel.core.errors import InputError
 from semikernel.core.types import Array
 from semikernel.encoding.added import added_columns
 from semikernel.encoding.columns import NumberColumn
@@ -40,7 +41,7 @@ class SavedModel:
             [NumberColumn(name).parse(pa.array(frame[name])) for name in used]
         )
         if (gaps := np.isnan(numbers).any(axis=0)).any():
-            raise ValueError(
+            raise InputError(
                 f"Column {used[gaps.argmax()]!r} has empty cells, and this model was fitted on "
                 "plain numbers. Fill them in."
             )
@@ -50,7 +51,7 @@ class SavedModel:
 def load_for_tables(path: Path) -> SavedModel:
     model = load(path)
     if not hasattr(model, "predict"):
-        raise ValueError(f"{path} holds a {type(model).__name__}, which does not predict rows.")
+        raise InputError(f"{path} holds a {type(model).__name__}, which does not predict rows.")
     if hasattr(model, "n_clusters_") or not hasattr(model, "classes_"):
         return SavedModel(model, "cluster", np.array([]))
     name = getattr(getattr(model, "label_encoder_", None), "name_", None)
@@ -64,12 +65,12 @@ class NewRows:
         columns = getattr(getattr(model, "encoder_", None), "encoders_", [])
         if any(column.name == FEATURES for column in columns) != bool(features):
             advice = "with --features. Pass that" if not features else "without --features. Omit it"
-            raise ValueError(f"This model was fitted {advice} here too.")
+            raise InputError(f"This model was fitted {advice} here too.")
         self.file = file
         self.vectors = OwnVectors(features) if features else None
         self.embedders = {c.name: c.embedder_ for c in columns if isinstance(c, EmbeddedColumn)}
         if file.is_dir() and not image_columns(self.embedders):
-            raise ValueError(f"{file} is a folder, but this model reads no images. Give a table.")
+            raise InputError(f"{file} is a folder, but this model reads no images. Give a table.")
         for embedder in self.embedders.values() if download else ():
             embedder.download()
 

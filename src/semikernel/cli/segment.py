@@ -8,6 +8,7 @@ from typer import Argument, Option
 from semikernel.cli.options import AsJson, Overwrite, Seed
 from semikernel.cli.outputs import check_outputs
 from semikernel.cli.summary import Summary
+from semikernel.core.errors import InputError
 
 MARKS_HELP = "Strokes, one color a segment, on a transparent layer or on a copy of the image."
 
@@ -35,7 +36,7 @@ def segment(
     In the mask, each pixel's palette index is its label.
     """
     if marks is None and n_segments is None:
-        raise ValueError("Give --marks MARKS.png, or -k with the number of segments, or both.")
+        raise InputError("Give --marks MARKS.png, or -k with the number of segments, or both.")
     mask_path = png_output(output, image, "mask", overwrite)
     overlay_path = png_output(overlay, output or image, "overlay", overwrite)
     check_outputs([mask_path, overlay_path], [image, marks], overwrite)
@@ -54,7 +55,7 @@ def segment(
         strokes = paints.read_marks(marks, pixels) if marks else None
         mask = vision.segment(pixels, strokes, n_segments=n_segments, random_state=seed)
         if mask.max() >= len(paints.palette):
-            raise ValueError("The labels would pass 255. Ask for fewer segments.")
+            raise InputError("The labels would pass 255. Ask for fewer segments.")
         with atomic_path(mask_path) as first, atomic_path(overlay_path) as second:
             write_png(first, mask, paints.palette)
             write_png(second, vision.overlay(pixels, mask, paints.palette))
@@ -79,7 +80,7 @@ def png_output(named: Path | None, beside: Path, ending: str, overwrite: bool) -
     """The picture to write: `named`, or else a new file such as photo_mask.png."""
     path = named or beside.parent / f"{beside.stem}_{ending}.png"
     if path.suffix.lower() != ".png":
-        raise ValueError(f"Pictures are written as PNG, so {path} must end in .png.")
+        raise InputError(f"Pictures are written as PNG, so {path} must end in .png.")
     if named is None and path.exists() and not overwrite:
-        raise ValueError(f"{path} exists already. Name another output, or pass --overwrite.")
+        raise InputError(f"{path} exists already. Name another output, or pass --overwrite.")
     return path

@@ -16,6 +16,7 @@ from semikernel.cli.options import (
 )
 from semikernel.cli.outputs import check_outputs
 from semikernel.cli.summary import Summary
+from semikernel.core.errors import InputError
 
 
 def stream(
@@ -55,7 +56,7 @@ def stream(
     from semikernel.core.progress import track
 
     if file.resolve() in [path.resolve() for path in (output, model) if path and str(path) != "-"]:
-        raise ValueError(f"{file} is the input. Write to another name.")
+        raise InputError(f"{file} is the input. Write to another name.")
     check_outputs([output, model], [file])
     with Journal(file, reading.options, output, model, checkpoint_every) as journal:
         labeler = StreamLabeler(journal.model, target, spelling, columns, seed, new_clusters)

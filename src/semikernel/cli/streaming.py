@@ -12,6 +12,7 @@ from semikernel.cli.annotations import without_annotations
 from semikernel.cli.options import Columns, LabelSpelling, Predictions
 from semikernel.cli.predictions import PredictionColumns
 from semikernel.cli.summary import Summary
+from semikernel.core.errors import InputError
 from semikernel.core.types import Array
 from semikernel.encoding import TableEncoder, TableModel
 from semikernel.encoding.cells import to_numbers
@@ -35,7 +36,7 @@ class StreamLabeler:
         self.seed, self.new_clusters = seed, new_clusters
         self.reader = spelling.reader(target, model.classes_.tolist() if model else ())
         if model and self.reader.key(model.label_encoder_.name_) != self.reader.key(target):
-            raise ValueError(
+            raise InputError(
                 f"The checkpoint predicts {model.label_encoder_.name_!r}, not {target!r}. "
                 "Change --target, or give --model another name."
             )

@@ -21,6 +21,7 @@ from semikernel.cli.options import (
 )
 from semikernel.cli.outputs import check_outputs
 from semikernel.cli.summary import Summary, shortened
+from semikernel.core.errors import InputError
 
 
 def suggest(
@@ -53,7 +54,7 @@ def suggest(
     from semikernel.io.tables.batches import refuse_filled_batch, write_batch
 
     if audit and find_class is not None:
-        raise ValueError("--audit draws at random, so it cannot look for a --class. Choose one.")
+        raise InputError("--audit draws at random, so it cannot look for a --class. Choose one.")
     output = output or (None if as_json else Path("-"))
     check_outputs([output], [file, embedding.features, *labels.files], overwrite)
     data = Dataset(file, target, reading, columns, labels, embedding, may_lack_target=True)
@@ -64,7 +65,7 @@ def suggest(
     if output and output.is_file() and not overwrite:
         refuse_filled_batch(output, data.target)
     if len({*data.offered, *data.is_labeled.nonzero()[0]}) == len(data.y):
-        raise ValueError(
+        raise InputError(
             f"Every row of {file} is labeled or in a batch: nothing is left to suggest."
         )
     with step("Choosing rows"):

@@ -11,6 +11,7 @@ from semikernel.cli.options import AsJson, Overwrite, Seed
 from semikernel.cli.outputs import check_outputs
 from semikernel.cli.segment import MARKS_HELP, png_output, segment_summary
 from semikernel.cli.summary import Summary
+from semikernel.core.errors import InputError
 
 MASKS, ANIMATION = "masks", "overlay.mp4"
 
@@ -55,7 +56,7 @@ def track(
     files = _by_frame(marks or [], mask or [])
     for path, _ in files.values():
         if path.resolve().parent == beside:
-            raise ValueError(f"{path} would be read as a frame. Move it out of {video}.")
+            raise InputError(f"{path} would be read as a frame. Move it out of {video}.")
     output = output or beside.parent / f"{beside.stem}_tracked"
     _check_folder(output, [video, *(path for path, _ in files.values())], overwrite)
 
@@ -112,10 +113,10 @@ def _by_frame(marks: list[str], masks: list[str]) -> dict[int, tuple[Path, bool]
         prefix, equals, rest = entry.partition("=")
         number, name = (int(prefix), rest) if equals and prefix.isdecimal() else (0, entry)
         if number in files:
-            raise ValueError(f"Frame {number} has two files. Write N=FILE for those of frame N.")
+            raise InputError(f"Frame {number} has two files. Write N=FILE for those of frame N.")
         files[number] = Path(name), is_mask
     if 0 not in files:
-        raise ValueError(
+        raise InputError(
             "Give --marks or --mask for the first frame. --save-frame 0 saves it to paint on."
         )
     return files
@@ -130,7 +131,7 @@ def _chosen_frames(video: Path, numbers: Collection[int]) -> Iterator[tuple[int,
             yield number, frame
         if number == last:
             return
-    raise ValueError(f"{video} has no frame {last}: its frames are numbered from 0 to {number}.")
+    raise InputError(f"{video} has no frame {last}: its frames are numbered from 0 to {number}.")
 
 
 def _save_frame(video: Path, number: int, path: Path, overwrite: bool) -> None:
@@ -146,12 +147,12 @@ def _save_frame(video: Path, number: int, path: Path, overwrite: bool) -> None:
 def _check_folder(folder: Path, inputs: list[Path], overwrite: bool) -> None:
     """The folder is replaced whole, so it may hold nothing but the results of an earlier run."""
     if not folder.resolve().parent.is_dir():
-        raise ValueError(f"Cannot write {folder}: create the folder {folder.parent} first.")
+        raise InputError(f"Cannot write {folder}: create the folder {folder.parent} first.")
     if not folder.exists():
         return
     results = {folder / ANIMATION, folder / MASKS, *(folder / MASKS).glob("*.png")}
     is_ours = folder.is_dir() and all(path in results for path in folder.rglob("*"))
     if not is_ours or any(p.resolve().is_relative_to(folder.resolve()) for p in [*inputs, Path()]):
-        raise ValueError(f"{folder} is in use for other files. Name a new folder with -o.")
+        raise InputError(f"{folder} is in use for other files. Name a new folder with -o.")
     if any(folder.iterdir()) and not overwrite:
-        raise ValueError(f"{folder} holds earlier results. Name a new folder, or pass --overwrite.")
+        raise InputError(f"{folder} holds earlier results. Name a new folder, or pass --overwrite.")

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from semikernel.core.errors import InputError
+
 #: The column that holds them.
 FEATURES = "--features"
 
@@ -18,11 +20,11 @@ class OwnVectors:
         try:
             self.matrix = np.lib.format.open_memmap(path, mode="r")
         except ValueError as error:
-            raise ValueError(
+            raise InputError(
                 f"{path} is not a .npy file of numbers ({error}). Write one with numpy.save."
             ) from error
         if self.matrix.ndim != 2 or self.matrix.dtype.kind not in "biuf" or not self.matrix.size:
-            raise ValueError(
+            raise InputError(
                 f"{path} holds {self.matrix.dtype} in the shape {self.matrix.shape}. It should be "
                 "a matrix of numbers, with a row for each row of the table."
             )
@@ -37,7 +39,7 @@ class OwnVectors:
 
     def require_rows(self, n: int) -> None:
         if n != len(self.matrix):
-            raise ValueError(
+            raise InputError(
                 f"{self.path} has {len(self.matrix):,} rows, but the table has {n:,}. Give one "
                 "vector a row. Empty rows do not count, so a table of labels needs an id column."
             )

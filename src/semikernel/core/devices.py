@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from array_api_compat import array_namespace, is_torch_array
 
+from semikernel.core.errors import InputError
 from semikernel.core.extras import needs_extra
 from semikernel.core.types import Array, Rows
 
@@ -23,7 +24,7 @@ def to_device(rows: Rows, device: Any) -> Rows:
     if isinstance(rows, tuple):
         return tuple(to_device(member, device) for member in rows)
     if sp.issparse(rows):
-        raise ValueError("Sparse rows cannot go to a device. Leave device=None.")
+        raise InputError("Sparse rows cannot go to a device. Leave device=None.")
     with needs_extra("neural"):
         import torch
     return torch.tensor(rows, device=device)
@@ -37,6 +38,6 @@ def check_device(device: Any) -> None:
     try:
         to_device(np.zeros(1), device)
     except (AssertionError, RuntimeError, TypeError) as error:  # torch raises each of these
-        raise ValueError(
+        raise InputError(
             f"Cannot compute on device={device!r}: {error}. Set device=None to use NumPy."
         ) from error

@@ -13,6 +13,7 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
+from semikernel.core.errors import InputError
 from semikernel.core.labels import UNLABELED, LabelEncoder
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array, Rows
@@ -21,7 +22,7 @@ from semikernel.core.types import Array, Rows
 def any_rows(X: Rows) -> Rows:
     """X in a form that `take` can slice. Its content is left for a kernel or a part to check."""
     if X is None or np.isscalar(X):
-        raise ValueError(f"Expected rows, such as a 2D array; got {X!r}.")
+        raise InputError(f"Expected rows, such as a 2D array; got {X!r}.")
     return list(X) if isinstance(X, tuple) else indexable(X)[0]
 
 
@@ -54,7 +55,7 @@ class PartlyLabeled(Storable):
         classes = encoder.classes_.tolist()
         if len(classes) < 2:
             found = f"only one class, {classes[0]!r}" if classes else "no labeled row"
-            raise ValueError(f"y has {found}. Label at least one row in each of two classes.")
+            raise InputError(f"y has {found}. Label at least one row in each of two classes.")
         is_ambiguous = self.unlabeled == "auto" and classes == [-1, 1] and UNLABELED not in codes
         if semi_supervised and is_ambiguous:
             warnings.warn(
@@ -85,7 +86,7 @@ class Classifier(ClassifierMixin, PartlyLabeled):
         check_consistent_length(predicted, codes, sample_weight)
         labeled = codes != UNLABELED
         if not labeled.any():
-            raise ValueError("y has no labeled row to score.")
+            raise InputError("y has no labeled row to score.")
         hits = self.label_encoder_.encode(predicted.tolist()) == codes
         weights = None if sample_weight is None else np.asarray(sample_weight)[labeled]
         return float(np.average(hits[labeled], weights=weights))

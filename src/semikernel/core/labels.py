@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import column_or_1d
 
+from semikernel.core.errors import InputError
 from semikernel.core.rows import dense
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array
@@ -86,7 +87,7 @@ class IndicatorEncoder(LabelEncoder):
         found = self.classes_.tolist()
         no = -1 if -1 in found else 0
         if not set(found) <= {no, 1}:
-            raise ValueError(
+            raise InputError(
                 "A y with several columns must hold 0 and 1, one column a label; got "
                 f"{found[:5]}. Convert it with sklearn.preprocessing.MultiLabelBinarizer."
             )
@@ -98,7 +99,7 @@ class IndicatorEncoder(LabelEncoder):
         codes = super().encode(entries.ravel()).reshape(entries.shape)
         gaps = codes == UNLABELED
         if (mixed := np.flatnonzero(gaps.any(axis=1) & ~gaps.all(axis=1))).size:
-            raise ValueError(
+            raise InputError(
                 f"Row {mixed[0]} of y is unlabeled in some columns only. Give all of a row's "
                 "labels, or none."
             )
@@ -133,7 +134,7 @@ def sign_codes(codes: Array, n_classes: int) -> Array:
 def _distinct_labels(y: Any, marker: Any) -> tuple[list[Any], Array]:
     """The distinct values of `y`, and each row's position among them, or -1 for a gap."""
     if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+        raise InputError("This estimator requires y to be passed, but the target y is None.")
     if hasattr(y, "to_list") and not isinstance(y.dtype, np.dtype):
         y = y.to_list()  # as an array, whole numbers with gaps would turn into floats
     # NumPy would turn the -1 in ["a", -1] into text.
@@ -149,7 +150,7 @@ def _distinct_labels(y: Any, marker: Any) -> tuple[list[Any], Array]:
 
 def _entries(y: Any) -> Array:
     if not is_indicator(y):
-        raise ValueError("The model was fitted on multi-label targets: y needs a column a label.")
+        raise InputError("The model was fitted on multi-label targets: y needs a column a label.")
     return dense(y)
 
 
@@ -157,15 +158,15 @@ def _sorted(labels: list[Any]) -> list[Any]:
     if any(isinstance(label, str) for label in labels):
         odd = [label for label in labels if not isinstance(label, str)]
         if odd:
-            raise ValueError(
+            raise InputError(
                 f"y mixes text labels with {odd[0]!r}. Use labels of one type, and mark "
                 f"unlabeled rows in one way, or pass unlabeled={odd[0]!r}."
             )
     for label in labels:
         if isinstance(label, complex):
-            raise ValueError("Complex data not supported: classes must be text or whole numbers.")
+            raise InputError("Complex data not supported: classes must be text or whole numbers.")
         if isinstance(label, float) and not label.is_integer():
-            raise ValueError(
+            raise InputError(
                 f"Unknown label type: continuous. y holds {label}, but classes must be text or "
                 "whole numbers, not fractions or infinity."
             )

@@ -8,6 +8,7 @@ import pandas as pd
 import scipy.sparse as sp
 from sklearn.utils import check_array, check_scalar
 
+from semikernel.core.errors import InputError
 from semikernel.core.kmeans import kmeans_centers
 from semikernel.core.labels import UNLABELED, LabelEncoder
 from semikernel.core.rows import dense, draw_seed, n_rows, sample_indices, take
@@ -42,7 +43,7 @@ def select_landmarks(
     """
     check_scalar(rank, "rank", (int, np.integer), min_val=1)
     if method not in METHODS:
-        raise ValueError(f"landmarks must be one of {METHODS}, or rows; got {method!r}.")
+        raise InputError(f"landmarks must be one of {METHODS}, or rows; got {method!r}.")
     n = n_rows(X)
     if n <= rank:
         return X
@@ -54,7 +55,7 @@ def select_landmarks(
     order = np.concatenate([reserved, random.permutation(np.setdiff1d(drawn, reserved))])
     if method == "renyi":
         if kernel is None:
-            raise ValueError("Rényi landmarks depend on the kernel. Pass a fitted one as kernel=.")
+            raise InputError("Rényi landmarks depend on the kernel. Pass a fitted one as kernel=.")
         rows = take(X, order)
         order = order[_raise_entropy(kernel(rows, rows), rank, len(reserved))]
     return take(X, np.sort(order[:rank]))

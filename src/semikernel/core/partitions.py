@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from semikernel.core.errors import InputError
 from semikernel.core.rows import n_rows, take
 from semikernel.core.types import Array, Rows
 
@@ -29,10 +30,10 @@ def as_partitions(rows: Rows, like: Any = None) -> Any:
     else:
         rows = rows.to_dask_array(lengths=True)
     if like is not None and len(rows) != len(like):
-        raise ValueError(f"X has {len(like):,} rows, but y has {len(rows):,}.")
+        raise InputError(f"X has {len(like):,} rows, but y has {len(rows):,}.")
     lengths = tuple(filter(None, (rows if like is None else like).chunks[0]))
     if not lengths:
-        raise ValueError("X has no rows.")
+        raise InputError("X has no rows.")
     return rows.rechunk((lengths, *rows.shape[1:]))
 
 

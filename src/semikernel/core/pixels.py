@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from semikernel.core.errors import InputError
 from semikernel.core.types import Array
 
 
@@ -48,10 +49,10 @@ def _split_alpha(image: ArrayLike) -> tuple[Array, Array | None]:
     if pixels.ndim == 2:
         pixels = pixels[..., None]
     if pixels.ndim != 3 or pixels.shape[2] > 4 or not pixels.size:
-        raise ValueError(
+        raise InputError(
             "An image must have the shape (height, width) or (height, width, channels), with 1 to "
             f"4 channels; got {np.shape(image)}."
         )
     if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
-        raise ValueError("The image contains NaN or infinity. Fill those pixels first.")
+        raise InputError("The image contains NaN or infinity. Fill those pixels first.")
     return (pixels, None) if pixels.shape[2] % 2 else (pixels[..., :-1], pixels[..., -1:])

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from sklearn.utils import _safe_indexing, check_random_state
 from sklearn.utils.validation import validate_data
 
+from semikernel.core.errors import InputError
 from semikernel.core.types import Array, Matrix, Rows, Seed
 
 #: Exact methods hold a few n×n float64 matrices; at this size each takes 3.2 GB.
@@ -22,7 +23,7 @@ def check_rows(estimator: Any, X: Rows, *, reset: bool, **options: Any) -> Matri
 def refuse_exact(n: int, remedy: str) -> None:
     """Stop before an n×n matrix that is too large is allocated."""
     if n > MAX_EXACT_ROWS:
-        raise ValueError(
+        raise InputError(
             f"The exact method needs a {n:,} × {n:,} matrix ({8 * n * n / 1e9:,.0f} GB) and is "
             f"limited to {MAX_EXACT_ROWS:,} rows. Use {remedy}."
         )

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state, check_scalar
 
+from semikernel.core.errors import InputError
 from semikernel.core.labels import UNLABELED, LabelEncoder
 from semikernel.core.types import Array, Seed
 
@@ -36,7 +37,7 @@ def hide_labels(
         per_class = 1 if per_class is None else per_class
         check_scalar(per_class, "per_class", (int, np.integer), min_val=1)
     elif per_class is not None or not 0 < share <= 1:
-        raise ValueError("Give either per_class, or a share above 0 and at most 1.")
+        raise InputError("Give either per_class, or a share above 0 and at most 1.")
     encoder = LabelEncoder().fit(y)
     codes, classes = encoder.encode(y), encoder.classes_
     random = check_random_state(random_state)

@@ -12,6 +12,7 @@ from safetensors import SafetensorError
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from semikernel.core.errors import InputError
 from semikernel.core.progress import step, track
 from semikernel.core.storable import Storable
 from semikernel.core.threads import thread_map
@@ -55,7 +56,7 @@ class Embedder(TransformerMixin, Storable):
         self.__dict__.pop("_network", None)
         vectors = self._vectors(_cells(X))
         if not vectors:
-            raise ValueError(f"Found no {self.noun} that can be read. Check the column or folder.")
+            raise InputError(f"Found no {self.noun} that can be read. Check the column or folder.")
         self.n_dimensions_ = len(next(iter(vectors.values())))
         return self
 
@@ -109,7 +110,7 @@ class Embedder(TransformerMixin, Storable):
         if "_network" not in vars(self):
             folder = locate(self.model, self.revision_, download=False)
             if fingerprint(folder) != self.fingerprint_:
-                raise ValueError(
+                raise InputError(
                     f"The files of {self.model} are not those that this model was fitted with. "
                     "Restore them, or fit again."
                 )
@@ -117,7 +118,7 @@ class Embedder(TransformerMixin, Storable):
                 with step(f"Loading {self.model}"):
                     self._network = self._load(folder)
             except SafetensorError as error:
-                raise ValueError(f"The weights in {folder} are damaged. Get a new copy.") from error
+                raise InputError(f"The weights in {folder} are damaged. Get a new copy.") from error
         return self._network
 
     def __getstate__(self) -> dict[str, Any]:

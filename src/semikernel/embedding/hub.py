@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from semikernel.core.errors import InputError
 from semikernel.core.extras import needs_extra
 from semikernel.core.progress import step
 
@@ -45,7 +46,7 @@ def fingerprint(folder: Path) -> str:
     """A digest of the model's files, the same wherever they lie."""
     files = sorted(file for pattern in MODEL_FILES for file in folder.glob(pattern))
     if not any(file.suffix == ".safetensors" for file in files):
-        raise ValueError(
+        raise InputError(
             f"{folder} has no model.safetensors. Name a Transformers model with weights in that "
             "format; pickled weights can run code and are not loaded."
         )

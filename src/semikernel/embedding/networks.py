@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from semikernel.core.errors import InputError
 from semikernel.core.extras import needs_extra
 from semikernel.core.types import Array
 
@@ -35,7 +36,7 @@ class Network:
         # Weights that the files lack are drawn at random, as the pooler of a classifier often is.
         random_parts = {name.partition(".")[0] for name in loading["missing_keys"]}
         if random_parts - {"pooler"}:
-            raise ValueError(f"{folder} lacks weights for {min(random_parts)}. Use another model.")
+            raise InputError(f"{folder} lacks weights for {min(random_parts)}. Use another model.")
         self.has_trained_pooler = not random_parts
         self.model = model.to(self.device)
 
@@ -57,7 +58,7 @@ class TextNetwork(Network):
     def __init__(self, folder: Path) -> None:
         super().__init__(folder)
         if self.model.main_input_name != "input_ids" or hasattr(self.model, "vision_model"):
-            raise ValueError(f"{folder} is not a text model. Name a sentence embedding model.")
+            raise InputError(f"{folder} is not a text model. Name a sentence embedding model.")
         self.tokenizer = AutoTokenizer.from_pretrained(
             folder, padding_side="right", **_NO_REMOTE_CODE
         )
@@ -85,7 +86,7 @@ class ImageNetwork(Network):
         super().__init__(folder)
         self.model = getattr(self.model, "vision_model", self.model)  # as in CLIP and SigLIP
         if self.model.main_input_name != "pixel_values":
-            raise ValueError(f"{folder} is not an image model. Name one such as DINOv2 or CLIP.")
+            raise InputError(f"{folder} is not an image model. Name one such as DINOv2 or CLIP.")
         self.processor = AutoImageProcessor.from_pretrained(
             folder, backend="pil", **_NO_REMOTE_CODE
         )

@@ -8,6 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 import pyarrow.compute as pc
 
+from semikernel.core.errors import InputError
 from semikernel.core.rows import sample_rows
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array
@@ -74,7 +75,7 @@ class NumberColumn(Column):
         numbers = self._read(cells)
         if not np.isfinite(numbers).all():
             if np.isinf(numbers).any():
-                raise ValueError(
+                raise InputError(
                     f"Column {self.name!r} has the infinite value "
                     f"{cells[int(np.isinf(numbers).argmax())].as_py()!r}. Replace it with a "
                     "number, or leave the cell empty."
@@ -94,7 +95,7 @@ class NumberColumn(Column):
     def _report_unread(self, unread: Cells, n: int) -> None:
         found = f"Column {self.name!r} should hold {self.kind}s, but has {unread[0].as_py()[:60]!r}"
         if len(unread) > max(n / 2, 1):
-            raise ValueError(f"{found} and mostly other text. Check that it is the right column.")
+            raise InputError(f"{found} and mostly other text. Check that it is the right column.")
         warnings.warn(f"{found}. Such cells count as empty.", stacklevel=2)
 
     def fit(self, values: Array) -> Self:
@@ -131,7 +132,7 @@ class DateColumn(NumberColumn):
         shown = is_day_first(cells)
         day_first = self.day_first if shown is None else shown
         if day_first is None and needs_order(cells):
-            raise ValueError(
+            raise InputError(
                 f"Column {self.name!r} has dates such as {tidy(cells).drop_null()[0].as_py()!r}, "
                 "which may begin with the day or the month. Write them as 2024-01-31, or fit with "
                 "the column's type set to date-dmy or date-mdy."

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from semikernel.core.errors import InputError
 from semikernel.core.types import Array
 from semikernel.encoding.cells import Cells
 
@@ -34,7 +35,7 @@ def named_columns(X: Any) -> dict[str, Cells]:
         names, columns = table.column_names, without_views(table).columns
     by_name = dict(zip(map(str, names), columns, strict=True))
     if len(by_name) < len(columns):
-        raise ValueError("Two columns have the same name. Rename one of them.")
+        raise InputError("Two columns have the same name. Rename one of them.")
     return by_name
 
 
@@ -66,7 +67,7 @@ def find_column(name: str, names: Collection[str]) -> str:
         return alike[0]
     close = alike or difflib.get_close_matches(name, list(names), n=1, cutoff=0.8)
     advice = f"Did you mean {close[0]!r}?" if close else f"The columns are {listing(names)}."
-    raise ValueError(f"The table has no column {name!r}. {advice}")
+    raise InputError(f"The table has no column {name!r}. {advice}")
 
 
 def columns_like(name: str, names: Collection[str]) -> list[str]:

@@ -11,6 +11,7 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from semikernel.core.blocks import map_blocks
+from semikernel.core.errors import InputError
 from semikernel.core.storable import Storable
 from semikernel.core.threads import thread_map
 from semikernel.core.types import Array
@@ -102,7 +103,7 @@ class TableEncoder(TransformerMixin, Storable):
         """Fit, and return the parsed values of the columns in use."""
         columns = named_columns(X)
         if not any(map(len, columns.values())):
-            raise ValueError("The table has no rows, or no column besides the labels.")
+            raise InputError("The table has no rows, or no column besides the labels.")
         given = dict.fromkeys(added_columns(columns), "added by semikernel") | self._given(columns)
 
         def fit_column(name: str) -> tuple[list[Column], Any] | str:
@@ -124,14 +125,14 @@ class TableEncoder(TransformerMixin, Storable):
         self.set_aside_ = {name: why for name, why in results.items() if isinstance(why, str)}
         if not used:
             reasons = listing(f"{name}: {why}" for name, why in self.set_aside_.items())
-            raise ValueError(f"No column is left to learn from ({reasons}). Give one a type.")
+            raise InputError(f"No column is left to learn from ({reasons}). Give one a type.")
         self.encoders_ = [encoder for encoders, _ in used for encoder in encoders]
         is_double = any(getattr(values, "dtype", None) == np.float64 for _, values in used)
         self.dtype_ = "float64" if is_double else "float32"
         self.feature_names_in_ = np.array(list(columns), dtype=object)
         self.n_features_in_ = len(columns)
         if (width := self.groups_[-1].stop) > MAX_FEATURES:
-            raise ValueError(
+            raise InputError(
                 f"The columns make {width:,} features, and the limit is {MAX_FEATURES:,}. "
                 "Leave some columns out."
             )
@@ -141,7 +142,7 @@ class TableEncoder(TransformerMixin, Storable):
         given = {find_column(str(name), columns): k for name, k in (self.columns or {}).items()}
         for name, kind in given.items():
             if kind not in KINDS and not hasattr(kind, "transform"):
-                raise ValueError(f"Column {name!r} cannot be {kind!r}. Use {listing(KINDS)}.")
+                raise InputError(f"Column {name!r} cannot be {kind!r}. Use {listing(KINDS)}.")
         return given
 
     def _plain_numbers(self, X: Any) -> Array | None:
@@ -162,7 +163,7 @@ class TableEncoder(TransformerMixin, Storable):
     def _by_position(self, X: Any) -> dict[str, Cells]:
         X = np.asarray(X)
         if X.ndim != 2 or X.shape[1] != self.n_features_in_:
-            raise ValueError(
+            raise InputError(
                 f"X has shape {X.shape}, but a table of {self.n_features_in_} columns was fitted. "
                 "Pass a data frame with the same column names."
             )

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sklearn.base import clone
 
+from semikernel.core.errors import InputError
 from semikernel.core.linalg import unit_rows
 from semikernel.core.types import Array
 from semikernel.encoding.cells import Cells, in_one_piece, is_text, matches, tidy, to_text
@@ -43,13 +44,13 @@ class VectorColumn(Column):
             lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
             numbers = pc.list_flatten(lists).cast(pa.float32(), safe=False)
         except pa.ArrowException:
-            raise ValueError(
+            raise InputError(
                 f"Column {self.name!r} should hold vectors, such as [0.1, 0.2], but has other "
                 "cells. Correct them, or leave them empty."
             ) from None
         length = getattr(self, "length_", lengths[(lengths > 0).argmax()] if len(lengths) else 0)
         if (is_odd := (lengths != length) & (lengths > 0)).any():
-            raise ValueError(
+            raise InputError(
                 f"Column {self.name!r} has a vector of {lengths[is_odd][0]:,} numbers where "
                 f"{length:,} are expected. Make all vectors with the same model."
             )

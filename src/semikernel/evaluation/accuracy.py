@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from semikernel.core.errors import InputError
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.evaluation.held_out import HeldOut, hold_out
 from semikernel.evaluation.interval import accuracy_interval
@@ -93,7 +94,7 @@ def estimate_accuracy(
     True
     """
     if not 0 < level < 1:
-        raise ValueError(f"level must lie between 0 and 1, such as 0.9; got {level}.")
+        raise InputError(f"level must lie between 0 and 1, such as 0.9; got {level}.")
     return accuracy_of(hold_out(estimator, X, y, random_state), audit, level)
 
 

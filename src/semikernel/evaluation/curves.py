@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils import check_random_state
 
 from semikernel.auto import SemiKernelClassifier
+from semikernel.core.errors import InputError
 from semikernel.core.progress import track
 from semikernel.core.rows import take
 from semikernel.core.threads import thread_map
@@ -62,7 +63,7 @@ def compare(
     """
     task = Task.of(X, y, unlabeled, random_state)
     if task.is_tested.sum() < MIN_TESTED:
-        raise ValueError(
+        raise InputError(
             f"Too few labels to compare methods. It takes {MIN_TESTED} in classes that have two "
             "or more. Label more rows first."
         )

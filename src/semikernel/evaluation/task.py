@@ -8,6 +8,7 @@ from sklearn.base import clone
 from sklearn.semi_supervised import LabelPropagation, LabelSpreading, SelfTrainingClassifier
 from sklearn.utils.validation import check_consistent_length
 
+from semikernel.core.errors import InputError
 from semikernel.core.estimators import PartlyLabeled
 from semikernel.core.labels import UNLABELED, LabelEncoder, one_hot
 from semikernel.core.rows import n_rows, sample_rows, take
@@ -39,7 +40,7 @@ class Task:
         codes = encoder.encode(y)
         check_consistent_length(X, codes)
         if len(encoder.classes_) < 2:
-            raise ValueError("There is nothing to evaluate. Label rows in two classes or more.")
+            raise InputError("There is nothing to evaluate. Label rows in two classes or more.")
         others = sample_rows(np.flatnonzero(codes == UNLABELED), MAX_UNLABELED, random_state)
         rows = np.union1d(np.flatnonzero(codes != UNLABELED), others)
         folds = _folds(codes[rows], random_state)

@@ -2,6 +2,7 @@
 
 from typing import Literal, TypeAlias, get_args
 
+from semikernel.core.errors import InputError
 from semikernel.core.rows import refuse_exact
 from semikernel.core.types import Rows, Seed
 from semikernel.features.base import FeatureMap
@@ -15,7 +16,7 @@ Approximation: TypeAlias = Literal["auto", "exact", "nystrom", "reduced", "fouri
 def resolve_approximation(approximation: str, n: int, exact_up_to: int = 2000) -> str:
     """What "auto" means for `n` rows; "exact" is refused where they are too many."""
     if approximation not in get_args(Approximation):
-        raise ValueError(
+        raise InputError(
             f"approximation must be one of {get_args(Approximation)}; got {approximation!r}."
         )
     if approximation == "auto":

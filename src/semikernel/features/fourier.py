@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 from sklearn.utils import check_random_state, check_scalar
 
 from semikernel.core.devices import namespace, to_device
+from semikernel.core.errors import InputError
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.features.base import FeatureMap
 from semikernel.kernels import RBF, Kernel
@@ -42,7 +43,7 @@ class RandomFourier(FeatureMap):
 
     def approximate(self, kernel: Kernel, X: Rows, y: Any = None) -> Self:
         if not isinstance(kernel, RBF):
-            raise ValueError(f"The spectrum of {kernel!r} is unknown; use Nyström features.")
+            raise InputError(f"The spectrum of {kernel!r} is unknown; use Nyström features.")
         check_scalar(self.rank, "rank", (int, np.integer), min_val=1)
         random = check_random_state(self.random_state)
         shape = (kernel.n_features_in_, self.rank)

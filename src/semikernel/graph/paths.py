@@ -7,6 +7,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components, dijkstra
 
 from semikernel.core.blocks import map_blocks
+from semikernel.core.errors import InputError
 from semikernel.core.progress import track
 from semikernel.core.rows import n_rows
 from semikernel.core.storable import Storable
@@ -80,7 +81,7 @@ class PathGraph(Storable):
             return squared, nodes
         if squared[:, -1].min() <= self.radius**2 and count < n_rows(self.index_.points_):
             if count > MAX_BALL_NEIGHBORS:
-                raise ValueError(
+                raise InputError(
                     f"A ball of radius {self.radius} holds over {MAX_BALL_NEIGHBORS} rows. "
                     "Use a smaller radius, or n_neighbors in its place."
                 )

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from semikernel.core.errors import InputError
+
 
 @contextmanager
 def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
@@ -18,7 +20,7 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
             f"Cannot write {path}: create the folder {Path(path).parent} first."
         )
     if target.exists() and not target.is_file():
-        raise ValueError(f"Cannot write {path}: it is not a regular file. Give a file name.")
+        raise InputError(f"Cannot write {path}: it is not a regular file. Give a file name.")
     temporary = target.with_name(f".{uuid.uuid4().hex[:8]}-{target.name}")
     try:
         temporary.touch()

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from semikernel.core.errors import InputError
 from semikernel.core.extras import needs_extra
 from semikernel.core.pixels import to_rgb
 from semikernel.core.types import Array
@@ -38,13 +39,13 @@ def read_pixels(path: str | os.PathLike[str], at_least: int | None = None) -> Ar
             image.load()
             ImageOps.exif_transpose(image, in_place=True)
         except UnidentifiedImageError:
-            raise ValueError(
+            raise InputError(
                 f"{path} is not an image in a known format. Save it as PNG, JPEG or TIFF."
             ) from None
         except Image.DecompressionBombError:
-            raise ValueError(f"{path} has too many pixels. Save a smaller copy.") from None
+            raise InputError(f"{path} has too many pixels. Save a smaller copy.") from None
         except (OSError, SyntaxError, ValueError) as error:
-            raise ValueError(f"{path} is damaged ({error}). Save or copy it again.") from error
+            raise InputError(f"{path} is damaged ({error}). Save or copy it again.") from error
     if image.mode.startswith(("I", "F")):
         return np.asarray(image)
     mode = "RGBA" if image.has_transparency_data else "L" if image.mode in ("1", "L") else "RGB"

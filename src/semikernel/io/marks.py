@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from semikernel.core.distances import nearest_center
+from semikernel.core.errors import InputError
 from semikernel.core.pixels import to_rgb
 from semikernel.core.types import Array
 from semikernel.io.images import read_pixels
@@ -45,7 +46,7 @@ class Paints:
         try:
             colors, positions = zip(*find_strokes(picture, image), strict=True)
         except PaintError as error:
-            raise ValueError(f"{path} {error}. {_REMEDY}") from None
+            raise InputError(f"{path} {error}. {_REMEDY}") from None
         self._learn(np.array(colors), path)
         marks = np.zeros(image.shape[:2], np.int32)
         for label, pixels in zip(self._labels(np.array(colors)), positions, strict=True):
@@ -60,7 +61,7 @@ class Paints:
         colors = to_rgb(picture)
         flat = colors[is_flat(colors)]
         if flat.size < colors.size / 2:
-            raise ValueError(f"{path} is no mask: each segment must have one flat color.")
+            raise InputError(f"{path} is no mask: each segment must have one flat color.")
         groups = color_groups(flat[:: len(flat) // 10**6 + 1])
         self._learn(np.array([color for color, _ in groups]), path)
         return self._labels(colors.reshape(-1, 3)).reshape(colors.shape[:2])
@@ -74,7 +75,7 @@ class Paints:
             paints = paints[cdist(paints, self.colors).min(axis=1) >= SAME_PAINT]
         paints = paints[np.lexsort(-(paints.T[::-1] / 64).round())]
         if len(self.colors) + len(paints) > MAX_PAINTS:
-            raise ValueError(f"{path} has more than {MAX_PAINTS} colors. {_REMEDY}")
+            raise InputError(f"{path} has more than {MAX_PAINTS} colors. {_REMEDY}")
         self.colors = np.vstack([self.colors, paints]).astype(np.uint8)
 
     def _labels(self, colors: Array) -> Array:
@@ -85,7 +86,7 @@ def _read(path: Path, image: Array) -> Array:
     """The numbers of a gray label image; else RGBA if some of it is transparent; else RGB."""
     pixels = read_pixels(path)
     if pixels.shape[:2] != image.shape[:2]:
-        raise ValueError(
+        raise InputError(
             f"{path} is {pixels.shape[1]}×{pixels.shape[0]} pixels, but the image is "
             f"{image.shape[1]}×{image.shape[0]}. Paint on the upright image at its own size."
         )

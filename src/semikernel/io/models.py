@@ -9,12 +9,13 @@ from typing import Any
 import safetensors
 import safetensors.numpy
 
+from semikernel.core.errors import InputError
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array
 from semikernel.io.atomic import atomic_path
-from semikernel.io.schema import flatten, rebuild
+from semikernel.io.schema import build, flatten, rebuild
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def save(model: Storable, path: str | os.PathLike[str]) -> None:
@@ -44,37 +45,41 @@ def load(path: str | os.PathLike[str]) -> Any:
     ValueError
         If the file is damaged, is no model file, or comes from a newer semikernel.
     """
-    tree, arrays = _read(path)
+    version, tree, arrays = _read(path)
     try:
-        return rebuild(tree, arrays)
+        if version == FORMAT_VERSION:
+            return rebuild(tree, arrays, build)
+        from semikernel.io.migration import from_format_1
+
+        return rebuild(tree, arrays, from_format_1)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         # The checksum matched, so the file is as its writer meant it.
-        raise ValueError(
+        raise InputError(
             f"{path} holds something that this semikernel does not know ({error}). "
             "Upgrade to the version that saved it."
         ) from error
 
 
-def _read(path: str | os.PathLike[str]) -> tuple[Any, dict[str, Array]]:
+def _read(path: str | os.PathLike[str]) -> tuple[int, Any, dict[str, Array]]:
     if not Path(path).is_file():
         raise FileNotFoundError(f"There is no model file {path}. Check the path.")
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
             metadata = file.metadata() or {}
             version = int(metadata["semikernel_format"])
-            if version == FORMAT_VERSION:
+            if 1 <= version <= FORMAT_VERSION:
                 arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
                 if metadata["sha256"] != _checksum(metadata["model"], arrays):
-                    raise ValueError("The checksum does not match.")
-                return json.loads(metadata["model"]), arrays
+                    raise InputError("The checksum does not match.")
+                return version, json.loads(metadata["model"]), arrays
     except (safetensors.SafetensorError, LookupError, TypeError, ValueError) as error:
-        raise ValueError(
+        raise InputError(
             f"{path} is damaged or is not a semikernel model file. "
             "Restore it from a copy, or fit and save the model again."
         ) from error
-    raise ValueError(
-        f"{path} has model format {version}, but this semikernel reads format {FORMAT_VERSION}. "
-        "Upgrade to a newer semikernel."
+    raise InputError(
+        f"{path} has model format {version}, but this semikernel reads formats up to "
+        f"{FORMAT_VERSION}. Upgrade to a newer semikernel."
     )
 
 

@@ -4,6 +4,7 @@ JSON's own values stand for themselves. Any other value is an object whose "type
 """
 
 import math
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
@@ -13,6 +14,8 @@ from sklearn.base import clone
 
 from semikernel.core.storable import STORABLE_CLASSES, Storable
 from semikernel.core.types import Array
+
+Fields = dict[str, Any]
 
 #: The packages that a model file may name. Nothing else is ever imported on its word.
 _PACKAGES = {
@@ -70,8 +73,24 @@ def flatten(model: Storable) -> tuple[Any, dict[str, Array]]:
     return tree, {name: np.asarray(array, order="C") for name, array in arrays.values()}
 
 
-def rebuild(tree: Any, arrays: dict[str, Array]) -> Any:
-    """The inverse of `flatten`."""
+def build(name: str, parameters: Fields, fitted: Fields) -> Any:
+    """An object of the stored class `name`."""
+    cls = _stored_class(name)
+    model = cls(**parameters)
+    for attribute, value in fitted.items():
+        if attribute not in cls._stored_attributes():
+            raise ValueError(f"{name} has no attribute {attribute!r}")
+        setattr(model, attribute, value)
+    return model
+
+
+def rebuild(
+    tree: Any, arrays: dict[str, Array], make: Callable[[str, Fields, Fields], Any] = build
+) -> Any:
+    """The inverse of `flatten`. Objects are made from the inside out."""
+
+    def fields(nodes: Fields) -> Fields:
+        return {name: value(node) for name, node in nodes.items()}
 
     def value(node: Any) -> Any:
         match node:
@@ -96,13 +115,7 @@ def rebuild(tree: Any, arrays: dict[str, Array]) -> Any:
                 random.set_state(value(node["state"]))
                 return random
             case {"type": "object"}:
-                cls = _stored_class(node["class"])
-                model = cls(**{name: value(v) for name, v in node["parameters"].items()})
-                for name, attribute in node["fitted"].items():
-                    if name not in cls._stored_attributes():
-                        raise ValueError(f"{node['class']} has no attribute {name!r}")
-                    setattr(model, name, value(attribute))
-                return model
+                return make(node["class"], fields(node["parameters"]), fields(node["fitted"]))
             case dict():
                 raise ValueError(f"unknown type {node.get('type')!r}")
         return node

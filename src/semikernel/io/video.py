@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from semikernel.core.errors import InputError
 from semikernel.core.extras import needs_extra
 from semikernel.core.pixels import to_rgb, value_range
 from semikernel.core.types import Array
@@ -37,7 +38,7 @@ def frame_files(folder: Path) -> list[Path]:
 
     files = [p for p in folder.iterdir() if p.suffix.lower() in SUFFIXES and p.name[0] != "."]
     if not files:
-        raise ValueError(f"{folder} holds no images. Give a folder of frames or a video file.")
+        raise InputError(f"{folder} holds no images. Give a folder of frames or a video file.")
     return sorted(sorted(files), key=order)
 
 
@@ -77,7 +78,7 @@ def _folder_frames(folder: Path) -> Iterator[Array]:
         if number == 0:
             limits, shape = value_range(pixels), pixels.shape[:2]
         if pixels.shape[:2] != shape:
-            raise ValueError(
+            raise InputError(
                 f"{file} differs in size from the first frame. Move it out of {folder}."
             )
         yield to_rgb(pixels, limits)
@@ -89,7 +90,7 @@ def _video_frames(path: Path) -> Iterator[Array]:
         for frame in video.decode(video=0):
             yield np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
         if frame is None:
-            raise ValueError(f"{path} has no frames.")
+            raise InputError(f"{path} has no frames.")
 
 
 @contextmanager
@@ -99,10 +100,10 @@ def _open_video(path: Path) -> Iterator["av.container.InputContainer"]:
         try:
             with av.open(file, "r", container_options=options) as container:
                 if not container.streams.video:
-                    raise ValueError(f"{path} has no picture track. Give a video file.")
+                    raise InputError(f"{path} has no picture track. Give a video file.")
                 yield container
         except (av.FFmpegError, OSError) as error:
-            raise ValueError(
+            raise InputError(
                 f"{path} is damaged or is no video ({error.strerror}). "
                 "Give a file such as MP4, MOV, MKV, AVI or GIF, or a folder of frames."
             ) from error

@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 
+from semikernel.core.errors import InputError
 from semikernel.core.estimators import record_columns
 from semikernel.core.types import Array, Matrix, Rows
 from semikernel.kernels.base import Kernel
@@ -100,7 +101,7 @@ class Scaled(Composite):
 
     def _given_parts(self) -> Sequence[Kernel]:
         if not self.weight >= 0:
-            raise ValueError(f"A kernel's weight must be at least 0; got {self.weight}.")
+            raise InputError(f"A kernel's weight must be at least 0; got {self.weight}.")
         return (self.kernel,)
 
     def block(self, A: Rows, B: Rows, dtype: DTypeLike = np.float64) -> Array:

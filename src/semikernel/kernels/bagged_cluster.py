@@ -9,6 +9,7 @@ from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from semikernel.core.distances import nearest_center
+from semikernel.core.errors import InputError
 from semikernel.core.kmeans import kmeans_centers
 from semikernel.core.rows import check_rows, draw_seed
 from semikernel.core.types import Array, Rows, Seed
@@ -84,7 +85,7 @@ class BaggedCluster(Composite):
         fewest, most = np.broadcast_to(self.n_clusters, 2)
         check_scalar(fewest, "n_clusters", np.integer, min_val=1)
         if any(isinstance(part, Precomputed) for part in self.get_params().values()):
-            raise ValueError("BaggedCluster runs k-means on rows, so it cannot use Precomputed.")
+            raise InputError("BaggedCluster runs k-means on rows, so it cannot use Precomputed.")
         X = check_rows(self, X, reset=True)
         random = check_random_state(self.random_state)
         sizes = np.geomspace(fewest, most, self.n_runs).round().astype(int)

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array
 
+from semikernel.core.errors import InputError
 from semikernel.core.types import Array
 
 
@@ -62,7 +63,7 @@ def distance_to_kernel(D: ArrayLike, D_train: ArrayLike | None = None) -> Array:
 def check_square(K: ArrayLike) -> Array:
     matrix = check_array(K, dtype=np.float64, input_name="K")
     if matrix.shape[0] != matrix.shape[1]:
-        raise ValueError(
+        raise InputError(
             f"Expected the square matrix among one set of rows; got shape {matrix.shape}."
         )
     return matrix
@@ -76,5 +77,5 @@ def _with_diagonals(
         row_diag = column_diag = check_square(matrix).diagonal()
     rows, columns = np.asarray(row_diag), np.asarray(column_diag)
     if rows.shape + columns.shape != matrix.shape:
-        raise ValueError(f"K has shape {matrix.shape}: give one diagonal of each of these lengths.")
+        raise InputError(f"K has shape {matrix.shape}: give one diagonal of each of these lengths.")
     return matrix, rows[:, None], columns

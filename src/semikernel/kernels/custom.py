@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from semikernel.core.errors import InputError
 from semikernel.core.rows import dense, n_rows
 from semikernel.core.types import Array, Matrix
 from semikernel.kernels.base import Kernel
@@ -44,7 +45,7 @@ class Custom(Kernel):
     def block(self, A: Matrix, B: Matrix, dtype: DTypeLike = np.float64) -> Array:
         values, shape = dense(self.function(A, B)).astype(dtype), (n_rows(A), n_rows(B))
         if values.shape != shape or not np.isfinite(values).all():
-            raise ValueError(
+            raise InputError(
                 "A kernel function must return one finite value for each pair of rows, here of "
                 f"shape {shape}; got shape {values.shape}, {np.isfinite(values).sum()} finite."
             )

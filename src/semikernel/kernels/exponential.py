@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from sklearn.utils.validation import check_is_fitted
 
+from semikernel.core.errors import InputError
 from semikernel.core.estimators import record_columns
 from semikernel.core.rows import n_rows, sample_rows
 from semikernel.core.types import Array, Matrix, Rows
@@ -61,7 +62,7 @@ class PlainExponential(Exponential):
 
 def check_gamma(gamma: float | None) -> None:
     if gamma is not None and not 0 < gamma < np.inf:
-        raise ValueError(f"gamma must be positive; got {gamma}.")
+        raise InputError(f"gamma must be positive; got {gamma}.")
 
 
 def gamma_for(distances: Array) -> float:

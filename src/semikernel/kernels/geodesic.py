@@ -7,6 +7,7 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from semikernel.core.blocks import block_slices, map_blocks
+from semikernel.core.errors import InputError
 from semikernel.core.linalg import leading_eigenpairs
 from semikernel.core.rows import (
     MAX_EXACT_ROWS,
@@ -120,7 +121,7 @@ class Geodesic(FeatureKernel):
         They are exact whatever the `approximation`, and suit `metric="precomputed"`.
         """
         if n_rows(X) * n_rows(X if Z is None else Z) > MAX_EXACT_ROWS**2:
-            raise ValueError("There are too many pairs of rows. Pass fewer, or use transform.")
+            raise InputError("There are too many pairs of rows. Pass fewer, or use transform.")
         if Z is not None and n_rows(Z) > n_rows(X):
             return self.distances(Z, X).T  # each row of Z costs a search
         entrances = self._entrances(X)
@@ -176,12 +177,12 @@ class Geodesic(FeatureKernel):
             if name != "n_components" or self.n_components is not None:
                 check_scalar(getattr(self, name), name, (int, np.integer), min_val=1)
         if not self.power >= 1:
-            raise ValueError(f"power must be at least 1; got {self.power}.")
+            raise InputError(f"power must be at least 1; got {self.power}.")
         if self.radius is not None and not self.radius > 0:
-            raise ValueError(f"radius must be positive; got {self.radius}.")
+            raise InputError(f"radius must be positive; got {self.radius}.")
         if self.form not in ("centered", "rbf"):
-            raise ValueError(f"form must be 'centered' or 'rbf'; got {self.form!r}.")
+            raise InputError(f"form must be 'centered' or 'rbf'; got {self.form!r}.")
         if self.approximation not in ("auto", "exact", "nystrom"):
-            raise ValueError(
+            raise InputError(
                 f"approximation must be 'auto', 'exact' or 'nystrom'; got {self.approximation!r}."
             )

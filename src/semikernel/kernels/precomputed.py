@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from sklearn.utils import column_or_1d
 
+from semikernel.core.errors import InputError
 from semikernel.core.rows import sample_indices
 from semikernel.core.types import Array, Rows
 from semikernel.kernels.base import Kernel
@@ -37,9 +38,9 @@ class Precomputed(Kernel):
         K = check_square(self.K)
         rows = sample_indices(len(K), 200, 0)
         if np.abs(K[rows] - K[:, rows].T).max() > 1e-5 * np.abs(K[rows]).max():
-            raise ValueError("K is not symmetric. Pass (K + K.T) / 2 if that is what you mean.")
+            raise InputError("K is not symmetric. Pass (K + K.T) / 2 if that is what you mean.")
         if not K.diagonal().any():
-            raise ValueError("K has a zero diagonal, as distances do. Use distance_to_kernel(K).")
+            raise InputError("K has a zero diagonal, as distances do. Use distance_to_kernel(K).")
         self.embed(X)
         self.n_features_in_ = 1
         return self
@@ -50,7 +51,7 @@ class Precomputed(Kernel):
             numbers = column_or_1d(X, dtype=np.float64)
             if ((numbers >= 0) & (numbers < n) & (numbers == numbers.round())).all():
                 return numbers.astype(np.intp)
-        raise ValueError(
+        raise InputError(
             f"With Precomputed, X must be one column of row numbers from 0 to {n - 1}, such as "
             f"np.arange({n})[:, None]."
         )

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
+from semikernel.core.errors import InputError
 from semikernel.core.linalg import unit_rows
 from semikernel.core.rows import check_rows, n_rows, sample_indices
 from semikernel.core.types import Array, Rows, Seed
@@ -115,7 +116,7 @@ class Spectral(FeatureKernel):
     def _gains(self) -> Array:
         """f(μ)^½, at most 1."""
         if not self.width > 0:
-            raise ValueError(f"width must be positive; got {self.width}.")
+            raise InputError(f"width must be positive; got {self.width}.")
         values = self.eigenvalues_
         relative = values / (self.width * self.unit_)
         if self.transfer == "power":
@@ -124,4 +125,4 @@ class Spectral(FeatureKernel):
             return np.exp(-relative / 2)
         if self.transfer == "step":
             return (relative <= 1) | (np.arange(len(values)) < 2)  # the first alone is constant
-        raise ValueError(f"transfer must be 'power', 'heat' or 'step'; got {self.transfer!r}.")
+        raise InputError(f"transfer must be 'power', 'heat' or 'step'; got {self.transfer!r}.")

@@ -7,6 +7,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
+from semikernel.core.errors import InputError
 from semikernel.core.estimators import Classifier, any_rows, record_columns
 from semikernel.core.labels import UNLABELED, IndicatorEncoder, is_indicator, one_hot
 from semikernel.core.rows import take
@@ -78,7 +79,7 @@ class KernelLearner(Classifier):
         check_consistent_length(X, codes)
         labeled = codes[:, 0] != UNLABELED
         if not labeled.any():
-            raise ValueError("y has no labeled row. Give the labels of at least two rows.")
+            raise InputError("y has no labeled row. Give the labels of at least two rows.")
         self.label_encoder_, self.n_outputs_ = encoder, codes.shape[1]
         return labeled, codes[labeled].astype(np.float64)
 

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from semikernel.core.blocks import map_blocks
 from semikernel.core.distances import squared_norms
+from semikernel.core.errors import InputError
 from semikernel.core.estimators import any_rows, record_columns
 from semikernel.core.labels import LabelEncoder
 from semikernel.core.rows import n_rows, sample_rows, take
@@ -86,7 +87,7 @@ class KernelKMeans(ClusterMixin, Storable):
         """Cluster the rows of X."""
         check_scalar(self.n_clusters, "n_clusters", (int, np.integer), min_val=1)
         if self.init not in ("k-means++", "random", "labels"):
-            raise ValueError(f"init must be 'k-means++', 'random' or 'labels'; got {self.init!r}.")
+            raise InputError(f"init must be 'k-means++', 'random' or 'labels'; got {self.init!r}.")
         X = record_columns(self, X)
         kernel = fresh_kernel(self.kernel, RBF()).fit(X)
         self.basis_, self.approximation_ = fit_basis(
@@ -145,7 +146,7 @@ class KernelKMeans(ClusterMixin, Storable):
         rounding = 1e-10 if features.dtype == np.float64 else 1e-6
         n_distinct = 1 + np.count_nonzero(np.diff(np.sort(along)) > rounding * np.abs(along).max())
         if n_distinct < self.n_clusters:
-            raise ValueError(
+            raise InputError(
                 f"Under this kernel only {n_distinct} of the {n_rows(features)} sample(s) are "
                 f"distinct, which is too few for {self.n_clusters} clusters. Lower n_clusters."
             )
@@ -157,7 +158,7 @@ class KernelKMeans(ClusterMixin, Storable):
         codes = encoder.encode(y)
         check_consistent_length(X, codes)
         if len(encoder.classes_) != self.n_clusters:
-            raise ValueError(
+            raise InputError(
                 f"init='labels' needs one class for each of the {self.n_clusters} clusters, but "
                 f"y has {len(encoder.classes_)}. Set n_clusters to that."
             )

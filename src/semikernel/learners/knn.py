@@ -7,6 +7,7 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from semikernel.core.blocks import map_blocks
+from semikernel.core.errors import InputError
 from semikernel.core.estimators import any_rows
 from semikernel.core.rows import sample_indices, take
 from semikernel.core.types import Array, Rows
@@ -77,7 +78,7 @@ class KernelKNN(KernelLearner):
 
     def _learn(self, X: Rows, targets: Array) -> None:
         if self.weights not in ("uniform", "similarity"):
-            raise ValueError(f"weights must be 'uniform' or 'similarity'; got {self.weights!r}.")
+            raise InputError(f"weights must be 'uniform' or 'similarity'; got {self.weights!r}.")
         if self.n_neighbors is not None:
             check_scalar(self.n_neighbors, "n_neighbors", (int, np.integer), min_val=1)
         self.index_, self.targets_ = KernelIndex().fit(self.kernel_, X), targets.astype(bool)

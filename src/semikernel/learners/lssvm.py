@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.linear_model import Ridge
 
 from semikernel.core.distances import inner_products
+from semikernel.core.errors import InputError
 from semikernel.core.linalg import leading_eigenpairs, solve_regularized
 from semikernel.core.rows import dense, sample_indices
 from semikernel.core.threads import serial_blas
@@ -81,7 +82,7 @@ class LSSVM(LinearLearner):
 
     def _learn(self, X: Rows, targets: Array) -> None:
         if self.ridge is not None and not 0 < self.ridge < np.inf:
-            raise ValueError(f"ridge must be positive; got {self.ridge}.")
+            raise InputError(f"ridge must be positive; got {self.ridge}.")
         # Centering the codes and the features takes the bias out of the system.
         mean_code = 2 * targets.mean(axis=0) - 1
         codes = 2 * targets - 1 - mean_code

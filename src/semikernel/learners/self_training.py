@@ -8,6 +8,7 @@ from sklearn.base import MetaEstimatorMixin
 from sklearn.utils import Tags, check_scalar, get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from semikernel.core.errors import InputError
 from semikernel.core.estimators import Classifier, any_rows, record_columns
 from semikernel.core.labels import UNLABELED
 from semikernel.core.progress import track
@@ -34,7 +35,7 @@ class PseudoLabeling(MetaEstimatorMixin, Classifier):
         """Learn from the partly labeled `y`. The rows of X reach the classifiers as they are."""
         check_scalar(self.n_rounds, "n_rounds", (int, np.integer), min_val=0)
         if not 0 <= self.share <= 1:
-            raise ValueError(f"share must be between 0 and 1; got {self.share}.")
+            raise InputError(f"share must be between 0 and 1; got {self.share}.")
         members, self.weights_ = self._members()
         members = [seeded_copy(member, self.random_state) for member in members]
         X = record_columns(self, X)
@@ -207,7 +208,7 @@ class Committee(PseudoLabeling):
         members = [item[1] if isinstance(item, tuple) else item for item in self.estimators]
         weights = np.ones(len(members)) if self.weights is None else np.asarray(self.weights, float)
         if weights.shape != (len(members),) or not (weights >= 0).all() or not weights.any():
-            raise ValueError(
+            raise InputError(
                 "A committee needs at least one estimator, and for each a weight of at least 0, "
                 f"not all 0; got {len(members)} estimators and weights={self.weights}."
             )

@@ -8,6 +8,7 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_consistent_length
 
+from semikernel.core.errors import InputError
 from semikernel.core.labels import IndicatorEncoder, LabelEncoder, is_indicator
 from semikernel.core.types import Array, Rows, Seed
 
@@ -46,7 +47,7 @@ class LabeledKFold(BaseCrossValidator):
         rows, strata = self._testable(y)
         check_consistent_length(X, strata)
         if len(rows) < self.n_splits:
-            raise ValueError(
+            raise InputError(
                 f"Only {len(rows)} labeled rows can be held out, which is too few for "
                 f"{self.n_splits} folds. Lower n_splits, or label more rows of each class."
             )

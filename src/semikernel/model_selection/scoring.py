@@ -9,6 +9,7 @@ from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_consistent_length, indexable
 
+from semikernel.core.errors import InputError
 from semikernel.core.labels import IndicatorEncoder, LabelEncoder, is_indicator
 from semikernel.core.rows import take
 from semikernel.core.types import Rows
@@ -35,7 +36,7 @@ def _score_labeled(scorer: Scorer, estimator: Any, X: Rows, y: Any) -> float:
     is_labeled = encoder.is_labeled(y)
     check_consistent_length(X, is_labeled)
     if not is_labeled.any():
-        raise ValueError("y has no labeled row to score. Split with LabeledKFold.")
+        raise InputError("y has no labeled row to score. Split with LabeledKFold.")
     rows = np.flatnonzero(is_labeled)
     return scorer(estimator, take(indexable(X)[0], rows), encoder.classes_[encoder.encode(y)[rows]])
 

@@ -11,6 +11,7 @@ from scipy.special import softmax
 from sklearn.utils import check_scalar
 from torch import nn
 
+from semikernel.core.errors import InputError
 from semikernel.core.estimators import Classifier
 from semikernel.core.progress import show_progress
 from semikernel.core.rows import draw_seed
@@ -77,7 +78,7 @@ class KernelNetwork(Classifier):
         """
         device = _available(self.device)
         if device is None:
-            raise ValueError(f"PyTorch finds no device {self.device!r} here. Use device='cpu'.")
+            raise InputError(f"PyTorch finds no device {self.device!r} here. Use device='cpu'.")
         self.gamma_ = self.gamma or sharpness / self.width
         progress = show_progress() if self.verbose else nullcontext()
         with progress, seeded(draw_seed(self.random_state), device):
@@ -114,7 +115,7 @@ class KernelNetwork(Classifier):
 
 def check_choice(name: str, value: object, choices: list[object]) -> None:
     if value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
 
 
 def _available(name: str) -> torch.device | None:
@@ -122,7 +123,7 @@ def _available(name: str) -> torch.device | None:
     try:
         device = torch.device(name)
     except RuntimeError as error:
-        raise ValueError(f"device must be 'cpu', 'cuda' or the like; got {name!r}.") from error
+        raise InputError(f"device must be 'cpu', 'cuda' or the like; got {name!r}.") from error
     if device.type == "cpu":
         return CPU
     accelerator = torch.accelerator.current_accelerator()

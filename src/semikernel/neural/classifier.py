@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from semikernel.core.errors import InputError
 from semikernel.core.labels import UNLABELED
 from semikernel.core.rows import check_rows
 from semikernel.core.types import Array, Matrix, Rows, Seed
@@ -193,7 +194,7 @@ class NeuralKernelClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         X = check_rows(self, X, reset=False, allow_nd=True)
         if (X.ndim > 2) != isinstance(self.scaler_, ImageScaler):
             fitted_on = "rows" if X.ndim > 2 else "images"
-            raise ValueError(f"X has shape {X.shape}, but the model was fitted on {fitted_on}.")
+            raise InputError(f"X has shape {X.shape}, but the model was fitted on {fitted_on}.")
         return X
 
     def _fit_scaler(self, X: Matrix, labeled: Array) -> Scaler:
@@ -236,7 +237,7 @@ class NeuralKernelClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         share = min(VALIDATION_SHARE, MAX_VALIDATION_ROWS / len(codes)) if is_wanted else 0
         is_held = _share_of_each_class(codes, share, self.random_state)
         if is_wanted and not is_automatic and not is_held.any():
-            raise ValueError(
+            raise InputError(
                 "Early stopping needs a class with 10 labeled rows. Use early_stopping=False."
             )
         return is_held
@@ -275,7 +276,7 @@ class NeuralKernelClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         if not isinstance(self.front_end, nn.Module | None):
             raise TypeError(f"front_end must be a torch.nn.Module; got {self.front_end!r}.")
         if np.ndim(self.channels) != 1 or min(self.channels, default=0) < 1:
-            raise ValueError(f"channels must be counts such as (32, 64); got {self.channels!r}.")
+            raise InputError(f"channels must be counts such as (32, 64); got {self.channels!r}.")
 
 
 def _share_of_each_class(codes: Array, share: float, random_state: Seed) -> Array:

@@ -4,6 +4,7 @@ from typing import Self
 
 import numpy as np
 
+from semikernel.core.errors import InputError
 from semikernel.core.rows import dense, sample_rows
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array, Matrix
@@ -79,11 +80,11 @@ class ImageScaler(Scaler):
 
     def fit(self, X: Array) -> Self:
         if X.ndim > 4 or not X.size:
-            raise ValueError(f"X has shape {X.shape}, but {IMAGE_SHAPES}.")
+            raise InputError(f"X has shape {X.shape}, but {IMAGE_SHAPES}.")
         pixels = _with_channels(_sample(X, X[0].size)).astype(np.float64)
         _, height, width, channels = pixels.shape
         if height in (1, 3) and channels > 4:
-            raise ValueError(
+            raise InputError(
                 f"X has shape {X.shape}, but {IMAGE_SHAPES}. "
                 "If the channels come first, pass np.moveaxis(X, 1, -1)."
             )
@@ -94,7 +95,7 @@ class ImageScaler(Scaler):
     def transform(self, X: Array) -> Array:
         images = np.moveaxis(_with_channels(X), -1, 1)
         if images.shape[1:] != self.shape_:
-            raise ValueError(
+            raise InputError(
                 f"X has (channels, height, width) = {images.shape[1:]}, but the model was fitted "
                 f"on {self.shape_}. Resize the images."
             )

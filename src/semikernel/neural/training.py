@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from semikernel.core.errors import InputError
 from semikernel.core.progress import track
 from semikernel.neural.plan import Plan
 
@@ -69,7 +70,7 @@ def train(
         for name, values in seen.items():
             history[name].append(torch.stack(values).mean().item())
             if not math.isfinite(history[name][-1]):
-                raise ValueError(f"The {name} loss is not finite. Lower the learning_rate.")
+                raise InputError(f"The {name} loss is not finite. Lower the learning_rate.")
         if validation_loss:
             history["validation"].append(validation_loss())
             if history["validation"][-1] <= history["validation"][best_epoch]:

@@ -10,6 +10,7 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from semikernel.core.devices import check_device
+from semikernel.core.errors import InputError
 from semikernel.core.estimators import any_rows
 from semikernel.core.labels import UNLABELED
 from semikernel.core.partitions import as_partitions, is_partitioned
@@ -56,12 +57,12 @@ class SpectralModel(Storable):
         """Check the parameters and X, and choose between the exact and the primal solver."""
         kernel = fresh_kernel(self.kernel, RBF())
         if needs_degrees and not kernel.is_nonnegative:
-            raise ValueError(
+            raise InputError(
                 f"{type(self).__name__} divides by degrees, but {kernel!r} can be negative. "
                 "Use a non-negative kernel, such as RBF() or Custom(function, nonnegative=True)."
             )
         if self.device is not None and not isinstance(kernel, RBF):
-            raise ValueError(f"Only RBF runs on a device, not {kernel!r}. Leave device=None.")
+            raise InputError(f"Only RBF runs on a device, not {kernel!r}. Leave device=None.")
         check_device(self.device)
         check_scalar(self.rank, "rank", (int, np.integer), min_val=1)
         X = self._checked(X, kernel, reset=True)
@@ -72,7 +73,7 @@ class SpectralModel(Storable):
         if is_partitioned(X):
             header = pd.DataFrame(columns=X.columns) if hasattr(X, "columns") else X
             if header.ndim != 2:
-                raise ValueError(f"Expected a 2D array or a data frame; got shape {X.shape}.")
+                raise InputError(f"Expected a 2D array or a data frame; got shape {X.shape}.")
             validate_data(self, header, reset=reset, skip_check_array=True)
             return as_partitions(X)
         if is_formula(kernel):  # the kernel tests each block for NaN, which saves a pass

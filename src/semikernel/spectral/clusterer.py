@@ -10,6 +10,7 @@ from sklearn.cluster import KMeans
 from sklearn.utils import check_scalar
 
 from semikernel.core.distances import nearest_center
+from semikernel.core.errors import InputError
 from semikernel.core.linalg import unit_rows
 from semikernel.core.rows import distinct_rows, draw_seed, sample_rows
 from semikernel.core.types import Array, Rows, Seed
@@ -40,7 +41,7 @@ class SpectralClusterer(ClusterMixin, SpectralModel):
         if self.n_clusters is not None:
             check_scalar(self.n_clusters, "n_clusters", (int, np.integer), min_val=1)
         if self.assignment not in get_args(Assignment):
-            raise ValueError(f"assignment must be 'kmeans' or 'sign'; got {self.assignment!r}.")
+            raise InputError(f"assignment must be 'kmeans' or 'sign'; got {self.assignment!r}.")
 
     def _set_codebook(self, codebook: Array, X: Rows, wanted: int) -> None:
         self.codebook_, self.n_clusters_ = codebook, len(codebook)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from semikernel.core.blocks import block_slices
+from semikernel.core.errors import InputError
 from semikernel.core.threads import thread_map
 from semikernel.core.types import Array, Rows
 
@@ -32,7 +33,7 @@ class Deferred:
             self._result = compute() if _checksums(X) == checksums else None
             self._pending = None  # lets go of X
         if self._result is None:
-            raise ValueError(
+            raise InputError(
                 "X was changed in place after the fit. Read transduction_ before changing X."
             )
         return self._result

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from semikernel.core.blocks import map_blocks
+from semikernel.core.errors import InputError
 from semikernel.core.estimators import PartlyLabeled
 from semikernel.core.partitions import as_partitions, is_partitioned, reduce_partitions
 from semikernel.core.types import Array, Rows
@@ -23,9 +24,9 @@ class SemiSupervised(SpectralModel, PartlyLabeled):
     def _start_with_labels(self, X: Rows, y: Any, *, needs_degrees: bool) -> tuple[Rows, Any]:
         """The checked rows and their class codes, which stay with the partitions of Dask rows."""
         if self.gamma1 is not None and not 0 <= self.gamma1 <= MAX_GAMMA1:
-            raise ValueError(f"gamma1 must be from 0 to {MAX_GAMMA1}; got {self.gamma1}.")
+            raise InputError(f"gamma1 must be from 0 to {MAX_GAMMA1}; got {self.gamma1}.")
         if self.gamma2 is not None and not 0 < self.gamma2 < np.inf:
-            raise ValueError(f"gamma2 must be positive; got {self.gamma2}.")
+            raise InputError(f"gamma2 must be positive; got {self.gamma2}.")
         X = self._start(X, needs_degrees=needs_degrees)
         if not is_partitioned(X):
             return X, self._fit_labels(X, np.asarray(y) if is_partitioned(y) else y)

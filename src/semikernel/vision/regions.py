@@ -12,6 +12,7 @@ from skimage.color import rgb2lab
 from skimage.segmentation import watershed
 
 from semikernel.core.distances import nearest_center
+from semikernel.core.errors import InputError
 from semikernel.core.kmeans import kmeans_centers
 from semikernel.core.labels import UNLABELED
 from semikernel.core.types import Array, Seed
@@ -77,7 +78,7 @@ def _seeds(gradient: Array, codes: Array) -> tuple[Array, Array]:
     )
     free = np.setdiff1d(np.arange(len(calmest)), marked_cells)
     if len(pairs) + len(free) > MAX_REGIONS:
-        raise ValueError("The marks are mixed all over the image. Paint solid strokes or dots.")
+        raise InputError("The marks are mixed all over the image. Paint solid strokes or dots.")
     seeds = np.zeros(gradient.shape, np.int32)
     seeds[rows, columns] = 1 + numbers
     spots = np.divmod(free, n_across) * np.array(step) + np.divmod(calmest[free], step)

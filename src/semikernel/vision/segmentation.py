@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 from sklearn.utils import check_scalar
 
+from semikernel.core.errors import InputError
 from semikernel.core.labels import UNLABELED
 from semikernel.core.pixels import to_rgb
 from semikernel.core.types import Array, Seed
@@ -106,14 +107,14 @@ def _regions(
 def _count_further(n_marked: int, n_segments: int | None) -> int:
     if n_segments is None:
         if n_marked < 2:
-            raise ValueError(
+            raise InputError(
                 f"{('Nothing', 'Only one segment')[n_marked]} is marked. Mark at least two, such "
                 "as an object and its background, or say how many segments to find."
             )
         return 0
     check_scalar(n_segments, "n_segments", (int, np.integer), min_val=2, max_val=MAX_SEGMENTS)
     if n_segments < n_marked:
-        raise ValueError(
+        raise InputError(
             f"{n_marked} segments are marked, more than the {n_segments} to find. "
             f"Ask for {n_marked} or more."
         )

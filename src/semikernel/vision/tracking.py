@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
+from semikernel.core.errors import InputError
 from semikernel.core.pixels import to_rgb, value_range
 from semikernel.core.types import Array, Seed
 from semikernel.vision.follower import Follower
@@ -53,7 +54,7 @@ def track(
         raise TypeError("frames must be images. For a file, use semikernel.io.video.read_frames.")
     by_frame = marks if isinstance(marks, Mapping) else {0: marks}
     if 0 not in by_frame:
-        raise ValueError("The first frame, number 0, needs marks.")
+        raise InputError("The first frame, number 0, needs marks.")
     return _masks(
         _as_rgb(frames), dict(by_frame), background, kalman, check_random_state(random_state)
     )
@@ -87,7 +88,7 @@ def _masks(
                 followers[label] = Follower(frame, mask == label, kalman, random)
         yield mask
     if 0 in marks:
-        raise ValueError("There are no frames.")
+        raise InputError("There are no frames.")
     if marks:
         warnings.warn(
             f"The last frame is number {number}, so the marks for {sorted(marks)} were not used.",
@@ -100,7 +101,7 @@ def _as_rgb(frames: Iterable[ArrayLike]) -> Iterator[Array]:
         if number == 0:
             limits, shape = value_range(frame), frame.shape[:2]
         if frame.shape[:2] != shape:
-            raise ValueError(
+            raise InputError(
                 f"Frame {number} has the shape {frame.shape[:2]}, but the first has {shape}. "
                 "All frames must have one size."
             )
@@ -111,12 +112,12 @@ def find_background(mask: Array, chosen: int | None) -> int:
     """The `chosen` label, or else the one that holds most of the border of the first mask."""
     labels = marked_labels(mask)
     if len(labels) < 2:
-        raise ValueError("Only one segment is marked. Mark an object and its background.")
+        raise InputError("Only one segment is marked. Mark an object and its background.")
     if chosen is None:
         border = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]])
         return int(labels[np.bincount(np.searchsorted(labels, border)).argmax()])
     if chosen not in labels:
-        raise ValueError(
+        raise InputError(
             f"The background must be one of the marks {labels.tolist()}; got {chosen}."
         )
     return chosen

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from semikernel.core.errors import InputError
 from semikernel.core.types import Array
 from semikernel.encoding.added import AUDIT_ROW, SOURCE_ROW, added_columns
 from semikernel.encoding.cells import (
@@ -54,14 +55,14 @@ class Batch:
         elif shared:
             wanted, found = (pd.Index(_keys(cells)) for cells in pairs[0])
         else:
-            raise ValueError(
+            raise InputError(
                 f"{self.name} does not say which rows it labels. It needs the column "
                 f"{SOURCE_ROW!r} that suggest writes, or an identifier from {chunk.source.name}."
             )
         candidates = np.flatnonzero(found.isin(wanted))
         mine = np.flatnonzero(wanted.isin(found[candidates]))
         if found[candidates].has_duplicates or (self.positions[mine] >= 0).any():
-            raise ValueError(
+            raise InputError(
                 f"{shared[0]!r} does not tell the rows of {chunk.source.name} apart. Begin "
                 f"{self.name} with a column that does."
             )
@@ -71,7 +72,7 @@ class Batch:
         for name, (own, other) in zip(shared, pairs, strict=True):
             differs = _differ(own.take(mine), other.take(rows))
             if differs.any():
-                raise ValueError(
+                raise InputError(
                     f"Row {self.table.row_numbers[mine[differs][0]]:,} of {self.name} differs in "
                     f"{name!r} from row {chunk.row_numbers[rows[differs][0]]:,} of "
                     f"{chunk.source.name}. If that file was sorted or changed, use the earlier "
@@ -87,12 +88,12 @@ class Batch:
             if label is None:
                 continue
             if position < 0:
-                raise ValueError(
+                raise InputError(
                     f"Row {number:,} of {self.name} names a row that the table does not have. "
                     "Check that it was made from this table."
                 )
             if y[position] not in (None, label):
-                raise ValueError(
+                raise InputError(
                     f"Row {number:,} of {self.name} has the label {label!r}, but that row is "
                     f"labeled {y[position]!r} already. Make the two agree."
                 )
@@ -116,7 +117,7 @@ def refuse_filled_batch(path: Path, target: str) -> None:
     except ValueError:
         is_blank = False
     if not is_blank:
-        raise ValueError(
+        raise InputError(
             f"{path} exists and may hold your labels. Write to another name, or pass --overwrite."
         )
 

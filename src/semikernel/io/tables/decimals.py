@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from semikernel.core.errors import InputError
 from semikernel.encoding.cells import Cells, matches
 
 _AFFIX = r"[^\d.,]{0,4}"
@@ -24,7 +25,7 @@ def detect_decimal(rows: Sequence[Sequence[str]], separator: str, name: str) -> 
         cell for cell in cells.filter(either).to_pylist() if separator == ";" or "," in cell
     ]
     if doubtful and separator != "," and not votes["."]:
-        raise ValueError(
+        raise InputError(
             f"{name} has numbers such as {doubtful[0]}, whose mark may be for decimals or for "
             "thousands. Pass --decimal . or --decimal ,"
         )

@@ -17,6 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from semikernel.core.errors import InputError
 from semikernel.io.tables.decimals import detect_decimal
 from semikernel.io.tables.layout import HEAD_ROWS, Row, data_rows, find_header, to_cells
 from semikernel.io.tables.table import MAX_CELL_CHARACTERS, ReadOptions, Source, Table
@@ -48,13 +49,13 @@ def read_delimited(
     try:
         header = next(itertools.islice(parser.rows(), header_row - 1, None), None)
         if not header:
-            raise ValueError(f"{name} has no header in row {header_row}. Check --header-row.")
+            raise InputError(f"{name} has no header in row {header_row}. Check --header-row.")
         decimal = options.decimal or detect_decimal(rows[header_row:], separator, name)
         newline = "\r\n" if head.partition("\n")[0].endswith("\r") else "\n"
         source = Source(name, "text", header, separator, decimal, newline, encoding)
         yield from parser.batches(source, batch_size) if batch_size else parser.chunks(source)
     except UnicodeError as error:
-        raise ValueError(
+        raise InputError(
             f"{name} is not {encoding} text throughout. Pass its encoding, such as "
             "--encoding cp1252, or save it as UTF-8."
         ) from error
@@ -82,11 +83,11 @@ class _Parser:
         except csv.Error as error:
             where = f"Row {self.n_rows + 1:,} of {self.name}"
             if "limit" in str(error):
-                raise ValueError(
+                raise InputError(
                     f"{where} has a cell over the limit of {MAX_CELL_CHARACTERS:,} characters. "
                     "Shorten it, or close its quotes."
                 ) from error
-            raise ValueError(
+            raise InputError(
                 f"{where} has a quote that does not close at the end of its cell. Mend it, or "
                 "pass --no-quotes if quotes are ordinary characters in this file."
             ) from error
@@ -112,7 +113,7 @@ class _Parser:
     def _line(self) -> str:
         line = self.text.readline(MAX_LINE_CHARACTERS)
         if len(line) == MAX_LINE_CHARACTERS:
-            raise ValueError(
+            raise InputError(
                 f"{self.name} has a line over the limit of {MAX_LINE_CHARACTERS:,} characters. "
                 "Check that it is a table."
             )
@@ -165,7 +166,7 @@ def _detect_encoding(start: bytes, name: str) -> str:
             return "utf-8-sig" if start.startswith(codecs.BOM_UTF8) else "utf-8"
     guesses = charset_normalizer.from_bytes(start)
     if (best := guesses.best()) is None or "\0" in str(best):
-        raise ValueError(
+        raise InputError(
             f"{name} is not a table in a known format or encoding. Give a CSV, TSV, Parquet or "
             "Excel file, or pass --encoding."
         )

@@ -13,6 +13,7 @@ import openpyxl
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.utils.exceptions import IllegalCharacterError
 
+from semikernel.core.errors import InputError
 from semikernel.core.progress import track
 from semikernel.io.tables.table import Table
 from semikernel.io.tables.writing import Added, Write, kept_columns, to_arrow
@@ -33,7 +34,7 @@ def excel_writer(path: Path) -> Iterator[Write]:
         kept = kept_columns(table, added)
         header = [*(table.source.header[position] for position in kept), *added]
         if n_rows + len(table) > MAX_ROWS or len(header) > MAX_COLUMNS:
-            raise ValueError(f"Excel holds {MAX_ROWS:,} rows of {MAX_COLUMNS:,} columns. {_REMEDY}")
+            raise InputError(f"Excel holds {MAX_ROWS:,} rows of {MAX_COLUMNS:,} columns. {_REMEDY}")
         if n_rows == 0:
             sheet.append([_cell(sheet, name) for name in header])
         columns = [_values(table, position) for position in kept]
@@ -73,10 +74,10 @@ def _cell(sheet: Any, value: Any) -> Any:
                 return value
     text = str(value)
     if len(text) > MAX_CHARACTERS:
-        raise ValueError(f"An Excel cell holds at most {MAX_CHARACTERS:,} characters. {_REMEDY}")
+        raise InputError(f"An Excel cell holds at most {MAX_CHARACTERS:,} characters. {_REMEDY}")
     try:
         cell = WriteOnlyCell(sheet, text)
     except IllegalCharacterError as error:
-        raise ValueError(f"Excel cannot hold the characters in {text[:60]!r}. {_REMEDY}") from error
+        raise InputError(f"Excel cannot hold the characters in {text[:60]!r}. {_REMEDY}") from error
     cell.data_type = "s"  # else "=1+1" would be a formula and "#N/A" an error
     return cell

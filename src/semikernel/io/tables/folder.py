@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from semikernel.core.errors import InputError
 from semikernel.io.images import SUFFIXES
 from semikernel.io.tables.table import Source, Table
 
@@ -16,7 +17,7 @@ def read_folder(folder: Path, path_column: str, label_column: str) -> Table:
     """A row for each image, in the order of their paths. Hidden files and folders are skipped."""
     paths = sorted(_images(folder, frozenset()))
     if not paths:
-        raise ValueError(f"{folder} holds no images. Give a folder of JPEG or PNG files.")
+        raise InputError(f"{folder} holds no images. Give a folder of JPEG or PNG files.")
     parents = (path.relative_to(folder).parts[:-1] for path in paths)
     cells = {
         path_column: [_text(path.as_posix()) for path in paths],

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from semikernel.core.errors import InputError
 from semikernel.core.types import Array
 from semikernel.encoding.cells import Cells, distinct, to_text
 
@@ -85,7 +86,7 @@ class LabelReader:
     def find(self, name: str) -> Any:
         """The class that the user means by `name`."""
         if self.key(name) not in self.classes:
-            raise ValueError(
+            raise InputError(
                 f"No row of {self.name!r} is labeled {name!r}. Check the name, or label one first."
             )
         return self.classes[self.key(name)]
@@ -95,7 +96,7 @@ class LabelReader:
             if key.casefold() in self.undecided and not (key == "-" and "+" in spellings):
                 word = spellings[key].most_common(1)[0][0]
                 if "" in spellings:
-                    raise ValueError(
+                    raise InputError(
                         f"Column {self.name!r} has both empty cells and {word!r}. Pass --unlabeled="
                         f"{word!r} if that means unlabeled too, or --unlabeled '' if it is a class."
                     )
@@ -118,20 +119,20 @@ class LabelReader:
             else:
                 is_continuous = n_classes > 20 or (n_classes > 5 and rarely_repeats)
         if is_continuous:
-            raise ValueError(
+            raise InputError(
                 f"Column {self.name!r} looks continuous: it has {n_classes:,} different numbers. "
                 "semikernel predicts classes, so group them into ranges or choose another column."
             )
         if len(self.classes) + n_classes > MAX_CLASSES:
             self._refuse_count(len(self.classes) + n_classes)
         if is_complete and n_classes > max(100, 0.9 * n_labels):
-            raise ValueError(
+            raise InputError(
                 f"Nearly every row has its own value in {self.name!r}, so these are not classes. "
                 "Check that it is the right column."
             )
 
     def _refuse_count(self, count: int) -> None:
-        raise ValueError(
+        raise InputError(
             f"Column {self.name!r} has {count:,} different values, and the limit is "
             f"{MAX_CLASSES:,} classes. If it is continuous, group its values into ranges."
         )
@@ -151,7 +152,7 @@ class LabelReader:
             if is_boolean and key in ("false", "true"):
                 self.classes[key] = key == "true"
             elif are_integers and key not in whole:
-                raise ValueError(
+                raise InputError(
                     f"Column {self.name!r} has the label {name!r} among whole numbers. Mend it, "
                     f"or pass --unlabeled {name!r}."
                 )

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from semikernel.core.errors import InputError
 from semikernel.core.types import Array
 from semikernel.encoding.cells import is_text
 from semikernel.io.tables.table import MAX_CELL_CHARACTERS, ReadOptions, Source, Table
@@ -28,14 +29,14 @@ def find_header(rows: Sequence[Row], name: str, options: ReadOptions) -> int:
         if (count := sum(bool(cell.strip()) for cell in row))
     }
     if not filled:
-        raise ValueError(f"{name} is empty. It needs a header row and rows of data.")
+        raise InputError(f"{name} is empty. It needs a header row and rows of data.")
     if options.header_row:
         return options.header_row
     full = min(max(filled.values()), statistics.mode(len(rows[n - 1]) for n in reversed(filled)))
     number = next(number for number, count in filled.items() if count > 0.7 * full)
     header = rows[number - 1]
     if _looks_like_data(header, rows[number:]):
-        raise ValueError(
+        raise InputError(
             f"{name} seems to have no header: row {number} holds {', '.join(header[:3])[:60]}. "
             f"Add a row of column names, or pass --header-row {number} if these are the names."
         )
@@ -63,7 +64,7 @@ def to_cells(rows: Sequence[Row], source: Source, first_row: int) -> pa.Table:
     flat: list[str] = []
     for number, row in enumerate(rows, first_row):
         if len(row) > width and any(cell.strip() for cell in row[width:]):
-            raise ValueError(
+            raise InputError(
                 f"Row {number:,} of {source.name} has {len(row):,} cells, but the header has "
                 f"{width:,}. Put quotes around cells that hold {source.separator!r}, or pass "
                 "--separator or --header-row."
@@ -100,7 +101,7 @@ def check_cell_sizes(table: Table) -> Table:
         if is_text(cells) and cells.nbytes > MAX_CELL_CHARACTERS:
             lengths = pc.utf8_length(cells).fill_null(0).to_numpy()
             if lengths.max() > MAX_CELL_CHARACTERS:
-                raise ValueError(
+                raise InputError(
                     f"Row {table.row_numbers[lengths.argmax()]:,} of {table.source.name} has a "
                     f"cell in {name!r} over the limit of {MAX_CELL_CHARACTERS:,} characters. "
                     "Shorten it."

@@ -14,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
+from semikernel.core.errors import InputError
 from semikernel.core.progress import track
 from semikernel.encoding.frames import without_views
 from semikernel.io.tables.delimited import HEAD_BYTES, read_delimited
@@ -50,11 +51,11 @@ def read_chunks(
                 is_empty = False
                 yield chunk
         except (EOFError, gzip.BadGzipFile, zlib.error, pa.ArrowException) as error:
-            raise ValueError(
+            raise InputError(
                 f"{name} is damaged or cut short ({error}). Get a whole copy of it."
             ) from error
     if is_empty:
-        raise ValueError(
+        raise InputError(
             f"{name} has a header but no rows of data. Check that it is the right file."
         )
 
@@ -63,7 +64,7 @@ def _open(path: str | os.PathLike[str], stack: ExitStack) -> io.BufferedReader:
     if str(path) == "-":
         raw = io.FileIO(sys.stdin.fileno(), closefd=False)
     elif Path(path).is_dir():
-        raise ValueError(f"{path} is a folder. Give a CSV, TSV, Parquet or Excel file.")
+        raise InputError(f"{path} is a folder. Give a CSV, TSV, Parquet or Excel file.")
     elif not Path(path).exists():
         raise FileNotFoundError(f"There is no file {path}. Check the path.")
     else:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from semikernel.core.errors import InputError
 from semikernel.core.types import Array
 from semikernel.encoding.frames import columns_like, find_column
 from semikernel.io.tables.decimals import with_decimal_point
@@ -44,7 +45,7 @@ class Source:
 
     def __post_init__(self) -> None:
         if len(self.header) > MAX_COLUMNS:
-            raise ValueError(
+            raise InputError(
                 f"{self.name} has {len(self.header):,} columns, and the limit is {MAX_COLUMNS:,}. "
                 "Check that rows and columns are not swapped, or remove some columns."
             )
@@ -106,7 +107,7 @@ class Table:
         """The column that the user means by `name`."""
         found = find_column(name, self.cells.column_names)
         if [written.strip() for written in self.source.header].count(found) > 1:
-            raise ValueError(f"{self.source.name} has two columns {found!r}. Rename one of them.")
+            raise InputError(f"{self.source.name} has two columns {found!r}. Rename one of them.")
         return found
 
     def features(self, *without: str | None) -> pd.DataFrame:

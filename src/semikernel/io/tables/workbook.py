@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook
 
+from semikernel.core.errors import InputError
 from semikernel.encoding.frames import listing
 from semikernel.io.tables.decimals import detect_decimal
 from semikernel.io.tables.layout import HEAD_ROWS, data_rows, find_header, to_cells
@@ -21,7 +22,7 @@ def read_workbook(file: io.BufferedReader, name: str, options: ReadOptions) -> T
     try:
         values = _sheet_values(io.BytesIO(file.read()), name, options.sheet)
     except (CalamineError, zipfile.BadZipFile) as error:
-        raise ValueError(
+        raise InputError(
             f"{name} is damaged, locked or not a workbook ({error}). Save it again as .xlsx or CSV."
         ) from error
     texts = [[value for value in row if isinstance(value, str)] for row in values[:HEAD_ROWS]]
@@ -29,7 +30,7 @@ def read_workbook(file: io.BufferedReader, name: str, options: ReadOptions) -> T
     rows = [[_text(value, decimal) for value in row] for row in values]
     header_row = find_header(rows[:HEAD_ROWS], name, options)
     if header_row > len(rows):
-        raise ValueError(f"{name} has no row {header_row}. Check --header-row.")
+        raise InputError(f"{name} has no row {header_row}. Check --header-row.")
     grid = np.array(rows[header_row - 1 :], dtype=object)
     used = (grid != "").any(axis=0)
     header, *body = grid[:, used].tolist()
@@ -44,11 +45,11 @@ def _sheet_values(content: io.BytesIO, name: str, wanted: str | None) -> list[li
     if zipfile.is_zipfile(content):
         with zipfile.ZipFile(content) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise ValueError(f"{name} unpacks to over the limit of 2 GB. Save it as CSV.")
+                raise InputError(f"{name} unpacks to over the limit of 2 GB. Save it as CSV.")
     content.seek(0)
     book = CalamineWorkbook.from_filelike(content)
     if wanted is not None and wanted not in book.sheet_names:
-        raise ValueError(f"{name} has no sheet {wanted!r}. It has {listing(book.sheet_names)}.")
+        raise InputError(f"{name} has no sheet {wanted!r}. It has {listing(book.sheet_names)}.")
     sheets = [
         book.get_sheet_by_name(title, load_merged_cells=False)
         for title in ([wanted] if wanted else book.sheet_names)

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
+from semikernel.core.errors import InputError
 from semikernel.core.threads import thread_map
 from semikernel.encoding.added import added_for, predicted_targets
 from semikernel.encoding.cells import Cells, in_one_piece, is_text, matches, to_numbers, to_text
@@ -77,7 +78,7 @@ def output_suffix(path: str | os.PathLike[str]) -> str:
     """The ending that tells the format of `path`, or "" if it has none."""
     known = [suffix for suffix in _SUFFIXES if str(path).lower().endswith(suffix)]
     if not known and Path(path).suffix:
-        raise ValueError(f"Cannot write {path}: end its name in .csv, .tsv, .parquet or .xlsx.")
+        raise InputError(f"Cannot write {path}: end its name in .csv, .tsv, .parquet or .xlsx.")
     return known[0] if known else ""
 
 
@@ -87,7 +88,7 @@ def kept_columns(table: Table, added: Collection[str]) -> list[int]:
     stale = {old for target in predicted_targets(added) for old in added_for(target, names)}
     for name in added:
         if name in names and name not in stale and table.cells[name].null_count < len(table):
-            raise ValueError(
+            raise InputError(
                 f"{table.source.name} has a column {name!r} of its own, which the result would "
                 "replace. Rename or remove it."
             )

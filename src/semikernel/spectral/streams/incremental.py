@@ -8,6 +8,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_scalar, gen_batches
 from sklearn.utils.validation import validate_data
 
+from semikernel.core.errors import InputError
 from semikernel.core.estimators import Classifier
 from semikernel.core.labels import UNLABELED, LabelEncoder, break_ties, one_hot
 from semikernel.core.rows import sample_rows
@@ -140,11 +141,11 @@ class IncrementalMSSKSC(Classifier):
             self.n_representatives, "n_representatives", Integral, min_val=2, max_val=10**4
         )
         if not 0 < self.gamma2 < np.inf:
-            raise ValueError(f"gamma2 must be positive; got {self.gamma2}.")
+            raise InputError(f"gamma2 must be positive; got {self.gamma2}.")
         X = validate_data(self, X, dtype=np.float64)
         self.given_kernel_ = self.kernel and fresh_kernel(self.kernel, self.kernel).fit(X)
         if self.given_kernel_ and not self.given_kernel_.is_nonnegative:
-            raise ValueError(f"{self.kernel!r} can be negative. Use a kernel such as RBF().")
+            raise InputError(f"{self.kernel!r} can be negative. Use a kernel such as RBF().")
         self.memory_, self.watch_ = Memory().clear(X.shape[1]), Watch().clear(X.shape[1])
         self.recent_ = X[:0].copy()
         self.n_rows_seen_ = self.new_rows_ = self.new_labels_ = 0
@@ -165,7 +166,7 @@ class IncrementalMSSKSC(Classifier):
                 self._fit_labels(X, y)  # for its warning about -1 and 1
         codes = self.label_encoder_.encode(y)
         if len(codes) != len(X):
-            raise ValueError(f"y has {len(codes)} entries, but X has {len(X)} rows.")
+            raise InputError(f"y has {len(codes)} entries, but X has {len(X)} rows.")
         if codes.max() == len(self.classes_):
             return self.label_encoder_.extend(y).encode(y)
         return codes

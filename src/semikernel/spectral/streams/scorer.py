@@ -9,6 +9,7 @@ from scipy.linalg import lapack
 
 from semikernel.core.blocks import map_blocks
 from semikernel.core.distances import squared_norms
+from semikernel.core.errors import InputError
 from semikernel.core.storable import Storable
 from semikernel.core.threads import serial_blas
 from semikernel.core.types import Array
@@ -100,7 +101,7 @@ def _inverse_factor(gram: Array, ridges: Array | float) -> Array:
     gram.flat[:: len(gram) + 1] += ridges
     upper, failed = lapack.dpotrf(gram.T, overwrite_a=True)
     if failed:
-        raise ValueError("The kernel matrix is singular to rounding. Use a smaller gamma2.")
+        raise InputError("The kernel matrix is singular to rounding. Use a smaller gamma2.")
     return lapack.dtrtri(upper, overwrite_c=True)[0].T
 
 

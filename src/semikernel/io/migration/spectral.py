@@ -1,0 +1,8 @@
+"""Steps for spectral models, streams, learners and adaptation."""
+
+from collections.abc import Callable
+from typing import Any
+
+from semikernel.io.schema import Fields
+
+STEPS: dict[str, Callable[[Fields, Fields], Any]] = {}
