@@ -7,11 +7,11 @@ import pandas as pd
 from scipy.spatial.distance import pdist
 
 from semikernel.auto.candidates import graph_candidate, plain_candidate
-from semikernel.auto.scales import Scale
 from semikernel.auto.views import STANDARDIZED, VARIANTS, standard_views
 from semikernel.core.blocks import map_blocks
 from semikernel.core.labels import UNLABELED
 from semikernel.core.progress import track
+from semikernel.core.scaling import Scale
 from semikernel.core.threads import thread_map
 from semikernel.core.types import Array, Matrix
 from semikernel.encoding import ColumnGroup

@@ -31,6 +31,7 @@ MAX_LEVELS = 100
 MIN_LEVEL_SHARE = 0.002
 #: From this share of gaps on, a column's gaps are a feature.
 MIN_GAP_SHARE = 0.05
+CYCLES = {1: "day", 7: "week", 365.25: "year"}
 
 
 class Column(Storable):
@@ -57,6 +58,10 @@ class Column(Storable):
     def width(self) -> int:
         """The number of features; 0 if the column tells nothing."""
         raise NotImplementedError
+
+    def features(self) -> list[str]:
+        """A name for each feature."""
+        return [f"{self.name} ({self.kind} {number + 1})" for number in range(self.width)]
 
 
 class NumberColumn(Column):
@@ -117,6 +122,9 @@ class NumberColumn(Column):
     def width(self) -> int:
         return int(self.varies_)
 
+    def features(self) -> list[str]:
+        return [self.name]
+
 
 class DateColumn(NumberColumn):
     """Days since 1970, and the place on each cycle (day, week, year) that the dates go round."""
@@ -144,7 +152,7 @@ class DateColumn(NumberColumn):
         days = sample_rows(values[~np.isnan(values)], 10_000)
         self.periods_ = [
             period
-            for period in (1, 7, 365.25)
+            for period in CYCLES
             if self.varies_ and np.ptp(days) > 2 * period and np.ptp(days % period) > period / 4
         ]
         return self
@@ -157,6 +165,11 @@ class DateColumn(NumberColumn):
     @property
     def width(self) -> int:
         return super().width + 2 * len(self.periods_)
+
+    def features(self) -> list[str]:
+        cycles = [CYCLES[period] for period in self.periods_]
+        waves = [f"{self.name} ({wave} of {cycle})" for wave in ("sin", "cos") for cycle in cycles]
+        return [self.name, *waves]
 
 
 class CategoryColumn(Column):
@@ -188,6 +201,10 @@ class CategoryColumn(Column):
     def width(self) -> int:
         width = len(self.levels_) + self.pools_
         return width if width > 1 else 0
+
+    def features(self) -> list[str]:
+        levels = [f"{self.name}={level}" for level in self.levels_]
+        return [*levels, f"{self.name} (other)"][: self.width]
 
 
 def level_counts(cells: Cells) -> Counter[str]:

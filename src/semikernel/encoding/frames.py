@@ -11,16 +11,33 @@ import pyarrow as pa
 
 from semikernel.core.errors import InputError
 from semikernel.core.types import Array
-from semikernel.encoding.cells import Cells
+from semikernel.encoding.cells import Cells, is_text
+
+#: The name of the one column of a list of texts.
+TEXTS = "text"
 
 
 def is_table(X: Any) -> bool:
-    """Whether X is a data frame, of pandas, polars, pyarrow or the like."""
-    return nw.dependencies.is_into_dataframe(X)
+    """Whether X is a data frame, of pandas, polars, pyarrow or the like, or some texts."""
+    return nw.dependencies.is_into_dataframe(X) or is_texts(X)
+
+
+def is_texts(X: Any) -> bool:
+    """Whether X is a list, a 1-D array or a Series of texts. It counts as the column "text"."""
+    if isinstance(X, pa.Array | pa.ChunkedArray):
+        return is_text(X)
+    if nw.dependencies.is_polars_series(X):
+        X = X.drop_nulls()[:1].to_list()
+    if not (isinstance(X, list | tuple) or (isinstance(X, np.ndarray | pd.Series) and X.ndim == 1)):
+        return False
+    filled = (cell for cell in X if not (pd.api.types.is_scalar(cell) and pd.isna(cell)))
+    return isinstance(next(filled, None), str)
 
 
 def named_columns(X: Any) -> dict[str, Cells]:
     """The columns of a data frame, without a copy where it can be avoided."""
+    if is_texts(X):
+        return {TEXTS: X if hasattr(X, "type") else _from_pandas(pd.Series(list(X), dtype=object))}
     if not is_table(X):
         raise TypeError(f"Expected a data frame with named columns, not {type(X).__name__}.")
     if (numbers := as_one_array(X)) is not None:

@@ -18,7 +18,15 @@ from semikernel.core.types import Array
 from semikernel.encoding.added import added_columns
 from semikernel.encoding.cells import Cells
 from semikernel.encoding.columns import Column, NumberColumn
-from semikernel.encoding.frames import as_one_array, find_column, is_table, listing, named_columns
+from semikernel.encoding.frames import (
+    TEXTS,
+    as_one_array,
+    find_column,
+    is_table,
+    is_texts,
+    listing,
+    named_columns,
+)
 from semikernel.encoding.groups import ColumnGroup, GroupKind
 from semikernel.encoding.inference import KINDS, infer_kind, make_column
 from semikernel.encoding.vectors import embedding_columns
@@ -49,6 +57,8 @@ class TableEncoder(TransformerMixin, Storable):
         Of the matrix: "float32" if that holds every fitted number exactly, else "float64".
     groups_ : list of ColumnGroup
         The parts of the matrix: all numbers, all categories, the gaps among numbers, each text.
+    sources_ : ndarray of str
+        For each feature of the matrix, the column that it comes from.
 
     Examples
     --------
@@ -77,6 +87,15 @@ class TableEncoder(TransformerMixin, Storable):
             start += width
         return groups
 
+    @property
+    def sources_(self) -> Array:
+        return np.array([name for name, _ in self._features()], dtype=object)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """A name for each feature, such as "size", "color=red" or "size (empty)"."""
+        check_is_fitted(self, "encoders_")
+        return np.array([feature for _, feature in self._features()], dtype=object)
+
     def fit(self, X: Any, y: Any = None) -> Self:
         self._fit(X)
         return self
@@ -104,7 +123,8 @@ class TableEncoder(TransformerMixin, Storable):
         columns = named_columns(X)
         if not any(map(len, columns.values())):
             raise InputError("The table has no rows, or no column besides the labels.")
-        given = dict.fromkeys(added_columns(columns), "added by semikernel") | self._given(columns)
+        given = dict.fromkeys(added_columns(columns), "added by semikernel")
+        given |= ({TEXTS: "text"} if is_texts(X) else {}) | self._given(columns)
 
         def fit_column(name: str) -> tuple[list[Column], Any] | str:
             kind = given.get(name) or infer_kind(name, columns[name])
@@ -180,6 +200,15 @@ class TableEncoder(TransformerMixin, Storable):
             if _marks_gaps(encoder):
                 members[_GAPS].append(encoder)
         return {group: encoders for group, encoders in members.items() if encoders}
+
+    def _features(self) -> list[tuple[str, str]]:
+        """The column and the name of each feature."""
+        return [
+            (encoder.name, feature)
+            for group, encoders in self._members().items()
+            for encoder in encoders
+            for feature in ([f"{encoder.name} (empty)"] if group == _GAPS else encoder.features())
+        ]
 
     def _encode(self, values: dict[str, Any]) -> Array:
         parts = [

@@ -1,0 +1,141 @@
+"""Values that are no measurements: stand-ins for gaps, such as -999, and wild ones."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from semikernel.core.storable import Storable
+from semikernel.core.types import Array
+
+_NINES = [10.0**digits - 1 for digits in range(2, 11)]
+_SURVEY_CODES = [997, 998, 9997, 9998, 777, 888, 7777, 8888]
+_WEATHER_CODES = [99.9, 999.9, 9999.9, 999.99, 9999.99]
+_TYPE_LIMITS = [2**15 - 1, 2**15, 2**16 - 1, 2**31 - 1, 2**31, 2**32 - 1]
+#: What people and instruments write for "no value", with either sign. So is anything from 1e20 on.
+_STAND_INS = np.array([*_NINES, *_SURVEY_CODES, *_WEATHER_CODES, *_TYPE_LIMITS], np.float32)
+#: A stand-in lies this many ranges beyond the other values. A capped 99999 among incomes does not.
+STAND_IN_GAP = 4
+#: Wild values lie this many ranges beyond the others, or more where those take few values.
+WILD_GAP, WILD_GAP_OF_FEW = 3, 20
+#: More rows than this share are a group of their own, unless they all hold one value.
+MAX_WILD_SHARE, MAX_REPEATED_SHARE = 0.02, 0.25
+#: So many values must differ from the most frequent one before any can be called wild.
+MIN_WITNESSES = 8
+
+
+class Fence(NamedTuple):
+    """Stand-ins outside `floor` and `ceiling` are gaps. Values stay between `low` and `high`."""
+
+    floor: float = -np.inf
+    ceiling: float = np.inf
+    low: float = -np.inf
+    high: float = np.inf
+
+
+def find_fence(values: Array) -> Fence:
+    """The fence of a column without gaps. `low` and `high` are finite only beside wild values."""
+    levels, counts = np.unique(values, return_counts=True)
+    levels = levels.astype(np.float64)
+    is_plain = ~_looks_like_stand_in(levels)
+    plain = levels[is_plain][_tame(levels[is_plain], counts[is_plain])]
+    if len(plain) < 2:
+        return Fence()
+    reach = STAND_IN_GAP * (plain[-1] - plain[0])
+    fence = Fence(
+        max(plain[0] - reach, -1) if plain[0] >= 0 else plain[0] - reach, plain[-1] + reach
+    )
+    is_real = ~is_stand_in(levels, fence.floor, fence.ceiling)
+    levels, counts = levels[is_real], counts[is_real]
+    least, most = levels[_tame(levels, counts)][[0, -1]]
+    # A wild value is drawn in to one range beyond the others: still apart, but of their size.
+    return fence._replace(
+        low=2 * least - most if least > levels[0] else -np.inf,
+        high=2 * most - least if most < levels[-1] else np.inf,
+    )
+
+
+def is_stand_in(values: Array, floor: Array | float, ceiling: Array | float) -> Array:
+    found = (values < floor) | (values > ceiling)
+    if found.any():
+        found[found] = _looks_like_stand_in(values[found])
+    return found
+
+
+class Fences(Storable):
+    """Turns stand-ins into their column's `fill`, and draws wild values in. Units are kept."""
+
+    def __init__(self, columns: Array, limits: Array, fill: Array) -> None:
+        self.columns = columns
+        self.limits = limits
+        self.fill = fill
+
+    def __call__(self, X: Array) -> Array:
+        """X with floats of its own, which are changed in place."""
+        floor, ceiling, low, high = self.limits.T
+        values = X[:, self.columns]
+        values = np.where(is_stand_in(values, floor, ceiling), self.fill, values)
+        X[:, self.columns] = values.clip(low, high)
+        return X
+
+    def among(self, kept: Array) -> "Fences":
+        """The fences for X[:, kept], where `kept` ascends."""
+        found = np.isin(self.columns, kept)
+        columns = np.searchsorted(kept, self.columns[found])
+        return Fences(columns, self.limits[found], self.fill[found])
+
+
+def find_fences(ordered: Array) -> Fences | None:
+    """Fences for the columns that need any. Each row of `ordered` is a column, sorted."""
+    found = {}
+    for column in np.flatnonzero(has_far_values(ordered)):
+        values = ordered[column]
+        fence = find_fence(values)
+        is_gap = is_stand_in(values, fence.floor, fence.ceiling)
+        if is_gap.any() or np.isfinite([fence.low, fence.high]).any():
+            found[column] = [*fence, np.median(values[~is_gap])]
+    table = np.array(list(found.values()))
+    return Fences(np.array(list(found)), table[:, :4].copy(), table[:, 4].copy()) if found else None
+
+
+def has_far_values(ordered: Array) -> Array:
+    """A quick test that spares most columns the search for a fence."""
+    tail = int(MAX_REPEATED_SHARE * ordered.shape[1])
+    found = _looks_like_stand_in(ordered[:, [0, -1]]).any(axis=1)
+    for side in (ordered, ordered[:, ::-1]):
+        outer = side[:, -tail - 2 :]
+        reach = np.abs(outer[:, :-1] - side[:, [tail]])
+        found |= ((np.abs(np.diff(outer)) > WILD_GAP * reach) & (reach > 0)).any(axis=1)
+    return found
+
+
+def _looks_like_stand_in(values: Array) -> Array:
+    sizes = np.abs(values.astype(np.float64))
+    return (
+        np.isin(sizes.clip(1, 1e20).astype(np.float32), _STAND_INS)
+        | (sizes >= 1e20)
+        | (values == -9)
+    )
+
+
+def _tame(levels: Array, counts: Array) -> slice:
+    """The ascending `levels` without the wild ones at either end."""
+    n_high, n_low = _n_wild(levels, counts), _n_wild(-levels[::-1], counts[::-1])
+    return slice(n_low, len(levels) - n_high)
+
+
+def _n_wild(levels: Array, counts: Array) -> int:
+    """How many of the highest levels a wide gap parts from the others."""
+    if len(levels) < 3:
+        return 0
+    below = np.cumsum(counts)[:-1]
+    n = counts.sum()
+    # The lowest values may be wild too, so the others' range is measured from further in.
+    reach = levels[:-1] - levels[np.searchsorted(below, MAX_REPEATED_SHARE * n, side="right")]
+    is_few = n - below <= max(MAX_WILD_SHARE * n, 1)
+    is_repeated = counts[1:] + max(MAX_WILD_SHARE * n, 1) >= n - below
+    is_repeated &= n - below <= MAX_REPEATED_SHARE * n
+    gap = np.where(is_few & (np.arange(len(below)) >= 10), WILD_GAP, WILD_GAP_OF_FEW)
+    witnesses = below - np.maximum.accumulate(counts)[:-1]
+    has_witnesses = witnesses >= np.maximum(MIN_WITNESSES, n - below)
+    is_cut = (np.diff(levels) > gap * reach) & (reach > 0) & (is_few | is_repeated) & has_witnesses
+    return int(len(below) - is_cut.argmax()) if is_cut.any() else 0
