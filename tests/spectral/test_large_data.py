@@ -18,8 +18,10 @@ from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 from semikernel import KSC, MSSKSC, MSSKSCClustering
+from semikernel.features import Nystrom
 from semikernel.kernels import RBF, Laplacian
 from semikernel.spectral import precision
+from semikernel.spectral.sums import graph_sums
 
 RANK = 40
 
@@ -54,7 +56,7 @@ def test_transduction_of_many_rows_waits_for_its_first_use():
     model, spoiled, pickled = (given(rank=5).fit(X, partial) for _ in range(3))
     expected, data = np.where(partial < 0, model.predict(X), partial), pickle.dumps(pickled)
     assert_array_equal(model.transduction_, expected)
-    X[54_321, 1] += 1
+    X[:, 1] *= 2
     assert_array_equal(model.transduction_, expected)
     assert_array_equal(pickle.loads(data).transduction_, expected)
     assert max(len(data), len(pickle.dumps(spoiled))) < X.nbytes
@@ -95,6 +97,21 @@ def test_torch_clusters():
     X = rows(3000)[0]
     found = (KSC(3, RBF(0.1), rank=RANK, device=device).fit_predict(X) for device in (None, "cpu"))
     assert adjusted_rand_score(*found) > 0.999
+
+
+@pytest.mark.parametrize(("n_columns", "n"), [(784, 20_000), (6000, 4000), (2, 50_000)])
+def test_device_blocks_are_small_and_short(n_columns, n, monkeypatch):
+    X, sent = np.broadcast_to(np.arange(n, dtype=np.float32)[:, None], (n, n_columns)), []
+    features = Nystrom(RBF(), rank=5).fit(X[:: n // 20])
+    monkeypatch.setattr(
+        Nystrom,
+        "block",
+        lambda _, rows, *__: sent.append(rows[0].shape) or torch.ones(len(rows[0]), features.rank_),
+    )
+    graph_sums(features, X, np.float32, "cpu")
+    longest = max(sent)[0]
+    assert 3 * 8 * longest * n_columns < 270e6
+    assert longest <= 8192  # the float32 sums are no longer than on the host
 
 
 def test_only_rbf_goes_to_a_device():

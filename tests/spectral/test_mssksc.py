@@ -11,6 +11,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 import semikernel as sk
 from semikernel import LSSVM, MSSKSC
 from semikernel.core.labels import sign_codes
+from semikernel.core.ridge import leave_one_out
 from semikernel.datasets import hide_labels
 from semikernel.features import Nystrom
 from semikernel.kernels import RBF, BaggedCluster, Laplacian, Linear, Transformed
@@ -18,7 +19,6 @@ from semikernel.spectral import precision
 from semikernel.spectral.dual import Dual
 from semikernel.spectral.primal import Primal
 from semikernel.spectral.sums import graph_sums, label_sums
-from semikernel.spectral.tuning import leave_one_out
 
 GAMMA, GAMMA1, GAMMA2 = 0.5, 0.8, 3.0
 APPROXIMATIONS = ["nystrom", "reduced", "fourier"]

@@ -7,11 +7,11 @@ import scipy.sparse as sp
 from sklearn.utils.metaestimators import available_if
 
 from semikernel.adaptation.base import Domain, DomainAdapter, Side, class_pairs
-from semikernel.adaptation.confidence import Confidence
+from semikernel.adaptation.calibrator import Calibrator
 from semikernel.adaptation.kernel import StandardRBF
 from semikernel.adaptation.moments import Moments, pair_moments
 from semikernel.adaptation.shift import undo_shift
-from semikernel.adaptation.space import Space, Trial
+from semikernel.adaptation.space import FeatureSpace, Trial
 from semikernel.core.errors import InputError
 from semikernel.core.labels import UNLABELED
 from semikernel.core.linalg import solve_regularized
@@ -26,6 +26,8 @@ from semikernel.learners.members import fit_labeled, seeded_copy
 PerDomain: TypeAlias = float | tuple[float, float]
 #: What a source row may weigh as a target row.
 BORROWED_WEIGHTS = (0.0, 0.15, 1.0)
+#: The correlation that borrowing is credited with if it brings classes that the target lacks.
+MISSING_CLASS_BONUS = 0.1
 
 
 class RSPKCCA(DomainAdapter):
@@ -90,7 +92,7 @@ class RSPKCCA(DomainAdapter):
     """
 
     _stored = (
-        *("projections_", "confidence_", "classifier_", "ridge_", "graph_weight_"),
+        *("projections_", "calibrator_", "classifier_", "ridge_", "graph_weight_"),
         *("approximation_", "borrowed_weight_", "is_shifted_"),
     )
 
@@ -150,10 +152,10 @@ class RSPKCCA(DomainAdapter):
         labels = source_labels, spaces[1].moments(own).plus(lent, self.borrowed_weight_)
         weights = self._solve(spaces, labels, self._pair_scatter(spaces, source, target, pairs))
         references = source_labels, known_labels.plus(lent, self.borrowed_weight_)
-        self.projections_ = tuple(map(Space.projection, spaces, weights, references))
+        self.projections_ = tuple(map(FeatureSpace.projection, spaces, weights, references))
 
         near = _stack(known, borrowed) if self.borrowed_weight_ else known
-        self.confidence_ = Confidence(self.random_state).fit(
+        self.calibrator_ = Calibrator(self.random_state).fit(
             spaces[1].features.kernel_, *near, trial.scores, trial.targets
         )
         self._fit_classifier(source, target)
@@ -179,7 +181,7 @@ class RSPKCCA(DomainAdapter):
     @np.errstate(under="ignore")
     def _probabilities(self, X: Matrix, scores: Array) -> Array:
         if self.classifier_ is None:
-            return self.confidence_(X, scores)
+            return self.calibrator_(X, scores)
         return self.classifier_.predict_proba(scores)
 
     def _check_weights(self) -> None:
@@ -214,7 +216,9 @@ class RSPKCCA(DomainAdapter):
         self.is_shifted_ = False
         return Domain(target.X[:0], target.codes[:0])
 
-    def _fit_spaces(self, X_source: Matrix, X: Matrix, borrowed: Matrix) -> tuple[Space, Space]:
+    def _fit_spaces(
+        self, X_source: Matrix, X: Matrix, borrowed: Matrix
+    ) -> tuple[FeatureSpace, FeatureSpace]:
         if self.approximation != "exact":  # a large source must not take all the landmarks
             borrowed = sample_rows(borrowed, max(n_rows(X), self.rank), self.random_state)
         source, resolved = self._fit_space(self.source_kernel, X_source, X_source)
@@ -222,15 +226,22 @@ class RSPKCCA(DomainAdapter):
         self.approximation_ = resolved, target_resolved
         return source, target
 
-    def _fit_space(self, kernel: Kernel | None, X: Matrix, spanned: Matrix) -> tuple[Space, str]:
+    def _fit_space(
+        self, kernel: Kernel | None, X: Matrix, spanned: Matrix
+    ) -> tuple[FeatureSpace, str]:
         kernel = fresh_kernel(kernel, StandardRBF()).fit(spanned)
         features, resolved = fit_basis(
             kernel, spanned, self.approximation, self.rank, self.random_state, dual=False
         )
-        return Space(features, X, len(self.classes_), self.random_state), resolved
+        return FeatureSpace(features, X, len(self.classes_), self.random_state), resolved
 
     def _tune(
-        self, space: Space, known: Domain, labels: Moments, lent: Moments, source_trial: Trial
+        self,
+        space: FeatureSpace,
+        known: Domain,
+        labels: Moments,
+        lent: Moments,
+        source_trial: Trial,
     ) -> Trial:
         """Choose the target's penalties and `borrowed_weight_`, on the rows of `known` class."""
         weights = BORROWED_WEIGHTS[bool(self.shared_columns) :] if lent.weight else (0.0,)
@@ -240,7 +251,7 @@ class RSPKCCA(DomainAdapter):
             trials = {weight: space.tune(labels.plus(lent, weight), known) for weight in weights}
             # Left-out target rows cannot show the loss of classes that only the source labels.
             is_needed = np.any(lent.total[space.size :] * (labels.total[space.size :] == 0))
-            bonus = 0.1 * is_needed
+            bonus = MISSING_CLASS_BONUS * is_needed
             self.borrowed_weight_ = max(trials, key=lambda w: trials[w].quality + bonus * (w > 0))
             trial = trials[self.borrowed_weight_]
         self.ridge_ = _per_domain(self.ridge, source_trial.ridge, trial.ridge)
@@ -250,7 +261,11 @@ class RSPKCCA(DomainAdapter):
         return trial
 
     def _pair_scatter(
-        self, spaces: tuple[Space, Space], source: Domain, target: Domain, pairs: Array
+        self,
+        spaces: tuple[FeatureSpace, FeatureSpace],
+        source: Domain,
+        target: Domain,
+        pairs: Array,
     ) -> Array:
         """The scatter of both domains' features over the pairs."""
         weight = 1.0
@@ -264,7 +279,10 @@ class RSPKCCA(DomainAdapter):
         return weight * moments.scatter(center)
 
     def _solve(
-        self, spaces: tuple[Space, Space], labels: tuple[Moments, Moments], paired: Array
+        self,
+        spaces: tuple[FeatureSpace, FeatureSpace],
+        labels: tuple[Moments, Moments],
+        paired: Array,
     ) -> list[Array]:
         """w₁ and w₂, from the primal form of the block system."""
         split = spaces[0].size

@@ -8,6 +8,7 @@ from semikernel.adaptation.base import Domain
 from semikernel.adaptation.moments import Moments, Projection, label_moments
 from semikernel.core.labels import one_hot
 from semikernel.core.linalg import leading_eigenpairs, solve_regularized
+from semikernel.core.ridge import RidgePath
 from semikernel.core.rows import sample_rows
 from semikernel.core.types import Array, Matrix, Seed
 from semikernel.features.base import FeatureMap
@@ -32,7 +33,7 @@ class Trial(NamedTuple):
     targets: Array
 
 
-class Space:
+class FeatureSpace:
     """The features Φ of a domain's rows.
 
     Attributes
@@ -88,17 +89,15 @@ class Space:
         trials = []
         for ratio in GRAPH_RATIOS:
             scaling = (1 + ratio * self._axis_roughness) ** -0.5
-            values, vectors = leading_eigenpairs(scaling[:, None] * gram * scaling)
-            values, vectors = values.clip(0), scaling[:, None] * vectors
-            rotated, projected = probes @ vectors, vectors.T @ cross
+            path = RidgePath(scaling[:, None] * gram * scaling, scaling[:, None] * cross)
             # The rounding in the sums grows with the rows, and the least ridge must outweigh it.
-            for ridge in RIDGES * max(values.sum() / min(n, 1000), 1e-12):
-                weights = projected / (values + ridge)[:, None]
-                leverage = (rotated**2 @ (1 / (values + ridge)) + 1 / n)[:, None]
-                scores = (rotated @ weights - leverage * deviations) / (1 - leverage).clip(1e-9)
-                scores += deviations / max(n - 1, 1)  # the shares also change without the row
+            ridges = RIDGES * max(path.values.sum() / min(n, 1000), 1e-12)
+            held_out = path.held_out_at(ridges, probes * scaling, deviations, bias_leverage=1 / n)
+            held_out += deviations / max(n - 1, 1)  # the shares also change without the row
+            for ridge, scores in zip(ridges, held_out, strict=True):
+                variances = path.values / (path.values + ridge) ** 2 @ path.projected**2 / n
                 quality = _correlation(scores, targets)
-                scores = scores * _gains(shares, values @ weights**2 / n) + shares
+                scores = scores * _gains(shares, variances) + shares
                 trials.append(Trial(quality, float(ridge), float(ratio * ridge), scores, targets))
         return max(trials, key=lambda trial: trial.quality)
 

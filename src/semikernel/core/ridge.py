@@ -28,6 +28,12 @@ class RidgePath:
         self.values = values.clip(0)
         self.projected = self.vectors.T @ right
 
+    def truncate(self, rank: int) -> None:
+        """Keep at most `rank` directions, and none whose eigenvalue is only rounding."""
+        rank = min(rank, int(np.count_nonzero(self.values > 1e-12 * self.values[0])))
+        self.values, self.vectors = self.values[:rank], self.vectors[:, :rank]
+        self.projected = self.projected[:rank]
+
     def coefficients(self, ridges: Array, shares: Array | None = None) -> Array:
         """The solutions, of shape (R, m, Q); or their mean (m, Q), weighted by `shares`."""
         inverses = self._inverses(ridges) if shares is None else shares @ self._inverses(ridges)

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import Ridge
 
-from semikernel.core.distances import inner_products
+from semikernel.core.distances import inner_products, squared_norms
 from semikernel.core.errors import InputError
-from semikernel.core.linalg import leading_eigenpairs, solve_regularized
+from semikernel.core.linalg import solve_regularized
+from semikernel.core.ridge import RidgePath
 from semikernel.core.rows import dense, sample_indices
 from semikernel.core.threads import serial_blas
 from semikernel.core.types import Array, Matrix, Rows, Seed
@@ -21,6 +22,7 @@ from semikernel.learners.bases import KernelColumns, OwnFeatures
 
 #: The ridges to choose from, as multiples of the labeled rows' variance under the kernel.
 RIDGES = np.logspace(-6, 1, 29)
+#: Larger systems are solved iteratively.
 MAX_DIRECT_SIZE = 2000
 
 
@@ -128,13 +130,11 @@ class LSSVM(LinearLearner):
             self.ridge_ = float(self.ridge)
             with serial_blas():
                 return solve_regularized(matrix, right, self.ridge_)
-        values, vectors = leading_eigenpairs(matrix)
-        count = min(np.count_nonzero(values > 1e-12 * abs(values[0])), len(codes) - 1)
-        values, vectors = values[:count], vectors[:, :count]
-        projected = vectors.T @ right
-        energies = np.square(projected).sum(axis=1) / (1 if is_dual else values)
-        self.ridge_ = _choose_ridge(values, energies, _merged(codes, copies))
-        return vectors @ (projected / (values + self.ridge_)[:, None])
+        path = RidgePath(matrix, right)
+        path.truncate(len(codes) - 1)  # centering took one direction
+        energies = squared_norms(path.projected) / (1 if is_dual else path.values)
+        self.ridge_ = _choose_ridge(path.values, energies, _merged(codes, copies))
+        return path.coefficients(np.array([self.ridge_]))[0]
 
 
 def _number_copies(basis: FeatureMap, X: Rows) -> Array:

@@ -13,7 +13,7 @@ from semikernel.core.rows import draw_seed, take
 from semikernel.core.types import Array, Rows, Seed
 
 #: Turns scores with margins at ±1 into probabilities of 0.02 and 0.98.
-SHARPNESS = 2.0
+TEMPERATURE = 0.5
 
 
 def seeded_copy(estimator: Any, random_state: Seed) -> Any:
@@ -47,4 +47,4 @@ def class_probabilities(estimator: Any, X: Rows) -> Array:
     if scores.ndim == 1:
         scores = np.column_stack([-scores, scores])
     with np.errstate(under="ignore"):
-        return softmax(SHARPNESS * scores, axis=1)
+        return softmax(scores / TEMPERATURE, axis=1)

@@ -26,12 +26,12 @@ from semikernel.features.approximation import (
 from semikernel.features.base import FeatureMap
 from semikernel.kernels import RBF, Kernel
 from semikernel.kernels.base import fresh_kernel
+from semikernel.spectral.decision import DecisionFunction
 from semikernel.spectral.dual import Dual
 from semikernel.spectral.primal import Primal
-from semikernel.spectral.sample import Sample, draw_sample
-from semikernel.spectral.scorer import Scorer
-from semikernel.spectral.survey import Survey, is_formula
+from semikernel.spectral.subsample import Subsample, draw_subsample
 from semikernel.spectral.system import Expansion, System
+from semikernel.spectral.tuning_set import TuningSet, is_formula
 
 #: Kernels, landmarks and hyperparameters come from this many rows, or 10 for each landmark.
 POOL_ROWS = 10_000
@@ -82,23 +82,25 @@ class SpectralModel(Storable):
             validate_data(self, X, skip_check_array=True)
         return any_rows(X)
 
-    def _survey(self, X: Rows, codes: Any = None, n_classes: int = 0) -> tuple[Survey, Sample]:
+    def _tuning_set(
+        self, X: Rows, codes: Any = None, n_classes: int = 0
+    ) -> tuple[TuningSet, Subsample]:
         """Fit the kernel, and draw the pool of rows on which the rest is chosen."""
         size = n_rows(X) if self.approximation_ == "exact" else max(POOL_ROWS, 10 * self.rank)
-        pool = draw_sample(X, codes, n_classes, size, size // 2, self.random_state)
+        pool = draw_subsample(X, codes, n_classes, size, size // 2, self.random_state)
         kernel = fresh_kernel(self.kernel, RBF())
         kernel.fit(pool.rows if is_formula(kernel) or is_partitioned(X) else X)
         if self.approximation_ == "exact":
-            return Survey(kernel, pool, n_classes, None, self.rank, self.random_state), pool
+            return TuningSet(kernel, pool, n_classes, None, self.rank, self.random_state), pool
         # Trials take uniform landmarks, which cost nothing, unless the user has given some.
         landmarks = "uniform" if isinstance(self.landmarks, str) else self.landmarks
         approximate = partial(self._features, pool=pool, landmarks=landmarks)
-        return Survey(kernel, pool, n_classes, approximate, self.rank, self.random_state), pool
+        return TuningSet(kernel, pool, n_classes, approximate, self.rank, self.random_state), pool
 
-    def _threads(self, pool: Sample) -> AbstractContextManager[None]:
+    def _threads(self, pool: Subsample) -> AbstractContextManager[None]:
         return serial_blas(len(pool.codes) if self.approximation_ == "exact" else self.rank)
 
-    def _features(self, kernel: Kernel, pool: Sample, landmarks: str | Rows) -> FeatureMap:
+    def _features(self, kernel: Kernel, pool: Subsample, landmarks: str | Rows) -> FeatureMap:
         if not isinstance(landmarks, str):
             landmarks = self._checked(landmarks, kernel, reset=False)
         features = make_feature_map(
@@ -108,7 +110,7 @@ class SpectralModel(Storable):
         return features.approximate(kernel, pool.rows, y)
 
     def _system(
-        self, kernel: Kernel, X: Rows, pool: Sample, *, needs_degrees: bool = True
+        self, kernel: Kernel, X: Rows, pool: Subsample, *, needs_degrees: bool = True
     ) -> System:
         if self.approximation_ == "exact":
             return Dual(kernel, pool.rows)
@@ -123,9 +125,9 @@ class SpectralModel(Storable):
         self.weights_, self.bias_ = expansion
 
     @property
-    def _scorer(self) -> Scorer:
+    def _decision(self) -> DecisionFunction:
         check_is_fitted(self)
-        return Scorer(self.basis_, self.weights_, self.bias_, self.device)
+        return DecisionFunction(self.basis_, self.weights_, self.bias_, self.device)
 
     def _new_rows(self, X: Rows) -> Rows:
         check_device(self.device)  # a saved model may have come from another machine

@@ -29,13 +29,13 @@ class SpectralClusterer(ClusterMixin, SpectralModel):
 
     def predict(self, X: Rows) -> Array:
         """The cluster of each row."""
-        return self._scorer.read(
+        return self._decision.read(
             self._new_rows(X), partial(assign, self.codebook_, self.assignment)
         )
 
     def project(self, X: Rows) -> Array:
         """The scores e(x), from which clusters are read."""
-        return self._scorer.read(self._new_rows(X))
+        return self._decision.read(self._new_rows(X))
 
     def _check_clustering(self) -> None:
         if self.n_clusters is not None:
@@ -51,7 +51,7 @@ class SpectralClusterer(ClusterMixin, SpectralModel):
                 f"clusters and not {wanted}.",
                 stacklevel=3,
             )
-        self.labels_ = self._scorer.read(X, partial(assign, codebook, self.assignment))
+        self.labels_ = self._decision.read(X, partial(assign, codebook, self.assignment))
 
 
 def encode(scores: Array, assignment: Assignment) -> Array:

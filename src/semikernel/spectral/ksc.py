@@ -74,15 +74,15 @@ class KSC(SpectralClusterer):
         """Cluster the rows of X. `y` is ignored."""
         self._check_clustering()
         X = self._start(X)
-        survey, pool = self._survey(X)
+        tuning, pool = self._tuning_set(X)
         with self._threads(pool):
-            count = self.n_clusters or choose_count(survey)
+            count = self.n_clusters or choose_count(tuning)
             n_directions = max(count - 1, 1)
-            kernel = choose_kernel(survey, count, lambda trial: trial.directions(n_directions)[1])
+            kernel = choose_kernel(tuning, count, lambda trial: trial.directions(n_directions)[1])
             system = self._system(kernel, X, pool)
             self.eigenvalues_, expansion = system.directions(n_directions)
             self._keep(system, expansion)
-            scores = self._scorer.read(pool.rows)
+            scores = self._decision.read(pool.rows)
             codebook = make_codebook(scores, count, self.assignment, self.random_state)
         self._set_codebook(codebook, X, count)
         return self

@@ -5,21 +5,21 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
 
+from semikernel.core.calibration import fit_temperature, probabilities
 from semikernel.core.estimators import Classifier
-from semikernel.core.labels import UNLABELED, one_hot, sign_codes
+from semikernel.core.labels import UNLABELED, sign_codes
+from semikernel.core.ridge import leave_one_out
 from semikernel.core.rows import sample_indices, sample_rows, take
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.features.approximation import Approximation
 from semikernel.kernels import Kernel
+from semikernel.spectral.decision import DecisionFunction
 from semikernel.spectral.deferred import Deferred
-from semikernel.spectral.sample import Sample
-from semikernel.spectral.scorer import Scorer
 from semikernel.spectral.semisupervised import SemiSupervised
+from semikernel.spectral.subsample import Subsample
 from semikernel.spectral.system import System
-from semikernel.spectral.tuning import leave_one_out, tune
+from semikernel.spectral.tuning import tune
 
 #: Labeled rows on which probabilities are calibrated.
 _CALIBRATION_ROWS = 300
@@ -78,7 +78,7 @@ class MSSKSC(Classifier, SemiSupervised):
     ['a', 'a', 'a', 'b', 'b', 'b']
     """
 
-    _stored = ("sharpness_",)
+    _stored = ("temperature_",)
 
     def __init__(
         self,
@@ -109,14 +109,16 @@ class MSSKSC(Classifier, SemiSupervised):
     def fit(self, X: Rows, y: Any) -> Self:
         """Learn from all rows of X, and from those labels that `y` has."""
         X, codes = self._start_with_labels(X, y, needs_degrees=self.gamma1 != 0)
-        survey, pool = self._survey(X, codes, len(self.classes_))
+        tuning, pool = self._tuning_set(X, codes, len(self.classes_))
         with self._threads(pool):
-            kernel, self.gamma1_, self.gamma2_ = tune(survey, self.gamma1, self.gamma2)
+            kernel, self.gamma1_, self.gamma2_ = tune(tuning, self.gamma1, self.gamma2)
             system = self._system(kernel, X, pool, needs_degrees=self.gamma1_ != 0)
             settings = self.gamma1_, self.gamma2_, bool(self.fit_intercept)
             self._keep(system, system.fit(X, codes, len(self.classes_), *settings))
-            self.sharpness_ = self._calibrate(system, pool, self._checked_spread(pool))
-        self._transduction = Deferred(partial(_classify, self._scorer, self.classes_, X, codes), X)
+            self.temperature_ = self._calibrate(system, pool, self._checked_spread(pool))
+        self._transduction = Deferred(
+            partial(_classify, self._decision, self.classes_, X, codes), X
+        )
         return self
 
     @property
@@ -127,20 +129,22 @@ class MSSKSC(Classifier, SemiSupervised):
 
     def predict(self, X: Rows) -> Array:
         """The class with the largest score."""
-        return _classify(self._scorer, self.classes_, self._new_rows(X))
+        return _classify(self._decision, self.classes_, self._new_rows(X))
 
     def decision_function(self, X: Rows) -> Array:
         """The scores e, one column a class; with two classes, those of the second."""
-        scores = self._scorer.read(self._new_rows(X))
+        scores = self._decision.read(self._new_rows(X))
         return scores[:, 1] if len(self.classes_) == 2 else scores
 
     def predict_proba(self, X: Rows) -> Array:
         """A softmax of the scores, calibrated by leave-one-out. It is flat far from all labels."""
-        return self._scorer.read(self._new_rows(X), partial(_probabilities, self.sharpness_))
+        return self._decision.read(
+            self._new_rows(X), partial(probabilities, temperature=self.temperature_)
+        )
 
-    def _checked_spread(self, pool: Sample) -> float:
+    def _checked_spread(self, pool: Subsample) -> float:
         """The typical gap between a row's best and worst score."""
-        spread = np.ptp(self._scorer.read(sample_rows(pool.rows, 1000)), axis=1).mean()
+        spread = np.ptp(self._decision.read(sample_rows(pool.rows, 1000)), axis=1).mean()
         if self.fit_intercept and self.gamma1_ > 0 and spread > _MAX_SPREAD:
             warnings.warn(
                 f"gamma1={self.gamma1_:g} is near the singular point that a free intercept brings, "
@@ -149,35 +153,22 @@ class MSSKSC(Classifier, SemiSupervised):
             )
         return float(spread)
 
-    def _calibrate(self, system: System, pool: Sample, spread: float) -> float:
-        """The factor on the scores that best explains left-out labels, near a prior value."""
+    def _calibrate(self, system: System, pool: Subsample, spread: float) -> float:
+        """The temperature that explains the labels, each from a fit without it."""
         n_classes = len(self.classes_)
         probes = pool.labeled[sample_indices(len(pool.labeled), _CALIBRATION_ROWS, 0)]
         rows, codes = take(pool.rows, probes), pool.codes[probes]
         leverage = system.leverage(rows, pool.numbers[probes])
-        scores = self._scorer.read(rows)
+        scores = self._decision.read(rows)
         left_out = leave_one_out(scores, sign_codes(codes, n_classes), leverage)
-        is_testable = np.bincount(pool.codes[pool.labeled])[codes] > 1
-        prior = (2 + np.log(n_classes)) / max(spread, 1e-12)
-
-        def loss(shift: float) -> float:
-            logs = log_softmax(prior * np.exp(shift) * left_out, axis=1)
-            return shift**2 - np.sum((one_hot(codes, n_classes) * logs)[is_testable])
-
-        return float(prior * np.exp(minimize_scalar(loss, bounds=(-5, 5), method="bounded").x))
+        # By the prior, a typical row's best class is e²·Q times as likely as its worst.
+        return fit_temperature(left_out, codes, max(spread, 1e-12) / (2 + np.log(n_classes)))
 
 
-def _classify(scorer: Scorer, classes: Array, X: Rows, *codes: Any) -> Array:
+def _classify(decision: DecisionFunction, classes: Array, X: Rows, *codes: Any) -> Array:
     """The best class of each row, or its own where `codes` gives one."""
 
     def classify(rows: Rows, given: Any = UNLABELED) -> Array:
-        return classes[np.where(given == UNLABELED, scorer.best(rows), given)]
+        return classes[np.where(given == UNLABELED, decision.best(rows), given)]
 
-    return scorer.over_blocks(classify, X, *codes)
-
-
-def _probabilities(sharpness: float, scores: Array) -> Array:
-    probabilities = softmax(sharpness * scores, axis=1)
-    # Far from all labels the lead is too small for the softmax to show.
-    probabilities[np.arange(len(scores)), scores.argmax(axis=1)] += 1e-15
-    return probabilities.clip(0, 1)
+    return decision.over_blocks(classify, X, *codes)

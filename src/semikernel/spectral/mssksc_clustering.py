@@ -13,11 +13,11 @@ from semikernel.kernels import Kernel
 from semikernel.spectral.cluster_tuning import choose_count, choose_kernel, partition_cost
 from semikernel.spectral.clusterer import Assignment, SpectralClusterer, assign, make_codebook
 from semikernel.spectral.primal import Primal
-from semikernel.spectral.sample import Sample
 from semikernel.spectral.semisupervised import SemiSupervised
+from semikernel.spectral.subsample import Subsample
 from semikernel.spectral.sums import label_sums
-from semikernel.spectral.survey import Survey
 from semikernel.spectral.system import Expansion, System
+from semikernel.spectral.tuning_set import TuningSet
 
 #: The values to try. The first of each serves while the bandwidth is chosen.
 _GAMMA1S, _GAMMA2S = (0.9, 0.5, 0.99), (10.0, 1.0, 100.0)
@@ -89,14 +89,14 @@ class MSSKSCClustering(SpectralClusterer, SemiSupervised):
         self._check_clustering()
         X, codes = self._start_with_labels(X, y, needs_degrees=True)
         n_classes = len(self.classes_)
-        survey, pool = self._survey(X, codes, n_classes)
+        tuning, pool = self._tuning_set(X, codes, n_classes)
         with self._threads(pool):
-            count = self.n_clusters or choose_count(survey, at_least=n_classes)
-            kernel, self.gamma1_, self.gamma2_ = self._tune(survey, count)
+            count = self.n_clusters or choose_count(tuning, at_least=n_classes)
+            kernel, self.gamma1_, self.gamma2_ = self._tune(tuning, count)
             system = self._system(kernel, X, pool)
             guided = system.fit(X, codes, n_classes, self.gamma1_, self.gamma2_, intercept=False)
-            self._keep(system, _join(survey, system, guided, count))
-            scores = self._scorer.read(pool.rows)
+            self._keep(system, _join(tuning, system, guided, count))
+            scores = self._decision.read(pool.rows)
             codebook = make_codebook(scores, count, self.assignment, self.random_state)
         self._set_codebook(self._classes_first(codebook, scores, pool), X, count)
         return self
@@ -105,29 +105,29 @@ class MSSKSCClustering(SpectralClusterer, SemiSupervised):
         """`fit`, then `labels_`."""
         return self.fit(X, y).labels_
 
-    def _tune(self, survey: Survey, count: int) -> tuple[Kernel, float, float]:
+    def _tune(self, tuning: TuningSet, count: int) -> tuple[Kernel, float, float]:
         """First the bandwidth, then γ₁ and γ₂ on that kernel's sums."""
         gamma1s = _GAMMA1S if self.gamma1 is None else (self.gamma1,)
         gamma2s = _GAMMA2S if self.gamma2 is None else (self.gamma2,)
-        pairs, (rows, codes, *_) = list(product(gamma1s, gamma2s)), survey.sample
+        pairs, (rows, codes, *_) = list(product(gamma1s, gamma2s)), tuning.sample
 
         def take_labels(system: Primal) -> Primal:
-            system.set_label_sums(label_sums(system.features, rows, codes, survey.n_classes))
+            system.set_label_sums(label_sums(system.features, rows, codes, tuning.n_classes))
             return system
 
         def embed(system: Primal, pair: tuple[float, float]) -> Expansion:
-            return _join(survey, system, system.solve(*pair, intercept=False), count)
+            return _join(tuning, system, system.solve(*pair, intercept=False), count)
 
-        kernel = choose_kernel(survey, count, lambda system: embed(take_labels(system), pairs[0]))
+        kernel = choose_kernel(tuning, count, lambda system: embed(take_labels(system), pairs[0]))
         if len(pairs) == 1:
             return kernel, *pairs[0]
-        system = take_labels(survey.system(kernel))
+        system = take_labels(tuning.system(kernel))
         costs = [
-            partition_cost(survey, survey.scores(system, embed(system, p)), count) for p in pairs
+            partition_cost(tuning, tuning.scores(system, embed(system, p)), count) for p in pairs
         ]
         return kernel, *pairs[np.argmin(costs)]
 
-    def _classes_first(self, codebook: Array, scores: Array, pool: Sample) -> Array:
+    def _classes_first(self, codebook: Array, scores: Array, pool: Subsample) -> Array:
         """Reorder the clusters so that the i-th holds as many labels of class i as can be."""
         clusters = assign(codebook, self.assignment, scores[pool.labeled])
         labels = one_hot(pool.codes[pool.labeled], len(self.classes_))
@@ -135,11 +135,11 @@ class MSSKSCClustering(SpectralClusterer, SemiSupervised):
         return codebook[np.r_[matched, np.setdiff1d(np.arange(len(codebook)), matched)]]
 
 
-def _join(survey: Survey, system: System, guided: Expansion, count: int) -> Expansion:
-    """The class scores beside KSC's, each group scaled by its spread on the survey's rows."""
+def _join(tuning: TuningSet, system: System, guided: Expansion, count: int) -> Expansion:
+    """The class scores beside KSC's, each group scaled by its spread on the tuning set."""
     free = system.directions(max(count - 1, 1))[1]
     joined = Expansion(np.hstack([guided.weights, free.weights]), np.r_[guided.bias, free.bias])
-    variances = np.square(survey.scores(system, joined)).mean(axis=0)
+    variances = np.square(tuning.scores(system, joined)).mean(axis=0)
     is_guided = np.arange(len(variances)) < len(guided.bias)
     spreads = np.where(is_guided, variances[is_guided].mean(), variances[~is_guided].mean()) ** 0.5
     scales = np.where(is_guided, _CLASS_EMPHASIS, 1) / np.where(spreads > 0, spreads, 1)

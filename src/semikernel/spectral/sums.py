@@ -4,9 +4,11 @@ They are sums over rows of the unwhitened basis B, so those of blocks, partition
 term by term.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 from numpy.typing import DTypeLike
 
 from semikernel.core.blocks import sum_blocks
@@ -15,6 +17,9 @@ from semikernel.core.labels import UNLABELED, sign_codes
 from semikernel.core.types import Array, Rows
 from semikernel.features import RandomFourier
 from semikernel.features.base import FeatureMap
+
+#: A block on a device has up to this many times the entries of one on the host: 270 MB.
+DEVICE_BLOCKS = 32
 
 
 class GraphSums(NamedTuple):
@@ -35,9 +40,14 @@ class LabelSums(NamedTuple):
     balance: Array
 
 
-def block_scale(features: FeatureMap, device: Any) -> int:
-    """Blocks are longer than usual where each yields a large m×m sum, or goes to a device."""
-    return 1 + features.rank_ // 300 if device is None else 32
+def block_size(features: FeatureMap, X: Rows, device: Any) -> dict[str, Any]:
+    """The block engine's `width` and `scale` for the basis at the rows X."""
+    n_columns = 0 if sp.issparse(X) else math.prod(getattr(X, "shape", ())[1:])
+    if device is None:  # a block that yields a large m×m sum must be long to be worth adding
+        return {"width": max(features.rank_, n_columns), "scale": 1 + features.rank_ // 300}
+    # A device holds two copies of the basis and three of the rows. The engine's cap on a block's
+    # rows still applies, so float32 sums are as short as `precision` assumes.
+    return {"width": math.ceil((2 * features.rank_ + 3 * n_columns) / DEVICE_BLOCKS), "scale": 1}
 
 
 def graph_sums(features: FeatureMap, X: Rows, dtype: DTypeLike, device: Any = None) -> GraphSums:
@@ -49,8 +59,8 @@ def graph_sums(features: FeatureMap, X: Rows, dtype: DTypeLike, device: Any = No
         basis = functions.basis(rows, dtype, device)
         return (to_host(namespace(basis).ones_like(basis[:, 0]) @ basis),)
 
-    scale = block_scale(features, device)
-    (total,) = sum_blocks(column_sums, X, width=features.rank_, scale=scale)
+    size = block_size(features, X, device)
+    (total,) = sum_blocks(column_sums, X, **size)
     degree_weights = features.fold(features.whiten(total)).astype(dtype)
     # Random features leave noise in the degrees, and a row below it would outweigh all others.
     noise = np.sqrt(np.square(total).mean()) if isinstance(features, RandomFourier) else 0
@@ -66,7 +76,7 @@ def graph_sums(features: FeatureMap, X: Rows, dtype: DTypeLike, device: Any = No
         basis *= roots[:, None]
         return tuple(map(to_host, (basis.T @ basis, roots @ basis, roots @ roots)))
 
-    return GraphSums(*sum_blocks(terms, X, width=features.rank_, scale=scale))
+    return GraphSums(*sum_blocks(terms, X, **size))
 
 
 def label_sums(
@@ -87,9 +97,9 @@ def label_sums(
         products = to_host(to_device(with_ones, device) @ basis)
         return to_host(basis.T @ basis), products[0], len(codes), products[1:].T, targets.sum(0)
 
-    scale = block_scale(features, device)
+    size = block_size(features, X, device)
     labeled = codes != UNLABELED
-    return LabelSums(*sum_blocks(terms, X, codes, width=features.rank_, scale=scale, where=labeled))
+    return LabelSums(*sum_blocks(terms, X, codes, **size, where=labeled))
 
 
 def positive(degrees: Array) -> Array:

@@ -12,15 +12,20 @@ from semikernel.features import Nystrom
 from semikernel.features.base import FeatureMap
 from semikernel.kernels import Kernel
 from semikernel.kernels.exponential import Exponential
+from semikernel.spectral.decision import DecisionFunction
 from semikernel.spectral.primal import Primal
-from semikernel.spectral.sample import Sample, draw_sample
-from semikernel.spectral.scorer import Scorer
+from semikernel.spectral.subsample import Subsample, draw_subsample
 from semikernel.spectral.system import Expansion, System
 
 #: Trials for an exact model are exact too, on this many rows plus some labeled ones.
 EXACT_ROWS = 500
 N_BANDWIDTHS = 8
 N_NEIGHBORS = 10
+#: The widest kernel tried has this multiple of the default γ. The narrowest has decayed to
+#: exp(−NARROWEST_DECAY) at a typical row's farthest neighbor.
+WIDEST_FACTOR, NARROWEST_DECAY = 1 / 8, 6
+#: Rows whose neighbors are looked up.
+PROBE_ROWS = 1000
 
 
 def is_formula(kernel: Kernel) -> bool:
@@ -28,7 +33,7 @@ def is_formula(kernel: Kernel) -> bool:
     return isinstance(kernel, Exponential)
 
 
-class Survey:
+class TuningSet:
     """A sample of the pool, the kernels to try on it, and its neighbor pairs to judge them by.
 
     `approximate` makes the feature map of a kernel; with None, trials are exact.
@@ -37,7 +42,7 @@ class Survey:
     def __init__(
         self,
         kernel: Kernel,
-        pool: Sample,
+        pool: Subsample,
         n_classes: int,
         approximate: Callable[[Kernel], FeatureMap] | None,
         rank: int,
@@ -49,9 +54,11 @@ class Survey:
         self.features = approximate or self._exact_features
 
     @cached_property
-    def sample(self) -> Sample:
+    def sample(self) -> Subsample:
         rows, codes = self._pool.rows, self._pool.codes if self.n_classes else None
-        return draw_sample(rows, codes, self.n_classes, self._size, 2 * self._size // 3, self.seed)
+        return draw_subsample(
+            rows, codes, self.n_classes, self._size, 2 * self._size // 3, self.seed
+        )
 
     @property
     def has_bandwidths(self) -> bool:
@@ -64,8 +71,8 @@ class Survey:
             return [self.kernel]
         decays = -np.log(self._neighborhoods[2].min(axis=1).clip(1e-300))
         decays = decays[decays > 1e-9]  # repeated rows tell nothing about the scale
-        narrowest = max(6 / np.median(decays), 2) if len(decays) else 8
-        factors = np.geomspace(1 / 8, narrowest, N_BANDWIDTHS)
+        narrowest = max(NARROWEST_DECAY / np.median(decays), 2) if len(decays) else 8
+        factors = np.geomspace(WIDEST_FACTOR, narrowest, N_BANDWIDTHS)
         gammas = self.kernel.gamma_ * factors
         return [clone(self.kernel).set_params(gamma=float(g)).fit(self.sample.rows) for g in gammas]
 
@@ -73,7 +80,7 @@ class Survey:
         return Primal.from_rows(self.features(kernel), self.sample.rows)
 
     def scores(self, system: System, expansion: Expansion) -> Array:
-        return Scorer(system.features, *expansion).read(self.sample.rows)
+        return DecisionFunction(system.features, *expansion).read(self.sample.rows)
 
     def cut(self, groups: Array) -> float:
         """How often neighbors get different groups, against how often any two rows do."""
@@ -86,7 +93,7 @@ class Survey:
     def _neighborhoods(self) -> tuple[Array, Array, Array]:
         """Some rows, their nearest other rows by the kernel, and the kernel values."""
         embedded = self.kernel.embed(self.sample.rows)
-        rows = sample_indices(n_rows(embedded), 1000, self.seed)
+        rows = sample_indices(n_rows(embedded), PROBE_ROWS, self.seed)
         values = self.kernel.gram(take(embedded, rows), embedded)
         closeness = self.kernel.block_diag(embedded) / -2 + values
         closeness[np.arange(len(rows)), rows] = -np.inf

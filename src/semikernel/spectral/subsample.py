@@ -15,7 +15,7 @@ _PER_CLASS = 10
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
-class Sample(NamedTuple):
+class Subsample(NamedTuple):
     """Rows in memory, their class codes, and their positions in what they were drawn from."""
 
     rows: Rows
@@ -29,14 +29,14 @@ class Sample(NamedTuple):
         return np.flatnonzero(self.codes != UNLABELED)
 
 
-def draw_sample(
+def draw_subsample(
     X: Rows, codes: Any, n_classes: int, size: int, n_labeled: int, random_state: Seed
-) -> Sample:
+) -> Subsample:
     """`size` uniform rows and about `n_labeled` labeled ones, the same wherever X is kept."""
     seed = draw_seed(random_state)
     numbers = sample_indices(n_rows(X), size, seed)
     if codes is None:
-        return Sample(fetch_rows(X, numbers), np.full(len(numbers), UNLABELED), numbers)
+        return Subsample(fetch_rows(X, numbers), np.full(len(numbers), UNLABELED), numbers)
     (counts,) = sum_blocks(
         lambda codes: [np.bincount(codes + 1, minlength=n_classes + 1)[1:]],
         codes,
@@ -44,7 +44,7 @@ def draw_sample(
         scale=32,
     )
     numbers = np.union1d(numbers, _draw_labeled(codes, counts, n_labeled, seed))
-    return Sample(fetch_rows(X, numbers), fetch_rows(codes, numbers), numbers, int(counts.sum()))
+    return Subsample(fetch_rows(X, numbers), fetch_rows(codes, numbers), numbers, int(counts.sum()))
 
 
 def _draw_labeled(codes: Any, counts: Array, size: int, seed: int) -> Array:

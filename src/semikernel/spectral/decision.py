@@ -11,14 +11,16 @@ from semikernel.core.devices import namespace, to_device, to_host
 from semikernel.core.rows import take
 from semikernel.core.types import Array, Rows
 from semikernel.features.base import FeatureMap
-from semikernel.spectral.sums import block_scale
+from semikernel.spectral.sums import block_size
 
 #: A float32 score is off by less than this times the norms of the basis row and the weights.
 _SINGLE_ERROR = 1e-5
+#: With a larger error in the scores, most rows would be close calls.
+_MAX_SINGLE_ERROR = 0.05
 
 
 @dataclass(frozen=True)
-class Scorer:
+class DecisionFunction:
     """e(x) = basis(x)·weights + bias. This, and not the estimator, travels to Dask workers."""
 
     features: FeatureMap
@@ -27,8 +29,7 @@ class Scorer:
     device: Any = None
 
     def over_blocks(self, function: Callable[..., Array], X: Rows, *aligned: Any) -> Array:
-        scale = block_scale(self.features, self.device)
-        return map_blocks(function, X, *aligned, width=self.features.rank_, scale=scale)
+        return map_blocks(function, X, *aligned, **block_size(self.features, X, self.device))
 
     def read(self, X: Rows, function: Callable[[Array], Array] = np.asarray) -> Array:
         """`function` of the scores, for any number of rows."""
@@ -41,7 +42,7 @@ class Scorer:
     def best(self, rows: Rows) -> Array:
         """The argmax of `scores`, at twice the speed: in float32, except for close calls."""
         error = _SINGLE_ERROR * np.linalg.norm(self.weights, axis=0).max()
-        if error > 0.05:  # most rows would be close calls
+        if error > _MAX_SINGLE_ERROR:
             return self.scores(rows).argmax(axis=1)
         basis = self.features.basis(rows, np.float32, self.device)
         # Leads over the first column decide as well, and with two classes they are one vector.
