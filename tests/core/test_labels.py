@@ -82,3 +82,12 @@ def test_only_signs_warn_a_semi_supervised_estimator():
 def test_code_matrices():
     assert_array_equal(one_hot(np.array([1, -1]), 3), [[0, 1, 0], [0, 0, 0]])
     assert_array_equal(sign_codes(np.array([1, -1]), 3), [[-1, 1, -1], [0, 0, 0]])
+
+
+@pytest.mark.parametrize("counts", [{-1: 5, 0: 20, 1: 20}, {-2: 3, -1: 30, 0: 3, 1: 3}])
+def test_a_minus_one_that_may_be_a_class_is_named(counts):
+    y = np.repeat(list(counts), list(counts.values()))
+    with pytest.warns(UserWarning, match="`unlabeled=None` if it is a class"):
+        LSSVM().fit(y[:, None], y)
+    assert -1 in LSSVM(unlabeled=None).fit(y[:, None], y).predict(y[:, None])
+    assert -1 not in LSSVM(unlabeled=-1).fit(y[:, None], y).classes_

@@ -1,5 +1,6 @@
 """What estimators that take partly labeled targets have in common."""
 
+import inspect
 import warnings
 from typing import Any, ClassVar
 
@@ -13,6 +14,7 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
+from semikernel.core.alignment import aligns_labels
 from semikernel.core.errors import InputError
 from semikernel.core.labels import UNLABELED, LabelEncoder
 from semikernel.core.storable import Storable
@@ -32,11 +34,20 @@ def record_columns(estimator: Any, X: Rows) -> Rows:
 
 
 class PartlyLabeled(Storable):
-    """An estimator with the parameter `unlabeled`, which it resolves once, at the first fit."""
+    """An estimator with the parameter `unlabeled`, which it resolves once, at the first fit.
+
+    Each public method of a subclass that takes X and y receives them `aligned`.
+    """
 
     _stored: ClassVar[tuple[str, ...]] = ("label_encoder_",)
 
     unlabeled: Any
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name, method in list(vars(cls).items()):
+            if inspect.isfunction(method) and not name.startswith("_"):
+                setattr(cls, name, aligns_labels(method))
 
     @property
     def classes_(self) -> Array:
@@ -61,10 +72,25 @@ class PartlyLabeled(Storable):
             warnings.warn(
                 "Found no unlabeled row: y holds only -1 and 1, which are taken as two classes. "
                 "Mark unlabeled rows with None or NaN.",
-                stacklevel=3,
+                stacklevel=4,
+            )
+        if self.unlabeled == "auto" and encoder.marker_ == -1 and _may_be_a_class(codes, classes):
+            warnings.warn(
+                f"The {np.sum(codes == UNLABELED):,} rows where y is -1 are taken as unlabeled, "
+                "so -1 is never predicted. Pass `unlabeled=None` if it is a class, or "
+                "`unlabeled=-1` if it is not.",
+                stacklevel=4,
             )
         self.label_encoder_ = encoder
         return codes
+
+
+def _may_be_a_class(codes: Array, classes: list[Any]) -> bool:
+    """Whether the rows marked -1 are about as many as those of a class, among numbered classes."""
+    n_marked, *sizes = np.bincount(codes - UNLABELED).tolist()
+    if n_marked < 2 or isinstance(classes[0], str | bool):
+        return False
+    return bool(classes[0] < -1 or n_marked < min(sum(sizes), 2 * max(sizes)))
 
 
 class Classifier(ClassifierMixin, PartlyLabeled):

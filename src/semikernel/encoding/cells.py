@@ -24,6 +24,9 @@ GAPS = pa.array(
 _TRUTHS = pa.array(["false", "true", "no", "yes"])
 _PLAIN_NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _CURRENCY = r"(?:[$€£¥₹]|usd|eur|gbp|chf)"
+_AFFIX = r"[^\d.,]{0,8}"
+#: A number such as 1,234, whose mark may be for decimals or for thousands.
+EITHER_MARK = rf"^{_AFFIX}[1-9]\d{{0,2}}[.,]\d{{3}}{_AFFIX}$"
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
 _TIME = r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?"
 _DAY_AND_MONTH = r"^(?P<first>\d\d?)(?P<mark>[./-])(?P<second>\d\d?)[./-](?:\d\d|\d{4})\b"
@@ -113,6 +116,18 @@ def _styled_numbers(text: Cells) -> Array:
         grouped = matches(text, rf"^[+-]?[1-9]\d{{0,2}}([{marks}]\d{{3}})+({decimal}\d*)?$")
         text = pc.if_else(grouped, pc.replace_substring_regex(text, f"[{marks}]", ""), text)
     return _plain_numbers(pc.replace_substring(text, ",", ".")) / scale
+
+
+def mark_votes(text: Cells) -> Counter[str]:
+    """For the point and the comma, how many cells are numbers only with that decimal mark."""
+    text = text.filter(~matches(text, EITHER_MARK))
+    votes = Counter[str]()
+    for mark, other in (".,", ",."):
+        grouped = rf"[1-9]\d{{0,2}}([{other}'’ \x{{a0}}\x{{202f}}]\d{{3}})"
+        number = rf"(\d*|{grouped}+)[{mark}]\d+([eE][+-]?\d+)?"
+        # Without decimals, 1.234.567 could be a version and 1,234,567 a list, so they don't vote.
+        votes[mark] = int(matches(text, f"^{_AFFIX}{number}{_AFFIX}$").sum())
+    return +votes
 
 
 def common_unit(cells: Cells) -> str:

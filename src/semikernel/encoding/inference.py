@@ -34,6 +34,8 @@ from semikernel.encoding.vectors import VectorColumn, holds_vectors
 
 #: The types that a user can give a column.
 KINDS = ("number", "category", "text", "date", "date-dmy", "date-mdy", "vector", "ignore")
+#: Given as a type, this sets a column aside and is reported as the reason.
+LEAK = "gives the label away"
 
 _SAMPLE_ROWS = 5000
 _IDENTIFIER_NAME = re.compile(

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 
+from semikernel.core.alignment import aligns_labels
 from semikernel.core.rows import sample_rows
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array
@@ -86,12 +87,14 @@ class TableModel(Storable):
             return getattr(self.estimator_, name)
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
+    @aligns_labels
     def fit(self, X: Any, y: Any = None, **parameters: Any) -> Self:
         encoder = ScaledTableEncoder(self.columns)
         self.estimator_ = clone(self.estimator).fit(encoder.fit_transform(X), y, **parameters)
         self.encoder_ = encoder
         return self
 
+    @aligns_labels
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Learn from one more batch. The first batch settles the encoding."""
         if not hasattr(self, "encoder_"):
@@ -107,5 +110,6 @@ class TableModel(Storable):
     def predict_proba(self, X: Any) -> Array:
         return self.estimator_.predict_proba(self.encoder_.transform(X))
 
+    @aligns_labels
     def score(self, X: Any, y: Any) -> float:
         return self.estimator_.score(self.encoder_.transform(X), y)

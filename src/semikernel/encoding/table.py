@@ -28,7 +28,7 @@ from semikernel.encoding.frames import (
     named_columns,
 )
 from semikernel.encoding.groups import ColumnGroup, GroupKind
-from semikernel.encoding.inference import KINDS, infer_kind, make_column
+from semikernel.encoding.inference import KINDS, LEAK, infer_kind, make_column
 from semikernel.encoding.vectors import embedding_columns
 
 MAX_FEATURES = 50_000
@@ -73,6 +73,7 @@ class TableEncoder(TransformerMixin, Storable):
 
     def __init__(self, columns: Mapping[str, Any] | None = None) -> None:
         self.columns = columns
+        self.set_output(transform="default")  # models need arrays, whatever `set_config` says
 
     @property
     def kinds_(self) -> dict[str, str]:
@@ -161,7 +162,7 @@ class TableEncoder(TransformerMixin, Storable):
     def _given(self, columns: dict[str, Cells]) -> dict[str, str]:
         given = {find_column(str(name), columns): k for name, k in (self.columns or {}).items()}
         for name, kind in given.items():
-            if kind not in KINDS and not hasattr(kind, "transform"):
+            if kind not in (*KINDS, LEAK) and not hasattr(kind, "transform"):
                 raise InputError(f"Column {name!r} cannot be {kind!r}. Use {listing(KINDS)}.")
         return given
 

@@ -1,15 +1,45 @@
 """Decimal points and decimal commas. Only a cell such as 1,234 needs its file to tell which."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from semikernel.core.errors import InputError
-from semikernel.encoding.cells import Cells, matches
+from semikernel.encoding.cells import EITHER_MARK, Cells, is_text, mark_votes, matches
 
 _AFFIX = r"[^\d.,]{0,4}"
 _EITHER = rf"^{_AFFIX}[1-9]\d{{0,2}}[.,]\d{{3}}{_AFFIX}$"
+
+#: The cells of a column that are asked first. Only if none of them tells are the others read.
+_FIRST_CELLS = 1000
+
+
+def find_decimal(columns: Iterable[Cells], separator: str, name: str) -> str | None:
+    """The decimal mark of these columns, or None if no cell tells and none needs to."""
+    marked = [cells for cells in columns if _has_byte(cells, b",") or _has_byte(cells, b".")]
+    for end in (_FIRST_CELLS, None):
+        votes = Counter[str]()
+        for cells in marked:
+            votes += mark_votes(cells[:end])
+        if votes:
+            return "," if votes[","] > votes["."] else "."
+    for cells in marked if separator != "," else ():
+        either = cells.filter(matches(cells, EITHER_MARK))
+        if len(doubtful := either if separator == ";" else either.filter(matches(either, ","))):
+            raise InputError(
+                f"{name} has numbers such as {doubtful[0].as_py()}, whose mark may be for decimals "
+                'or for thousands. Pass `decimal="."` or `decimal=","`.'
+            )
+    return None
+
+
+def _has_byte(cells: Cells, mark: bytes) -> bool:
+    """A search of the raw text, many times as fast as one by cells. It may see beyond a slice."""
+    chunks = cells.chunks if isinstance(cells, pa.ChunkedArray) else [cells]
+    texts = [chunk.buffers()[2] for chunk in chunks] if is_text(cells) else []
+    return any(mark in text.to_pybytes() for text in texts if text is not None)
 
 
 def detect_decimal(rows: Sequence[Sequence[str]], separator: str, name: str) -> str:
@@ -33,12 +63,18 @@ def detect_decimal(rows: Sequence[Sequence[str]], separator: str, name: str) -> 
 
 
 def with_decimal_point(cells: Cells) -> Cells:
-    """Rewrite the numbers of a file with decimal commas: 1.234,5 becomes 1234.5."""
+    """Rewrite the numbers of a file with decimal commas: 1.234,5 becomes 1234.5.
+
+    A column that shows decimal points of its own, as coordinates may, keeps them.
+    """
+    votes = mark_votes(cells[:_FIRST_CELLS]) if _has_byte(cells, b".") else Counter()
+    if votes["."] > votes[","]:
+        return cells
     for mark, number, replacement in [
         (".", r"[1-9]\d{0,2}(\.\d{3})+(,\d*)?", ""),
         (",", r"\d*,\d+([eE][+-]?\d+)?", "."),
     ]:
-        if pc.any(pc.match_substring(cells, mark)).as_py():
+        if _has_byte(cells, mark.encode()):
             is_number = pc.match_substring_regex(cells, f"^{_AFFIX}{number}{_AFFIX}$")
             cells = pc.if_else(is_number, pc.replace_substring(cells, mark, replacement), cells)
     return cells
