@@ -20,8 +20,12 @@ _EXPORTS = {
         "SelfTraining",
     ],
     "spectral": ["IncrementalMSSKSC", "KSC", "MSSKSC", "MSSKSCClustering"],
+    "workflow": ["LabelingLoop"],
 }
-_PACKAGES = ["datasets", "evaluation", "features", "kernels", "model_selection", "neural", "vision"]
+_PACKAGES = [
+    *("datasets", "evaluation", "features", "kernels"),
+    *("model_selection", "neural", "vision", "workflow"),
+]
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 
 __all__ = sorted(_HOMES)

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import semikernel as sk
-from semikernel.cli.methods import METHODS
 from semikernel.io.tables import delimited
+from semikernel.workflow.methods import METHODS
 
 N, N_LABELED = 150, 30
 TRUTH = np.array(["ant", "bee", "cat"] * (N // 3))
@@ -32,7 +32,7 @@ def table(run):
     return read("data.csv")
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", ["auto", *METHODS])
 def test_label_then_predict(run, table, method):
     summary = run(f"{QUICK} --method {method} --model m.skm --json").json
     out = read("out.csv")
@@ -126,7 +126,8 @@ def test_the_loop_from_no_labels(run, table):
     assert (summary["labeled"], summary["estimate"]["n_tested"]) == (18, 12)
     assert (read("out.csv")["label_predicted"] == TRUTH).mean() > 0.95
     read("data.csv")[::-1].to_csv("data.csv", index=False)
-    assert "sorted or changed" in run(command).error
+    assert run(command).json["labeled"] == 18
+    assert (read("out.csv")["label_predicted"] == TRUTH[::-1]).mean() > 0.95
 
 
 def test_suggest_prints_unlabeled_rows_with_their_numbers(run, table):
@@ -147,10 +148,11 @@ def test_labels_by_identifier(run, table):
         assert message in run(f"{QUICK} --labels more.csv").error
 
 
-def test_a_batch_is_refused_after_rows_with_long_identifiers_moved(run, table):
+def test_a_batch_follows_rows_with_long_identifiers(run, table):
     table.assign(id=range(7_000_000, 7_000_000 + N))[1:].to_csv("data.csv", index=False)
-    Path("more.csv").write_text("id,kind,source_row\n7000100,bee,102\n")
-    assert "sorted or changed" in run(f"{QUICK} --labels more.csv").error
+    Path("more.csv").write_text("id,kind,source_row\n7000100,dog,102\n")
+    run(f"{QUICK} --labels more.csv")
+    assert read("out.csv").set_index("id").loc["7000100", "kind_predicted"] == "dog"
 
 
 def test_the_decimal_mark_holds_for_batches_too(run):
@@ -168,7 +170,9 @@ def test_a_file_larger_than_memory_is_labeled_in_chunks(run, table, monkeypatch)
     Path("more.csv").write_text("source_row,kind\n151,cat\n")
     monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 1000)
     monkeypatch.setitem(METHODS, "mssksc", dataclasses.replace(METHODS["mssksc"], max_bytes=4000))
-    summary = run("label data.csv -t kind -o out.csv --method mssksc --labels more.csv --json").json
+    command = "label data.csv -t kind -o out.csv --method mssksc --labels more.csv --json"
+    assert "--same-order" in run(command).error
+    summary = run(f"{command} --same-order").json
     out = read("out.csv")
     assert (summary["labeled"], list(summary["set_aside"])) == (N_LABELED + 1, ["id", "n"])
     assert out[list(table)].equals(table)

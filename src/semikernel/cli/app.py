@@ -11,6 +11,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from semikernel import __version__
+from semikernel.cli.flags import with_flags
 from semikernel.cli.summary import echo, show_notes
 from semikernel.core.progress import show_progress
 
@@ -50,7 +51,7 @@ def run(app: typer.Typer, arguments: list[str] | None) -> NoReturn:
 
 
 def _fail(message: str, status: int = 1) -> NoReturn:
-    echo(f"Error: {' '.join(message.split())}", error=True)
+    echo(f"Error: {' '.join(with_flags(message).split())}", error=True)
     sys.exit(status)
 
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from semikernel import workflow
 from semikernel.cli.options import (
     AsJson,
     Columns,
@@ -14,11 +15,9 @@ from semikernel.cli.options import (
     Reading,
     Seed,
     TableOrFolder,
-    required_target,
+    settings,
 )
-from semikernel.cli.outputs import check_outputs
 from semikernel.cli.summary import Summary
-from semikernel.core.errors import InputError
 
 
 def evaluate(
@@ -43,33 +42,20 @@ def evaluate(
 
     Each method is shown some of the labels, and is tested on the others.
     """
-    from semikernel.cli.dataset import Dataset
-    from semikernel.evaluation import compare
-
-    if plot and plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError(f"Cannot draw {plot}: end its name in .png, .svg or .pdf.")
-    check_outputs([plot], [file, embedding.features, *labels.files])
-    data = Dataset(file, required_target(target, file), reading, columns, labels, embedding)
-    data.require_two_classes()
-    curves = compare(
-        data.X,
-        data.y,
-        n_points=points,
-        columns=data.columns,
-        class_weight="balanced" if balanced else None,
-        unlabeled=None,
+    result = workflow.evaluate(
+        file,
+        target,
+        plot=plot,
+        points=points,
+        balanced=balanced,
         random_state=seed,
+        **settings(labels, columns, embedding, reading),
     )
-    metric = "balanced_accuracy" if balanced else "accuracy"
-    if plot:
-        from semikernel.report.curves import plot_curves
-
-        plot_curves(curves, plot, metric)
-
-    scores = curves.pivot(index="method", columns="labels", values=metric)
+    curves = result.curves
+    scores = curves.pivot(index="method", columns="labels", values=result.metric)
     scores = scores.sort_values(list(scores.columns[::-1]), ascending=False)
     summary = Summary()
-    data.describe(summary)
+    summary.add_labels(result.data.labels)
     summary.add_table(
         "Balanced" if balanced else "Accuracy",
         ["with this many labels", *map("{:,}".format, scores.columns)],
@@ -82,4 +68,4 @@ def evaluate(
         f"{last['low']:.1%} to {last['high']:.1%}. Smaller gaps between methods may be chance.",
         curves=curves.to_dict("records"),
     )
-    summary.show(plot, as_json=as_json)
+    summary.show(*result.written, as_json=as_json)

@@ -5,8 +5,11 @@ from typing import Annotated, Literal
 
 from typer import Option
 
+from semikernel import workflow
+from semikernel.cli.assessment import add_assessment
 from semikernel.cli.options import (
     AsJson,
+    Classes,
     Columns,
     Embedding,
     Labels,
@@ -18,11 +21,9 @@ from semikernel.cli.options import (
     Reading,
     Seed,
     TableOrFolder,
-    required_target,
+    settings,
 )
-from semikernel.cli.outputs import check_outputs, table_output
 from semikernel.cli.summary import Summary
-from semikernel.core.errors import InputError
 
 
 def label(
@@ -37,14 +38,7 @@ def label(
         Option(help="mssksc also takes files larger than memory; neural wants many labels."),
     ] = "auto",
     predictions: Predictions,
-    class_weight: Annotated[
-        list[str] | None,
-        Option(metavar="balanced|CLASS=W", help="What it costs to miss a class. Repeatable."),
-    ] = None,
-    class_share: Annotated[
-        list[str] | None,
-        Option(metavar="CLASS=SHARE", help="A class's known share of all rows. Repeatable."),
-    ] = None,
+    classes: Classes,
     estimate: Annotated[
         bool, Option(help="Estimate accuracy and find suspect labels, by a few more fits.")
     ] = True,
@@ -60,47 +54,22 @@ def label(
 
     The output is the table as it was, plus TARGET_predicted and TARGET_confidence.
     """
-    from semikernel.cli import assessment, methods
-    from semikernel.cli.dataset import Dataset
-    from semikernel.cli.predictions import PredictionColumns
-    from semikernel.io.models import save
-    from semikernel.io.tables import table_writer
-    from semikernel.io.tables.writing import kept_columns
-
-    output = table_output(output, file, "labeled", overwrite)
-    check_outputs([output, model, report], [file, embedding.features, *labels.files], overwrite)
-    if method != "auto" and (report or predictions.novelty):
-        raise InputError(f"--report and --novelty need --method auto, not {method}.")
-    chosen = methods.METHODS[method]
-    estimator = chosen.estimator(seed)
-    data = Dataset(
+    result = workflow.label(
         file,
-        required_target(target, file),
-        reading,
-        columns,
-        labels,
-        embedding,
-        max_bytes=chosen.max_bytes,
+        target,
+        output,
+        model=model,
+        report=report,
+        method=method,
+        estimate=estimate,
+        overwrite=overwrite,
+        random_state=seed,
+        **settings(predictions, classes, labels, columns, embedding, reading),
     )
-    data.require_two_classes()
-    # A clash of names should not wait for the fit.
-    kept_columns(data.table, [f"{data.target}_predicted", f"{data.target}_confidence"])
-    methods.set_class_options(estimator, class_weight, class_share, data)
-    fit = methods.fit(estimator, data, scratch=output.parent)
-
-    added = PredictionColumns(data.target, estimator.classes_, predictions)
-    with table_writer(output, verbatim=data.own_labels) as write:
-        for span, chunk in data.chunks():
-            novelty = estimator.novelty_ if predictions.novelty else None
-            given, skipped = data.y.iloc[span], data.is_unreadable[span]
-            write(chunk, added.of(fit.probabilities(span), given, novelty, skipped))
-    if model:
-        save(fit.model, model)
-
     summary = Summary()
-    data.describe(summary)
-    summary.add_columns(fit.model.encoder_)
-    added.describe(summary)
-    if estimate or report:
-        assessment.add_assessment(summary, fit, data, report, seed)
-    summary.show(output, model, report, as_json=as_json)
+    summary.add_labels(result.labels)
+    summary.add_columns(result.model.encoder_)
+    summary.add_predictions(result.predictions)
+    if result.assessment:
+        add_assessment(summary, result.assessment, result.data)
+    summary.show(*result.written, as_json=as_json)

@@ -1,6 +1,7 @@
 """Options that commands share. A command takes a whole group by naming its class as a type."""
 
 import codecs
+import math
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,9 +58,7 @@ class Reading:
     )
 
     @property
-    def options(self) -> "ReadOptions":
-        from semikernel.io.tables import ReadOptions
-
+    def settings(self) -> dict[str, Any]:
         named: dict[str | None, str] = {"tab": "\t", "\\t": "\t", "space": " "}
         separator = named.get(self.separator, self.separator)
         if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
@@ -69,9 +68,14 @@ class Reading:
         except LookupError:
             raise InputError(f"{self.encoding!r} is no encoding. Try utf-8 or cp1252.") from None
         encoding = self.encoding and codecs.lookup(self.encoding).name
-        return ReadOptions(
-            separator, self.decimal, encoding, self.header_row, self.sheet, not self.no_quotes
-        )
+        given = vars(self) | {"separator": separator, "encoding": encoding}
+        return {"quotes": not given.pop("no_quotes")} | given
+
+    @property
+    def options(self) -> "ReadOptions":
+        from semikernel.io.tables import ReadOptions
+
+        return ReadOptions(**self.settings)
 
 
 @dataclass(frozen=True)
@@ -93,20 +97,14 @@ class Columns:
         Option(metavar="NAME", help="Use only such columns. Repeatable."),
     ] = None
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"columns": pairs(self.column, "--column"), "ignore": self.ignore, "use": self.use}
+
     def kinds(self, names: Collection[str]) -> dict[str, Any]:
-        """The `columns` parameter of an estimator, for a frame with these `names`."""
-        from semikernel.encoding.frames import find_column
+        from semikernel.workflow.columns import column_kinds
 
-        def listed(values: list[str] | None) -> list[str]:
-            parts = (p for v in values or [] for p in ([v] if v in names else v.split(",")))
-            return [find_column(part, names) for part in parts]
-
-        typed = {find_column(k, names): v for k, v in pairs(self.column, "--column").items()}
-        used = set(listed(self.use) or names)
-        unused = [name for name in names if name not in used]
-        return (
-            dict.fromkeys(unused, "ignore") | typed | dict.fromkeys(listed(self.ignore), "ignore")
-        )
+        return column_kinds(names, **self.settings)
 
 
 @dataclass(frozen=True)
@@ -129,12 +127,14 @@ class LabelSpelling:
 class Labels(LabelSpelling):
     labels: Annotated[
         list[Path] | None,
-        Option(metavar="FILE", help="A filled-in batch from suggest. Repeatable."),
+        Option(
+            metavar="FILE",
+            help="A filled-in batch from suggest, a folder of them, or a label store. Repeatable.",
+        ),
     ] = None
-
-    @property
-    def files(self) -> list[Path]:
-        return self.labels or []
+    same_order: Annotated[
+        bool, Option("--same-order", help="No row has moved since the batches were drawn.")
+    ] = False
 
 
 @dataclass(frozen=True)
@@ -149,10 +149,6 @@ class Embedding:
     image_model: Annotated[str | None, Option(metavar="NAME", help="The same, for images.")] = None
     features: Features = None
 
-    def __post_init__(self) -> None:
-        if (self.text_model or self.image_model) and not self.embed:
-            raise InputError("--text-model and --image-model choose how to --embed. Pass that too.")
-
 
 @dataclass(frozen=True)
 class Predictions:
@@ -165,11 +161,31 @@ class Predictions:
     ] = False
 
 
-def required_target(target: str | None, file: Path) -> str:
-    """A folder's labels need no column name."""
-    if target is None and not file.is_dir():
-        raise InputError("Missing option '--target'. Name the column that holds the labels.")
-    return target or "label"
+@dataclass(frozen=True)
+class Classes:
+    class_weight: Annotated[
+        list[str] | None,
+        Option(metavar="balanced|CLASS=W", help="What it costs to miss a class. Repeatable."),
+    ] = None
+    class_share: Annotated[
+        list[str] | None,
+        Option(metavar="CLASS=SHARE", help="A class's known share of all rows. Repeatable."),
+    ] = None
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        is_balanced = self.class_weight == ["balanced"]
+        weights = "balanced" if is_balanced else _numbers(self.class_weight, "--class-weight")
+        return {
+            "class_weight": weights,
+            "class_shares": _numbers(self.class_share, "--class-share"),
+        }
+
+
+def settings(*groups: Any) -> dict[str, Any]:
+    """The options of some groups, as keywords for a function of `semikernel.workflow`."""
+    items = (item for group in groups for item in getattr(group, "settings", vars(group)).items())
+    return {name: value for name, value in items if value is not None}
 
 
 def pairs(values: list[str] | None, flag: str) -> dict[str, str]:
@@ -178,3 +194,17 @@ def pairs(values: list[str] | None, flag: str) -> dict[str, str]:
         if "=" not in value:
             raise InputError(f"{flag} takes NAME=VALUE, but got {value!r}.")
     return dict(value.rsplit("=", 1) for value in values or [])
+
+
+def _numbers(values: list[str] | None, flag: str) -> dict[str, float] | None:
+    """The values of a repeatable CLASS=NUMBER option, where 25% and 0,25 are 0.25."""
+    numbers = {}
+    for name, text in pairs(values, flag).items():
+        try:
+            number = float(text.rstrip("%").replace(",", ".")) / (100 if "%" in text else 1)
+        except ValueError:
+            number = 0
+        if not 0 < number < math.inf:
+            raise InputError(f"{flag} takes a positive number for {name!r}, not {text!r}.")
+        numbers[name] = number
+    return numbers or None

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from semikernel import workflow
 from semikernel.cli.options import (
     AsJson,
     Features,
@@ -13,8 +14,8 @@ from semikernel.cli.options import (
     Predictions,
     Reading,
     TableOrFolder,
+    settings,
 )
-from semikernel.cli.outputs import check_outputs, table_output
 from semikernel.cli.summary import Summary
 
 
@@ -37,24 +38,17 @@ def predict(
     reading: Reading,
 ) -> None:
     """Label new rows with a saved model. The file may be larger than memory."""
-    from semikernel.cli.predictions import PredictionColumns
-    from semikernel.cli.saved import NewRows, load_for_tables
-    from semikernel.core.progress import track
-    from semikernel.io.tables import table_writer
-
-    output = table_output(output, file, "labeled", overwrite)
-    check_outputs([output], [model, file, features], overwrite)
-    saved = load_for_tables(model)
-    columns = PredictionColumns(target or saved.target, saved.classes, predictions)
-    rows = NewRows(saved.model, file, features, download=embed)
-    n = 0
-    with table_writer(output) as write:
-        chunks = rows.read(reading.options, columns.target)
-        for chunk, frame, is_unreadable in track(chunks, f"Labeling {file}"):
-            X = saved.rows(frame, columns.target)
-            write(chunk, columns.of_model(saved.model, X, is_unreadable))
-            n += len(chunk)
+    result = workflow.predict(
+        model,
+        file,
+        output,
+        target=target,
+        features=features,
+        embed=embed,
+        overwrite=overwrite,
+        **settings(predictions, reading),
+    )
     summary = Summary()
-    summary.add_rows(n)
-    columns.describe(summary)
-    summary.show(output, as_json=as_json)
+    summary.add_rows(result.n_rows)
+    summary.add_predictions(result.predictions)
+    summary.show(*result.written, as_json=as_json)

@@ -1,12 +1,11 @@
 """semikernel suggest"""
 
-import warnings
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
+from semikernel import workflow
 from semikernel.cli.options import (
     AsJson,
     Columns,
@@ -18,10 +17,9 @@ from semikernel.cli.options import (
     Seed,
     TableOrFolder,
     Target,
+    settings,
 )
-from semikernel.cli.outputs import check_outputs
 from semikernel.cli.summary import Summary, shortened
-from semikernel.core.errors import InputError
 
 
 def suggest(
@@ -48,43 +46,20 @@ def suggest(
 
     Fill in the batch and hand it back with --labels, or label those rows in the file itself.
     """
-    from semikernel import auto
-    from semikernel.cli.dataset import Dataset
-    from semikernel.core.progress import step
-    from semikernel.io.tables.batches import refuse_filled_batch, write_batch
-
-    if audit and find_class is not None:
-        raise InputError("--audit draws at random, so it cannot look for a --class. Choose one.")
-    output = output or (None if as_json else Path("-"))
-    check_outputs([output], [file, embedding.features, *labels.files], overwrite)
-    data = Dataset(file, target, reading, columns, labels, embedding, may_lack_target=True)
-    if not labels.files and not data.table.has(target):
-        close = "".join(f" Did you mean {n!r}?" for n in get_close_matches(target, data.X, 1, 0.8))
-        note = f"{file} has no column {target!r} yet, so no row is labeled.{close}"
-        warnings.warn(note, stacklevel=1)
-    if output and output.is_file() and not overwrite:
-        refuse_filled_batch(output, data.target)
-    if len({*data.offered, *data.is_labeled.nonzero()[0]}) == len(data.y):
-        raise InputError(
-            f"Every row of {file} is labeled or in a batch: nothing is left to suggest."
-        )
-    with step("Choosing rows"):
-        rows = auto.suggest(
-            data.X,
-            data.y if data.label_counts else None,
-            n,
-            find_class=None if find_class is None else data.reader.find(find_class),
-            audit=audit,
-            exclude=data.offered,
-            columns=data.columns,
-            unlabeled=None,
-            random_state=seed,
-        )
-    if output:
-        write_batch(output, data.table.take(rows), data.target, audit)
-    summary = Summary()
-    data.describe(summary)
-    numbers = data.row_numbers[rows].tolist()
+    result = workflow.suggest(
+        file,
+        target,
+        output or (None if as_json else Path("-")),
+        n=n,
+        find_class=find_class,
+        audit=audit,
+        overwrite=overwrite,
+        random_state=seed,
+        **settings(labels, columns, embedding, reading),
+    )
+    data, summary = result.data, Summary()
+    summary.add_labels(data.labels)
+    numbers = data.row_numbers[result.rows].tolist()
     summary.add("Suggested", f"rows {shortened(numbers, 20)}", suggested=numbers)
     summary.add("Next", f"fill in the column {data.target!r}, then pass the batch as --labels")
-    summary.show(output, as_json=as_json)
+    summary.show(*result.written, as_json=as_json)

@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from semikernel.cli.flags import with_flags
+
 _notes: list[str] = []
 
 
@@ -26,7 +28,7 @@ def show_notes() -> Iterator[None]:
     """Print each warning once, as a plain line, and keep it for the JSON summary."""
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
-        if (note := " ".join(str(message).split())) not in _notes:
+        if (note := " ".join(with_flags(str(message)).split())) not in _notes:
             _notes.append(note)
             echo(f"Note: {note}", error=True)
 
@@ -68,6 +70,22 @@ class Summary:
     def add_counts(self, title: str, field: str, counts: Mapping[Any, int]) -> None:
         shown = shortened(f"{name} ({count:,})" for name, count in counts.items())
         self.add(title, shown or "none", **{field: {str(k): int(n) for k, n in counts.items()}})
+
+    def add_labels(self, labels: Any) -> None:
+        self.add_rows(len(labels.y), sum(labels.counts.values()))
+        self.add_counts("Labels", "labels", labels.counts)
+
+    def add_predictions(self, columns: Any) -> None:
+        """What a `PredictionColumns` has counted."""
+        self.add_counts("Predicted", "predicted", columns.counts)
+        if columns.min_confidence:
+            self.add(
+                "Coverage",
+                f"{columns.coverage:.1%} of the unlabeled rows reach a confidence of "
+                f"{columns.min_confidence:g}; {columns.n_blank:,} are left blank",
+                coverage=columns.coverage,
+                left_blank=columns.n_blank,
+            )
 
     def add_columns(self, encoder: Any) -> None:
         """The columns that a fitted `TableEncoder` uses, and those that it set aside."""

@@ -1,109 +1,109 @@
 """Labels that come in a file of their own, such as a filled-in batch of suggested rows."""
 
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from semikernel.core.errors import InputError
+from semikernel.core.origins import Origin
 from semikernel.core.types import Array
 from semikernel.encoding.added import AUDIT_ROW, SOURCE_ROW, added_columns
-from semikernel.encoding.cells import (
-    DATE,
-    Cells,
-    distinct,
-    matches,
-    tidy,
-    to_keys,
-    to_numbers,
-    to_text,
-)
+from semikernel.encoding.cells import Cells, tidy, to_numbers
+from semikernel.encoding.frames import listing, named_columns
+from semikernel.io.tables.matching import ABSENT, RowFinder
 from semikernel.io.tables.reading import read_table
 from semikernel.io.tables.table import Table
 from semikernel.io.tables.writing import write_table
 
+#: The class that a batch's rows were picked for.
+SEARCHED_FOR = "searched_for"
+
 
 class Batch:
-    """A table of labels for rows of another table.
+    """A table of labels for rows of another table, which it knows by the columns that both have.
 
-    It names rows by their number, as `suggest` writes it, or else by a column that both tables
-    have. All other columns that they share must agree, so that a label never lands on a row that
-    has moved.
+    With `same_order`, the row numbers that `suggest` wrote will do where those columns do not.
     """
 
-    def __init__(self, table: Table, target: str) -> None:
+    def __init__(self, table: Table, target: str, same_order: bool = False) -> None:
         self.table = table
         self.name = table.source.name
         self.target = table.find(target)
-        self.is_audit = table.has(AUDIT_ROW)
-        numbered = [table.find(name) for name in (AUDIT_ROW, SOURCE_ROW) if table.has(name)]
-        self.numbers = to_numbers(table.cells[numbered[0]]) if numbered else None
-        self.features = table.features(self.target, *numbered)
-        #: The position of each of its rows in the other table, or -1 while it is not found.
-        self.positions = np.full(len(table), -1)
+        self.same_order = same_order
+        self.numbers, self.origin = np.full(len(table), np.nan), Origin.GIVEN
+        for name, origin in [(SOURCE_ROW, Origin.SUGGESTED), (AUDIT_ROW, Origin.AUDIT)]:
+            if table.has(name):
+                self.numbers, self.origin = to_numbers(table.cells[table.find(name)]), origin
+        if self.origin == Origin.SUGGESTED and table.has(SEARCHED_FOR):
+            self.origin = Origin.SEARCHED
+        self._finder: RowFinder | None = None
 
-    def locate(self, chunk: Table, start: int) -> None:
-        """Look for its rows in a chunk of the other table that begins at position `start`."""
-        theirs, added = chunk.features(), added_columns(self.features.columns)
-        shared = [name for name in self.features if name not in added and chunk.has(name)]
-        pairs = [(pa.array(self.features[n]), pa.array(theirs[chunk.find(n)])) for n in shared]
-        # A new image shifts the rows of a folder, so there the path tells them apart.
-        if self.numbers is not None and chunk.source.format != "folder":
-            wanted, found = pd.Index(self.numbers), pd.Index(chunk.row_numbers)
-        elif shared:
-            wanted, found = (pd.Index(_keys(cells)) for cells in pairs[0])
-        else:
+    def search(self, chunk: Table, cells: Mapping[str, Cells]) -> None:
+        """Look for its rows in the other table's next `chunk`, whose `content` is `cells`."""
+        if self._finder is None:
+            own = content(self.table, self.target)
+            shared = {chunk.find(name): own[name] for name in own if chunk.has(name)}
+            shared = {name: shared[name] for name in shared if name in cells}
+            self._finder = RowFinder(shared, self.numbers)
+            self._source, self._has_all_columns = chunk.source.name, len(shared) == len(cells)
+        self._finder.search(cells, chunk.row_numbers)
+
+    def positions(self, is_labeled: Array, taken: dict[int, float]) -> Array:
+        """Where its rows stand, once all chunks are searched. A blank row may be `ABSENT`."""
+        assert self._finder is not None
+        finder = self._finder
+        if not finder.columns and self.origin == Origin.GIVEN:
             raise InputError(
-                f"{self.name} does not say which rows it labels. It needs the column "
-                f"{SOURCE_ROW!r} that suggest writes, or an identifier from {chunk.source.name}."
+                f"{self.name} does not say which rows it labels. It needs an identifier from "
+                f"{self._source}, or all of its columns."
             )
-        candidates = np.flatnonzero(found.isin(wanted))
-        mine = np.flatnonzero(wanted.isin(found[candidates]))
-        if found[candidates].has_duplicates or (self.positions[mine] >= 0).any():
+        if not finder.columns and not self.same_order:
             raise InputError(
-                f"{shared[0]!r} does not tell the rows of {chunk.source.name} apart. Begin "
-                f"{self.name} with a column that does."
+                f"{self.name} has only row numbers, which do not show whether {self._source} was "
+                "sorted or changed since. Keep the columns that suggest wrote or, if no row has "
+                "moved, pass `same_order=True`."
             )
-        if not len(mine):
-            return
-        rows = candidates[found[candidates].get_indexer(wanted[mine])]
-        for name, (own, other) in zip(shared, pairs, strict=True):
-            differs = _differ(own.take(mine), other.take(rows))
-            if differs.any():
-                raise InputError(
-                    f"Row {self.table.row_numbers[mine[differs][0]]:,} of {self.name} differs in "
-                    f"{name!r} from row {chunk.row_numbers[rows[differs][0]]:,} of "
-                    f"{chunk.source.name}. If that file was sorted or changed, use the earlier "
-                    f"copy, or cut {self.name} down to an identifier and the labels."
-                )
-        self.positions[mine] = start + rows
-
-    def merge(self, labels: Array, y: Array) -> None:
-        """Put its `labels` into `y`, once all chunks are searched."""
-        for label, position, number in zip(
-            labels, self.positions, self.table.row_numbers, strict=True
-        ):
-            if label is None:
-                continue
-            if position < 0:
-                raise InputError(
-                    f"Row {number:,} of {self.name} names a row that the table does not have. "
-                    "Check that it was made from this table."
-                )
-            if y[position] not in (None, label):
-                raise InputError(
-                    f"Row {number:,} of {self.name} has the label {label!r}, but that row is "
-                    f"labeled {y[position]!r} already. Make the two agree."
-                )
-            y[position] = label
+        positions, is_a_guess = finder.positions(taken)
+        is_vouched_for = self.same_order and np.array_equal(positions, finder.at_number)
+        if is_a_guess and not self._has_all_columns and not is_vouched_for:
+            raise InputError(
+                f"{listing(finder.columns)} does not tell the rows of {self._source} apart. Give "
+                f"{self.name} a column that does, or all of them."
+            )
+        for row in np.flatnonzero(is_labeled & (positions == ABSENT))[:1]:
+            column = finder.differs_in[row]
+            hint = f" (the row at its number differs in {column!r})" if column else ""
+            raise InputError(
+                f"Row {self.table.row_numbers[row]:,} of {self.name} names a row that "
+                f"{self._source} does not have{hint}. If cells were changed, cut {self.name} down "
+                "to an identifier and the labels; if the row was removed, remove it here too."
+            )
+        return positions
 
 
-def write_batch(path: Path, rows: Table, target: str, is_audit: bool) -> None:
-    """Write suggested rows with their numbers, and with a column for the labels."""
+def content(table: Table, target: str | None) -> dict[str, Cells]:
+    """The cells by which rows are known: all but the labels, and what semikernel added."""
+    return content_of(table.features(target))
+
+
+def content_of(frame: pd.DataFrame) -> dict[str, Cells]:
+    cells = named_columns(frame)
+    added = {*added_columns(cells), SEARCHED_FOR}
+    return {name: cells[name] for name in cells if name not in added}
+
+
+def write_batch(
+    path: Path, rows: Table, target: str, origin: Origin, hints: Mapping[str, Any]
+) -> None:
+    """Write chosen rows with a column for the labels, some `hints`, and their numbers."""
     blank = {} if target in rows.cells.column_names else {target: pa.nulls(len(rows), pa.string())}
-    write_table(path, rows, blank | {AUDIT_ROW if is_audit else SOURCE_ROW: rows.row_numbers})
+    numbers = {AUDIT_ROW if origin == Origin.AUDIT else SOURCE_ROW: rows.row_numbers}
+    write_table(path, rows, {**blank, **hints, **numbers})
 
 
 def refuse_filled_batch(path: Path, target: str) -> None:
@@ -114,26 +114,10 @@ def refuse_filled_batch(path: Path, target: str) -> None:
         with warnings.catch_warnings(action="ignore"):
             table = read_table(path)
         is_blank = tidy(table.cells[table.find(target)]).null_count == len(table)
-    except ValueError:
+    except InputError:
         is_blank = False
     if not is_blank:
         raise InputError(
-            f"{path} exists and may hold your labels. Write to another name, or pass --overwrite."
+            f"{path} exists and may hold your labels. Write to another name, or pass "
+            "`overwrite=True`."
         )
-
-
-def _keys(cells: Cells) -> Array:
-    values, positions = distinct(to_text(cells))
-    return np.array(to_keys(values), dtype=object)[positions]
-
-
-def _differ(first: Cells, second: Cells) -> Array:
-    """Where cells differ by more than a spreadsheet changes them: it rounds, and respells dates."""
-    first, second = to_text(first), to_text(second)
-    a, b = to_numbers(first), to_numbers(second)
-    is_short_whole = (a == np.round(a)) & (b == np.round(b)) & (np.abs(a) < 1e11)  # kept exactly
-    is_close = np.isclose(a, b, rtol=1e-5, atol=1e-9) & ~is_short_whole
-    is_respelled = np.logical_or.reduce(
-        [matches(tidy(cells), rf"{DATE}|^'?[=+@-]\D") for cells in (first, second)]
-    )
-    return (_keys(first) != _keys(second)) & ~is_close & ~is_respelled

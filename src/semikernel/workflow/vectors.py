@@ -1,4 +1,4 @@
-"""The user's own vectors, which --features sets beside a table."""
+"""The user's own vectors, which `features=` sets beside a table."""
 
 from pathlib import Path
 
@@ -8,12 +8,12 @@ import pyarrow as pa
 
 from semikernel.core.errors import InputError
 
-#: The column that holds them.
+#: The column that holds them. Saved models know it by this name.
 FEATURES = "--features"
 
 
 class OwnVectors:
-    """The matrix of --features, whose rows belong to those of the table, in order."""
+    """The matrix of `features=`, whose rows belong to those of the table, in order."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

@@ -1,4 +1,4 @@
-"""What --embed reads: folders of images, and columns of texts or image paths."""
+"""What `embed=True` reads: folders of images, and columns of texts or image paths."""
 
 import os
 import warnings
@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from semikernel.cli.options import Embedding
 from semikernel.core.errors import InputError
 from semikernel.core.rows import sample_rows
 from semikernel.core.types import Array
@@ -26,33 +25,44 @@ from semikernel.io.tables.folder import is_image_name, read_folder
 PATH = "path"
 
 
-def read_rows(file: Path, options: ReadOptions, target: str, images: str = PATH) -> Iterator[Table]:
+def read_rows(
+    file: Path, options: ReadOptions, target: str, embed: bool, images: str = PATH
+) -> Iterator[Table]:
     """The chunks of a table file, or of a folder of images."""
-    return (
-        iter([read_folder(file, images, target)]) if file.is_dir() else read_chunks(file, options)
-    )
+    if not file.is_dir():
+        return read_chunks(file, options)
+    if not embed:
+        raise InputError(f"{file} is a folder. Give a table, or pass `embed=True` for its images.")
+    return iter([read_folder(file, images, target)])
 
 
 def with_embedders(
-    kinds: dict[str, Any], X: pd.DataFrame, file: Path, options: Embedding
+    kinds: dict[str, Any],
+    X: pd.DataFrame,
+    file: Path,
+    embed: bool,
+    text_model: str | None,
+    image_model: str | None,
 ) -> dict[str, Any]:
     """The column types `kinds`, with an embedder for each column of texts or image paths."""
     kinds = {name: "image" for name in X if _names_images(X[name])} | kinds
     images = [name for name, kind in kinds.items() if kind == "image"]
-    if not options.embed:
+    if not embed:
         for name in images:
-            warnings.warn(f"Column {name!r} names images. To use them, pass --embed.", stacklevel=2)
+            warnings.warn(
+                f"Column {name!r} names images. To use them, pass `embed=True`.", stacklevel=2
+            )
         return kinds | dict.fromkeys(images, "ignore")
     texts = [n for n in X if (kinds.get(n) or infer_kind(n, pa.array(X[n]))) == "text"]
     if not images and not texts:
         raise InputError(
-            "--embed found no column of texts or image paths. Name one with --column NAME=text "
-            "or --column NAME=image."
+            "`embed=True` found no column of texts or image paths. Name one with "
+            '`columns={"NAME": "text"}` or `columns={"NAME": "image"}`.'
         )
     return (
         kinds
-        | {name: TextEmbedder(**_model(options.text_model)) for name in texts}
-        | {n: ImageEmbedder(**_model(options.image_model), root=_root(X[n], file)) for n in images}
+        | {name: TextEmbedder(**_model(text_model)) for name in texts}
+        | {n: ImageEmbedder(**_model(image_model), root=_root(X[n], file)) for n in images}
     )
 
 

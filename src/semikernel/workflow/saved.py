@@ -9,8 +9,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from semikernel.cli.embedding import PATH, image_columns, read_rows, unreadable_rows
-from semikernel.cli.vectors import FEATURES, OwnVectors
 from semikernel.core.errors import InputError
 from semikernel.core.types import Array
 from semikernel.encoding.added import added_columns
@@ -19,6 +17,8 @@ from semikernel.encoding.frames import find_column
 from semikernel.encoding.vectors import EmbeddedColumn
 from semikernel.io.models import load
 from semikernel.io.tables import ReadOptions, Table
+from semikernel.workflow.embedding import PATH, image_columns, read_rows, unreadable_rows
+from semikernel.workflow.vectors import FEATURES, OwnVectors
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class NewRows:
     def __init__(self, model: Any, file: Path, features: Path | None, download: bool) -> None:
         columns = getattr(getattr(model, "encoder_", None), "encoders_", [])
         if any(column.name == FEATURES for column in columns) != bool(features):
-            advice = "with --features. Pass that" if not features else "without --features. Omit it"
+            advice = "without `features=`. Omit it" if features else "with `features=`. Pass that"
             raise InputError(f"This model was fitted {advice} here too.")
         self.file = file
         self.vectors = OwnVectors(features) if features else None
@@ -79,7 +79,7 @@ class NewRows:
     ) -> Iterator[tuple[Table, pd.DataFrame, Array]]:
         """Each chunk, its frame, and which of its rows name an image that cannot be read."""
         n, images = 0, next(iter(image_columns(self.embedders)), PATH)
-        for chunk in read_rows(self.file, options, target, images):
+        for chunk in read_rows(self.file, options, target, True, images):
             frame = self.vectors.attach(chunk.features(), n) if self.vectors else chunk.features()
             yield chunk, frame, unreadable_rows(frame, self.file, self.embedders)
             n += len(chunk)

@@ -1,0 +1,43 @@
+"""Messages name a setting as Python spells it. The command line shows its flag."""
+
+import ast
+import re
+import shlex
+from typing import Any
+
+#: Settings whose flag has another name.
+_RENAMED = {
+    "class_shares": "--class-share",
+    "columns": "--column",
+    "find_class": "--class",
+    "n": "-n",
+    "n_clusters": "--clusters",
+    "random_state": "--seed",
+}
+_SETTING = re.compile(r"`([a-z_]+)=([^`]*)`")
+
+
+def with_flags(message: str) -> str:
+    """
+    >>> with_flags('Pass `exact_labels=True`, `unlabeled=["-1", ""]` or `columns={"a": "text"}`.')
+    "Pass --exact-labels, --unlabeled=-1 --unlabeled '' or --column a=text."
+    """
+    return _SETTING.sub(lambda found: _flag(found[1], found[2]), message)
+
+
+def _flag(name: str, code: str) -> str:
+    flag = _RENAMED.get(name, f"--{name.replace('_', '-')}")
+    try:
+        value = ast.literal_eval(code)
+    except (ValueError, SyntaxError):
+        return f"{flag} {code}".strip()
+    if isinstance(value, bool):
+        return flag if value else f"--no-{flag[2:]}"
+    if isinstance(value, dict):
+        value = [f"{key}={item}" for key, item in value.items()]
+    return " ".join(_with(flag, v) for v in (value if isinstance(value, list | tuple) else [value]))
+
+
+def _with(flag: str, value: Any) -> str:
+    text = shlex.quote(str(value))
+    return f"{flag}={text}" if text.startswith("-") else f"{flag} {text}"

@@ -1,0 +1,30 @@
+"""From files to results: the labeling loop, its store, and a function for each command."""
+
+from importlib import import_module
+from typing import Any
+
+# Names load on first use, so that a command imports only what it needs.
+_EXPORTS = {
+    "batching": ["Suggested", "suggest"],
+    "clustering": ["Clustered", "cluster"],
+    "dataset": ["Dataset"],
+    "evaluating": ["Evaluated", "evaluate"],
+    "labeling": ["Labeled", "export", "label"],
+    "labels": ["Labels"],
+    "loop": ["LabelingLoop"],
+    "predicting": ["Predicted", "predict"],
+    "store": ["LabelStore", "default_store"],
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

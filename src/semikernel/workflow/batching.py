@@ -1,0 +1,75 @@
+"""Choosing rows to label, and writing them as a batch."""
+
+import warnings
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from semikernel.core.errors import InputError
+from semikernel.core.origins import Origin
+from semikernel.core.types import Array
+from semikernel.io.tables.batches import SEARCHED_FOR, refuse_filled_batch, write_batch
+from semikernel.workflow import arguments
+from semikernel.workflow.dataset import Dataset
+from semikernel.workflow.loop import LabelingLoop
+from semikernel.workflow.outputs import File, check_outputs, paths
+from semikernel.workflow.predictions import PredictionColumns
+
+
+@dataclass(frozen=True)
+class Suggested:
+    """`rows` are positions from 0; `data.row_numbers[rows]` is where they stand in the file."""
+
+    data: Dataset
+    rows: Array
+    written: list[Path]
+
+
+def suggest(
+    file: File,
+    target: str = "label",
+    output: File | None = None,
+    *,
+    n: int = 20,
+    find_class: Any = None,
+    audit: bool = False,
+    overwrite: bool = False,
+    random_state: int = 0,
+    **settings: Any,
+) -> Suggested:
+    """Choose the rows to label next and write them to `output`, as `semikernel suggest` does.
+
+    `settings` are those of `Dataset`, and the others are as for `LabelingLoop.suggest`.
+    """
+    origin = arguments.origin_of(n, find_class, audit)
+    check_outputs([output], [file], overwrite)
+    loop = LabelingLoop.from_file(file, target, random_state=random_state, **settings)
+    data = loop.data
+    assert data is not None
+    check_outputs([output], data.inputs, overwrite)
+    if not settings.get("labels") and not data.table.has(target):
+        close = "".join(f" Did you mean {n!r}?" for n in get_close_matches(target, data.X, 1, 0.8))
+        note = f"{file} has no column {target!r} yet, so no row is labeled.{close}"
+        warnings.warn(note, stacklevel=2)
+    if output and Path(output).is_file() and not overwrite:
+        refuse_filled_batch(Path(output), data.target)
+    rows = loop.suggest(n, find_class=find_class, audit=audit)
+    if not len(rows):
+        raise InputError(
+            f"Every row of {file} is labeled or in a batch: nothing is left to suggest."
+        )
+    if output:
+        hints = {} if audit else guesses(loop, rows)
+        if origin == Origin.SEARCHED:
+            hints[SEARCHED_FOR] = [arguments.find_class(find_class, loop.classes)] * len(rows)
+        write_batch(Path(output), data.table.take(rows), data.target, origin, hints)
+    return Suggested(data, rows, paths(output))
+
+
+def guesses(loop: LabelingLoop, rows: Array) -> dict[str, Any]:
+    """The model's class and confidence for `rows` as columns, once there is a model."""
+    if len(loop.classes) < 2:
+        return {}
+    columns = PredictionColumns(loop.target or "label", loop.model.classes_)
+    return columns.of(loop.model.label_distributions_[rows])

@@ -1,0 +1,185 @@
+"""A table file as the rows, labels and column types that a model takes."""
+
+import warnings
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from sklearn.base import clone
+
+from semikernel.core.errors import InputError
+from semikernel.core.progress import track
+from semikernel.io.tables import LabelReader, ReadOptions, Table, read_chunks
+from semikernel.io.tables.batches import content
+from semikernel.workflow.columns import column_kinds, without_annotations
+from semikernel.workflow.embedding import (
+    image_columns,
+    image_paths,
+    read_rows,
+    unreadable_rows,
+    with_embedders,
+)
+from semikernel.workflow.label_files import LabelFiles
+from semikernel.workflow.logbook import Content
+from semikernel.workflow.outputs import File, several
+from semikernel.workflow.sample import Sample
+from semikernel.workflow.vectors import OwnVectors
+
+
+class Dataset:
+    """Reads a table, or a folder of images, and the labels for it.
+
+    Parameters
+    ----------
+    target
+        The column of labels, or `None` for none.
+    labels
+        Files with more labels: filled-in batches, folders of them, and label stores.
+    unlabeled, exact_labels
+        Texts that mean unlabeled; whether "A" and "a" are different classes.
+    same_order
+        Believe the row numbers of a batch that has too few columns to check them.
+    columns, ignore, use
+        Types by column name; columns to leave out; the only columns to use.
+    embed, text_model, image_model
+        Whether to read texts and images with pretrained models, and with which.
+    features
+        A .npy matrix with a vector for each row.
+    may_lack_target
+        Whether a file without that column is simply unlabeled.
+    max_bytes
+        Keep only a random sample of a table that is larger; `chunks` then reads the file again.
+    reading
+        The fields of `ReadOptions`, such as `separator`, `decimal` and `sheet`.
+
+    Attributes
+    ----------
+    table, X, columns
+        The rows in memory: their cells, their frame of features, and the types that were settled.
+    target, labels, row_numbers
+        The target's name in the file. The `Labels` and number of every row of the file.
+    own_labels
+        The labels that stand in the file as plain text, and so can be written back unescaped.
+    is_unreadable
+        Which rows name an image that cannot be read. They count as unlabeled.
+    inputs
+        The files that were read.
+    """
+
+    def __init__(
+        self,
+        file: File,
+        target: str | None = None,
+        *,
+        labels: File | Collection[File] = (),
+        unlabeled: Any = (),
+        exact_labels: bool = False,
+        same_order: bool = False,
+        columns: Mapping[str, Any] | None = None,
+        ignore: Collection[str] = (),
+        use: Collection[str] = (),
+        embed: bool = False,
+        text_model: str | None = None,
+        image_model: str | None = None,
+        features: File | None = None,
+        may_lack_target: bool = False,
+        max_bytes: float = np.inf,
+        **reading: Any,
+    ) -> None:
+        self.file, self.options = Path(file), ReadOptions(**reading)
+        if (text_model or image_model) and not embed:
+            raise InputError("`text_model=` and `image_model=` need `embed=True`. Pass that too.")
+        if self.file.is_dir() and embed:
+            target = target or "label"
+        if labels and target is None:
+            raise InputError("`labels=` needs `target=`, the name of the column of labels.")
+        self.target = target or "label"
+        vectors = OwnVectors(Path(features)) if features else None
+        more = LabelFiles(labels, self.file, self.target, self.options.decimal, same_order)
+        self.inputs = [self.file, *more.paths, *map(Path, several(features))]
+        sample = Sample(np.inf if vectors or embed else max_bytes)  # vectors are in memory anyway
+        cells = self._scan(target, may_lack_target or bool(labels), more, sample, embed)
+
+        self.reader = LabelReader(self.target, [*map(str, several(unlabeled))], exact_labels)
+        own, self.labels = more.merge(cells, self.reader, self._contents)
+        self.own_labels = set(own) - {None} if self.table.source.format == "text" else set()
+        self._note_minus_one()
+
+        self.X = self.table.features(target and self.target)
+        kinds = column_kinds(list(self.X), columns, ignore, use, target and self.target)
+        kinds = dict.fromkeys(sample.counters, "ignore") | kinds
+        kinds = without_annotations(kinds, self.X, self.labels.is_labeled[sample.positions])
+        if vectors:
+            vectors.require_rows(len(self.X))
+            self.X = vectors.attach(self.X)
+        self.columns = with_embedders(kinds, self.X, self.file, embed, text_model, image_model)
+        self.is_unreadable = np.zeros(len(self), bool)
+        if images := image_columns(self.columns):
+            fitted = {name: clone(kind).fit(self.X[name]) for name, kind in images.items()}
+            self.is_unreadable = unreadable_rows(self.X, self.file, fitted)
+            self.labels = self.labels.without(self.is_unreadable)
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    @property
+    def y(self) -> pd.Series:
+        return pd.Series(self.labels.y, name=self.target, dtype=object)
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.table) == len(self)
+
+    @property
+    def image_paths(self) -> list[str] | None:
+        """Where each row's image lies, if the rows have images."""
+        return image_paths(self.X, self.columns)
+
+    def chunks(self) -> Iterator[tuple[slice, Table]]:
+        """All rows of the file, in pieces, each with its positions."""
+        if not self.is_whole and not self.file.is_file() and not self.file.is_dir():
+            raise InputError("A table this large is read more than once. Give a file, not a pipe.")
+        start = 0
+        for chunk in [self.table] if self.is_whole else read_chunks(self.file, self.options):
+            span = slice(start, start := start + len(chunk))
+            if not np.array_equal(chunk.row_numbers, self.row_numbers[span]):
+                break
+            yield span, chunk
+        else:
+            if start == len(self):
+                return
+        raise InputError(f"{self.file} changed while it was being read. Run the command again.")
+
+    def content(self, chunk: Table) -> Content:
+        """What batches and stores know the rows of `chunk` by."""
+        return content(chunk, self.target), chunk.row_numbers
+
+    def _contents(self) -> Iterator[Content]:
+        return (self.content(chunk) for _, chunk in self.chunks())
+
+    def _scan(
+        self, target: str | None, is_optional: bool, more: LabelFiles, sample: Sample, embed: bool
+    ) -> pa.ChunkedArray:
+        """Read the file once, and return the cells of the target."""
+        cells: list[pa.Array] = []
+        numbers = []
+        chunks = read_rows(self.file, self.options, self.target, embed)
+        for chunk in track(chunks, f"Reading {self.file}"):
+            if target is not None and (not is_optional or chunk.has(target)):
+                self.target = chunk.find(target)
+                cells += chunk.cells[self.target].chunks
+            more.search(chunk, self.target)
+            numbers.append(chunk.row_numbers)
+            sample.add(chunk)
+        self.table, self.row_numbers = Table.join(sample.chunks), np.concatenate(numbers)
+        return pa.chunked_array(cells or [pa.nulls(len(self))])
+
+    def _note_minus_one(self) -> None:
+        counts = self.labels.counts
+        n = counts.get(-1, 0) + counts.get("-1", 0)
+        if len(counts) > 2 and self.labels.is_labeled.all() and n > len(self) / 2:
+            note = "-1 is taken as a class. If it means unlabeled, pass `unlabeled=-1`."
+            warnings.warn(note, stacklevel=3)

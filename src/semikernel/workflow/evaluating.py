@@ -1,0 +1,61 @@
+"""Comparing methods on the labels of a file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from semikernel.core.errors import InputError
+from semikernel.evaluation import compare
+from semikernel.workflow import arguments
+from semikernel.workflow.dataset import Dataset
+from semikernel.workflow.loop import LabelingLoop
+from semikernel.workflow.outputs import File, check_outputs, paths, required_target
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    """`curves` is as `semikernel.evaluation.compare` gives it; `metric` names its main column."""
+
+    data: Dataset
+    curves: pd.DataFrame
+    metric: str
+    written: list[Path]
+
+
+def evaluate(
+    file: File,
+    target: str | None = None,
+    *,
+    plot: File | None = None,
+    points: int = 4,
+    balanced: bool = False,
+    random_state: int = 0,
+    **settings: Any,
+) -> Evaluated:
+    """Learning curves of several methods, as `semikernel evaluate` gives them."""
+    if plot and Path(plot).suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"Cannot draw {plot}: end its name in .png, .svg or .pdf.")
+    loop = LabelingLoop.from_file(
+        file, required_target(target, file), may_lack_target=False, **settings
+    )
+    data, labels = loop.data, loop.labels
+    assert data is not None
+    check_outputs([plot], data.inputs)
+    arguments.require_two_classes(labels, data.target)
+    curves = compare(
+        loop.X,
+        labels.y,
+        n_points=points,
+        columns=data.columns,
+        class_weight="balanced" if balanced else None,
+        unlabeled=None,
+        random_state=random_state,
+    )
+    metric = "balanced_accuracy" if balanced else "accuracy"
+    if plot:
+        from semikernel.report.curves import plot_curves
+
+        plot_curves(curves, Path(plot), metric)
+    return Evaluated(data, curves, metric, paths(plot))

@@ -1,0 +1,110 @@
+"""Labels from outside the table: batches, folders of batches, and stores."""
+
+import re
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from semikernel.core.errors import InputError
+from semikernel.core.origins import Origin
+from semikernel.core.types import Array
+from semikernel.encoding.added import AUDIT_ROW, SOURCE_ROW
+from semikernel.encoding.cells import Cells
+from semikernel.io.tables import LabelReader, ReadOptions, Table, read_table
+from semikernel.io.tables.batches import Batch, content
+from semikernel.io.tables.matching import ABSENT
+from semikernel.workflow.labels import Labels, Ledger
+from semikernel.workflow.logbook import Content, Logbook
+from semikernel.workflow.outputs import File, several
+from semikernel.workflow.store import Entry, LabelStore, is_store
+
+_TABLE_NAME = re.compile(
+    r"(?!\.|~\$).*\.(csv|tsv|tab|jsonl|ndjson|parquet|xls[xmb]?|ods)(\.gz)?", re.IGNORECASE
+)
+
+
+class LabelFiles:
+    """The batches and stores among `files`, which label rows of the table `of`."""
+
+    def __init__(
+        self,
+        files: File | Collection[File],
+        of: Path,
+        target: str,
+        decimal: str | None,
+        same_order: bool,
+    ) -> None:
+        self.paths: list[Path] = []
+        self.stores: list[LabelStore] = []
+        self.batches: list[Batch] = []
+        for given in map(Path, several(files)):
+            for path in _listed(given, of) if given.is_dir() else [given]:
+                if is_store(path):
+                    self.stores.append(LabelStore(path, target))
+                else:
+                    table = read_table(path, ReadOptions(decimal=decimal))  # the table's numbers
+                    if given.is_dir() and _is_result(table, target):
+                        continue
+                    self.batches.append(Batch(table, target, same_order))
+                self.paths.append(path)
+
+    def search(self, chunk: Table, target: str) -> None:
+        """Look for the batches' rows in the table's next chunk."""
+        cells = content(chunk, target) if self.batches else {}
+        for batch in self.batches:
+            batch.search(chunk, cells)
+
+    def merge(
+        self, cells: Cells, reader: LabelReader, chunks: Callable[[], Iterable[Content]]
+    ) -> tuple[Array, Labels]:
+        """The labels in the table's own `cells`, and those with all others added.
+
+        Batches have to agree with the table and each other. A store has the last word, since it
+        also holds corrections.
+        """
+        own, *others = reader.read_all([cells, *(b.table.cells[b.target] for b in self.batches)])
+        book = Logbook(Labels.given(own))
+        taken: dict[int, float] = {}
+        for batch, labels in zip(self.batches, others, strict=True):
+            _add_batch(book.ledger, batch, batch.positions(pd.notna(labels), taken), labels)
+        for store in self.stores:
+            book.replay(store, chunks)
+        merged = book.labels()
+        if self.stores:
+            gaps = [label for label in merged.classes if reader.key(str(label)) in reader.gaps]
+            merged = merged.without(pd.Series(merged.y).isin(gaps).to_numpy())
+        return own, replace(merged, version=0)
+
+
+def _add_batch(ledger: Ledger, batch: Batch, positions: Array, labels: Array) -> None:
+    for row in np.flatnonzero(positions != ABSENT):
+        position, label = int(positions[row]), labels[row]
+        known, origin = ledger.y[position], str(batch.origin)
+        if label is not None and known not in (None, label):
+            raise InputError(
+                f"Row {batch.table.row_numbers[row]:,} of {batch.name} has the label {label!r}, "
+                f"but that row is labeled {known!r} already. Make the two agree."
+            )
+        if origin == Origin.GIVEN or ledger.origins[position] == Origin.AUDIT:
+            origin = ledger.origins[position]
+        # A row that is blank here may have got its label in the table itself.
+        label = known if label is None else label
+        ledger.apply([Entry("offer" if label is None else "label", position, label, origin)])
+
+
+def _listed(folder: Path, table: Path) -> list[Path]:
+    """The tables and stores in `folder`, with batch2 before batch10."""
+
+    def natural(path: Path) -> str:
+        return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name)
+
+    paths = [p for p in folder.iterdir() if _TABLE_NAME.fullmatch(p.name) or is_store(p)]
+    return sorted((p for p in paths if p.is_file() and p.resolve() != table.resolve()), key=natural)
+
+
+def _is_result(table: Table, target: str) -> bool:
+    is_numbered = table.has(SOURCE_ROW) or table.has(AUDIT_ROW)
+    return table.has(f"{target}_predicted") and not is_numbered

@@ -1,0 +1,188 @@
+"""Labeling every row of a file, and writing the table, the model and the report."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from semikernel.core.errors import InputError
+from semikernel.core.progress import step
+from semikernel.encoding.frames import is_table, named_columns
+from semikernel.evaluation import Assessment, assess
+from semikernel.io.models import save
+from semikernel.io.tables import table_writer
+from semikernel.workflow import arguments, methods
+from semikernel.workflow.dataset import Dataset
+from semikernel.workflow.labels import Labels
+from semikernel.workflow.loop import LabelingLoop, Round
+from semikernel.workflow.outputs import (
+    File,
+    check_outputs,
+    check_table,
+    paths,
+    required_target,
+    table_output,
+)
+from semikernel.workflow.predictions import PredictionColumns
+from semikernel.workflow.rows import InMemory
+
+#: Rows to label next that the report lists.
+_N_NEXT_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Labeled:
+    """What `label` and `export` did. `predictions` counts the rows of each predicted class."""
+
+    data: Dataset | InMemory
+    labels: Labels
+    model: Any
+    predictions: PredictionColumns
+    assessment: Assessment | None
+    written: list[Path]
+
+
+def label(
+    file: File,
+    target: str | None = None,
+    output: File | None = None,
+    *,
+    model: File | None = None,
+    report: File | None = None,
+    method: str = "auto",
+    min_confidence: float = 0.0,
+    probabilities: bool = False,
+    novelty: bool = False,
+    class_weight: Any = None,
+    class_shares: Any = None,
+    estimate: bool = True,
+    overwrite: bool = False,
+    random_state: int = 0,
+    **settings: Any,
+) -> Labeled:
+    """Label every row of a table from the few that have a label, as `semikernel label` does.
+
+    `settings` are those of `Dataset`, and the others are explained at `export`.
+    """
+    output = table_output(output, file, "labeled", overwrite)
+    check_outputs([output, model, report], [file], overwrite)
+    target = required_target(target, file)
+    classes = {"class_weight": class_weight, "class_shares": class_shares}
+    added: dict[str, Any] = {"min_confidence": min_confidence, "probabilities": probabilities}
+    if method == "auto":
+        loop = LabelingLoop.from_file(
+            file, target, may_lack_target=False, random_state=random_state, **classes, **settings
+        )
+        added |= {"novelty": novelty, "estimate": estimate, "overwrite": overwrite}
+        return export(loop, output, model=model, report=report, **added)
+
+    if report or novelty:
+        raise InputError(f'`report=` and `novelty=True` need `method="auto"`, not {method}.')
+    chosen = methods.find(method)
+    estimator = chosen.estimator(random_state, **classes)
+    data = Dataset(file, target, max_bytes=chosen.max_bytes, **settings)
+    check_outputs([output, model], data.inputs, overwrite)
+    columns = _columns(output, data, data.labels, added)
+    estimator = arguments.with_known_classes(estimator, data.labels.classes)
+    fit = methods.fit(estimator, data, scratch=output.parent)
+    _write(output, model, data, data.labels, fit, columns)
+    audit = data.labels.audit if len(data.labels.audit) else None
+    assessment = None
+    if estimate:
+        assessment = assess(estimator, fit.rows, data.y, audit=audit, random_state=random_state)
+    return Labeled(data, data.labels, fit.model, columns, assessment, paths(output, model))
+
+
+def export(
+    loop: LabelingLoop,
+    output: File | None = None,
+    *,
+    model: File | None = None,
+    report: File | None = None,
+    estimate: bool = True,
+    overwrite: bool = False,
+    **added: Any,
+) -> Labeled:
+    """Write a loop's table with a prediction for each row and, if asked, its model and report.
+
+    Parameters
+    ----------
+    output, model, report
+        The files to write. The table of data.csv goes to data_labeled.csv by default.
+    estimate
+        Whether to assess the result, which takes a few more fits.
+    overwrite
+        Allow replacing an input, or a file that was not named.
+    added
+        `min_confidence`, below which a row stays blank; `probabilities` and `novelty`, for more
+        columns.
+    """
+    data = InMemory(loop.X, loop.labels, loop.target or "label") if loop.data is None else loop.data
+    if output is None and loop.data is None:
+        raise InputError("This loop has no file to write beside. Name one with `output=`.")
+    output = table_output(output, data.file, "labeled", overwrite)
+    check_outputs(
+        [output, model, report], [*data.inputs, loop.store and loop.store.path], overwrite
+    )
+    _columns(output, data, loop.labels, added)
+    fitted = loop.fit()
+    columns = _columns(output, data, fitted.labels, added)
+    _write(output, model, data, fitted.labels, methods.Fit(fitted.model, fitted.model), columns)
+    assessment = loop.assess_round(fitted) if estimate or report else None
+    if report and assessment:
+        with step("Writing the report"):
+            _write_report(Path(report), loop, data, fitted, assessment)
+    written = paths(output, model, report)
+    return Labeled(data, fitted.labels, fitted.model, columns, assessment, written)
+
+
+def _columns(
+    output: Path, data: Dataset | InMemory, labels: Labels, added: dict[str, Any]
+) -> PredictionColumns:
+    """The columns to add. What stands in their way should not wait for the fit."""
+    arguments.require_two_classes(labels, data.target)
+    columns = PredictionColumns(data.target, labels.classes, **added)
+    check_table(output, data.table, len(data), columns.names)
+    return columns
+
+
+def _write(
+    output: Path,
+    model: File | None,
+    data: Dataset | InMemory,
+    labels: Labels,
+    fit: methods.Fit,
+    columns: PredictionColumns,
+) -> None:
+    with table_writer(output, verbatim=data.own_labels) as write:
+        for span, chunk in data.chunks():
+            novelty = fit.estimator.novelty_[span] if columns.novelty else None
+            given, skipped = labels.y[span], data.is_unreadable[span]
+            write(chunk, columns.of(fit.probabilities(span), given, novelty, skipped))
+    if model:
+        save(fit.model, model)
+
+
+def _write_report(
+    path: Path, loop: LabelingLoop, data: Dataset | InMemory, fitted: Round, assessment: Assessment
+) -> None:
+    from semikernel.report import write_report
+
+    shown = None
+    if is_table(loop.X):
+        cells = named_columns(loop.X)
+        used = [name for name, kind in fitted.model.encoder_.kinds_.items() if kind != "vector"]
+        arrays = {name: pd.arrays.ArrowExtensionArray(cells[name]) for name in used or [*cells][:1]}
+        shown = pd.DataFrame(arrays, index=data.row_numbers)
+    write_report(
+        path,
+        fitted.model,
+        loop.X,
+        fitted.labels.y,
+        assessment,
+        next_rows=loop.suggest(_N_NEXT_ROWS, remember=False),
+        table=shown,
+        images=data.image_paths,
+        title=data.file.name,
+    )

@@ -1,0 +1,296 @@
+"""The labeling loop: ask which rows to label, take their labels, and learn."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from semikernel import auto
+from semikernel.core.alignment import aligned
+from semikernel.core.errors import InputError
+from semikernel.core.progress import step
+from semikernel.core.rows import draw_seed
+from semikernel.core.types import Array, Rows, Seed
+from semikernel.evaluation import Assessment, assess
+from semikernel.workflow import arguments
+from semikernel.workflow.dataset import Dataset
+from semikernel.workflow.labels import Labels
+from semikernel.workflow.logbook import Lock, Logbook, content_of_rows
+from semikernel.workflow.store import Entry, LabelStore
+
+
+class Change(NamedTuple):
+    """Some rows with the labels and origins that they had before, for `LabelingLoop.undo`."""
+
+    rows: Array
+    labels: Array
+    origins: Array
+
+
+@dataclass(frozen=True)
+class Round:
+    """A model, and the labels that it was fitted on."""
+
+    model: auto.SemiKernelClassifier
+    labels: Labels
+
+
+class LabelingLoop:
+    """Holds some rows, takes labels as they come, and keeps a model up to date with them.
+
+    Rows are named by their position in X. Threads may share a loop, and adding a label never
+    waits for a fit. Processes share their labels through a store.
+
+    Parameters
+    ----------
+    X, y, columns, class_weight, class_shares, unlabeled
+        As for `SemiKernelClassifier`; `y` may be None, or have any number of labels.
+    store
+        A file that keeps the labels. It is created, or read and continued.
+
+    Attributes
+    ----------
+    data : Dataset or None
+        The file, for a loop `from_file`.
+    latest : Round or None
+        The last fit, which may be behind the labels. Reading it never waits.
+
+    Examples
+    --------
+    >>> from semikernel.datasets import make_two_moons
+    >>> X, truth = make_two_moons(300, noise=0.05)
+    >>> loop = LabelingLoop(X)
+    >>> rows = loop.suggest(4)
+    >>> _ = loop.add_labels(rows, truth[rows])
+    >>> loop.model.score(X, truth)
+    1.0
+    """
+
+    def __init__(
+        self,
+        X: Rows,
+        y: Any = None,
+        random_state: Seed = 0,
+        *,
+        store: str | os.PathLike[str] | None = None,
+        columns: Mapping[str, Any] | None = None,
+        class_weight: Any = None,
+        class_shares: Any = None,
+        unlabeled: Any = "auto",
+    ) -> None:
+        self.X, y = aligned(X, y)
+        self.data: Dataset | None = None
+        self.target = name if isinstance(name := getattr(y, "name", None), str) else None
+        self.random_state = (
+            random_state if isinstance(random_state, int) else draw_seed(random_state)
+        )
+        self.estimator = auto.SemiKernelClassifier(
+            columns=columns,
+            class_weight=class_weight,
+            class_shares=class_shares,
+            unlabeled=None,
+            random_state=self.random_state,
+        )
+        self.latest: Round | None = None
+        start, self._marker = arguments.first_labels(self.X, y, unlabeled)
+        self._book, self._fitting, self._choosing = Logbook(start), Lock(), Lock()
+        if store is not None:
+            self.keep_in(store)
+
+    @classmethod
+    def from_file(
+        cls,
+        file: str | os.PathLike[str],
+        target: str | None = None,
+        *,
+        store: str | os.PathLike[str] | None = None,
+        class_weight: Any = None,
+        class_shares: Any = None,
+        random_state: Seed = 0,
+        **settings: Any,
+    ) -> Self:
+        """A loop on a table file or a folder of images. `settings` are those of `Dataset`."""
+        data = Dataset(file, target or "label", **{"may_lack_target": True} | settings)
+        loop = cls(data.X, None, random_state, columns=data.columns)
+        loop.data, loop.target, loop._book = data, data.target, Logbook(data.labels)
+        loop.estimator.set_params(class_weight=class_weight, class_shares=class_shares)
+        if store is not None:
+            loop.keep_in(store)
+        return loop
+
+    @property
+    def labels(self) -> Labels:
+        """The labels now, with those that others have added to the store."""
+        return self._book.labels()
+
+    @property
+    def classes(self) -> list[Any]:
+        return self.labels.classes
+
+    @property
+    def store(self) -> LabelStore | None:
+        return self._book.store
+
+    @cached_property
+    def index(self) -> auto.RowIndex:
+        """All that is known of the rows without labels. It is built once, on first need."""
+        return auto.RowIndex(self.X, self.estimator.columns, self.random_state)
+
+    @property
+    def model(self) -> auto.SemiKernelClassifier:
+        """The classifier for the labels as they are now."""
+        return self.fit().model
+
+    def keep_in(self, store: str | os.PathLike[str]) -> None:
+        """Keep the labels in this file from now on, with those that were added so far."""
+        if self.store is not None:
+            raise InputError(f"This loop keeps its labels in {self.store.path} already.")
+        content = (
+            self.data.content(self.data.table) if self.data is not None else content_of_rows(self.X)
+        )
+        self._book.attach(LabelStore(Path(store), self.target, create=True), content)
+
+    def fit(self) -> Round:
+        """Bring the model up to date, if a label has changed."""
+        with self._fitting:
+            labels, last = self.labels, self.latest
+            if last is None or last.labels.version != labels.version:
+                arguments.require_two_classes(labels, self.target)
+                model = arguments.with_known_classes(clone(self.estimator), labels.classes)
+                with step("Fitting"):
+                    y = pd.Series(labels.y, name=self.target, dtype=object)
+                    model.fit(self.index, y, origins=labels.origins, previous=last and last.model)
+                self.latest = last = Round(model, labels)
+            return last
+
+    def suggest(
+        self,
+        n: int = 20,
+        *,
+        find_class: Any = None,
+        audit: bool = False,
+        exclude: Any = (),
+        remember: bool = True,
+    ) -> Array:
+        """Up to `n` unlabeled rows to label next, best first. No row is handed out twice.
+
+        Parameters
+        ----------
+        find_class
+            Look for more rows of this class.
+        audit
+            Draw at random, for estimates that hold however the other rows were chosen.
+        exclude
+            More rows to pass over.
+        remember
+            With False the rows stay free, and `add_labels` has to be told their origin.
+        """
+        origin = arguments.origin_of(n, find_class, audit)
+        closed = arguments.positions(exclude, len(self._book.ledger.y))
+        if self.data is not None:
+            closed = np.union1d(closed, np.flatnonzero(self.data.is_unreadable))
+        with self._book.lock if audit else self._choosing:
+            rows = self._draw(n, closed) if audit else self._choose(n, find_class, closed)
+            return self.offer(rows, origin) if remember else rows
+
+    def offer(self, rows: Any, origin: str) -> Array:
+        """Hand out rows that were chosen in this way. Returns those that were still free."""
+        with self._book.lock:
+            labels = self.labels
+            rows = arguments.positions(rows, len(labels.y))
+            rows = rows[~labels.is_labeled[rows] & ~np.isin(rows, labels.offered)]
+            origin = arguments.origin(origin)
+            self._book.log([Entry("offer", row, origin=origin) for row in rows.tolist()])
+        return rows
+
+    def release(self, rows: Any) -> None:
+        """Let rows that were handed out, and got no label, be suggested again."""
+        rows = arguments.positions(rows, len(self._book.ledger.y))
+        self._book.log([Entry("release", row) for row in rows.tolist()])
+
+    def add_labels(self, rows: Any, labels: Any, origin: Any = None) -> Change:
+        """Label rows; `None` takes a label back. With a store, they are on disk on return.
+
+        `labels` and `origin` are one value, or one a row. By default a row's origin is how it was
+        handed out, or else "given".
+        """
+        ledger = self._book.ledger
+        rows = arguments.positions(rows, len(ledger.y))
+        labels = arguments.labels(labels, len(rows), self._marker)
+        with self._book.lock:
+            self._book.refresh()
+            before = Change(rows, ledger.y[rows], ledger.origins[rows])
+            origins = arguments.one_a_row(before.origins if origin is None else origin, len(rows))
+            entries = zip(rows.tolist(), labels, map(arguments.origin, origins), strict=True)
+            self._book.log([Entry("label", *entry) for entry in entries])
+        return before
+
+    def rename_class(self, old: Any, new: Any) -> Change:
+        """Give a class another name. If that is a class already, the two merge."""
+        (new,) = arguments.labels(new, 1, self._marker)
+        if new is None:
+            raise InputError(
+                "A class needs a name. To take labels back, add `None` for their rows."
+            )
+        with self._book.lock:
+            labels = self.labels
+            old = arguments.find_class(old, labels.classes)
+            rows = np.flatnonzero(labels.y == old)
+            self._book.log([Entry("rename", label=new, old_label=old)])
+        return Change(rows, labels.y[rows], labels.origins[rows])
+
+    def undo(self, change: Change) -> Change:
+        """Reverse an `add_labels` or a `rename_class`, given what it returned."""
+        return self.add_labels(*change)
+
+    def assess(self) -> Assessment:
+        """Estimated accuracy, a comparison with baselines, and the labels that look wrong."""
+        return self.assess_round(self.fit())
+
+    def assess_round(self, fitted: Round) -> Assessment:
+        labels = fitted.labels
+        audit = labels.audit if len(labels.audit) else None
+        return assess(fitted.model, self.X, labels.y, audit=audit, random_state=self.random_state)
+
+    def serve(self, **options: Any) -> Any:
+        """Label in the browser; in a notebook, the page shows inline."""
+        return import_module("semikernel.web").serve(self, **options)  # a layer above this one
+
+    def _draw(self, n: int, closed: Array) -> Array:
+        """Rows of an earlier draw come first, so that an audit has no holes."""
+        labels = self.labels
+        is_open = ~labels.is_labeled
+        is_open[closed] = is_open[labels.offered] = False
+        unfinished = labels.audit[is_open[labels.audit]]
+        is_open[unfinished] = False
+        random = np.random.default_rng([self.random_state, len(labels.audit), is_open.sum()])
+        fresh = random.choice(np.flatnonzero(is_open), min(n, is_open.sum()), replace=False)
+        return np.concatenate([unfinished, fresh])[:n]
+
+    def _choose(self, n: int, find_class: Any, closed: Array) -> Array:
+        with self._fitting:
+            labels, model = self.labels, None
+            if find_class is not None:
+                find_class = arguments.find_class(find_class, labels.classes)
+            if len(labels.classes) > 1:
+                model, labels = (fitted := self.fit()).model, fitted.labels
+            now = self.labels
+            busy = [closed, now.offered, now.audit, np.flatnonzero(now.is_labeled)]
+            with step("Choosing rows"):
+                return auto.suggest(
+                    self.index,
+                    labels.y if labels.classes else None,
+                    n,
+                    find_class=find_class,
+                    exclude=np.concatenate(busy),
+                    model=model,
+                    unlabeled=None,
+                    random_state=self.random_state,
+                )

@@ -1,0 +1,100 @@
+"""Checking where results go, before the work starts."""
+
+import os
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from semikernel.core.errors import InputError
+
+if TYPE_CHECKING:
+    from semikernel.io.tables import Table
+
+File: TypeAlias = str | os.PathLike[str]
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
+
+def several(values: Any) -> list[Any]:
+    """A setting that takes none, one or a list, as a list."""
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        return [] if values is None else [values]
+    return list(values)
+
+
+def paths(*files: File | None) -> list[Path]:
+    return [Path(file) for file in files if file is not None]
+
+
+def required_target(target: str | None, file: File) -> str:
+    """A folder's labels need no column name."""
+    if target is None and not Path(file).is_dir():
+        raise InputError("Missing option `target=`. Name the column that holds the labels.")
+    return target or "label"
+
+
+def table_output(output: File | None, file: File, ending: str, overwrite: bool) -> Path:
+    """The table to write: `output`, or else a new file beside `file`, such as data_labeled.csv."""
+    from semikernel.io.tables.writing import output_suffix
+
+    if output is not None:
+        output_suffix(output)
+        return Path(output)
+    file = Path(file)
+    if str(file) == "-":
+        return file
+    plain = file.with_name(file.name.removesuffix(".gz")) if file.suffix == ".gz" else file
+    suffix = ".xlsx" if plain.suffix.lower() in _WORKBOOKS else plain.suffix.lower()
+    suffix = suffix if suffix in (".tsv", ".parquet", ".xlsx") else ".csv"
+    output = plain.parent / f"{plain.stem}_{ending}{suffix}"
+    if output.exists() and not overwrite:
+        raise InputError(
+            f"{output} exists already. Name the output with `output=`, or pass `overwrite=True`."
+        )
+    return output
+
+
+def check_outputs(
+    outputs: Iterable[File | None], inputs: Iterable[File | None], overwrite: bool = False
+) -> None:
+    """Refuse outputs that cannot be written, coincide, or would replace an input unasked."""
+    from semikernel.workflow.store import is_store
+
+    files = [path for path in paths(*outputs) if str(path) != "-"]
+    sources = [path for path in paths(*inputs) if path.exists()]
+    if len({path.resolve() for path in files}) < len(files):
+        raise InputError("Two outputs have the same name. Give each its own.")
+    for path in files:
+        if not path.parent.is_dir():
+            raise InputError(f"Cannot write {path}: create the folder {path.parent} first.")
+        if path.exists() and not path.is_file():
+            raise InputError(f"Cannot write {path}: it is not a regular file. Give a file name.")
+        if not all(os.access(p, os.W_OK) for p in (path.parent, path) if p.exists()):
+            raise InputError(f"Cannot write {path}: permission denied. Choose another place.")
+        if is_store(path):
+            raise InputError(f"{path} is a database, which is never replaced. Use another name.")
+        if path.exists() and any(path.samefile(source) for source in sources):
+            if path.suffix.lower() in _WORKBOOKS:
+                raise InputError(
+                    f"Replacing {path} would lose its formulas, formats and other sheets. "
+                    "Write to another name."
+                )
+            if not overwrite:
+                raise InputError(
+                    f"{path} is an input. Write to another name, or pass `overwrite=True`."
+                )
+
+
+def check_table(output: Path, table: "Table", n_rows: int, added: Collection[str]) -> None:
+    """Refuse now what writing `n_rows` rows like `table`, with `added` columns, would refuse."""
+    from semikernel.io.tables.writing import kept_columns, output_suffix
+
+    n_columns = len(kept_columns(table, added)) + len(added)
+    if output_suffix(output) == ".xlsx":
+        from semikernel.io.tables.excel_writer import MAX_COLUMNS, MAX_ROWS
+
+        if n_rows > MAX_ROWS or n_columns > MAX_COLUMNS:
+            raise InputError(
+                f"Excel holds {MAX_ROWS:,} rows of {MAX_COLUMNS:,} columns. Write a .csv or "
+                ".parquet file instead."
+            )

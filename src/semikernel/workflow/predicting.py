@@ -1,0 +1,50 @@
+"""Labeling the rows of a file with a saved model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from semikernel.core.progress import track
+from semikernel.io.tables import ReadOptions, table_writer
+from semikernel.workflow.outputs import File, check_outputs, paths, table_output
+from semikernel.workflow.predictions import PredictionColumns
+from semikernel.workflow.saved import NewRows, load_for_tables
+
+
+@dataclass(frozen=True)
+class Predicted:
+    """`predictions` counts the rows of each predicted class."""
+
+    n_rows: int
+    predictions: PredictionColumns
+    written: list[Path]
+
+
+def predict(
+    model: File,
+    file: File,
+    output: File | None = None,
+    *,
+    target: str | None = None,
+    min_confidence: float = 0.0,
+    probabilities: bool = False,
+    novelty: bool = False,
+    features: File | None = None,
+    embed: bool = False,
+    overwrite: bool = False,
+    **reading: Any,
+) -> Predicted:
+    """Label new rows with a saved model, in chunks, as `semikernel predict` does."""
+    output = table_output(output, file, "labeled", overwrite)
+    check_outputs([output], [model, file, features], overwrite)
+    saved = load_for_tables(Path(model))
+    target = target or saved.target
+    columns = PredictionColumns(target, saved.classes, min_confidence, probabilities, novelty)
+    rows = NewRows(saved.model, Path(file), Path(features) if features else None, download=embed)
+    n = 0
+    with table_writer(output) as write:
+        chunks = rows.read(ReadOptions(**reading), target)
+        for chunk, frame, is_unreadable in track(chunks, f"Labeling {file}"):
+            write(chunk, columns.of_model(saved.model, saved.rows(frame, target), is_unreadable))
+            n += len(chunk)
+    return Predicted(n, columns, paths(output))

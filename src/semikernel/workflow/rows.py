@@ -1,0 +1,36 @@
+"""Rows that came from Python, in the shape in which a `Dataset` is written."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from semikernel.core.rows import n_rows
+from semikernel.core.types import Rows
+from semikernel.encoding.frames import is_table, named_columns
+from semikernel.io.tables import Table
+from semikernel.io.tables.table import Source
+from semikernel.workflow.labels import Labels
+
+
+class InMemory:
+    """A frame's columns, or a matrix's row numbers, beside the labels."""
+
+    file = Path("rows")
+    inputs = ()
+    own_labels = ()
+    image_paths = None
+
+    def __init__(self, X: Rows, labels: Labels, target: str) -> None:
+        self.target, self.row_numbers = target, np.arange(n_rows(X))
+        cells = named_columns(X) if is_table(X) else {"row": pa.array(self.row_numbers)}
+        cells = cells | {target: cells.get(target, pa.array(labels.y))}
+        self.table = Table(Source("X", "parquet", list(cells)), pa.table(cells), self.row_numbers)
+        self.is_unreadable = np.zeros(len(self), bool)
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    def chunks(self) -> Iterator[tuple[slice, Table]]:
+        yield slice(None), self.table
