@@ -11,21 +11,18 @@ import pytest
 import torch
 import transformers
 from PIL import Image
+from sklearn import config_context
 from sklearn.datasets import load_sample_images
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import semikernel as sk
 from semikernel.embedding import ImageEmbedder, TextEmbedder, embedders
-from semikernel.embedding.hub import locate
+from semikernel.embedding.hub import download, locate
 from semikernel.embedding.networks import Network
 from semikernel.encoding import TableEncoder
 
 TEXTS = ["The cat sleeps on the sofa.", "A kitten naps on a couch", "Shares fell. " * 400]
-
-
-@pytest.fixture(autouse=True)
-def cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("SEMIKERNEL_CACHE", str(tmp_path / "cache"))
-    return tmp_path / "cache" / "embeddings"
 
 
 @pytest.fixture
@@ -55,7 +52,7 @@ def cosines(vectors, expected):
 def test_texts_get_the_mean_of_their_tokens():
     embedder = TextEmbedder()
     vectors = embedder.fit_transform([*TEXTS, None, " "])
-    folder = locate(embedder.model, None, download=False)
+    folder = locate(embedder.model)
     model = transformers.AutoModel.from_pretrained(folder)
     tokenize = transformers.AutoTokenizer.from_pretrained(folder)
     tokens = (tokenize(t, truncation=True, max_length=256, return_tensors="pt") for t in TEXTS)
@@ -69,7 +66,7 @@ def test_texts_get_the_mean_of_their_tokens():
 def test_images_get_the_models_pooled_output(photos):
     embedder = ImageEmbedder()
     vectors = embedder.fit_transform(photos)
-    folder = locate(embedder.model, None, download=False)
+    folder = locate(embedder.model)
     processor = transformers.AutoImageProcessor.from_pretrained(folder, backend="pil")
     inputs = processor([Image.open(path) for path in photos], return_tensors="pt")
     expected = transformers.AutoModel.from_pretrained(folder)(**inputs).pooler_output
@@ -140,6 +137,71 @@ def test_a_damaged_cache_is_named(cache):
     file.write_bytes(b"not a database" * 100)
     with pytest.raises(OSError, match=f"{file.name}.*Delete that file"):
         TextEmbedder().fit(TEXTS[:1])
+
+
+def test_a_pipeline_can_ask_for_frames():
+    texts = pd.Series(TEXTS[:2], index=[7, 3])
+    pipeline = make_pipeline(TextEmbedder(), StandardScaler()).set_output(transform="pandas")
+    frame = pipeline.fit_transform(texts)
+    assert (frame.index.tolist(), frame.columns[-1]) == ([7, 3], "textembedder383")
+    expected = TableEncoder({"text": TextEmbedder()}).fit_transform(texts.to_frame("text"))
+    with config_context(transform_output="pandas"):
+        found = TableEncoder({"text": TextEmbedder()}).fit_transform(texts.to_frame("text"))
+    np.testing.assert_array_equal(found, expected)
+
+
+def test_a_device_is_chosen_checked_and_left_behind(tmp_path):
+    with pytest.raises(ValueError, match='no device "cuda:99"'):
+        TextEmbedder(device="cuda:99").fit(TEXTS)
+    embedder = TextEmbedder(device=torch.device("cpu")).fit(TEXTS[:1])
+    sk.save(embedder.set_params(device=torch.device("cuda:99")), tmp_path / "embedder.skm")
+    assert sk.load(tmp_path / "embedder.skm").transform(TEXTS[1:2]).any()
+
+
+def test_a_full_device_is_explained(monkeypatch):
+    def full(*_):
+        raise torch.OutOfMemoryError("Tried to allocate 2 GiB")
+
+    monkeypatch.setattr(torch.nn.Linear, "forward", full)
+    with pytest.raises(ValueError, match=r'ran out of memory.*`device="cpu"`'):
+        TextEmbedder().fit(TEXTS)
+
+
+class TestPartialCopies:
+    """`from_pretrained` leaves a copy in the Hub's cache without the model's length or pooling."""
+
+    @pytest.fixture
+    def copy(self, tmp_path, monkeypatch):
+        whole = download(TextEmbedder().model)
+        repository = tmp_path / "hub" / whole.parents[1].name
+        shutil.copytree(whole.parents[1] / "refs", repository / "refs")
+        (folder := repository / "snapshots" / whole.name).mkdir(parents=True)
+        for name in ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"):
+            (folder / name).symlink_to(whole / name)
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+        return folder, whole
+
+    def test_it_is_completed_and_then_needs_no_network(self, copy, monkeypatch):
+        embedder = TextEmbedder().fit(TEXTS[:1])
+        assert "1_Pooling/config.json" in embedder.files_
+        assert embedder.fingerprint_ == TextEmbedder(str(copy[1])).fit(TEXTS[:1]).fingerprint_
+        asked = []
+        monkeypatch.setattr("huggingface_hub.HfApi.repo_info", lambda *a, **k: asked.append(k))
+        TextEmbedder().fit(TEXTS[:1])
+        assert not asked
+
+    def test_offline_it_serves_only_if_it_says_how_it_is_used(self, copy, monkeypatch):
+        folder, whole = copy
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+        with pytest.raises(OSError, match="may lack some of its settings"):
+            TextEmbedder().fit(TEXTS[:1])
+        shutil.copy(whole / "modules.json", folder)
+        with pytest.raises(ValueError, match=r"config\.json is missing"):
+            TextEmbedder().fit(TEXTS[:1])
+        shutil.copytree(whole / "1_Pooling", folder / "1_Pooling")
+        saved = pickle.dumps(TextEmbedder().fit(TEXTS[:1]))
+        (folder / "notes.json").write_text("{}")  # files that come later do not disturb it
+        assert pickle.loads(saved).transform(TEXTS[1:2]).any()
 
 
 class TestLocalModels:

@@ -9,16 +9,18 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 from safetensors import SafetensorError
-from sklearn.base import TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from semikernel.core.devices import best_device, require_device
 from semikernel.core.errors import InputError
 from semikernel.core.progress import step, track
 from semikernel.core.storable import Storable
 from semikernel.core.threads import thread_map
 from semikernel.core.types import Array, Rows
 from semikernel.embedding.cache import VectorCache
-from semikernel.embedding.hub import file_digest, fingerprint, locate
+from semikernel.embedding.hub import download, file_digest, fingerprint, locate, model_files
+from semikernel.embedding.recipe import format_1_recipe, read_recipe
 from semikernel.io.images import read_image
 
 if TYPE_CHECKING:
@@ -29,7 +31,7 @@ BATCH_SIZE = 32
 MIN_DECODED_SIDE = 512
 
 
-class Embedder(TransformerMixin, Storable):
+class Embedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Storable):
     """Turns cells into unit vectors; an empty or unreadable cell gives zeros.
 
     Vectors are cached on disk by content and model, a batch at a time. The network is loaded only
@@ -39,20 +41,25 @@ class Embedder(TransformerMixin, Storable):
     ----------
     revision_ : str or None
         The model's commit on the Hub; `None` for a local folder.
+    files_ : list of str
+        The model's files.
     fingerprint_ : str
-        A digest of the model's files. `transform` refuses a model that has changed.
+        A digest of those files. `transform` refuses a model that has changed.
     n_dimensions_ : int
     """
 
-    _stored = ("revision_", "fingerprint_", "n_dimensions_")
+    _stored = ("revision_", "files_", "fingerprint_", "n_dimensions_")
     noun: ClassVar[str]
 
     model: str
+    device: Any
 
     def fit(self, X: Rows, y: Any = None) -> Self:
-        folder = locate(self.model, None, download=True)
+        require_device(self.device)
+        folder = download(self.model)
         self.revision_ = None if folder == Path(self.model) else folder.name
-        self.fingerprint_ = fingerprint(folder)
+        self.files_ = model_files(folder)
+        self.fingerprint_ = fingerprint(folder, self.files_)
         self.__dict__.pop("_network", None)
         vectors = self._vectors(_cells(X))
         if not vectors:
@@ -73,14 +80,33 @@ class Embedder(TransformerMixin, Storable):
 
     def download(self) -> None:
         """Fetch the model that `fit` used, as a loaded embedder needs on another computer."""
-        locate(self.model, self.revision_, download=True)
+        download(self.model, self.revision_)
+
+    def set_params(self, **params: Any) -> Self:
+        if params.keys() - {"root"}:  # the loaded network follows all the others
+            self.__dict__.pop("_network", None)
+        return super().set_params(**params)
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_dimensions_
+
+    @property
+    def _files(self) -> list[str] | None:
+        """Format 1 lists no files. Its embedders read a model as they did when they were fitted."""
+        return getattr(self, "files_", None)
+
+    @property
+    def _cache_name(self) -> str:
+        """Differs wherever the same content may get another vector."""
+        return self.fingerprint_
 
     def _vectors(self, cells: list[str]) -> dict[str, Array]:
         """The vector of each cell that can be read."""
         distinct = [cell for cell in dict.fromkeys(cells) if cell]
         found = zip(distinct, map(self._digest, distinct), strict=True)
         digests = {cell: digest for cell, digest in found if digest}
-        cache = VectorCache(self.fingerprint_)
+        cache = VectorCache(self._cache_name)
         known = cache.read(digests.values())
         new = {digest: cell for cell, digest in digests.items() if digest not in known}
         # Decoders silence warnings, and on several threads they may fail to undo that.
@@ -108,8 +134,9 @@ class Embedder(TransformerMixin, Storable):
 
     def _loaded_network(self) -> "Network":
         if "_network" not in vars(self):
-            folder = locate(self.model, self.revision_, download=False)
-            if fingerprint(folder) != self.fingerprint_:
+            folder = locate(self.model, self.revision_)
+            files = self._files or model_files(folder, with_modules=False)
+            if fingerprint(folder, files) != self.fingerprint_:
                 raise InputError(
                     f"The files of {self.model} are not those that this model was fitted with. "
                     "Restore them, or fit again."
@@ -143,12 +170,31 @@ class TextEmbedder(Embedder):
     ----------
     model
         A name on the Hugging Face Hub, or a local folder.
+    prompt
+        What is put before each text, such as "query: " for E5 models. By default, the prompt that
+        the model's settings name as their default, if any.
+    device
+        Where the network runs, such as "cpu" or "cuda:1". By default, a GPU if there is one.
     """
 
     noun = "text"
 
-    def __init__(self, model: str = "sentence-transformers/all-MiniLM-L6-v2") -> None:
+    def __init__(
+        self,
+        model: str = "sentence-transformers/all-MiniLM-L6-v2",
+        *,
+        prompt: str | None = None,
+        device: Any = None,
+    ) -> None:
         self.model = model
+        self.prompt = prompt
+        self.device = device
+
+    @property
+    def _cache_name(self) -> str:
+        if self._files is None:
+            return self.fingerprint_
+        return f"{self.fingerprint_}-{hashlib.sha256(ascii(self.prompt).encode()).hexdigest()[:16]}"
 
     def _digest(self, cell: str) -> bytes:
         return hashlib.sha256(cell.encode(errors="replace")).digest()
@@ -159,7 +205,8 @@ class TextEmbedder(Embedder):
     def _load(self, folder: Path) -> "Network":
         from semikernel.embedding.networks import TextNetwork
 
-        return TextNetwork(folder)
+        recipe = read_recipe(folder, self.prompt) if self._files else format_1_recipe(folder)
+        return TextNetwork(folder, best_device(self.device), recipe)
 
 
 class ImageEmbedder(Embedder):
@@ -171,13 +218,18 @@ class ImageEmbedder(Embedder):
         A name on the Hugging Face Hub, or a local folder.
     root
         The folder from which relative paths start.
+    device
+        As in `TextEmbedder`.
     """
 
     noun = "image"
 
-    def __init__(self, model: str = "facebook/dinov2-small", root: str = ".") -> None:
+    def __init__(
+        self, model: str = "facebook/dinov2-small", root: str = ".", *, device: Any = None
+    ) -> None:
         self.model = model
         self.root = root
+        self.device = device
 
     def _digest(self, cell: str) -> bytes | None:
         path = Path(self.root, cell)
@@ -195,7 +247,7 @@ class ImageEmbedder(Embedder):
     def _load(self, folder: Path) -> "Network":
         from semikernel.embedding.networks import ImageNetwork
 
-        return ImageNetwork(folder)
+        return ImageNetwork(folder, best_device(self.device))
 
 
 def _cells(X: Rows) -> list[str]:

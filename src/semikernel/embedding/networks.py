@@ -1,32 +1,37 @@
-"""Running pretrained networks. This is the only module here that imports PyTorch."""
+"""Running pretrained networks. Importing this loads PyTorch, so the embedders do it late."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from semikernel.core.devices import device_memory
 from semikernel.core.errors import InputError
 from semikernel.core.extras import needs_extra
 from semikernel.core.types import Array
+from semikernel.embedding.recipe import Recipe, read_settings
 
 with needs_extra("embed"):
     import torch
-    from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
+    from transformers import AutoImageProcessor, AutoModel, AutoModelForTextEncoding, AutoTokenizer
     from transformers.utils import logging
 
+    from semikernel.embedding.pooling import Pooler
+
 MAX_TOKENS = 512
+#: Models with an encoder and a decoder, by what Sentence Transformers runs of them.
+ENCODER_ALONE, BOTH_HALVES = ("t5", "mt5", "umt5"), ("bart", "mbart", "led", "mvp", "plbart")
 _NO_REMOTE_CODE: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 
 
 class Network:
-    """A model on the fastest device there is. `prepare` may run on several threads at once."""
+    """A model on a device. `prepare` may run on several threads at once."""
 
-    def __init__(self, folder: Path) -> None:
-        self.device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
-        self.dtype = torch.bfloat16 if _has_fast_bfloat16() else torch.float32
+    def __init__(self, folder: Path, device: torch.device, loader: Any = AutoModel) -> None:
+        self.device = device
+        self.dtype = torch.bfloat16 if _has_fast_bfloat16(device) else torch.float32
         with _quiet():
-            model, loading = AutoModel.from_pretrained(
+            model, loading = loader.from_pretrained(
                 folder,
                 dtype=self.dtype,
                 use_safetensors=True,
@@ -38,12 +43,14 @@ class Network:
         if random_parts - {"pooler"}:
             raise InputError(f"{folder} lacks weights for {min(random_parts)}. Use another model.")
         self.has_trained_pooler = not random_parts
-        self.model = model.to(self.device)
+        with device_memory():
+            self.model = model.to(device)
 
     def prepare(self, contents: list[Any]) -> Any:
         return contents
 
     @torch.inference_mode()
+    @device_memory()
     def __call__(self, prepared: Any) -> Array:
         """One vector of unit length for each content."""
         return torch.nn.functional.normalize(self._pooled(prepared).float()).cpu().numpy()
@@ -53,37 +60,53 @@ class Network:
 
 
 class TextNetwork(Network):
-    """Pools tokens as the model's Sentence Transformers settings say, or else by their mean."""
+    """Gives the vectors that Sentence Transformers gives, by following the model's recipe."""
 
-    def __init__(self, folder: Path) -> None:
-        super().__init__(folder)
+    def __init__(self, folder: Path, device: torch.device, recipe: Recipe) -> None:
+        model_type = read_settings(folder / "config.json").get("model_type")
+        loader = AutoModelForTextEncoding if model_type in ENCODER_ALONE else AutoModel
+        super().__init__(folder, device, loader)
         if self.model.main_input_name != "input_ids" or hasattr(self.model, "vision_model"):
             raise InputError(f"{folder} is not a text model. Name a sentence embedding model.")
+        if self.model.config.is_encoder_decoder and model_type not in ENCODER_ALONE + BOTH_HALVES:
+            raise InputError(f"{folder} translates or writes texts. Name a model that embeds them.")
+        self.recipe = recipe
         self.tokenizer = AutoTokenizer.from_pretrained(
             folder, padding_side="right", **_NO_REMOTE_CODE
         )
-        trained_length = _settings(folder / "sentence_bert_config.json").get("max_seq_length")
-        self.max_tokens = min(trained_length or self.tokenizer.model_max_length, MAX_TOKENS)
-        self.pooling = _settings(folder / "1_Pooling" / "config.json")
+        self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
+        positions = getattr(self.model.config, "max_position_embeddings", MAX_TOKENS)
+        trained_length = recipe.max_tokens or self.tokenizer.model_max_length
+        self.max_tokens = min(trained_length, positions, MAX_TOKENS)
+        self.pooler = Pooler(recipe, self._unpooled_tokens()).to(device)
+
+    def tokenize(self, texts: list[str], max_tokens: int = MAX_TOKENS) -> Any:
+        texts = [self.recipe.prompt + text for text in texts]
+        return self.tokenizer(
+            [text.lower() for text in texts] if self.recipe.lower_case else texts,
+            padding=True,
+            truncation=True,
+            max_length=min(self.max_tokens, max_tokens),
+            return_tensors="pt",
+        ).to(self.device)
 
     def _pooled(self, prepared: list[str]) -> torch.Tensor:
-        inputs = self.tokenizer(
-            prepared, padding=True, truncation=True, max_length=self.max_tokens, return_tensors="pt"
-        ).to(self.device)
-        tokens, mask = self.model(**inputs).last_hidden_state.float(), inputs["attention_mask"]
-        mode = self.pooling.get("pooling_mode")
-        if mode == "cls" or self.pooling.get("pooling_mode_cls_token"):
-            return tokens[:, 0]
-        if mode == "lasttoken" or self.pooling.get("pooling_mode_lasttoken"):
-            return tokens[torch.arange(len(tokens)), mask.sum(dim=1) - 1]
-        return (tokens * mask[..., None]).sum(dim=1)
+        inputs = self.tokenize(prepared)
+        return self.pooler(self.model(**inputs).last_hidden_state, inputs["attention_mask"])
+
+    def _unpooled_tokens(self) -> int:
+        """How many tokens at the start of each text are a prompt that the pooling leaves out."""
+        if self.recipe.pools_prompt or not self.recipe.prompt:
+            return 0
+        (tokens,) = self.tokenize([""])["input_ids"].tolist()
+        return len(tokens) - (tokens[-1] in self.tokenizer.all_special_ids)
 
 
 class ImageNetwork(Network):
     """Takes the model's pooled output, or else its class token."""
 
-    def __init__(self, folder: Path) -> None:
-        super().__init__(folder)
+    def __init__(self, folder: Path, device: torch.device) -> None:
+        super().__init__(folder, device)
         self.model = getattr(self.model, "vision_model", self.model)  # as in CLIP and SigLIP
         if self.model.main_input_name != "pixel_values":
             raise InputError(f"{folder} is not an image model. Name one such as DINOv2 or CLIP.")
@@ -102,15 +125,12 @@ class ImageNetwork(Network):
         return output.last_hidden_state[:, 0]
 
 
-def _has_fast_bfloat16() -> bool:
+def _has_fast_bfloat16(device: torch.device) -> bool:
     """With instructions for it, bfloat16 is about three times as fast; without, far slower."""
-    if torch.accelerator.is_available():
-        return torch.cuda.is_available() and torch.cuda.is_bf16_supported(False)
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-
-
-def _settings(path: Path) -> dict[str, Any]:
-    return json.loads(path.read_bytes()) if path.exists() else {}
+    if device.type != "cpu":
+        return device.type == "cuda" and torch.cuda.is_bf16_supported(False)
+    capabilities: Any = getattr(torch.cpu, "get_capabilities", dict)()  # older versions do not tell
+    return bool(capabilities.get("avx512_bf16"))
 
 
 @contextmanager

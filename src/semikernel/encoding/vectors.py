@@ -90,7 +90,7 @@ class EmbeddedColumn(Column):
         return self
 
     def encode(self, values: Cells) -> Array:
-        return self.embedder_.transform(contents(values))
+        return np.asarray(self.embedder_.transform(contents(values)))
 
     @property
     def width(self) -> int:
