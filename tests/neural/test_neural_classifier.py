@@ -1,9 +1,12 @@
+import pickle
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 import torch
 from contracts import ClassifierContract
 from contracts.samples import blobs
@@ -13,6 +16,7 @@ from torch import nn
 
 import semikernel as sk
 from semikernel.neural import NeuralKernelClassifier, inputs
+from semikernel.neural.prediction import evaluate, rough_scores
 
 BLOCKS = ["hybrid", "average", "maxout", "conv"]
 DIGITS = load_digits()
@@ -118,6 +122,75 @@ def test_seed_decides_alone_and_torch_is_left_alone(tmp_path):
     assert not np.array_equal(other, first)
 
 
+def test_training_in_another_thread_changes_no_answer():
+    class Signal(nn.Module):
+        def forward(self, x):
+            if self.training:
+                has_started.set()
+            return x
+
+    has_started, X = threading.Event(), DIGITS.data[:600]
+    model = NeuralKernelClassifier(epochs=1, weight_decay=1, front_end=nn.Identity()).fit(X, LABELS)
+    with ThreadPoolExecutor(1) as pool:
+        training = pool.submit(small(epochs=10, front_end=Signal()).fit, X, LABELS)
+        assert has_started.wait(60)
+        assert_array_equal(model.predict_proba(X), model.label_distributions_)
+        training.result()
+
+
+@pytest.mark.parametrize("block", BLOCKS)
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_rough_scores_are_those_of_the_network(block, form):
+    X = form(DIGITS.data - 8 * (np.arange(64) % 2))
+    model = small(block=block, pieces=3, epochs=2).fit(X[:600], LABELS)
+    expected = evaluate(model.network_, model.scaler_, X)
+    assert_allclose(rough_scores(model.network_, model.scaler_, X), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("precision", ["none", "ieee"])
+def test_the_users_precision_stands(precision):
+    class Witness(nn.Module):
+        def forward(self, x):
+            if self.training:
+                seen.add((torch.backends.mkldnn.matmul.fp32_precision, *others()))
+            return x
+
+    def others():
+        cudnn = torch.backends.cudnn
+        return cudnn.conv.fp32_precision, cudnn.benchmark, torch.backends.mkldnn.enabled
+
+    seen, (X, y, _) = set(), blobs()
+    with torch.backends.flags(fp32_precision=precision), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(torch.backends.cudnn, "benchmark", True)
+        patch.setattr(torch.backends.mkldnn, "enabled", False)
+        small(epochs=1, front_end=Witness()).fit(X, y)
+        assert seen == {("bf16" if precision == "none" else precision, *others())}
+        assert torch.backends.mkldnn.matmul.fp32_precision == precision
+
+
+def test_a_model_is_not_tied_to_its_device(tmp_path, monkeypatch):
+    X, y, _ = blobs()
+    model = small(epochs=1, device=torch.device("cpu")).fit(X, y)
+    sk.save(model, tmp_path / "model.skm")
+    assert_array_equal(sk.load(tmp_path / "model.skm").predict_proba(X), model.predict_proba(X))
+    monkeypatch.setattr("semikernel.neural.base.find_device", torch.device)
+    assert next(model.set_params(device="meta").network_.parameters()).is_meta
+    assert b"torch" not in pickle.dumps(model)
+    assert_array_equal(model.set_params(device="cpu").predict_proba(X), model.label_distributions_)
+
+
+@pytest.mark.parametrize("method", ["fit", "predict", "predict_proba", "transform"])
+def test_a_full_device_is_explained(method, monkeypatch):
+    def full(*_):
+        raise torch.OutOfMemoryError("Tried to allocate 2 GiB")
+
+    X, y, _ = blobs()
+    model = small(epochs=1).fit(X, y)
+    monkeypatch.setattr(nn.Linear, "forward", full)
+    with pytest.raises(ValueError, match="ran out of memory"):
+        getattr(model, method)(*((X, y) if method == "fit" else (X,)))
+
+
 @pytest.mark.parametrize("images", [IMAGES, np.stack([IMAGES, 16 - IMAGES, 0 * IMAGES], axis=-1)])
 def test_images(images, tmp_path):
     partial = np.where(np.arange(600) % 2, -1, LABELS)
@@ -154,9 +227,9 @@ def test_own_front_end_is_copied_and_its_frozen_part_stays(tmp_path):
         ({"epochs": 0}, "epochs"),
         ({"channels": ()}, "channels"),
         ({"augment": True}, "augment"),
-        ({"device": "gpu"}, "'cuda'"),
-        ({"device": "cuda:99"}, "device='cpu'"),
-        ({"learning_rate": 1e38, "weight_decay": 0}, "Lower the learning_rate"),
+        ({"device": "gpu"}, '"cuda"'),
+        ({"device": "cuda:99"}, 'device="cpu"'),
+        ({"learning_rate": 1e38, "weight_decay": 0}, "Lower `learning_rate=`"),
         ({"early_stopping": True}, "early_stopping=False"),
     ],
 )

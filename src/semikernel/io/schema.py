@@ -31,6 +31,8 @@ def flatten(model: Storable) -> tuple[Any, dict[str, Array]]:
     def node(value: Any) -> Any:
         if isinstance(value, np.generic):
             value = value.item()
+        if (type(value).__module__, type(value).__name__) == ("torch", "device"):
+            value = str(value)  # PyTorch takes the name wherever it takes the device
         if isinstance(value, float) and not math.isfinite(value):
             return {"type": "float", "value": str(value)}
         if value is None or isinstance(value, bool | int | float | str):

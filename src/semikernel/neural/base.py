@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from functools import cached_property
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -11,6 +10,7 @@ from scipy.special import softmax
 from sklearn.utils import check_scalar
 from torch import nn
 
+from semikernel.core.devices import device_memory, find_device, require_device
 from semikernel.core.errors import InputError
 from semikernel.core.estimators import Classifier
 from semikernel.core.progress import show_progress
@@ -18,7 +18,7 @@ from semikernel.core.rows import draw_seed
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.neural.layers import AverageBlock, ConvBlock, MaxoutBlock
 from semikernel.neural.plan import Plan, make_plan
-from semikernel.neural.training import seeded
+from semikernel.neural.training import seeded, training_backends
 
 BLOCKS = {"hybrid": AverageBlock, "average": AverageBlock, "maxout": MaxoutBlock, "conv": ConvBlock}
 CPU = torch.device("cpu")
@@ -39,7 +39,7 @@ class KernelNetwork(Classifier):
     batch_size: int | None
     learning_rate: float
     weight_decay: float | None
-    device: str
+    device: str | torch.device
     verbose: bool
     random_state: Seed
 
@@ -47,11 +47,21 @@ class KernelNetwork(Classifier):
         """The probability of each class; it tends to uniform far from the labeled rows."""
         return softmax(self._class_scores(X), axis=1)
 
-    @cached_property
+    @property
     def network_(self) -> Any:
         """The trained `torch.nn.Module`, which takes scaled rows."""
+        device = find_device(self.device) or CPU  # a model may be loaded where there is no GPU
+        if device not in vars(self).get("_network_on", {}):
+            self._network_on = {device: self._trained_network(device)}
+        return self._network_on[device]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The weights travel as arrays, so a pickle opens on a machine without the device."""
+        return {k: v for k, v in super().__getstate__().items() if k != "_network_on"}
+
+    @device_memory()
+    def _trained_network(self, device: torch.device) -> nn.Module:
         state = {name: torch.tensor(array) for name, array in self.weights_.items()}
-        device = _available(self.device) or CPU  # a model may be loaded where there is no GPU
         with seeded(0, CPU):
             network = self._build()
         network.load_state_dict(state)
@@ -76,16 +86,16 @@ class KernelNetwork(Classifier):
 
         `sharpness` multiplies the default γ.
         """
-        device = _available(self.device)
-        if device is None:
-            raise InputError(f"PyTorch finds no device {self.device!r} here. Use device='cpu'.")
+        require_device(self.device)
+        device = find_device(self.device)
         self.gamma_ = self.gamma or sharpness / self.width
         progress = show_progress() if self.verbose else nullcontext()
-        with progress, seeded(draw_seed(self.random_state), device):
+        seed = draw_seed(self.random_state)
+        with progress, device_memory(), seeded(seed, device), training_backends(device):
             network = self._build().to(device, torch.float32)
             yield network, device
         self.weights_ = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
-        self.__dict__.pop("network_", None)
+        self.__dict__.pop("_network_on", None)
 
     def _plan(self, rows: int, max_batch_size: int = 1024) -> Plan:
         return make_plan(
@@ -115,19 +125,6 @@ class KernelNetwork(Classifier):
 
 def check_choice(name: str, value: object, choices: list[object]) -> None:
     if value not in choices:
-        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
-
-
-def _available(name: str) -> torch.device | None:
-    """The device of that name, if this machine has it."""
-    try:
-        device = torch.device(name)
-    except RuntimeError as error:
-        raise InputError(f"device must be 'cpu', 'cuda' or the like; got {name!r}.") from error
-    if device.type == "cpu":
-        return CPU
-    accelerator = torch.accelerator.current_accelerator()
-    is_same_kind = accelerator is not None and accelerator.type == device.type
-    return (
-        device if is_same_kind and (device.index or 0) < torch.accelerator.device_count() else None
-    )
+        raise InputError(
+            f"`{name}=` must be one of {', '.join(map(repr, choices))}; got {value!r}."
+        )

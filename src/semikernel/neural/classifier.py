@@ -23,8 +23,9 @@ from semikernel.core.rows import check_rows
 from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.neural.base import KernelNetwork, check_choice
 from semikernel.neural.images import conv_front_end, distort
-from semikernel.neural.inputs import Inputs, batches, evaluate
+from semikernel.neural.inputs import Inputs, batches
 from semikernel.neural.plan import Plan
+from semikernel.neural.prediction import evaluate, rough_scores
 from semikernel.neural.scaling import ColumnScaler, ImageScaler, Scaler
 from semikernel.neural.training import train
 
@@ -123,7 +124,7 @@ class NeuralKernelClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         early_stopping: bool | Literal["auto"] = "auto",
         patience: int | None = None,
         class_weight: Literal["balanced"] | Mapping[Any, float] | None = None,
-        device: str = "cpu",
+        device: str | torch.device = "cpu",
         verbose: bool = False,
         unlabeled: Any = "auto",
         random_state: Seed = 0,
@@ -167,10 +168,11 @@ class NeuralKernelClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     def predict(self, X: Rows) -> Array:
         """The most likely class of each row."""
         X = self._check_new(X)
-        if X.shape[0] < MANY_QUERIES or hasattr(self.network_, "front_end"):
+        is_float32 = next(self.network_.parameters()).dtype == torch.float32
+        if X.shape[0] < MANY_QUERIES or is_float32:
             return self.classes_[evaluate(self.network_, self.scaler_, X).argmax(axis=1)]
         # float32 is faster, and close calls are decided again as `predict_proba` decides them.
-        scores = evaluate(deepcopy(self.network_).float(), self.scaler_, X)
+        scores = rough_scores(self.network_, self.scaler_, X)
         second, best = np.sort(scores)[:, -2:].T
         if len(close := np.flatnonzero(best - second < CLOSE_CALL)):
             scores[close] = evaluate(self.network_, self.scaler_, X[close])
@@ -238,7 +240,7 @@ class NeuralKernelClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         is_held = _share_of_each_class(codes, share, self.random_state)
         if is_wanted and not is_automatic and not is_held.any():
             raise InputError(
-                "Early stopping needs a class with 10 labeled rows. Use early_stopping=False."
+                "Early stopping needs a class with 10 labeled rows. Use `early_stopping=False`."
             )
         return is_held
 
@@ -276,7 +278,7 @@ class NeuralKernelClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         if not isinstance(self.front_end, nn.Module | None):
             raise TypeError(f"front_end must be a torch.nn.Module; got {self.front_end!r}.")
         if np.ndim(self.channels) != 1 or min(self.channels, default=0) < 1:
-            raise InputError(f"channels must be counts such as (32, 64); got {self.channels!r}.")
+            raise InputError(f"`channels=` must be counts such as (32, 64); got {self.channels!r}.")
 
 
 def _share_of_each_class(codes: Array, share: float, random_state: Seed) -> Array:

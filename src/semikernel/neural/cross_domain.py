@@ -13,8 +13,9 @@ from semikernel.adaptation.base import Domain, DomainAdapter, Side, class_pairs
 from semikernel.core.labels import UNLABELED
 from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.neural.base import KernelNetwork
-from semikernel.neural.inputs import Inputs, batches, evaluate
+from semikernel.neural.inputs import Inputs, batches
 from semikernel.neural.layers import KernelBlock
+from semikernel.neural.prediction import evaluate
 from semikernel.neural.scaling import ColumnScaler
 from semikernel.neural.training import train
 
@@ -98,7 +99,7 @@ device, verbose, unlabeled, random_state
         batch_size: int | None = None,
         learning_rate: float = 5e-3,
         weight_decay: float | None = None,
-        device: str = "cpu",
+        device: str | torch.device = "cpu",
         verbose: bool = False,
         unlabeled: Any = "auto",
         random_state: Seed = 0,

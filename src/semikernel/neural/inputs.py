@@ -1,14 +1,12 @@
-"""Scaled rows as tensors: batches to train on, and blocks to predict."""
+"""Scaled rows as tensors, in batches to train on."""
 
 import math
 from collections.abc import Iterator
 
-import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from semikernel.core.blocks import block_slices
-from semikernel.core.progress import track
 from semikernel.core.types import Array, Matrix
 from semikernel.neural.scaling import Scaler
 
@@ -26,7 +24,7 @@ class Inputs:
             self._resident = torch.empty(
                 len(rows), *scaler.shape_, dtype=torch.float, device=device
             )
-            for span in _spans(len(rows), scaler):
+            for span in spans(len(rows), scaler):
                 self._resident[span] = self._scaled(rows[span])
 
     def __getitem__(self, index: Tensor) -> Tensor:
@@ -45,19 +43,11 @@ def batches(n: int, size: int, device: torch.device) -> Iterator[Tensor]:
         yield from torch.randperm(n, device=device).tensor_split(math.ceil(n / size))
 
 
-def evaluate(network: nn.Module, scaler: Scaler, X: Matrix, damp: bool = False) -> Array:
-    """The output of `network` for all rows of X; with `damp`, times each row's `familiarity`."""
-    weight = next(network.parameters())
-    spans, outputs = _spans(X.shape[0], scaler), []
-    with torch.no_grad(), np.errstate(under="ignore"):
-        for span in track(spans, "Running the network", len(spans)):
-            block = X[span]
-            scaled = torch.from_numpy(scaler.transform(block)).to(weight).contiguous()
-            output = network(scaled).cpu().numpy()
-            outputs.append(output * scaler.familiarity(block)[:, None] if damp else output)
-    return np.concatenate(outputs, dtype=np.float64)
+def spans(n: int, scaler: Scaler) -> list[slice]:
+    return block_slices(n, block_width(scaler))
 
 
-def _spans(n: int, scaler: Scaler) -> list[slice]:
+def block_width(scaler: Scaler) -> int:
     # The hidden layers are wider than a row, and a convolution's far wider than an image.
-    return block_slices(n, width=8 * max(math.prod(scaler.shape_), 128))
+    entries = math.prod(scaler.shape_)
+    return 8 * max(entries, 128) if len(scaler.shape_) > 1 else max(entries, 1024)

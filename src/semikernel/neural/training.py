@@ -4,7 +4,7 @@ import math
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from copy import deepcopy
 from itertools import islice
 from typing import Any
@@ -16,26 +16,37 @@ from semikernel.core.errors import InputError
 from semikernel.core.progress import track
 from semikernel.neural.plan import Plan
 
-# PyTorch's generators belong to the process, so one seeded section runs at a time.
-_seed_lock = threading.RLock()
+#: PyTorch's generators and precisions belong to the process, so one thread at a time sets them.
+settings_lock = threading.RLock()
 
 
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Make the enclosed work repeatable, and afterwards put PyTorch's random state back."""
     accelerators = [] if device.type == "cpu" else [device]
-    with _seed_lock, torch.random.fork_rng(accelerators, device_type=device.type):
+    with settings_lock, torch.random.fork_rng(accelerators, device_type=device.type):
         # `torch.manual_seed` would also seed devices whose state is not put back.
         torch.default_generator.manual_seed(seed)
         for accelerator in accelerators:
             state = torch.Generator(accelerator).manual_seed(seed).get_state()
             torch.get_device_module(accelerator).set_rng_state(state, accelerator)
-        with (
-            torch.backends.cudnn.flags(enabled=True, deterministic=True),
+        yield
+
+
+@contextmanager
+def training_backends(device: torch.device) -> Iterator[None]:
+    """Make cuDNN repeatable and the processor fast. A precision that the user has set stands."""
+    cudnn, onednn = torch.backends.cudnn, torch.backends.mkldnn
+    with ExitStack() as undo:
+        if device.type == "cuda":
+            # `cudnn.flags` would reset all other settings, and fails once a precision is set.
+            undo.callback(setattr, cudnn, "deterministic", cudnn.deterministic)
+            cudnn.deterministic = True
+        elif onednn.fp32_precision == "none":
             # Allowing bfloat16 products sends them to oneDNN, twice as fast as MKL on AMD chips.
-            torch.backends.mkldnn.flags(enabled=True, allow_tf32=None, fp32_precision="bf16"),
-        ):
-            yield
+            unchanged: Any = dict.fromkeys(["enabled", "deterministic", "allow_tf32"])
+            undo.enter_context(onednn.flags(**unchanged, fp32_precision="bf16"))
+        yield
 
 
 @torch.enable_grad()
@@ -70,7 +81,7 @@ def train(
         for name, values in seen.items():
             history[name].append(torch.stack(values).mean().item())
             if not math.isfinite(history[name][-1]):
-                raise InputError(f"The {name} loss is not finite. Lower the learning_rate.")
+                raise InputError(f"The {name} loss is not finite. Lower `learning_rate=`.")
         if validation_loss:
             history["validation"].append(validation_loss())
             if history["validation"][-1] <= history["validation"][best_epoch]:
