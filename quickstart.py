@@ -6,7 +6,6 @@ import os
 import shlex
 import subprocess
 import sys
-import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -20,11 +19,26 @@ def install(folder, requirement):
     """Install into the environment in `folder`, made if need be, and return its Python."""
     python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
     if not python.exists():
-        venv.create(folder, with_pip=True)
+        # Unlike `venv.create`, the command links to Python. A copy of uv's does not start on macOS.
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+    if not has_pip(python):
+        sys.exit(
+            f"The environment in {folder} is broken or has no pip. "
+            "Delete that folder, or name another with --venv."
+        )
     print(f"Installing {requirement} into {folder}", flush=True)
     pip = [python, "-m", "pip", "install", "--quiet", "--no-compile", "--editable", requirement]
     subprocess.run(pip, cwd=ROOT, check=True)
     return python
+
+
+def has_pip(python):
+    try:
+        return not subprocess.run(
+            [python, "-m", "pip", "--version"], capture_output=True
+        ).returncode
+    except OSError:
+        return False
 
 
 def example(environment):
@@ -34,7 +48,10 @@ def example(environment):
     for line in EXAMPLE:
         print(f"\n$ semikernel {line}", flush=True)
         subprocess.run([python, "-m", "semikernel", *shlex.split(line)], cwd=folder, check=True)
+    serve = [python, "-m", "semikernel", "serve", folder / "digits.csv", "--target", "digit"]
+    quoted = subprocess.list2cmdline if os.name == "nt" else shlex.join
     print(f"\nThe files are in {folder}")
+    print(f"To label more rows in your browser, run:\n{quoted(map(str, serve))}")
 
 
 def test(environment):

@@ -1,6 +1,8 @@
+import struct
+
 import numpy as np
 import pytest
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps
 
 from semikernel.io.images import read_image
 
@@ -44,6 +46,35 @@ def test_rotation_is_applied(tmp_path, suffix):
     np.testing.assert_allclose(
         read_image(tmp_path / f"a.{suffix}")[8, 8::16], COLORS[8, 8::16], atol=6
     )
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+@pytest.mark.parametrize("orientation", range(10))
+def test_every_orientation_is_read_as_pillow_shows_it(tmp_path, orientation, suffix):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    noise = np.random.default_rng(0).integers(0, 256, (4, 6, 3), np.uint8)
+    Image.fromarray(noise).save(path := tmp_path / f"a.{suffix}", exif=exif)
+    with Image.open(path) as image:
+        np.testing.assert_array_equal(read_image(path), ImageOps.exif_transpose(image))
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_malformed_exif_does_not_stop_the_reading(tmp_path, suffix):
+    def shape(exif):
+        PICTURE.save(tmp_path / f"a.{suffix}", exif=b"Exif\0\0" + exif)
+        return read_image(tmp_path / f"a.{suffix}").shape[:2]
+
+    orientation = struct.pack("<HHII", ExifTags.Base.Orientation, 3, 1, 6)
+    text_for_a_number = struct.pack("<HHI4s", ExifTags.Base.XResolution, 2, 4, b"abc")
+    exif = b"II*\0" + struct.pack("<IH", 8, 2) + orientation + text_for_a_number + bytes(4)
+    assert shape(exif) == (48, 32)
+    assert shape(b"no tags at all") == (32, 48)
+    random = np.random.default_rng(0)
+    for position in range(len(exif)):
+        assert sorted(shape(exif[:position])) == [32, 48]
+        assert sorted(shape(exif[:position] + random.bytes(1) + exif[position + 1 :])) == [32, 48]
 
 
 def test_a_jpeg_can_be_decoded_small(tmp_path):

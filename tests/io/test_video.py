@@ -19,16 +19,19 @@ def test_a_video_of_odd_size_comes_back(tmp_path):
     assert frame_rate(tmp_path / "a.mp4") == Fraction(30000, 1001)
 
 
-def test_a_phone_video_is_turned_upright(tmp_path):
+@pytest.mark.parametrize("degrees", [0, 90, 180, -90])
+@pytest.mark.parametrize("flip", [None, "hflip", "vflip"])
+def test_a_phone_video_is_turned_and_mirrored_as_players_show_it(tmp_path, degrees, flip):
     stored = np.zeros((32, 64, 3), np.uint8)
-    stored[:, :16] = 255
+    stored[:16, :16] = 255
     with av.open(tmp_path / "a.mov", "w") as container:
         stream = container.add_stream("mpeg4", 24, width=64, height=32)
-        stream.set_display_rotation(-90)  # players turn it clockwise
+        stream.set_display_rotation(degrees, hflip=flip == "hflip", vflip=flip == "vflip")
         container.mux(stream.encode(av.VideoFrame.from_ndarray(stored, "rgb24")) + stream.encode())
     (frame,) = read_frames(tmp_path / "a.mov")
-    assert frame.shape == (64, 32, 3)
-    assert frame[:12].min() > 200 > 50 > frame[20:].max()
+    turned = np.rot90(stored, degrees // 90)
+    expected = np.flip(turned, {None: (), "hflip": 1, "vflip": 0}[flip])
+    np.testing.assert_array_equal(frame > 128, expected > 128)
 
 
 def test_an_animated_gif_is_a_video(tmp_path):

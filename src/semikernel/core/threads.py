@@ -32,7 +32,9 @@ def n_workers() -> int:
     """As many threads as BLAS may use now, so `threadpool_limits` and OMP_NUM_THREADS apply."""
     if getattr(_this_thread, "is_worker", False):
         return 1
-    limits = (library.num_threads for library in _libraries("blas").lib_controllers)
+    # Apple's Accelerate cannot be asked. The OpenMP of scikit-learn heeds the same limits.
+    libraries = _libraries("blas").lib_controllers or _libraries("openmp").lib_controllers
+    limits = (library.num_threads for library in libraries)
     return max(min(limits, default=0) or cpu_count(), getattr(_this_thread, "spare", 1))
 
 
@@ -80,14 +82,18 @@ def _pool(n_tasks: int) -> Iterator[tuple[ThreadPoolExecutor | None, int]]:
             yield None, 1
             return
         pool = ThreadPoolExecutor(workers, initializer=_become_worker)
+        # On Windows the workers' OpenMP limit holds for the whole process, and outlasts them.
+        openmp = _libraries("openmp").limit(limits=None)
         try:
             _this_thread.spare = 1
             yield pool, workers
+            pool.shutdown()  # the tasks are done, but a late worker may yet set that limit
         finally:
             _this_thread.spare = spare
             pool.shutdown(wait=False, cancel_futures=True)
+            openmp.restore_original_limits()
 
 
 def _become_worker() -> None:
     _this_thread.is_worker = True
-    _libraries("openmp").limit(limits=1)  # this limit belongs to the thread and ends with it
+    _libraries("openmp").limit(limits=1)

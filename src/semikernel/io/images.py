@@ -11,13 +11,23 @@ from semikernel.core.pixels import to_rgb
 from semikernel.core.types import Array
 
 with needs_extra("vision"):
-    from PIL import Image, ImageOps, UnidentifiedImageError
+    from PIL import ExifTags, Image, UnidentifiedImageError
 
 # Pillow opens more, but some of that, such as PostScript, runs other programs.
 FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "BMP", "GIF", "AVIF", "PPM", "JPEG2000")
 SUFFIXES = frozenset(
     ".avif .bmp .gif .jfif .jp2 .jpeg .jpg .pbm .pgm .png .ppm .tif .tiff .webp".split()  # noqa: SIM905
 )
+#: What turns a picture upright, by its EXIF orientation.
+TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 def read_image(path: str | os.PathLike[str], at_least: int | None = None) -> Array:
@@ -37,7 +47,6 @@ def read_pixels(path: str | os.PathLike[str], at_least: int | None = None) -> Ar
             if at_least:
                 image.draft("RGB", (at_least, at_least))
             image.load()
-            ImageOps.exif_transpose(image, in_place=True)
         except UnidentifiedImageError:
             raise InputError(
                 f"{path} is not an image in a known format. Save it as PNG, JPEG or TIFF."
@@ -46,10 +55,20 @@ def read_pixels(path: str | os.PathLike[str], at_least: int | None = None) -> Ar
             raise InputError(f"{path} has too many pixels. Save a smaller copy.") from None
         except (OSError, SyntaxError, ValueError) as error:
             raise InputError(f"{path} is damaged ({error}). Save or copy it again.") from error
+    image = _upright(image)
     if image.mode.startswith(("I", "F")):
         return np.asarray(image)
     mode = "RGBA" if image.has_transparency_data else "L" if image.mode in ("1", "L") else "RGB"
     return np.asarray(image if image.mode == mode else image.convert(mode))
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """Unlike `ImageOps.exif_transpose`, this needs no tag but the orientation to be sound."""
+    try:
+        turn = TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:  # the errors of Pillow's tag parser have no narrower base
+        return image  # as viewers show it
+    return image if turn is None else image.transpose(turn)
 
 
 def write_png(path: Path, pixels: Array, palette: Array | None = None) -> None:

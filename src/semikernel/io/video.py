@@ -86,11 +86,26 @@ def _folder_frames(folder: Path) -> Iterator[Array]:
 
 def _video_frames(path: Path) -> Iterator[Array]:
     with _open_video(path) as video:
-        frame = None
+        matrix = None
         for frame in video.decode(video=0):
-            yield np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
-        if frame is None:
+            matrix = matrix or _display_matrix(frame)
+            yield _as_shown(frame.to_ndarray(format="rgb24"), matrix)
+        if matrix is None:
             raise InputError(f"{path} has no frames.")
+
+
+def _display_matrix(frame: "av.VideoFrame") -> list[list[int]]:
+    """[[a, b], [c, d]]: players show the stored pixel (x, y) at (a·x + c·y, b·x + d·y)."""
+    if (stored := frame.side_data.get("DISPLAYMATRIX")) is None:
+        return [[1, 0], [0, 1]]
+    return np.frombuffer(bytes(stored), np.int32).reshape(3, 3)[:2, :2].tolist()
+
+
+def _as_shown(pixels: Array, display_matrix: list[list[int]]) -> Array:
+    (a, b), (c, d) = display_matrix
+    if abs(b) > abs(a):
+        pixels, a, d = pixels.swapaxes(0, 1), c, b
+    return pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1]
 
 
 @contextmanager
