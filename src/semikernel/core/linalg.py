@@ -69,3 +69,10 @@ def unit_rows(X: Array) -> Array:
     """Scale each row to length 1; zero rows stay zero."""
     norms = np.sqrt(squared_norms(X))
     return X / np.where(norms > 0, norms, 1)[:, None]
+
+
+def inverse_definite(gram: Array, ridge: float) -> Array:
+    """(gram + ridge·I)⁻¹ in float64, for a ridge that outweighs the rounding in `gram`."""
+    system = gram + ridge * np.eye(len(gram))
+    lower = lapack.dpotri(lapack.dpotrf(system, lower=True)[0], lower=True)[0]
+    return lower + np.tril(lower, -1).T

@@ -13,11 +13,13 @@ from semikernel.kernels.neighborhood import Neighborhood
 from semikernel.kernels.polynomial import Polynomial
 from semikernel.kernels.precomputed import Precomputed
 from semikernel.kernels.rbf import RBF
+from semikernel.kernels.relevance import Additive, Weighted
 from semikernel.kernels.spectral import Spectral
 from semikernel.kernels.transformed import Transformed
 
 __all__ = [
     "RBF",
+    "Additive",
     "BaggedCluster",
     "ChiSquared",
     "Custom",
@@ -33,6 +35,7 @@ __all__ = [
     "Spectral",
     "Sum",
     "Transformed",
+    "Weighted",
     "center",
     "distance_to_kernel",
     "kernel_to_distance",

@@ -31,9 +31,13 @@ class Composite(Kernel):
     def is_nonnegative(self) -> bool:
         return all(part.is_nonnegative for part in self.parts)
 
+    @property
+    def learns_from_labels(self) -> bool:
+        return any(part.learns_from_labels for part in self._given_parts())
+
     def fit(self, X: Rows, y: Any = None) -> Self:
         X = record_columns(self, X)
-        self.parts_ = [clone(part).fit(X) for part in self._given_parts()]
+        self.parts_ = [clone(part).fit(X, y) for part in self._given_parts()]
         return self
 
     def embed(self, X: Rows) -> Rows:

@@ -58,7 +58,7 @@ class BaggedCluster(Composite):
 
     def fit(self, X: Rows, y: Any = None) -> Self:
         self._fit_clusters(X)
-        return super().fit(X)
+        return super().fit(X, y)
 
     def fit_embed(self, X: Rows) -> Rows:
         self._fit_clusters(X)

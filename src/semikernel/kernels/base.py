@@ -38,12 +38,17 @@ class Kernel(Storable):
     __array_ufunc__ = None  # a NumPy scalar on the left then defers to __rmul__
 
     @property
+    def learns_from_labels(self) -> bool:
+        """Whether `fit` reads `y`. Learners then pass it their labels."""
+        return False
+
+    @property
     def is_nonnegative(self) -> bool:
         """Whether k(x, z) ≥ 0 for all rows, as methods that use degrees require."""
         return False
 
     def fit(self, X: Rows, y: Any = None) -> Self:
-        """Learn from the rows of X. `y` is ignored."""
+        """Learn from the rows of X. `y` is ignored unless the kernel `learns_from_labels`."""
         check_rows(self, X, reset=True)
         return self
 
@@ -58,7 +63,7 @@ class Kernel(Storable):
     @available_if(lambda kernel: hasattr(kernel, "transform"))
     def fit_transform(self: Any, X: Rows, y: Any = None) -> Matrix:
         """`fit`, then the features of the same rows."""
-        return self.fit(X).transform(X)
+        return self.fit(X, y).transform(X)
 
     def block(self, A: Rows, B: Rows, dtype: DTypeLike = np.float64) -> Array:
         """The kernel between embedded rows, as a new array. float32 trades digits for speed."""
@@ -125,7 +130,7 @@ class FeatureKernel(Kernel):
 
     def fit_transform(self, X: Rows, y: Any = None) -> Matrix:
         """`fit`, then the features of the same rows."""
-        return self.fit_embed(X)
+        return self.fit(X, y).embed(X) if self.learns_from_labels else self.fit_embed(X)
 
     def block(self, A: Matrix, B: Matrix, dtype: DTypeLike = np.float64) -> Array:
         return inner_products(A, B).astype(dtype, copy=False)

@@ -38,7 +38,7 @@ class Transformed(Composite):
         return (self.kernel or RBF(),)
 
     def fit(self, X: Rows, y: Any = None) -> Self:
-        self.parts_ = [self._new_part().fit(self._fit_view(X))]
+        self.parts_ = [self._new_part().fit(self._fit_view(X), y)]
         return self
 
     def fit_embed(self, X: Rows) -> Rows:
