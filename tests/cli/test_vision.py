@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 from scenes import disk, iou, rolling_ball, still_life
 
+from semikernel import workflow
 from semikernel.io.video import read_frames, video_writer
 
 PAINTS = np.array([[0, 0, 0, 0], [255, 0, 255, 255], [0, 255, 255, 255], [0, 0, 255, 255]], "u1")
@@ -93,6 +94,24 @@ def test_track_takes_a_mask_and_marks_on_a_saved_frame(run, balls):
     last = labels("out/masks/00003.png")
     assert iou(last == 1, balls[-1]) > 0.85
     assert (last[:, 68:97] == 3).mean() > 0.9
+
+
+def test_python_gets_the_same_files_and_the_results(truth):
+    result = workflow.segment("photo.jpg", "marks.png")
+    assert (result.mask == truth).mean() > 0.95
+    np.testing.assert_array_equal(labels(result.written[0]), result.mask)
+    assert sum(segment["share"] for segment in result.segments) == pytest.approx(1)
+    with pytest.raises(ValueError, match="`overwrite=True`"):
+        workflow.segment("photo.jpg", n_segments=2)
+
+
+def test_python_tracks_a_file(balls):
+    assert workflow.save_frame("clip.mp4", 1) == Path("clip_frame1.png")
+    result = workflow.track("clip.mp4", "marks.png", "out")
+    assert (result.n_frames, result.background) == (4, 1)
+    assert iou(labels(result.written[0] / "00003.png") == 2, balls[-1]) > 0.85
+    with pytest.raises(ValueError, match="Frame 0 has two files"):
+        workflow.track("clip.mp4", "marks.png", mask={0: "marks.png"})
 
 
 def test_track_replaces_only_its_own_results(run, balls):

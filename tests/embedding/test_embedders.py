@@ -119,7 +119,7 @@ def test_a_saved_embedder_gives_the_same_vectors_and_never_downloads(tmp_path, m
     for copy in (sk.load(tmp_path / "embedder.skm"), pickle.loads(pickle.dumps(embedder))):
         np.testing.assert_array_equal(copy.transform(TEXTS[:2]), embedder.transform(TEXTS[:2]))
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
-    with pytest.raises(FileNotFoundError, match="pass --embed"):
+    with pytest.raises(FileNotFoundError, match="pass `embed=True`"):
         sk.load(tmp_path / "embedder.skm").transform(["something new"])
     assert not (tmp_path / "hub").exists()
 

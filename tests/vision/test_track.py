@@ -4,7 +4,7 @@ from scenes import BALL, LEAF, SKY, disk, iou, render, rolling_ball
 from scipy import ndimage
 
 from semikernel.vision import track
-from semikernel.vision.kalman import Kalman
+from semikernel.vision.kalman import KalmanFilter
 
 SHAPE = (60, 110)
 
@@ -91,7 +91,7 @@ def test_bad_input_is_explained():
 
 def test_kalman_filter_equals_conditioning_the_joint_gaussian():
     speed, acceleration, error, measured = 3.0, 0.4, 0.7, np.array([2.1, 3.8, 6.4, 7.9])
-    kalman = Kalman(np.zeros(1), np.array([speed]), np.array([acceleration]))
+    kalman = KalmanFilter(np.zeros(1), np.array([speed]), np.array([acceleration]))
     for value in measured:
         kalman.predict()
         kalman.correct(np.array([value]), np.array([error]))

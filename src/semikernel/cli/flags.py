@@ -12,6 +12,7 @@ _RENAMED = {
     "find_class": "--class",
     "n": "-n",
     "n_clusters": "--clusters",
+    "n_segments": "-k",
     "random_state": "--seed",
 }
 _SETTING = re.compile(r"`([a-z_]+)=([^`]*)`")

@@ -27,8 +27,8 @@ def locate(model: str, revision: str | None = None) -> Path:
         return _snapshot(model, revision, ["config.json"], is_local=True)
     except (OSError, ValueError):
         raise FileNotFoundError(
-            f"The pretrained model {model} is not on this computer. To download it, pass --embed "
-            "(in Python, call the embedder's download method)."
+            f"The pretrained model {model} is not on this computer. To download it, pass "
+            "`embed=True`, or call the embedder's download method."
         ) from None
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from semikernel.core.types import Array
 
 
-class Kalman:
+class KalmanFilter:
     """Positions that move at a nearly constant velocity, each on its own axis.
 
     `speed` and `acceleration` are standard deviations, a step: of the unknown first velocity,

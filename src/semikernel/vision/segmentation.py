@@ -17,6 +17,10 @@ from semikernel.vision.scaling import follow_edges, shrink, shrink_marks
 
 #: Regions are found on a copy of at most this many pixels.
 WORKING_PIXELS = 160_000
+#: MSS-KSC's weights of the unlabeled and the marked regions: marks all but bind.
+GAMMA1, GAMMA2 = 0.5, 100
+#: A correction reopens the regions whose kernel value with a disputed one is above this.
+REOPENED_SIMILARITY = 0.3
 
 
 @np.errstate(under="ignore")
@@ -85,7 +89,7 @@ def revise(image: Array, mask: Array, marks: Array, random_state: Seed) -> Array
     np.add.at(votes, (regions.map, np.searchsorted(labels, shrink_marks(mask, small.shape))), 1)
     believed, is_marked = votes.argmax(axis=1), regions.codes != UNLABELED
     is_disputed = is_marked & (regions.codes != believed)
-    is_open = regions.kernel[is_disputed].max(axis=0, initial=0) > 0.3
+    is_open = regions.kernel[is_disputed].max(axis=0, initial=0) > REOPENED_SIMILARITY
     codes = _spread(regions, np.where(is_open | is_marked, regions.codes, believed), random_state)
     is_changed = (codes != believed) & np.isin(codes, regions.codes[is_disputed])
     # The margin takes in what the mask and the regions draw slightly differently.
@@ -128,8 +132,8 @@ def _spread(regions: Regions, codes: Array, random_state: Seed) -> Array:
         return np.where(codes == UNLABELED, given[0], codes)
     model = MSSKSC(
         Precomputed(regions.kernel),
-        gamma1=0.5,
-        gamma2=100,
+        gamma1=GAMMA1,
+        gamma2=GAMMA2,
         approximation="exact",
         unlabeled=UNLABELED,
         random_state=random_state,
@@ -147,8 +151,8 @@ def _open_segments(regions: Regions, n_marked: int, n_further: int, random_state
         model = MSSKSCClustering(
             n_clusters,
             kernel,
-            gamma1=0.5,
-            gamma2=100,
+            gamma1=GAMMA1,
+            gamma2=GAMMA2,
             approximation="exact",
             unlabeled=UNLABELED,
             random_state=random_state,

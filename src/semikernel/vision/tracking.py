@@ -10,9 +10,9 @@ from sklearn.utils import check_random_state
 from semikernel.core.errors import InputError
 from semikernel.core.pixels import to_rgb, value_range
 from semikernel.core.types import Array, Seed
-from semikernel.vision.follower import Follower
 from semikernel.vision.inputs import check_marks, marked_labels, pixels_of
 from semikernel.vision.segmentation import revise, segment
+from semikernel.vision.tracker import ObjectTracker
 
 
 def track(
@@ -67,7 +67,7 @@ def _masks(
     kalman: bool,
     random: np.random.RandomState,
 ) -> Iterator[Array]:
-    followers: dict[int, Follower] = {}
+    trackers: dict[int, ObjectTracker] = {}
     for number, frame in enumerate(frames):
         given = check_marks(marks.pop(number), frame.shape) if number in marks else None
         if number == 0:
@@ -77,15 +77,15 @@ def _masks(
             background = find_background(mask, background)
             renewed = marked_labels(mask)
         else:
-            found = mask = _find_all(followers, frame, background)
+            found = mask = _find_all(trackers, frame, background)
             if given is not None:
                 mask = revise(frame, found, given, random)
             changed = mask != found
             renewed = np.union1d(found[changed], mask[changed])
         for label in set(renewed.tolist()) - {background}:
-            followers.pop(label, None)
+            trackers.pop(label, None)
             if (mask == label).any():
-                followers[label] = Follower(frame, mask == label, kalman, random)
+                trackers[label] = ObjectTracker(frame, mask == label, kalman, random)
         yield mask
     if 0 in marks:
         raise InputError("There are no frames.")
@@ -124,11 +124,11 @@ def find_background(mask: Array, chosen: int | None) -> int:
 
 
 @np.errstate(under="ignore")
-def _find_all(followers: dict[int, Follower], frame: Array, background: int | None) -> Array:
+def _find_all(trackers: dict[int, ObjectTracker], frame: Array, background: int | None) -> Array:
     """A pixel that several objects claim goes to the one with the highest score."""
     mask, best = np.full(frame.shape[:2], background, np.int32), np.zeros(frame.shape[:2])
-    for label, follower in followers.items():
-        if found := follower.find(frame):
+    for label, tracker in trackers.items():
+        if found := tracker.find(frame):
             box, scores = found
             mask[box][scores > best[box]] = label
             best[box] = np.maximum(best[box], scores)

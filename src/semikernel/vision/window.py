@@ -14,7 +14,14 @@ from semikernel.core.types import Array
 from semikernel.vision.regions import perceptual
 from semikernel.vision.scaling import shrink
 
+#: A window is shrunk to at most this many pixels.
 WINDOW_PIXELS = 12_000
+#: Two patches show one pattern if their lightness correlates above this.
+MIN_CORRELATION = 0.7
+#: The search for a pose halves its grid this often.
+N_REFINEMENTS = 6
+#: What a pose loses for lying far from the predicted one, against the share of pixels that match.
+PRIOR_WEIGHT = 0.01
 
 
 class Window:
@@ -64,7 +71,7 @@ class Window:
             return mean(first * second) - mean(first) * mean(second)
 
         spread = np.sqrt((covariance(own, own) + 1) * (covariance(other, other) + 1))
-        return (covariance(own, other) > 0.7 * spread).ravel()
+        return (covariance(own, other) > MIN_CORRELATION * spread).ravel()
 
     def align(
         self, looks: Array, offsets: Array, tolerance: float, pose: Array, doubt: Array
@@ -79,7 +86,7 @@ class Window:
         count = int(np.ceil(reach / (0.15 * size)))
         grid = np.array([*product(range(-count, count + 1), range(-count, count + 1), [0])])
         steps = np.array([reach / count, reach / count, 0.08])
-        for _ in range(6):
+        for _ in range(N_REFINEMENTS):
             poses = best + grid * steps
             places = poses[:, None, :2] + np.exp(poses[:, None, 2:]) * offsets
             misfits = np.square(self.pick(self.looks, places, np.inf) - looks).sum(axis=2)
@@ -87,6 +94,6 @@ class Window:
             # A plain object fits within itself at any smaller size, unless larger counts for more.
             fit = matches.mean(axis=1) * np.exp(poses[:, 2] - pose[2])
             surprise = np.log1p(np.square((poses - pose) / doubt).sum(axis=1))
-            best = poses[np.argmax(fit - 0.01 * surprise)]
+            best = poses[np.argmax(fit - PRIOR_WEIGHT * surprise)]
             grid, steps = np.array([*product([-1, 0, 1], repeat=3)]), steps / 2
         return best

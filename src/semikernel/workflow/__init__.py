@@ -13,7 +13,9 @@ _EXPORTS = {
     "labels": ["Labels"],
     "loop": ["LabelingLoop"],
     "predicting": ["Predicted", "predict"],
+    "segmenting": ["Segmented", "segment"],
     "store": ["LabelStore", "default_store"],
+    "tracking": ["Tracked", "save_frame", "track"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 

@@ -12,7 +12,7 @@ from semikernel.core.rows import sample_indices
 from semikernel.core.types import Array
 from semikernel.kernels import RBF
 from semikernel.spectral import MSSKSC
-from semikernel.vision.kalman import Kalman
+from semikernel.vision.kalman import KalmanFilter
 from semikernel.vision.regions import contrast
 from semikernel.vision.scaling import follow_edges, shrink
 from semikernel.vision.window import WINDOW_PIXELS, Window
@@ -21,6 +21,15 @@ from semikernel.vision.window import WINDOW_PIXELS, Window
 N_EXAMPLES, N_VIEWS = 600, 3
 #: Room around the object, in units of its size.
 MARGIN = 0.4
+#: Standard deviations of the unknown first velocity and of its change a frame: in row and column,
+#: as shares of the object's size, and in log size. Tuned on the benchmark's video.
+FIRST_SPEED, ACCELERATION = (0.5, 0.5, 0.02), (0.03, 0.03, 0.005)
+#: With less than this share of its area in view, an object is hidden.
+MIN_VISIBLE_SHARE = 0.05
+#: The error of a measured pose, in the same units: in full view, and what hiding all would add.
+POSE_ERROR, HIDDEN_POSE_ERROR = 0.02, 2
+#: A patch under this share of the largest one's area is noise.
+SPECK_SHARE = 0.1
 
 
 class Examples(NamedTuple):
@@ -31,7 +40,7 @@ class Examples(NamedTuple):
     codes: Array
 
 
-class Follower:
+class ObjectTracker:
     """An object whose remembered pixels move with its pose, as the labels for the next frame.
 
     With `moves` false they stay where they were seen.
@@ -42,7 +51,7 @@ class Follower:
         places = np.argwhere(mask) + 0.5
         size = np.sqrt(len(places))
         pose, scales = np.append(places.mean(axis=0), np.log(size)), np.array([size, size, 1])
-        self._filter = Kalman(pose, scales * [0.5, 0.5, 0.02], scales * [0.03, 0.03, 0.005])
+        self._filter = KalmanFilter(pose, scales * FIRST_SPEED, scales * ACCELERATION)
         self._corners = _corners((places - pose[:2]) / size)
         window = Window(frame, pose, self._corners)
         self._tolerance = max(contrast(window.looks[:, :3]), 0.1) / 2
@@ -60,12 +69,13 @@ class Follower:
         scores = self._scores(window, pose, _join(known, self._relit(window, pose)))
         inside = _without_specks(scores > 0)
         visible = window.area(inside) / np.exp(2 * pose[2])
-        if visible < 0.05:
+        if visible < MIN_VISIBLE_SHARE:
             self._filter.state[2, 1] = 0  # what is hidden keeps its size
             return None
         if self._moves:
             # The less there is to see, the less the measurement counts.
-            error, size = 0.02 + 2 * max(1 - visible, 0) ** 2, np.exp(pose[2])
+            error = POSE_ERROR + HIDDEN_POSE_ERROR * max(1 - visible, 0) ** 2
+            size = np.exp(pose[2])
             self._filter.correct(pose, error * np.array([size, size, 1]))
         self._last = window, inside, pose
         self._recent.append(self._examples(*self._last))
@@ -149,4 +159,4 @@ def _corners(offsets: Array) -> Array:
 def _without_specks(mask: Array) -> Array:
     parts = ndimage.label(mask)[0]
     areas = np.bincount(parts.ravel(), mask.ravel())
-    return mask & (areas >= 0.1 * areas.max())[parts]
+    return mask & (areas >= SPECK_SHARE * areas.max())[parts]

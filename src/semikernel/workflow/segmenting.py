@@ -1,0 +1,75 @@
+"""Cutting an image file into segments."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from semikernel import vision
+from semikernel.core.errors import InputError
+from semikernel.core.progress import step
+from semikernel.core.types import Array
+from semikernel.io.atomic import atomic_path
+from semikernel.io.images import read_image, write_png
+from semikernel.io.marks import Paints
+from semikernel.workflow.outputs import File, check_outputs
+
+
+@dataclass(frozen=True)
+class Segmented:
+    """`mask` has each pixel's label; `segments` has each label's color and share of the pixels."""
+
+    mask: Array
+    segments: list[dict[str, Any]]
+    written: list[Path]
+
+
+def segment(
+    image: File,
+    marks: File | None = None,
+    output: File | None = None,
+    *,
+    n_segments: int | None = None,
+    overlay: File | None = None,
+    overwrite: bool = False,
+    random_state: int = 0,
+) -> Segmented:
+    """Write an image's mask and a tinted copy of it, as `semikernel segment` does."""
+    if marks is None and n_segments is None:
+        raise InputError('Give `marks="MARKS.png"`, or `n_segments=` with their number, or both.')
+    mask_path = png_output(output, image, "mask", overwrite)
+    overlay_path = png_output(overlay, output or image, "overlay", overwrite)
+    check_outputs([mask_path, overlay_path], [image, marks], overwrite)
+    paints = Paints()
+    with step("Segmenting"):
+        pixels = read_image(image)
+        strokes = paints.read_marks(Path(marks), pixels) if marks else None
+        mask = vision.segment(pixels, strokes, n_segments=n_segments, random_state=random_state)
+        if mask.max() >= len(paints.palette):
+            raise InputError("The labels would pass 255. Ask for fewer segments.")
+        with atomic_path(mask_path) as first, atomic_path(overlay_path) as second:
+            write_png(first, mask, paints.palette)
+            write_png(second, vision.overlay(pixels, mask, paints.palette))
+    segments = describe_segments(np.bincount(mask.ravel()), paints.palette)
+    return Segmented(mask, segments, [mask_path, overlay_path])
+
+
+def describe_segments(areas: Array, palette: Array) -> list[dict[str, Any]]:
+    """The color of each label that occurs, and its share of the pixels."""
+    total = int(areas.sum())
+    return [
+        {"label": label, "color": f"#{palette[label].tobytes().hex()}", "share": area / total}
+        for label, area in enumerate(areas.tolist())
+        if area
+    ]
+
+
+def png_output(named: File | None, beside: File, ending: str, overwrite: bool) -> Path:
+    """The picture to write: `named`, or else a new file such as photo_mask.png."""
+    path = Path(named or Path(beside).parent / f"{Path(beside).stem}_{ending}.png")
+    if path.suffix.lower() != ".png":
+        raise InputError(f"Pictures are written as PNG, so {path} must end in .png.")
+    if named is None and path.exists() and not overwrite:
+        raise InputError(f"{path} exists already. Name another output, or pass `overwrite=True`.")
+    return path
