@@ -52,7 +52,7 @@ def test_it_remembers_how_each_row_was_chosen():
     rows = [*searched, *audit[:0:-1], *given]
     loop.add_labels(rows, TRUTH[rows])
     labels = loop.labels
-    for origin, rows_of in dict(suggested=suggested, audit=audit, searched=searched).items():
+    for origin, rows_of in [("suggested", suggested), ("audit", audit), ("searched", searched)]:
         assert set(labels.origins[rows_of]) == {origin}
     assert set(labels.origins[given]) == {"given"}
     assert set(TRUTH[searched]) == {"bee"}
@@ -63,7 +63,8 @@ def test_it_remembers_how_each_row_was_chosen():
 
 def test_no_row_is_handed_out_twice_until_it_is_released():
     loop, _ = labeled_loop()
-    assert loop.suggest(5, remember=False).tolist() == (first := loop.suggest(5)).tolist()
+    preview, first = loop.suggest(5, remember=False), loop.suggest(5)
+    assert preview.tolist() == first.tolist()
     audit = loop.suggest(5, audit=True)
     assert len({*first, *audit, *loop.suggest(200)}) == len(X) - 9
     assert len(loop.suggest(5)) == 0

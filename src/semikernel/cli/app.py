@@ -5,17 +5,28 @@ import functools
 import inspect
 import signal
 import sys
+import traceback
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any, NoReturn
 
 import typer
 
 from semikernel import __version__
-from semikernel.cli.flags import with_flags
+from semikernel.cli.flags import flags_of, with_flags
 from semikernel.cli.summary import echo, show_notes
+from semikernel.core.errors import InputError
 from semikernel.core.progress import show_progress
 
 Command = Callable[..., None]
+
+#: The exit status of a bug, which sysexits.h calls an internal software error.
+BUG = 70
+_TRACEBACK = inspect.Parameter(
+    "traceback",
+    inspect.Parameter.KEYWORD_ONLY,
+    default=False,
+    annotation=Annotated[bool, typer.Option("--traceback", help="Show where an error arose.")],
+)
 
 
 def make_app(commands: Iterable[Command]) -> typer.Typer:
@@ -33,26 +44,39 @@ def make_app(commands: Iterable[Command]) -> typer.Typer:
 
 def run(app: typer.Typer, arguments: list[str] | None) -> NoReturn:
     arguments = sys.argv[1:] if arguments is None else arguments
+    program = typer.main.get_command(app)
+    spelled = functools.partial(with_flags, flags=flags_of(program))
     # Being told to stop unwinds like Ctrl-C does, so that temporary files are removed.
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with show_notes():
-            sys.exit(app(arguments or ["--help"], "semikernel", standalone_mode=False))
-    except typer.TyperException as error:
-        _fail(f"{error.format_message()} See --help.", error.exit_code)
-    except MemoryError:
-        _fail("Out of memory. Use fewer rows, or label --method mssksc, which works in chunks.")
-    except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
-    except (ValueError, ModuleNotFoundError) as error:
-        _fail(str(error))
+        with show_notes(spelled):
+            sys.exit(program(arguments or ["--help"], "semikernel", standalone_mode=False))
+    except Exception as error:
+        if "--traceback" in arguments:
+            for line in traceback.format_exc().splitlines():
+                echo(line, error=True)
+        message, status = _explained(error)
+        echo(f"Error: {' '.join(spelled(message).split())}", error=True)
+        sys.exit(status)
     finally:
         signal.signal(signal.SIGTERM, previous)
 
 
-def _fail(message: str, status: int = 1) -> NoReturn:
-    echo(f"Error: {' '.join(with_flags(message).split())}", error=True)
-    sys.exit(status)
+def _explained(error: Exception) -> tuple[str, int]:
+    """What to tell the user about an error, and the exit status."""
+    match error:
+        case typer.TyperException():
+            return f"{error.format_message()} See --help.", error.exit_code
+        case MemoryError():
+            return "Out of memory. Use fewer rows, or label --method mssksc, which uses chunks.", 1
+        case OSError() if error.filename:
+            return f"{error.filename}: {error.strerror}.", 1
+        case InputError() | OSError() | ModuleNotFoundError():
+            return str(error), 1
+    return (
+        f"This is a bug in semikernel {__version__} ({type(error).__name__}: {error}). Please "
+        "report it, with what the same command prints with --traceback."
+    ), BUG
 
 
 def _show_version(wanted: bool) -> None:
@@ -82,6 +106,7 @@ def _with_option_groups(command: Command) -> Command:
 
     @functools.wraps(command)
     def with_groups(**options: Any) -> None:
+        del options[_TRACEBACK.name]  # `run` acts on it
         for name, group in groups.items():
             options[name] = group(
                 **{f.name: options.pop(f.name) for f in dataclasses.fields(group)}
@@ -89,7 +114,7 @@ def _with_option_groups(command: Command) -> Command:
         with show_progress():
             command(**options)
 
-    parameters = [p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in parameters]
+    parameters = [p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in [*parameters, _TRACEBACK]]
     with_groups.__annotations__ = {p.name: p.annotation for p in parameters}
     with_groups.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     return with_groups

@@ -3,6 +3,7 @@
 import ast
 import re
 import shlex
+from collections.abc import Container
 from typing import Any
 
 #: Settings whose flag has another name.
@@ -18,12 +19,23 @@ _RENAMED = {
 _SETTING = re.compile(r"`([a-z_]+)=([^`]*)`")
 
 
-def with_flags(message: str) -> str:
-    """
+def flags_of(program: Any) -> set[str]:
+    options = (option for command in program.commands.values() for option in command.params)
+    return {flag for option in options for flag in (*option.opts, *option.secondary_opts)}
+
+
+def with_flags(message: str, flags: Container[str] | None = None) -> str:
+    """`message` for the command line. A setting that none of `flags` stands for stays as it is.
+
     >>> with_flags('Pass `exact_labels=True`, `unlabeled=["-1", ""]` or `columns={"a": "text"}`.')
     "Pass --exact-labels, --unlabeled=-1 --unlabeled '' or --column a=text."
     """
-    return _SETTING.sub(lambda found: _flag(found[1], found[2]), message)
+
+    def spelled(found: re.Match[str]) -> str:
+        text = _flag(found[1], found[2])
+        return text if flags is None or re.split("[ =]", text)[0] in flags else found[0]
+
+    return _SETTING.sub(spelled, message)
 
 
 def _flag(name: str, code: str) -> str:

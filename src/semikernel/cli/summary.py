@@ -5,12 +5,10 @@ import re
 import sys
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-
-from semikernel.cli.flags import with_flags
 
 _notes: list[str] = []
 
@@ -24,11 +22,11 @@ def echo(line: str, error: bool = False) -> None:
 
 
 @contextmanager
-def show_notes() -> Iterator[None]:
+def show_notes(spelled: Callable[[str], str] = str) -> Iterator[None]:
     """Print each warning once, as a plain line, and keep it for the JSON summary."""
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
-        if (note := " ".join(with_flags(str(message)).split())) not in _notes:
+        if (note := " ".join(spelled(str(message)).split())) not in _notes:
             _notes.append(note)
             echo(f"Note: {note}", error=True)
 

@@ -16,14 +16,15 @@ from semikernel.io.tables import LabelReader, ReadOptions, Table, read_chunks
 from semikernel.io.tables.batches import content
 from semikernel.workflow.columns import column_kinds, without_annotations
 from semikernel.workflow.embedding import (
+    PATH,
     image_columns,
     image_paths,
     read_rows,
     unreadable_rows,
     with_embedders,
 )
+from semikernel.workflow.identity import Content
 from semikernel.workflow.label_files import LabelFiles
-from semikernel.workflow.logbook import Content
 from semikernel.workflow.outputs import File, several
 from semikernel.workflow.sample import Sample
 from semikernel.workflow.vectors import OwnVectors
@@ -154,8 +155,12 @@ class Dataset:
         raise InputError(f"{self.file} changed while it was being read. Run the command again.")
 
     def content(self, chunk: Table) -> Content:
-        """What batches and stores know the rows of `chunk` by."""
-        return content(chunk, self.target), chunk.row_numbers
+        """What a store knows the rows of `chunk` by. An image's path starts at its folder."""
+        cells = content(chunk, self.target)
+        if chunk.source.format == "folder":
+            inside = [Path(path).relative_to(self.file) for path in cells[PATH].to_pylist()]
+            cells = {PATH: pa.array([path.as_posix() for path in inside])}
+        return cells, chunk.row_numbers
 
     def _contents(self) -> Iterator[Content]:
         return (self.content(chunk) for _, chunk in self.chunks())

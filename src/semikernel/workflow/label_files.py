@@ -1,7 +1,7 @@
 """Labels from outside the table: batches, folders of batches, and stores."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,8 +16,9 @@ from semikernel.encoding.cells import Cells
 from semikernel.io.tables import LabelReader, ReadOptions, Table, read_table
 from semikernel.io.tables.batches import Batch, content
 from semikernel.io.tables.matching import ABSENT
+from semikernel.workflow.identity import Chunks
 from semikernel.workflow.labels import Labels, Ledger
-from semikernel.workflow.logbook import Content, Logbook
+from semikernel.workflow.logbook import Logbook
 from semikernel.workflow.outputs import File, several
 from semikernel.workflow.store import Entry, LabelStore, is_store
 
@@ -57,9 +58,7 @@ class LabelFiles:
         for batch in self.batches:
             batch.search(chunk, cells)
 
-    def merge(
-        self, cells: Cells, reader: LabelReader, chunks: Callable[[], Iterable[Content]]
-    ) -> tuple[Array, Labels]:
+    def merge(self, cells: Cells, reader: LabelReader, chunks: Chunks) -> tuple[Array, Labels]:
         """The labels in the table's own `cells`, and those with all others added.
 
         Batches have to agree with the table and each other. A store has the last word, since it

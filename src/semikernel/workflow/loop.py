@@ -21,8 +21,9 @@ from semikernel.core.types import Array, Rows, Seed
 from semikernel.evaluation import Assessment, assess
 from semikernel.workflow import arguments
 from semikernel.workflow.dataset import Dataset
+from semikernel.workflow.identity import content_of_rows
 from semikernel.workflow.labels import Labels
-from semikernel.workflow.logbook import Lock, Logbook, content_of_rows
+from semikernel.workflow.logbook import Lock, Logbook
 from semikernel.workflow.store import Entry, LabelStore
 
 

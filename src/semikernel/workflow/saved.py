@@ -37,10 +37,15 @@ class SavedModel:
         else:
             others = {target, *added_columns(frame.columns)}
             used = [name for name in frame if name not in others]
+        if len(used) != (width := getattr(self.model, "n_features_in_", len(used))):
+            raise InputError(
+                f"The model was fitted on {width:,} columns of numbers, but the table has "
+                f"{len(used):,}. Give just those columns, in their order."
+            )
         numbers = np.column_stack(
             [NumberColumn(name).parse(pa.array(frame[name])) for name in used]
         )
-        if (gaps := np.isnan(numbers).any(axis=0)).any():
+        if (gaps := ~np.isfinite(numbers).all(axis=0)).any():
             raise InputError(
                 f"Column {used[gaps.argmax()]!r} has empty cells, and this model was fitted on "
                 "plain numbers. Fill them in."

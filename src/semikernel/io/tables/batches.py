@@ -68,7 +68,9 @@ class Batch:
                 "sorted or changed since. Keep the columns that suggest wrote or, if no row has "
                 "moved, pass `same_order=True`."
             )
-        positions, is_a_guess = finder.positions(taken)
+        positions, is_a_guess = finder.at_number, False
+        if finder.columns:
+            positions, is_a_guess = finder.positions(taken)
         is_vouched_for = self.same_order and np.array_equal(positions, finder.at_number)
         if is_a_guess and not self._has_all_columns and not is_vouched_for:
             raise InputError(

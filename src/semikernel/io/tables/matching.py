@@ -92,7 +92,7 @@ class RowFinder:
         return positions, bool((counts > 1).any() and not is_proven)
 
     def _compare_at_numbers(self, chunk: Mapping[str, Cells], numbers: Array) -> None:
-        """A row is still known at its number after a spreadsheet rewrote formulas or dates."""
+        """A row is known at its number despite rewritten formulas or dates, and filled gaps."""
         mine = np.flatnonzero(np.isin(self.numbers, numbers))
         order = np.argsort(numbers, kind="stable")
         rows = order[np.searchsorted(numbers, self.numbers[mine], sorter=order)]
@@ -108,7 +108,7 @@ class RowFinder:
             own, other = _plain(values.cells.take(mine)), _plain(chunk[name].take(rows))
             differs = values.codes[mine] != values.codes_of(other)
             if rank:  # the most telling column has to agree
-                differs &= matches(own, DATE) == matches(other, DATE)
+                differs &= matches(other, ".") & (matches(own, DATE) == matches(other, DATE))
                 differs &= ~matches(own, _FORMULA) & ~matches(other, _FORMULA)
             self.differs_in[mine[differs]] = name
             mine, rows = mine[~differs], rows[~differs]
@@ -171,7 +171,8 @@ def _numbers(values: Cells) -> Array:
 def _days(values: Cells) -> Array:
     """What all spellings of a date share, to the minute and in either order; "" for no date."""
     keys = np.full(len(values), "", object)
-    is_date = matches(values, DATE)
+    if not (is_date := matches(values, DATE)).any():
+        return keys
     text = pd.Series(values.filter(is_date).to_pylist(), dtype=object).str.upper()
     dates = pd.to_datetime(text, format="mixed", errors="coerce", utc=True)
     keys[is_date] = [

@@ -1,0 +1,95 @@
+"""What a store knows a row by, and where its rows stand in a table."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+import scipy.sparse as sp
+
+from semikernel.core.errors import InputError
+from semikernel.core.types import Array, Rows
+from semikernel.encoding.cells import Cells, to_numbers, to_text
+from semikernel.encoding.frames import columns_like, is_table, listing
+from semikernel.io.tables.batches import content_of
+from semikernel.io.tables.matching import ABSENT, RowFinder
+from semikernel.workflow.store import StoredRow
+
+#: Some rows' cells by column, and their rising numbers.
+Content = tuple[Mapping[str, Cells], Array]
+#: Goes through a table from its start.
+Chunks = Callable[[], Iterable[Content]]
+
+
+def content_of_rows(X: Rows) -> Content:
+    """A frame's cells, or a digest of each row of numbers that no layout or precision changes."""
+    if is_table(X):
+        cells = content_of(X)
+        return cells, np.arange(len(X))
+    if sp.issparse(X):
+        matrix = sp.csr_array(X, copy=True)
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
+        spans = map(slice, matrix.indptr[:-1], matrix.indptr[1:])
+        digests = [_digest(matrix.indices[span], matrix.data[span]) for span in spans]
+    else:
+        digests = [_digest(np.flatnonzero(row), row[row != 0]) for row in np.asarray(X)]
+    return {"digest": pa.array(digests)}, np.arange(len(digests))
+
+
+def stored_rows(content: Content, positions: Sequence[int]) -> list[StoredRow]:
+    cells, numbers = content
+    rows = pa.array(positions, pa.int64())
+    texts = {name: to_text(column.take(rows)).to_pylist() for name, column in cells.items()}
+    return [
+        StoredRow(int(numbers[position]), {name: texts[name][at] for name in texts})
+        for at, position in enumerate(positions)
+    ]
+
+
+def find_stored(rows: list[StoredRow], chunks: Chunks, store: str) -> list[int]:
+    """The position of each of `rows`, or `ABSENT`."""
+    first = cells, numbers = next(rest := iter(chunks()))
+    at_numbers = np.searchsorted(numbers, [row.number for row in rows]).clip(max=len(numbers) - 1)
+    if stored_rows(first, at_numbers.tolist()) == rows:  # nothing has moved, as is usual
+        return at_numbers.tolist()
+    known = [name for name in rows[0].cells if all(name in row.cells for row in rows)]
+    names = {name: like[0] for name in known if len(like := columns_like(name, cells)) == 1}
+    positions, is_a_guess = _search(rows, names, chain([first], rest))
+    if (lost := [n for n in known if n not in names]) and (is_a_guess or len(lost) > len(names)):
+        raise InputError(
+            f"{store} knows its rows by {listing(lost)}, which this table lacks. Check that the "
+            "two belong together, and that no column was renamed."
+        )
+    if len(absent := np.flatnonzero(positions == ABSENT)):
+        # A column that just counts the rows may have been written anew after they moved.
+        steady = {name: own for name, own in names.items() if not _counts_up(cells[own])}
+        if 0 < len(steady) < len(names):
+            found, is_a_guess = _search([rows[row] for row in absent], steady, chunks())
+            is_free = ~np.isin(found, positions) & (not is_a_guess)
+            positions[absent[is_free]] = found[is_free]
+    return positions.tolist()
+
+
+def _search(
+    rows: list[StoredRow], names: Mapping[str, str], chunks: Iterable[Content]
+) -> tuple[Array, bool]:
+    """`names` has the table's name for each of the stored columns to compare."""
+    wanted = {
+        own: pa.array([row.cells[name] for row in rows], pa.large_string())
+        for name, own in names.items()
+    }
+    finder = RowFinder(wanted, np.array([row.number for row in rows], float))
+    for cells, numbers in chunks:
+        finder.search(cells, numbers)
+    return finder.positions({})
+
+
+def _counts_up(cells: Cells) -> bool:
+    return len(cells) > 1 and bool((np.diff(to_numbers(cells)) == 1).all())
+
+
+def _digest(columns: Array, values: Array) -> str:
+    content = columns.astype("<i4").tobytes() + values.astype("<f4").tobytes()
+    return f"#{hashlib.sha256(content).hexdigest()[:32]}"
