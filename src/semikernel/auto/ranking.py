@@ -1,0 +1,189 @@
+"""Scores that put the rows of one class first, from as little as one known member.
+
+Most rows are not of a rare class, so unlabeled rows can stand in for the other classes. Three
+learners that err in different ways are set against them: trees with the best splits, which pick
+out the one column that matters; trees with random splits; and kernel ridge regression.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn import config_context
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.preprocessing import normalize
+from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
+from sklearn.utils.extmath import randomized_svd
+
+from semikernel.core.blocks import map_blocks
+from semikernel.core.distances import total_variance
+from semikernel.core.linalg import solve_regularized, whitening
+from semikernel.core.rows import dense, sample_rows
+from semikernel.core.scaling import ColumnSummary, sparse_counts
+from semikernel.core.types import Array, Matrix
+from semikernel.encoding import ColumnGroup
+
+N_FOLDS = 5
+#: Trees of each kind in a fold.
+N_TREES = 12
+#: Unlabeled rows that set the scales, and that the members are set against.
+BACKGROUND_ROWS = 2500
+#: Labeled rows that a learner sees, of the class and of the others.
+MAX_LABELED = 1000
+#: Wider sparse rows are reduced to `N_COMPONENTS`, as all wide rows are for the kernel.
+MAX_SPARSE_COLUMNS, N_COMPONENTS = 1000, 100
+#: Columns that a tree tries at a split.
+MAX_TRIED = 50
+N_LANDMARKS = 250
+# The rest are tuned, on the development sets of benchmarks/finding.py.
+#: Unlabeled rows that a tree sees, for each member and at least.
+BACKGROUND_PER_MEMBER, MIN_BACKGROUND = 4, 30
+#: The weight in a tree of a row known to be of another class; an unlabeled row has 1.
+OTHER_WEIGHT = 8.0
+#: The depth of a tree with best splits, and the least share of the weight in a random one's leaf.
+MAX_DEPTH, MIN_LEAF_WEIGHT = 6, 0.01
+#: The weight in the ridge regression of a labeled row; all unlabeled rows together have 1.
+LABEL_WEIGHT = 0.03
+#: The ridge, as a share of the features' total variance.
+RIDGE = 0.003
+#: The length of a text's or vector's features; a number has a standard deviation of 1.
+TEXT_LENGTH = 3.0
+
+#: Maps prepared rows to scores, a column a fold.
+Scorer = Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class _Training:
+    """Prepared rows, labeled and unlabeled. `is_seen` has a mask of the labeled ones a fold."""
+
+    known: Array
+    is_member: Array
+    is_seen: Array
+    background: Array
+    random: np.random.Generator
+
+
+def class_scores(
+    X: Matrix, groups: Sequence[ColumnGroup] | None, members: Array, others: Array, seed: int
+) -> tuple[Array, Array]:
+    """Scores of shape (n, `N_FOLDS`), and for each row the fold that did not see its label.
+
+    `members` and `others` number the rows known to be of the class, and known not to be. The
+    fold is -1 for unlabeled rows, and for a lone member, which no fold can do without.
+    """
+    random = np.random.default_rng(seed)
+    members, others = random.permutation(members), random.permutation(others)
+    folds = np.full(X.shape[0], -1)
+    folds[np.concatenate([members, others])] = np.arange(len(members) + len(others)) % N_FOLDS
+    unlabeled = np.flatnonzero(folds < 0)
+    if len(members) == 1:
+        folds[members] = -1
+    background = X[random.permutation(sample_rows(unlabeled, BACKGROUND_ROWS, seed))]
+    members, others = members[:MAX_LABELED], others[:MAX_LABELED]
+    labeled = np.concatenate([members, others])
+    prepare = _preparation(sample_rows(X, BACKGROUND_ROWS, seed), groups)
+    known, background = prepare(X[labeled]), prepare(background)
+    is_member = np.arange(len(labeled)) < len(members)
+    is_seen = folds[labeled] != np.arange(N_FOLDS)[:, None]
+    training = _Training(known, is_member, is_seen, background, random)
+    scorers = [learner(training) for learner in (_best_trees, _random_trees, _kernel_ridge)]
+    spreads = [scorer(background).std() or 1 for scorer in scorers]
+
+    def score(rows: Matrix) -> Array:
+        rows = prepare(rows)
+        return sum(scorer(rows) / spread for scorer, spread in zip(scorers, spreads, strict=True))
+
+    return map_blocks(score, X, width=known.shape[1] + N_LANDMARKS), folds
+
+
+def _preparation(X: Matrix, groups: Sequence[ColumnGroup] | None) -> Callable[[Matrix], Array]:
+    """The map to dense rows of single precision, whose columns are comparable."""
+    columns = np.arange(X.shape[1])
+    if sp.issparse(X) and len(columns) > MAX_SPARSE_COLUMNS:
+        counts = sparse_counts(X, columns)
+        axes = _axes(normalize(counts(X)))
+        return lambda rows: np.ascontiguousarray(normalize(counts(rows)) @ axes, np.float32)
+    kinds = np.full(len(columns), "numbers", object)
+    for group in groups or ():
+        kinds[group.start : group.stop] = group.kind
+    is_text = ~np.isin(kinds, ["numbers", "categories"])
+    scale = ColumnSummary(X, columns, kinds == "categories").standardized()
+
+    def prepare(rows: Matrix) -> Array:
+        scaled = scale(rows)
+        scaled[:, is_text] = TEXT_LENGTH * dense(rows[:, is_text])
+        return np.ascontiguousarray(scaled, np.float32)
+
+    return prepare
+
+
+def _axes(X: Matrix) -> Array:
+    return randomized_svd(X, N_COMPONENTS, n_iter=2, random_state=0)[2].T
+
+
+def _best_trees(data: _Training) -> Scorer:
+    tried = min(data.known.shape[1] // 2 + 1, MAX_TRIED)
+    return _bagged(data, DecisionTreeClassifier, max_features=tried, max_depth=MAX_DEPTH)
+
+
+def _random_trees(data: _Training) -> Scorer:
+    tried = min(data.known.shape[1] * 4 // 5 + 1, MAX_TRIED)
+    return _bagged(
+        data, ExtraTreeClassifier, max_features=tried, min_weight_fraction_leaf=MIN_LEAF_WEIGHT
+    )
+
+
+def _bagged(data: _Training, kind: type[DecisionTreeClassifier], **settings: Any) -> Scorer:
+    """Trees that each set the members against another few unlabeled rows, in equal weight."""
+    known, is_member, background, random = data.known, data.is_member, data.background, data.random
+    state = np.random.RandomState(random.integers(2**31))
+
+    def grow(seen: Array) -> DecisionTreeClassifier:
+        n_members = is_member[seen].sum()
+        size = max(BACKGROUND_PER_MEMBER * n_members, MIN_BACKGROUND)
+        drawn = random.integers(len(background), size=size)
+        y = np.concatenate([is_member[seen], np.zeros(len(drawn), bool)])
+        weights = np.where(np.arange(len(y)) < seen.sum(), OTHER_WEIGHT, 1)
+        weights[y] = weights[~y].sum() / n_members
+        rows = np.vstack([known[seen], background[drawn]])
+        tree = kind(random_state=state, **settings)
+        return tree.fit(rows, y, sample_weight=weights, check_input=False)
+
+    with config_context(skip_parameter_validation=True):
+        forests = [[grow(seen) for _ in range(N_TREES)] for seen in data.is_seen]
+    return lambda rows: np.column_stack(
+        [sum(t.predict_proba(rows, check_input=False)[:, 1] for t in trees) for trees in forests]
+    )
+
+
+def _kernel_ridge(data: _Training) -> Scorer:
+    """Least squares on Nyström features: 1 for members, 0 for other and unlabeled rows."""
+    known, is_member, background = data.known, data.is_member, data.background
+    center = background.mean(axis=0)
+    is_wide = known.shape[1] > 2 * N_COMPONENTS
+    axes = _axes(background - center) if is_wide else np.eye(known.shape[1], dtype=np.float32)
+    landmarks = (background[:N_LANDMARKS] - center) @ axes
+    gamma = 0.5 / (total_variance(landmarks) or 1)
+
+    def similarities(rows: Array) -> Array:
+        return rbf_kernel((rows - center) @ axes, landmarks, gamma)
+
+    basis = whitening(rbf_kernel(landmarks.astype(float), gamma=gamma), cutoff=1e-6)
+    around = similarities(background) @ basis
+    mean = around.mean(axis=0)
+    around, features = around - mean, similarities(known) @ basis - mean
+    covariance = around.T @ around / len(around)
+    weights = basis @ np.column_stack(
+        [
+            solve_regularized(
+                covariance + LABEL_WEIGHT * features[seen].T @ features[seen],
+                features[seen & is_member].mean(axis=0),
+                RIDGE * (covariance.trace() or 1),
+            )
+            for seen in data.is_seen
+        ]
+    )
+    return lambda rows: similarities(rows) @ weights

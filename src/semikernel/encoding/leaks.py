@@ -1,0 +1,228 @@
+"""Columns that give the label away only on labeled rows, such as a labeler's comment.
+
+A leak is not told by how well it predicts, since an honest column may do so perfectly. It is told
+by its *marks*: values that labeled rows have and unlabeled rows lack. An honest column has marks
+too when every row of a class is labeled, so in doubt the other columns say whether rows like the
+marked ones are left.
+"""
+
+import warnings
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+from scipy.stats import hypergeom
+from sklearn.linear_model import Ridge
+from sklearn.metrics import adjusted_mutual_info_score, pairwise_distances
+from sklearn.model_selection import StratifiedKFold
+
+from semikernel.core.errors import InputError
+from semikernel.core.labels import UNLABELED
+from semikernel.core.origins import Origin
+from semikernel.core.rows import sample_rows, take
+from semikernel.core.types import Array
+from semikernel.encoding.cells import Cells, distinct, is_opaque, is_text, tidy
+from semikernel.encoding.frames import columns_like, is_table, listing, named_columns
+from semikernel.encoding.inference import LEAK
+from semikernel.encoding.model import ScaledTableEncoder
+
+#: Labeled rows, and unlabeled ones, that are looked at first. Only a suspect is read in full.
+SAMPLE_ROWS = 2000
+#: The chance, over all columns, that labels placed at random make one look like a leak.
+MAX_CHANCE = 0.001
+#: "Nearly all" of the rows.
+MOST = 0.9
+#: Standard errors by which the other columns must contradict a column that has stray marks.
+MIN_Z = 3
+
+
+def without_leaks(
+    X: Any, codes: Array, columns: Mapping[str, Any] | None = None, origins: Any = None
+) -> Mapping[str, Any] | None:
+    """The column types `columns`, with the leaks that they do not name set aside."""
+    names = find_leaks(X, codes, origins, trusted=columns or ())
+    if not names:
+        return columns
+    warnings.warn(
+        f"Set aside {listing(names)}: labeled rows have values there that unlabeled rows lack, "
+        "which gives the label away. To keep such a column, give it a type in `columns=`.",
+        stacklevel=2,
+    )
+    return dict.fromkeys(names, LEAK) | dict(columns or {})
+
+
+def find_leaks(
+    X: Any, codes: Array, origins: Any = None, trusted: Collection[Any] = ()
+) -> list[str]:
+    """The names of the columns of a data frame that were filled in along with the labels.
+
+    `codes` has each row's class number, or -1. `origins` says how the labeled rows were chosen.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> table = pd.DataFrame({"size": range(100), "note": ["fine", "broken"] * 3 + [None] * 94})
+    >>> find_leaks(table, np.array([0, 1] * 3 + [-1] * 94))
+    ['note']
+    """
+    is_labeled = codes != UNLABELED
+    if not is_table(X) or is_labeled.all() or not is_labeled.any():
+        return []
+    rows = np.concatenate(
+        [sample_rows(np.flatnonzero(part), SAMPLE_ROWS) for part in (is_labeled, ~is_labeled)]
+    )
+    sample = take(X, rows)
+    columns = named_columns(sample)
+    skipped = {name for given in trusted for name in columns_like(str(given), columns)}
+    suspects = [
+        name
+        for name, cells in columns.items()
+        if name not in skipped and any(_marks(cells, is_labeled[rows]))
+    ]
+    if not suspects or len(columns) == 1:
+        return []
+    is_sought = np.isin([] if origins is None else origins, [Origin.SUGGESTED, Origin.SEARCHED])
+    is_given = is_labeled if origins is None else is_labeled & ~is_sought
+    others = _OtherColumns(sample, codes[rows], rows, ignored=suspects)
+    whole, level = named_columns(X), MAX_CHANCE / len(columns)
+    return [
+        name
+        for name in suspects
+        if any(
+            _is_leak(marks, codes, is_given, others, level)
+            for marks in _marks(whole[name], is_labeled)
+        )
+    ]
+
+
+@dataclass(frozen=True)
+class _Marks:
+    """The rows whose value is one that unlabeled rows (nearly) lack.
+
+    `has_default` tells if those have one value instead, and `is_blank` if that is a gap. `n_loose`
+    more unlabeled rows have a value of their own, and so would be marked if they were labeled.
+    """
+
+    rows: Array
+    levels: Array
+    has_default: bool
+    is_blank: bool = False
+    n_loose: int = 0
+
+
+def _marks(cells: Cells, is_labeled: Array) -> Iterator[_Marks]:
+    """The ways in which a column's values set labeled rows apart, if there are any."""
+    if is_opaque(cells):
+        return
+    values, levels = distinct(cells)
+    if is_text(values):  # every spelling of a gap is one level
+        values, merged = distinct(tidy(values))
+        levels = merged[levels]
+    counts = np.bincount(levels[~is_labeled], minlength=len(values))
+    default, n_unlabeled = int(counts.argmax()), counts.sum()
+    n_strays, n_loose = n_unlabeled - counts[default], int(np.sum(counts == 1))
+    if n_strays <= (1 - MOST) * n_unlabeled:
+        if np.sum(levels[is_labeled] != default) > n_strays:
+            is_blank = pc.is_null(values[default], nan_is_null=True).as_py()
+            yield _Marks(levels != default, levels, has_default=True, is_blank=is_blank)
+    if n_strays and n_loose <= (1 - MOST) * n_unlabeled:
+        is_marked = counts[levels] == 0
+        if is_marked.sum() > 2 * n_loose + 2:
+            yield _Marks(is_marked, levels, has_default=False, n_loose=n_loose)
+
+
+def _is_leak(
+    marks: _Marks, codes: Array, is_given: Array, others: "_OtherColumns", level: float
+) -> bool:
+    is_labeled = codes != UNLABELED
+    n, n_labeled = len(codes), is_labeled.sum()
+    n_marked, n_strays = marks.rows[is_labeled].sum(), marks.rows[~is_labeled].sum()
+    chance = hypergeom.sf(n_marked - 1, n, n_marked + n_strays + marks.n_loose, n_labeled)
+    if chance > level and not (marks.is_blank and not n_strays and n_labeled <= n / 2):
+        return False
+    # If labels were chosen by class, the unlabeled rows are like those of some class.
+    sizes = np.bincount(codes[is_labeled])
+    shares = np.bincount(codes[is_labeled], marks.rows[is_labeled])[sizes > 0] / sizes[sizes > 0]
+    if len(shares) > 1 and shares.min() >= MOST:
+        if marks.has_default and (marks.is_blank or not n_strays):
+            return n_strays <= n_marked / 4 or _tells_class(marks, codes)
+        return _tells_class(marks, codes)
+    # A model that asks for rows can use up an honest value, so such rows count as unlabeled.
+    if marks.rows[is_given].sum() <= marks.rows[~is_given].sum():
+        return False
+    if marks.has_default and not marks.rows[~is_given].any():
+        return not others.are_used_up(marks.rows, n)
+    return others.contradict(marks.rows)
+
+
+def _tells_class(marks: _Marks, codes: Array) -> bool:
+    """Whether the marks all but spell the class, as a copy of the label does."""
+    rows = marks.rows & (codes != UNLABELED)
+    levels = marks.levels[rows]
+    if len(np.unique(levels)) > len(levels) / 2:
+        return False
+    return adjusted_mutual_info_score(codes[rows], levels, average_method="min") > 0.8
+
+
+class _OtherColumns:
+    """What the columns that are above suspicion say of a sample, the `rows` of the table."""
+
+    def __init__(self, sample: Any, codes: Array, rows: Array, ignored: list[str]) -> None:
+        self.sample, self.codes, self.rows, self.ignored = sample, codes, rows, ignored
+        self.is_labeled = codes != UNLABELED
+
+    @cached_property
+    def matrix(self) -> Array | None:
+        encoder = ScaledTableEncoder(dict.fromkeys(self.ignored, "ignore"))
+        try:
+            with warnings.catch_warnings(action="ignore"):  # the real fit will tell
+                return encoder.fit_transform(self.sample)
+        except InputError:
+            return None
+
+    def are_used_up(self, is_marked: Array, n: int) -> bool:
+        """Whether the marked rows form a group that has next to no unlabeled row."""
+        marked = sample_rows(np.flatnonzero(is_marked[self.rows]), 300)
+        if len(marked) < 3 or self.matrix is None:
+            return False
+        distances = pairwise_distances(self.matrix, self.matrix[marked])
+        distances[marked, np.arange(len(marked))] = np.inf
+        nearest = distances.min(axis=1)
+        # Half of the marked rows are this close to another, and so would half of their kind be.
+        is_alike = nearest <= np.median(nearest[marked])
+        n_alike = is_alike[~self.is_labeled].sum()
+        n_unlabeled, n_labeled = np.sum(~self.is_labeled), self.is_labeled.sum()
+        if n_unlabeled == SAMPLE_ROWS:
+            n_alike *= (n - n_labeled) / SAMPLE_ROWS
+        return n_alike < (1 - MOST) * is_marked.sum() * min(1, n_unlabeled / n_labeled)
+
+    def contradict(self, is_marked: Array) -> bool:
+        """Whether many of the unmarked, unlabeled rows look like the marked ones.
+
+        A linear score of the marks is learned on labeled rows. If the column is honest, unlabeled
+        rows without a mark score no higher than such rows of some class do.
+        """
+        is_marked = is_marked[self.rows]
+        marked, codes = is_marked[self.is_labeled], self.codes[self.is_labeled]
+        if min(marked.sum(), np.sum(~marked)) < 5 or self.matrix is None:
+            return False
+        known, rest = self.matrix[self.is_labeled], self.matrix[~self.is_labeled & ~is_marked]
+        scores, typical = np.zeros(len(known)), []
+        for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(known, marked):
+            model = Ridge(alpha=known.shape[1]).fit(known[train], marked[train])
+            scores[test] = model.predict(known[test])
+            typical.append(model.predict(rest).mean())
+        # A class that is mostly marked cannot be what the unmarked rows are.
+        groups = [
+            scores[~marked & (codes == code)]
+            for code in np.unique(codes)
+            if marked[codes == code].mean() < MOST
+        ]
+        spread = scores[~marked].std()
+        return bool(groups) and all(
+            np.mean(typical) > own.mean() + MIN_Z * spread * (1 / len(own) + 1 / len(rest)) ** 0.5
+            for own in groups
+        )
