@@ -51,3 +51,18 @@ class RiverForest:
 
     def predict(self, X):
         return np.array([self.forest.predict_one(dict(enumerate(row))) for row in X.tolist()])
+
+
+class RefittedTrees:
+    """scikit-learn's 100 extra trees, refitted on the last 200 labels whenever labels come."""
+
+    def __init__(self):
+        self.X, self.y = [], []
+
+    def partial_fit(self, X, y):
+        if (y >= 0).any():
+            self.X, self.y = [*self.X, *X[y >= 0]][-200:], [*self.y, *y[y >= 0]][-200:]
+            self.forest = ExtraTreesClassifier(random_state=0).fit(self.X, self.y)
+
+    def predict(self, X):
+        return self.forest.predict(X)

@@ -66,7 +66,7 @@ def test_a_killed_run_resumes_to_the_same_result(run):
         output.write("1.5,2")  # a row that the kill cut short
     assert 0 < run(f"stream {again} --json").json["skipped"] < 3000
     assert Path("out.csv").read_bytes() == Path("whole.csv").read_bytes()
-    assert (sk.load("m.skm").scorer_.alpha_ == sk.load("whole.skm").scorer_.alpha_).all()
+    assert (sk.load("m.skm").ridge_.alpha_ == sk.load("whole.skm").ridge_.alpha_).all()
 
 
 def test_a_pipe_is_answered_as_rows_come_and_saved_on_ctrl_c(tmp_path):

@@ -87,7 +87,7 @@ def test_updates_equal_the_dual_system_on_all_labels():
         model.partial_fit(X[rows], y[rows])
     kernel = RBF(gamma=0.05).fit(X)
     alpha = np.linalg.solve(np.eye(90) + 4 * kernel(X), 4 * np.eye(3)[y])
-    assert_allclose(model.scorer_(X + 1), kernel(X + 1, X) @ alpha, atol=1e-10)
+    assert_allclose(model.ridge_(X + 1), kernel(X + 1, X) @ alpha, atol=1e-10)
 
 
 def test_labels_and_classes_may_come_at_any_time():
@@ -105,7 +105,7 @@ def test_labels_and_classes_may_come_at_any_time():
 def test_a_new_cluster_opens_and_a_label_makes_it_a_class():
     X, y, partial = blobs(600)
     model = IncrementalMSSKSC().fit(X[y < 2][:100], y[y < 2][:100]).partial_fit(X[y < 2])
-    assert model.watch_.n_opened_ == 0
+    assert model.monitor_.n_opened_ == 0
     assert (model.new_cluster(X[y == 2]) == -1).all()
     model.partial_fit(X[:300]).partial_fit(X[y < 2])
     assert np.mean(model.new_cluster(X) == (y == 2)) > 0.98
@@ -137,6 +137,24 @@ def test_saving_and_going_on_equals_not_stopping_in_bounded_memory(tmp_path):
         assert_array_equal(resumed.new_cluster(X), model.new_cluster(X))
         sizes.append(path.stat().st_size)
     assert max(sizes[30:]) < 1.05 * max(sizes[:30])
+
+
+@pytest.mark.parametrize("wild", [9999, -3e7])
+@pytest.mark.parametrize("row", [0, 1, 50, 210, 215])
+def test_one_wild_value_does_no_harm(row, wild):
+    X, y, _ = blobs(900, spread=1.5)
+    shown = np.where((np.arange(900) < 3) | (np.arange(900) % 10 == 0), y, -1)
+    X[row, 0], model = wild, IncrementalMSSKSC()
+    for rows in np.split(np.arange(600), 6):
+        model.partial_fit(X[rows], shown[rows])
+        assert model.score(X[600:], y[600:]) > 0.97
+
+
+def test_noise_that_the_columns_share_is_looked_past():
+    random = np.random.default_rng(0)
+    y = random.integers(2, size=1100)
+    X = 4 * random.normal(size=(1100, 1)) + random.normal(np.outer(y, [1, -1, 0, 0, 0, 0]), 0.3)
+    assert IncrementalMSSKSC().fit(X[:100], y[:100]).score(X[100:], y[100:]) > 0.96
 
 
 def test_a_refused_batch_changes_nothing():

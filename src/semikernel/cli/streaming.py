@@ -72,7 +72,7 @@ class StreamLabeler:
                 f"{accuracy:.1%} on {self.n_tested:,} labels, each predicted before it was learned"
             )
             summary.add("Accuracy", line, accuracy=accuracy)
-        if n := self.model.watch_.n_opened_:
+        if n := self.model.monitor_.n_opened_:
             summary.add("Clusters", f"{n:,} opened so far, away from all classes", new_clusters=n)
 
     def _answers(self, X: Array) -> tuple[Array, Array | None] | None:

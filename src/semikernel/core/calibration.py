@@ -63,5 +63,6 @@ def probabilities(scores: Array, temperature: float, familiarity: Array | float 
 
     `familiarity` runs from 0 to 1, and has one value a row.
     """
-    slopes = np.reshape(familiarity, (-1, 1)) / temperature
-    return break_ties(softmax(slopes * scores, axis=1), scores)
+    slopes = np.asarray(familiarity / temperature)[..., None]
+    odds = np.exp(slopes * (scores - scores.max(axis=1, keepdims=True)))
+    return break_ties(odds / odds.sum(axis=1, keepdims=True), scores)

@@ -65,6 +65,15 @@ def solve_regularized(gram: Array, right: Array, ridge: float | Array) -> Array:
         return scipy.linalg.lstsq(system, right)[0]
 
 
+def inverse_cholesky(gram: Array, ridges: Array | float) -> Array:
+    """The lower triangular F with FᵀF = (gram + diag(ridges))⁻¹. It overwrites `gram`."""
+    gram.flat[:: len(gram) + 1] += ridges
+    upper, failed = lapack.dpotrf(gram.T, overwrite_a=True)
+    if failed:
+        raise np.linalg.LinAlgError("The matrix is singular to rounding.")
+    return lapack.dtrtri(upper, overwrite_c=True)[0].T
+
+
 def unit_rows(X: Array) -> Array:
     """Scale each row to length 1; zero rows stay zero."""
     norms = np.sqrt(squared_norms(X))

@@ -4,6 +4,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from semikernel.core.scaling import Scale
+from semikernel.core.types import Array
 from semikernel.io.schema import Fields, build
 
 
@@ -15,8 +19,24 @@ def _renamed(name: str, parameters: Fields, fitted: Fields, **new_names: str) ->
     return build(name, parameters, fitted)
 
 
+def _linear_scale(origin: Array, knee: Any, gain: Any) -> Scale:
+    ones = np.ones(len(origin))
+    return Scale(np.arange(len(ones)), origin, knee * ones, gain * ones, None, np.inf, True)
+
+
+def _relevance_kernel(parameters: Fields, fitted: Fields) -> Any:
+    scale = _linear_scale(fitted["center_"], 1, fitted["scale_"])
+    return build("spectral.DiscriminantKernel", parameters, {"scale_": scale, "whitening_": None})
+
+
 STEPS: dict[str, Callable[[Fields, Fields], Any]] = {
     "spectral.MSSKSC": partial(_renamed, "spectral.MSSKSC"),
+    "spectral.IncrementalMSSKSC": partial(
+        _renamed, "spectral.IncrementalMSSKSC", watch_="monitor_", scorer_="ridge_"
+    ),
+    "spectral.Watch": partial(build, "spectral.DriftMonitor"),
+    "spectral.Scorer": partial(build, "spectral.IncrementalRidge"),
+    "spectral.RelevanceKernel": _relevance_kernel,
     "adaptation.Confidence": partial(_renamed, "adaptation.Calibrator"),
     "adaptation.RSPKCCA": partial(_renamed, "adaptation.RSPKCCA", confidence_="calibrator_"),
 }

@@ -8,26 +8,38 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_scalar, gen_batches
 from sklearn.utils.validation import validate_data
 
+from semikernel.core.calibration import probabilities
 from semikernel.core.errors import InputError
 from semikernel.core.estimators import Classifier
-from semikernel.core.labels import UNLABELED, LabelEncoder, break_ties, one_hot
+from semikernel.core.labels import UNLABELED, LabelEncoder, one_hot
 from semikernel.core.rows import sample_rows
+from semikernel.core.scaling import ColumnSummary
 from semikernel.core.threads import serial_blas
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.kernels.base import Kernel, fresh_kernel
 from semikernel.spectral.mssksc import MSSKSC
+from semikernel.spectral.streams.drift import DriftMonitor
+from semikernel.spectral.streams.kernel import DiscriminantKernel
 from semikernel.spectral.streams.memory import Memory
-from semikernel.spectral.streams.scorer import RelevanceKernel, Scorer
-from semikernel.spectral.streams.watch import Watch
+from semikernel.spectral.streams.ridge import IncrementalRidge
 
 #: Unlabeled rows that a review looks at, and labels that may come between two reviews.
 RECENT_ROWS, REVIEW_LABELS = 100, 100
 #: With a smaller share of labeled rows, labels alone do not keep up with drift.
-SCARCE = 0.02
+SCARCE_SHARE = 0.02
+#: The share of labeled rows is a moving average over about this many rows, and the accuracy and
+#: the temperature are over about this many labels.
+SHARE_WINDOW, ACCURACY_WINDOW = 500, 20
 #: The accuracy from which the model may learn from its own labels, and what those weigh.
-TRUSTED, OWN_LABEL_WEIGHT = 0.9, 0.3
-#: Standard deviations by which the similarity to the representatives falls in a jump.
-JUMP = 1.5
+TRUSTED_ACCURACY, OWN_LABEL_WEIGHT = 0.9, 0.3
+#: Standard deviations by which the similarity to the representatives falls in a jump, and the
+#: rows that it takes to tell.
+JUMP_THRESHOLD, MIN_DRIFT_ROWS = 1.5, 10
+#: Unlabeled rows over which the first labels are spread. One becomes a representative if its
+#: probability has come this share of the way from even odds to 1.
+SPREAD_ROWS, CLEAR_LEAD = 1000, 0.2
+#: The temperature at the start, and its range, for scores on the scale of 0/1 codes.
+FIRST_TEMPERATURE, MIN_TEMPERATURE, MAX_TEMPERATURE = 1 / 5, 1 / 30, 1
 
 
 class IncrementalMSSKSC(Classifier):
@@ -42,7 +54,7 @@ class IncrementalMSSKSC(Classifier):
     ----------
     kernel
         A non-negative kernel, which is fitted once, to the first rows. The default adapts to the
-        stream: it standardizes the columns, and weighs them by how well they separate the classes.
+        stream: it standardizes the columns, and learns which directions separate the classes.
     gamma1
         Weight of the unlabeled rows that come with the first labels; None chooses it.
     gamma2
@@ -73,8 +85,8 @@ class IncrementalMSSKSC(Classifier):
     """
 
     _stored = (
-        *("memory_", "recent_", "watch_", "scorer_", "given_kernel_", "n_rows_seen_"),
-        *("accuracy_", "label_share_", "sharpness_", "new_rows_", "new_labels_"),
+        *("memory_", "recent_", "monitor_", "ridge_", "given_kernel_", "n_rows_seen_"),
+        *("accuracy_", "label_share_", "temperature_", "new_rows_", "new_labels_"),
     )
 
     def __init__(
@@ -117,8 +129,7 @@ class IncrementalMSSKSC(Classifier):
 
     def predict_proba(self, X: Rows) -> Array:
         """A softmax that is calibrated on the labels as they come. It is flat far from all."""
-        scores = self._class_scores(X)
-        return break_ties(_probabilities(scores, self.sharpness_), scores)
+        return _probabilities(self._class_scores(X), self.temperature_)
 
     def new_cluster(self, X: Rows) -> Array:
         """0 for a row within reach of a class, else the number of its new cluster, or -1 for none.
@@ -126,11 +137,11 @@ class IncrementalMSSKSC(Classifier):
         Numbers start at 1 and are never reused. A cluster ends when one of its rows is labeled.
         """
         self._require_labels()
-        return self.watch_.cluster_numbers(self._checked(X), self.memory_)
+        return self.monitor_.cluster_numbers(self._checked(X), self.memory_)
 
     def _class_scores(self, X: Rows) -> Array:
         self._require_labels()
-        return self.scorer_(self._checked(X))
+        return self.ridge_(self._checked(X))
 
     def _require_labels(self) -> None:
         if not self.__sklearn_is_fitted__():
@@ -146,10 +157,10 @@ class IncrementalMSSKSC(Classifier):
         self.given_kernel_ = self.kernel and fresh_kernel(self.kernel, self.kernel).fit(X)
         if self.given_kernel_ and not self.given_kernel_.is_nonnegative:
             raise InputError(f"{self.kernel!r} can be negative. Use a kernel such as RBF().")
-        self.memory_, self.watch_ = Memory().clear(X.shape[1]), Watch().clear(X.shape[1])
+        self.memory_, self.monitor_ = Memory().clear(X.shape[1]), DriftMonitor().clear(X.shape[1])
         self.recent_ = X[:0].copy()
         self.n_rows_seen_ = self.new_rows_ = self.new_labels_ = 0
-        self.accuracy_, self.label_share_, self.sharpness_ = 0.0, SCARCE, 5.0
+        self.accuracy_, self.label_share_, self.temperature_ = 0.0, SCARCE_SHARE, FIRST_TEMPERATURE
         return X
 
     def _checked(self, X: Rows) -> Array:
@@ -175,10 +186,10 @@ class IncrementalMSSKSC(Classifier):
     @serial_blas()
     def _learn(self, X: Array, codes: Array) -> None:
         is_labeled = codes != UNLABELED
-        is_first = is_labeled.any() and (not self.memory_.size or self.scorer_.alpha_.shape[1] < 2)
+        is_first = is_labeled.any() and (not self.memory_.size or self.ridge_.alpha_.shape[1] < 2)
         if is_first and len(self.classes_) > 1:
             self._begin(X, codes)
-        elif len(X) > RECENT_ROWS and is_labeled.mean() < SCARCE:
+        elif len(X) > RECENT_ROWS and is_labeled.mean() < SCARCE_SHARE:
             for span in gen_batches(len(X), RECENT_ROWS):  # drift is followed in small steps
                 self._advance(X[span], codes[span])
         else:
@@ -189,100 +200,117 @@ class IncrementalMSSKSC(Classifier):
         """Take the batch that brings the second class, and spread its labels with MSS-KSC."""
         memory, is_labeled = self.memory_, codes != UNLABELED
         memory.add(X[is_labeled], codes[is_labeled], is_given=True)
-        unlabeled = sample_rows(np.r_[self.recent_, X[~is_labeled]], 1000, self.random_state)
+        unlabeled = sample_rows(np.r_[self.recent_, X[~is_labeled]], SPREAD_ROWS, self.random_state)
         self.recent_ = sample_rows(unlabeled, RECENT_ROWS, self.random_state)
         memory.trim(self.n_representatives)
-        self.watch_.measure(memory, unlabeled)
+        columns = self.monitor_.measure(memory, unlabeled)
         if len(unlabeled) and memory.size < self.n_representatives:
             rows = np.r_[memory.rows_, unlabeled]
-            rows = rows if self.kernel else (rows - self.watch_.center_) / self.watch_.spreads_
+            rows = rows if self.kernel else columns.z_scores()(rows)
             first = MSSKSC(self.kernel, gamma1=self.gamma1, random_state=self.random_state)
             first.fit(rows, np.r_[memory.groups_, np.full(len(unlabeled), np.nan)])
-            probabilities = first.predict_proba(rows[memory.size :])
-            is_clear = probabilities.max(axis=1) > 0.2 + 0.8 / len(first.classes_)
-            clear = unlabeled[is_clear], first.classes_[probabilities[is_clear].argmax(axis=1)]
+            odds = first.predict_proba(rows[memory.size :])
+            is_clear = odds.max(axis=1) > CLEAR_LEAD + (1 - CLEAR_LEAD) / len(first.classes_)
+            clear = unlabeled[is_clear], first.classes_[odds[is_clear].argmax(axis=1)]
             rows, groups = sample_rows(
                 clear, self.n_representatives - memory.size, self.random_state
             )
             memory.add(rows, groups.astype(int))
             memory.renew(np.flatnonzero(memory.is_given_))
-        self._solve()
+        self._solve(self.monitor_.measure(memory, self.recent_))
         self._review(must_solve=False)
-        neighbors = np.argsort(-self.scorer_.similarities())[:, : min(5, memory.size - 1)]
+        neighbors = np.argsort(-self.ridge_.similarities())[:, : min(5, memory.size - 1)]
         self.accuracy_ = float(np.mean(memory.groups_[neighbors] == memory.groups_[:, None]))
 
     def _advance(self, X: Array, codes: Array) -> None:
         is_labeled = codes != UNLABELED
         rows, codes = X[is_labeled], codes[is_labeled]
         self.recent_ = np.concatenate([self.recent_, X[~is_labeled][-RECENT_ROWS:]])[-RECENT_ROWS:]
-        self.label_share_ += min(len(X) / 500, 1) * (len(rows) / len(X) - self.label_share_)
+        self.label_share_ += min(len(X) / SHARE_WINDOW, 1) * (
+            len(rows) / len(X) - self.label_share_
+        )
         self.new_rows_ += len(X)
         self.new_labels_ += len(rows)
         must_solve = False
         if len(rows):
-            is_known = self.memory_.size and self.scorer_.alpha_.shape[1] == len(self.classes_)
+            is_known = self.memory_.size and self.ridge_.alpha_.shape[1] == len(self.classes_)
             must_solve = not is_known or self.new_labels_ >= min(REVIEW_LABELS, self.memory_.size)
             self.memory_.add(rows, codes, is_given=True)
             targets = one_hot(codes, len(self.classes_))
             if not must_solve:
-                self._take_stock(self.scorer_.grow(rows, targets, 1 / self.gamma2), targets)
+                self._score_predictions(self.ridge_.grow(rows, targets, 1 / self.gamma2), targets)
             elif is_known:
-                self._take_stock(self.scorer_(rows[-REVIEW_LABELS:]), targets[-REVIEW_LABELS:])
-        is_due = self.label_share_ < SCARCE and self.new_rows_ >= RECENT_ROWS
+                self._score_predictions(
+                    self.ridge_(rows[-REVIEW_LABELS:]), targets[-REVIEW_LABELS:]
+                )
+        is_due = self.label_share_ < SCARCE_SHARE and self.new_rows_ >= RECENT_ROWS
         if must_solve or (is_due and self.memory_.size):
             self._review(must_solve=must_solve or self.new_labels_ > 0)
 
-    def _take_stock(self, scores: Array, targets: Array) -> None:
+    def _score_predictions(self, scores: Array, targets: Array) -> None:
         """Learn how accurate and how confident to be, from scores given before the labels."""
-        n, step = len(scores), 1 - 0.95 ** len(scores)
+        n, step = len(scores), 1 - (1 - 1 / ACCURACY_WINDOW) ** len(scores)
         hits = targets[np.arange(n), scores.argmax(axis=1)].sum()
         self.accuracy_ += step * float(hits / n - self.accuracy_)
-        slope = np.vdot(targets - _probabilities(scores, self.sharpness_), scores) / n
-        self.sharpness_ = float(min(max(self.sharpness_ * np.exp(step * slope), 1), 30))
+        # No labels are kept to fit the temperature on, so it follows their likelihood's gradient.
+        gradient = np.vdot(_probabilities(scores, self.temperature_) - targets, scores) / n
+        temperature = self.temperature_ * np.exp(step * gradient)
+        self.temperature_ = float(min(max(temperature, MIN_TEMPERATURE), MAX_TEMPERATURE))
 
     def _review(self, *, must_solve: bool) -> None:
         """Look at the recent rows, and solve anew if the representatives have changed."""
-        memory, watch, recent = self.memory_, self.watch_, self.recent_
+        memory, monitor, recent = self.memory_, self.monitor_, self.recent_
         memory.trim(self.n_representatives)
-        watch.measure(memory, recent)
-        if not memory.is_given_.all() and self.scorer_.alpha_.shape[1] < len(self.classes_):
-            watch.retract(memory, first_new=self.scorer_.alpha_.shape[1])
-        must_solve |= watch.hand_over(memory)
-        distances, nearest = watch.nearest(recent, memory.rows_)
-        is_reached = distances <= watch.reach_
-        watch.gather(recent[~is_reached])
-        if self.follow_drift and self.label_share_ < SCARCE and self.accuracy_ >= TRUSTED:
+        # Measuring is most of a review's cost, and tells nothing new while the model stands still.
+        columns = (
+            monitor.measure(memory, recent) if must_solve or monitor.is_stale(recent) else None
+        )
+        n_known = self.ridge_.alpha_.shape[1] if self.__sklearn_is_fitted__() else 0
+        if not memory.is_given_.all() and n_known < len(self.classes_):
+            monitor.retract(memory, first_new=n_known)
+        is_outdated = monitor.hand_over(memory) or n_known < len(self.classes_)
+        distances, nearest = monitor.nearest(recent, memory.rows_)
+        is_reached = distances <= monitor.reach_
+        monitor.gather(recent[~is_reached])
+        if (
+            self.follow_drift
+            and not is_outdated
+            and self.label_share_ < SCARCE_SHARE
+            and self.accuracy_ >= TRUSTED_ACCURACY
+        ):
             must_solve |= self._follow(recent[is_reached], nearest[is_reached])
-        if must_solve:
-            self._solve()
+        if must_solve or is_outdated:
+            self._solve(columns or monitor.measure(memory, recent))
         self.new_rows_ = 0
 
     def _follow(self, rows: Array, nearest: Array) -> bool:
         """If these rows have drifted, make them representatives of their predicted classes."""
-        memory, scorer = self.memory_, self.scorer_
-        if len(rows) >= 10:
-            recent, usual = (scorer.similarities(part).max(axis=1) for part in (rows, None))
-            if usual.mean() - recent.mean() > JUMP * usual.std():
+        memory, ridge = self.memory_, self.ridge_
+        if len(rows) >= MIN_DRIFT_ROWS:
+            recent, usual = (ridge.similarities(part).max(axis=1) for part in (rows, None))
+            if usual.mean() - recent.mean() > JUMP_THRESHOLD * usual.std():
                 self.accuracy_ = 0.0  # the labels so far say nothing about rows like these
-            elif self.watch_.sees_drift(recent, usual):
-                memory.add(rows, scorer(rows).argmax(axis=1))
+            elif self.monitor_.sees_drift(recent, usual):
+                memory.add(rows, ridge(rows).argmax(axis=1))
                 return True
         memory.renew(nearest[memory.is_given_[nearest]])  # so that they outlive the model's own
         return False
 
-    def _solve(self) -> None:
+    def _solve(self, columns: ColumnSummary) -> None:
         memory = self.memory_
         memory.trim(self.n_representatives)
         targets = one_hot(memory.groups_, len(self.classes_))
-        kernel = self.given_kernel_ or RelevanceKernel().fit_classes(
-            memory.rows_, targets, self.watch_.spreads_
+        kernel = self.given_kernel_ or DiscriminantKernel().fit_classes(
+            memory.rows_, targets, columns
         )
         weights = self.gamma2 * np.where(memory.is_given_, 1, OWN_LABEL_WEIGHT)
-        self.scorer_ = Scorer().fit(kernel, memory.rows_, targets, 1 / weights, room=REVIEW_LABELS)
+        self.ridge_ = IncrementalRidge().fit(
+            kernel, memory.rows_, targets, 1 / weights, room=REVIEW_LABELS
+        )
         self.new_labels_ = 0
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "scorer_")
+        return hasattr(self, "ridge_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -290,8 +318,6 @@ class IncrementalMSSKSC(Classifier):
         return tags
 
 
-def _probabilities(scores: Array, sharpness: float) -> Array:
+def _probabilities(scores: Array, temperature: float) -> Array:
     """A row's scores sum to 1 among the representatives, and to 0 far from them."""
-    familiarity = scores.sum(axis=1, keepdims=True).clip(1e-3, 1)
-    odds = np.exp(sharpness * familiarity * scores.clip(-5, 5))
-    return odds / odds.sum(axis=1, keepdims=True)
+    return probabilities(scores, temperature, familiarity=scores.sum(axis=1).clip(1e-3, 1))

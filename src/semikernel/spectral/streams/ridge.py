@@ -1,56 +1,20 @@
-"""Class scores on the representatives, which take in new labels without a new factorization."""
+"""Kernel ridge regression that takes in new labels without a new factorization."""
 
 from contextlib import nullcontext
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import DTypeLike
-from scipy.linalg import lapack
 
 from semikernel.core.blocks import map_blocks
-from semikernel.core.distances import squared_norms
 from semikernel.core.errors import InputError
+from semikernel.core.linalg import inverse_cholesky
 from semikernel.core.storable import Storable
 from semikernel.core.threads import serial_blas
 from semikernel.core.types import Array
 from semikernel.kernels import Kernel
 
 
-class RelevanceKernel(Kernel):
-    """k(x, z) = exp(−‖s∘(x − z)‖), where s is larger for columns that tell the classes apart.
-
-    Its peak and heavy tail serve near and far neighbors alike, so a stream needs no search for a
-    width. The caller checks the rows.
-    """
-
-    _stored = ("center_", "scale_")
-
-    def fit_classes(self, X: Array, targets: Array, spreads: Array) -> Self:
-        """Weigh columns by the share of their variance that lies between the classes."""
-        self.center_ = X.mean(axis=0)
-        rows = (X - self.center_) / spreads
-        between = (1 / targets.sum(axis=0).clip(1)) @ np.square(targets.T @ rows)
-        relevance = between / np.square(rows).sum(axis=0).clip(1e-12)
-        relevance += relevance.mean() / 2 + 1e-3  # equal class means don't make a column useless
-        self.scale_ = np.sqrt(relevance / relevance.sum()) / spreads
-        return self
-
-    def embed(self, X: Array) -> Array:
-        """[x, ‖x‖², 1], so that one product gives squared distances."""
-        rows = np.ones((len(X), X.shape[1] + 2))
-        scaled = np.multiply(X - self.center_, self.scale_, out=rows[:, :-2])
-        rows[:, -2] = squared_norms(scaled) * (1 + 1e-12) + 1e-8  # rounding must not go below 0
-        return rows
-
-    def block(self, A: Array, B: Array, dtype: DTypeLike = np.float64) -> Array:
-        left = -2 * A
-        left[:, -2:] = A[:, :-3:-1]
-        values = left @ B.T
-        np.sqrt(values, out=values)
-        return np.exp(np.negative(values, out=values), out=values)
-
-
-class Scorer(Storable):
+class IncrementalRidge(Storable):
     """e(x) = Σ αⱼ·k(x, zⱼ), where (Ω + diag(ridges))·α = targets.
 
     Attributes
@@ -98,11 +62,10 @@ class Scorer(Storable):
 
 
 def _inverse_factor(gram: Array, ridges: Array | float) -> Array:
-    gram.flat[:: len(gram) + 1] += ridges
-    upper, failed = lapack.dpotrf(gram.T, overwrite_a=True)
-    if failed:
-        raise InputError("The kernel matrix is singular to rounding. Use a smaller gamma2.")
-    return lapack.dtrtri(upper, overwrite_c=True)[0].T
+    try:
+        return inverse_cholesky(gram, ridges)
+    except np.linalg.LinAlgError:
+        raise InputError("The kernel matrix is singular to rounding. Lower `gamma2=`.") from None
 
 
 def _joined(first: Any, second: Any) -> Any:

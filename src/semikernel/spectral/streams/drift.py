@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from semikernel.core.blocks import map_blocks
 from semikernel.core.distances import squared_norms
 from semikernel.core.labels import one_hot
+from semikernel.core.scaling import ColumnSummary, summarize
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array
 from semikernel.spectral.streams.memory import Memory
@@ -19,9 +20,16 @@ MIN_CLUSTER_ROWS, CLUSTER_CAPACITY = 5, 100
 DRIFT_THRESHOLD = 1.5
 #: Reviews for which drift is followed once it is seen.
 DRIFT_REVIEWS = 10
+#: Representatives whose spacing, the distance to their nearest neighbor, is measured.
+PROBE_ROWS = 150
+#: The reach is at least the median spacing plus this many times its gap to the 90th percentile,
+#: and this many times that percentile. Both are tuned so that a still stream opens no cluster.
+REACH_IN_TAILS, REACH_IN_SPACINGS = 6, 1.5
+#: The newest rows of a cluster that become representatives when a label reaches it.
+HANDED_ROWS = 20
 
 
-class Watch(Storable):
+class DriftMonitor(Storable):
     """Compares recent rows with the memory, by distances on standardized columns.
 
     Attributes
@@ -40,21 +48,31 @@ class Watch(Storable):
         self.clusters_, self.n_opened_, self.drift_left_ = Memory().clear(n_columns), 0, 0
         return self
 
-    def measure(self, memory: Memory, recent: Array) -> None:
+    def measure(self, memory: Memory, recent: Array) -> ColumnSummary:
+        """Take the columns' scales and the reach from these rows, and return their summary."""
         rows = np.concatenate([memory.rows_, recent])
-        self.center_ = rows.mean(axis=0)
-        self.spreads_ = np.where(np.ptp(rows, axis=0) > 0, rows.std(axis=0), np.inf)
-        probes = slice(None, None, memory.size // 150 + 1)
-        squares = self._squares(memory.rows_[probes], memory.rows_)
+        columns = summarize(rows)
+        z_scores = columns.z_scores()
+        self.center_ = z_scores.origin
+        self.spreads_ = np.where(columns.is_varied, z_scores.knee, np.inf)
+        rows = (columns.fences(rows) if columns.fences else rows)[: memory.size]
+        squares = self._squares(rows[:: memory.size // PROBE_ROWS + 1], rows)
         squares[squares < 1e-10] = np.inf  # the row itself, and its copies
         least = squares.min(axis=1)
         spacings = np.sqrt(np.where(least < np.inf, least, 1))
         usual, large = np.sort(spacings)[[len(least) // 2, 9 * len(least) // 10]]
         # Along a line, rows lie so close that the width of a class is the better measure.
         members = one_hot(memory.groups_, memory.groups_.max() + 1)
-        means = members.T @ memory.rows_ / members.sum(axis=0).clip(1)[:, None]
-        width = np.median(squared_norms((memory.rows_ - members @ means) / self.spreads_)) ** 0.5
-        self.reach_ = float(max(usual + 6 * (large - usual), 1.5 * large, width / 2))
+        means = members.T @ rows / members.sum(axis=0).clip(1)[:, None]
+        width = np.median(squared_norms((rows - members @ means) / self.spreads_)) ** 0.5
+        tail = usual + REACH_IN_TAILS * (large - usual)
+        self.reach_ = float(max(tail, REACH_IN_SPACINGS * large, width / 2))
+        return columns
+
+    def is_stale(self, recent: Array) -> bool:
+        """Whether a column that was constant when measured has begun to vary."""
+        is_constant = np.isinf(self.spreads_)
+        return not np.allclose(recent[:, is_constant], self.center_[is_constant])
 
     def nearest(self, X: Array, rows: Array) -> tuple[Array, Array]:
         """The distance from each row of X to the nearest of `rows`, and which that is."""
@@ -104,7 +122,8 @@ class Watch(Storable):
         for number in np.unique(clusters.groups_[is_reached]):
             members = np.flatnonzero(clusters.groups_ == number)
             code = memory.groups_[given[nearest[members[distances[members].argmin()]]]]
-            memory.add(clusters.rows_[members[-20:]], np.full(min(len(members), 20), code))
+            handed = members[-HANDED_ROWS:]
+            memory.add(clusters.rows_[handed], np.full(len(handed), code))
         clusters.keep(~is_reached)
         return bool(is_reached.any())
 
