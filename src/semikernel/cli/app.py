@@ -69,6 +69,8 @@ def _explained(error: Exception) -> tuple[str, int]:
             return f"{error.format_message()} See --help.", error.exit_code
         case MemoryError():
             return "Out of memory. Use fewer rows, or label --method mssksc, which uses chunks.", 1
+        case UnicodeEncodeError(reason="surrogates not allowed"):  # how Python keeps such bytes
+            return "A name or an option has bytes that are not UTF-8. Rename or retype it.", 1
         case OSError() if error.filename:
             return f"{error.filename}: {error.strerror}.", 1
         case InputError() | OSError() | ModuleNotFoundError():

@@ -65,7 +65,7 @@ class Reading:
             raise InputError("--separator takes one character, such as ; or the word tab.")
         try:
             b"test".decode(self.encoding or "utf-8", "ignore")
-        except LookupError:
+        except (LookupError, UnicodeError):
             raise InputError(f"{self.encoding!r} is no encoding. Try utf-8 or cp1252.") from None
         encoding = self.encoding and codecs.lookup(self.encoding).name
         given = vars(self) | {"separator": separator, "encoding": encoding}
