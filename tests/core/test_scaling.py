@@ -34,8 +34,8 @@ def test_a_wild_value_leaves_the_others_their_size(n, wild):
     X = np.random.default_rng(0).normal(size=(n, 2))
     X[3, 1] = wild
     scaled = summarize(X).z_scores()(X)
-    assert np.delete(scaled[:, 1], 3).std() > 0.55
-    assert np.abs(scaled[:, 1]).argmax() == 3
+    assert np.delete(scaled[:, 1], 3).std() > 0.85
+    assert (np.sign(wild) * scaled[:, 1]).argmax() == 3
 
 
 def test_real_values_that_look_like_stand_ins_stay():

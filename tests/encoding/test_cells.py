@@ -4,7 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from semikernel.encoding.cells import is_day_first, to_days, to_keys, to_numbers
+from semikernel.encoding.cells import to_keys, to_numbers
+from semikernel.encoding.dates import Order, to_days
 
 NUMBERS = {
     " 12 ": 12,
@@ -61,9 +62,9 @@ def test_spellings_of_a_date(cell, day_first):
 
 
 def test_the_order_of_day_and_month_needs_evidence():
-    assert is_day_first(pa.array(["01/02/2024", "13/02/2024"])) is True
-    assert is_day_first(pa.array(["01/02/2024", "02/13/2024"])) is False
-    assert is_day_first(pa.array(["01/02/2024", "03/04/2024"])) is None
+    assert Order.of(pa.array(["01/02/2024", "13/02/2024"])).day_first is True
+    assert Order.of(pa.array(["01/02/2024", "02/13/2024"])).day_first is False
+    assert Order.of(pa.array(["01/02/2024", "03/04/2024"])).day_first is None
 
 
 def test_keys_ignore_case_spaces_and_the_type_of_a_number():

@@ -11,8 +11,9 @@ _NINES = [10.0**digits - 1 for digits in range(2, 11)]
 _SURVEY_CODES = [997, 998, 9997, 9998, 777, 888, 7777, 8888]
 _WEATHER_CODES = [99.9, 999.9, 9999.9, 999.99, 9999.99]
 _TYPE_LIMITS = [2**15 - 1, 2**15, 2**16 - 1, 2**31 - 1, 2**31, 2**32 - 1]
-#: What people and instruments write for "no value", with either sign. So is anything from 1e20 on.
-_STAND_INS = np.array([*_NINES, *_SURVEY_CODES, *_WEATHER_CODES, *_TYPE_LIMITS], np.float32)
+_HUGE = 1e20
+#: What people and instruments write for "no value", with either sign. So is anything larger.
+_STAND_INS = np.sort(np.float32([*_NINES, *_SURVEY_CODES, *_WEATHER_CODES, *_TYPE_LIMITS, _HUGE]))
 #: A stand-in lies this many ranges beyond the other values. A capped 99999 among incomes does not.
 STAND_IN_GAP = 4
 #: Wild values lie this many ranges beyond the others, or more where those take few values.
@@ -21,6 +22,7 @@ WILD_GAP, WILD_GAP_OF_FEW = 3, 20
 MAX_WILD_SHARE, MAX_REPEATED_SHARE = 0.02, 0.25
 #: So many values must differ from the most frequent one before any can be called wild.
 MIN_WITNESSES = 8
+MAX_SLIPS = 2
 
 
 class Fence(NamedTuple):
@@ -38,20 +40,23 @@ def find_fence(values: Array) -> Fence:
     levels = levels.astype(np.float64)
     is_plain = ~_looks_like_stand_in(levels)
     plain = levels[is_plain][_tame(levels[is_plain], counts[is_plain])]
-    if len(plain) < 2:
-        return Fence()
-    reach = STAND_IN_GAP * (plain[-1] - plain[0])
-    fence = Fence(
-        max(plain[0] - reach, -1) if plain[0] >= 0 else plain[0] - reach, plain[-1] + reach
-    )
+    fence = _around(plain)
     is_real = ~is_stand_in(levels, fence.floor, fence.ceiling)
     levels, counts = levels[is_real], counts[is_real]
     least, most = levels[_tame(levels, counts)][[0, -1]]
-    # A wild value is drawn in to one range beyond the others: still apart, but of their size.
-    return fence._replace(
-        low=2 * least - most if least > levels[0] else -np.inf,
-        high=2 * most - least if most < levels[-1] else np.inf,
-    )
+
+    def margin(is_wild: Array) -> float:
+        """A few slips go to the edge. Several wild rows may be a rare class, and stay apart."""
+        n_wild = counts[is_wild].sum()
+        return (most - least) * (1 if n_wild > MAX_SLIPS else 0.05) if n_wild else np.inf
+
+    return fence._replace(low=least - margin(levels < least), high=most + margin(levels > most))
+
+
+def stand_in_limits(ordered: Array) -> tuple[float, float]:
+    """The `floor` and `ceiling` of a sorted column."""
+    is_suspect = len(ordered) > 2 and has_far_values(ordered[None])[0]
+    return (find_fence(ordered) if is_suspect else _around(ordered))[:2]
 
 
 def is_stand_in(values: Array, floor: Array | float, ceiling: Array | float) -> Array:
@@ -75,6 +80,15 @@ class Fences(Storable):
         values = X[:, self.columns]
         values = np.where(is_stand_in(values, floor, ceiling), self.fill, values)
         X[:, self.columns] = values.clip(low, high)
+        return X
+
+    def bounded(self, X: Array) -> Array:
+        """A copy in which nothing lies beyond the fences, for extremes that may be stand-ins."""
+        X = X.astype(np.float64)
+        floor, ceiling, low, high = self.limits.T
+        X[:, self.columns] = X[:, self.columns].clip(
+            np.maximum(floor, low), np.minimum(ceiling, high)
+        )
         return X
 
     def among(self, kept: Array) -> "Fences":
@@ -108,13 +122,16 @@ def has_far_values(ordered: Array) -> Array:
     return found
 
 
+def _around(plain: Array) -> Fence:
+    if len(plain) < 2 or (least := float(plain[0])) == (most := float(plain[-1])):
+        return Fence()
+    reach = STAND_IN_GAP * (most - least)
+    return Fence(max(least - reach, -1) if least >= 0 else least - reach, most + reach)
+
+
 def _looks_like_stand_in(values: Array) -> Array:
-    sizes = np.abs(values.astype(np.float64))
-    return (
-        np.isin(sizes.clip(1, 1e20).astype(np.float32), _STAND_INS)
-        | (sizes >= 1e20)
-        | (values == -9)
-    )
+    sizes = np.abs(values.astype(np.float64)).clip(1, _HUGE).astype(np.float32)
+    return (_STAND_INS[_STAND_INS.searchsorted(sizes)] == sizes) | (values == -9)
 
 
 def _tame(levels: Array, counts: Array) -> slice:

@@ -136,9 +136,11 @@ class ColumnSummary:
 
     def z_scores(self, limit: float = MAX_Z) -> Scale:
         """The plain z-score: `origin` is the mean and `knee` the standard deviation, or else 1."""
-        mean, deviation = self._values.mean(axis=1), self._values.std(axis=1)
-        knee = np.where(self.is_varied, _first_positive(deviation, 1), 1)
+        mean, knee = self._values.mean(axis=1), _first_positive(self.deviations(), 1)
         return Scale(self.columns, mean, knee, np.ones(len(knee)), self.fences, limit, True)
+
+    def deviations(self) -> Array:
+        return np.where(self.is_varied, self._values.std(axis=1), 0)
 
     def quantiles(self, shares: list[float]) -> Array:
         return np.quantile(self._values, shares, axis=1)

@@ -1,37 +1,34 @@
-"""Encoders of one column of numbers, dates or categories."""
+"""The encoder of one column, and that of a column of numbers."""
 
-import re
 import warnings
-from collections import Counter
+from collections.abc import Sequence
 from typing import ClassVar, Self
 
 import numpy as np
-import pyarrow.compute as pc
+import pyarrow as pa
 
 from semikernel.core.errors import InputError
-from semikernel.core.rows import sample_rows
+from semikernel.core.fences import is_stand_in, stand_in_limits
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array
 from semikernel.encoding.cells import (
+    EITHER_MARK,
     Cells,
-    distinct,
-    is_day_first,
+    cast_numbers,
     is_text,
-    needs_order,
+    mark_votes,
+    matches,
     tidy,
-    to_days,
-    to_keys,
-    to_numbers,
     to_text,
 )
+from semikernel.encoding.changes import MIN_NUMBERS, ColumnChangedError, landmarks, rescaling
 from semikernel.encoding.groups import GroupKind
+from semikernel.encoding.units import Reading
 
-MAX_LEVELS = 100
-#: A level is pooled with the other rare ones below this share of the rows.
-MIN_LEVEL_SHARE = 0.002
 #: From this share of gaps on, a column's gaps are a feature.
 MIN_GAP_SHARE = 0.05
-CYCLES = {1: "day", 7: "week", 365.25: "year"}
+#: Medians and quartiles come from about this many cells.
+_SAMPLE_CELLS = 2000
 
 
 class Column(Storable):
@@ -40,6 +37,8 @@ class Column(Storable):
     #: The type, as users name it.
     kind: ClassVar[str]
     group_kind: ClassVar[GroupKind]
+    #: Whether one more feature tells the gaps from the other cells.
+    marks_gaps_ = False
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -49,6 +48,15 @@ class Column(Storable):
 
     def fit(self, values: Cells) -> Self:
         raise NotImplementedError
+
+    def leave_room(self) -> None:
+        """After `fit`: keep features for what has not occurred yet, as in a stream."""
+
+    def follow(self, values: Cells) -> None:
+        """Take in a stream's later cells, without a change of width."""
+
+    def check(self, cells: Cells, values: Cells) -> None:
+        """Raise `ColumnChangedError` if new cells are, as a whole, written another way."""
 
     def encode(self, values: Cells) -> Array:
         """One row a cell, `width` wide."""
@@ -65,56 +73,117 @@ class Column(Storable):
 
 
 class NumberColumn(Column):
-    """Numbers and booleans on their own scale, perhaps followed by `unit`. Gaps get the median."""
+    """Numbers and booleans on their own scale. Gaps, and stand-ins such as -999, get the median.
+
+    Parameters
+    ----------
+    decimal
+        The mark that settles cells such as 1,234.
+    units
+        What may stand beside a number, or in its place, without being a mistake. With `None`
+        anything may.
+
+    Attributes
+    ----------
+    floor_, ceiling_ : float
+        Stand-ins beyond these are gaps.
+    landmarks_ : list of float
+        What `changes.rescaling` compares new cells with; empty if too few were fitted.
+    """
 
     kind = "number"
     group_kind = "numbers"
-    _stored: ClassVar[tuple[str, ...]] = ("fill_", "varies_", "marks_gaps_")
+    _stored: ClassVar[tuple[str, ...]] = (
+        *("fill_", "varies_", "marks_gaps_", "floor_", "ceiling_", "landmarks_"),
+    )
 
-    def __init__(self, name: str, unit: str = "") -> None:
+    def __init__(self, name: str, decimal: str = ".", units: Sequence[str] | None = ()) -> None:
         self.name = name
-        self.unit = unit
+        self.decimal = decimal
+        self.units = units
 
     def parse(self, cells: Cells) -> Array:
         """Floats, of single precision where that loses nothing."""
-        numbers = self._read(cells)
-        if not np.isfinite(numbers).all():
-            if np.isinf(numbers).any():
-                raise InputError(
-                    f"Column {self.name!r} has the infinite value "
-                    f"{cells[int(np.isinf(numbers).argmax())].as_py()!r}. Replace it with a "
-                    "number, or leave the cell empty."
-                )
-            unread = to_text(cells.filter(np.isnan(numbers)))
-            if len(unread := unread.filter(tidy(unread).is_valid())):
-                self._report_unread(unread, len(cells))
-        with np.errstate(over="ignore", under="ignore"):
-            single = numbers.astype(np.float32)
-        return single if ((single == numbers) | np.isnan(single)).all() else numbers
+        if pa.types.is_float32(cells.type):
+            numbers = cells.to_numpy(zero_copy_only=False)
+        else:
+            numbers = self._read(cells)
+        if np.isinf(numbers).any():
+            raise InputError(
+                f"Column {self.name!r} has the infinite value "
+                f"{cells[int(np.isinf(numbers).argmax())].as_py()!r}. Replace it with a "
+                "number, or leave the cell empty."
+            )
+        return narrowed(numbers)
 
     def _read(self, cells: Cells) -> Array:
-        if self.unit and is_text(cells):
-            cells = pc.replace_substring_regex(tidy(cells), f"{re.escape(self.unit)}$", "")
-        return to_numbers(cells)
+        is_plain = self.decimal == "." or not is_text(cells)
+        if is_plain and (numbers := cast_numbers(cells)) is not None:
+            return numbers
+        reading = Reading.of(cells, self.decimal)
+        if self.units is None:
+            return reading.numbers[reading.positions]
+        is_read = reading.has_unit(list(self.units))[reading.positions]
+        self._report_unread(cells, ~is_read)
+        return np.where(is_read, reading.numbers[reading.positions], np.nan)
 
-    def _report_unread(self, unread: Cells, n: int) -> None:
-        found = f"Column {self.name!r} should hold {self.kind}s, but has {unread[0].as_py()[:60]!r}"
-        if len(unread) > max(n / 2, 1):
-            raise InputError(f"{found} and mostly other text. Check that it is the right column.")
+    def _report_unread(self, cells: Cells, is_unread: Array) -> None:
+        if not is_unread.any():
+            return
+        example = str(cells[int(is_unread.argmax())].as_py())[:60]
+        found = f"Column {self.name!r} should hold {self._content()}, but has {example!r}"
+        if is_unread.sum() > max((len(cells) - cells.null_count) / 2, 1):
+            raise InputError(
+                f"{found} and mostly other such cells. Check that it is the right column, in the "
+                "right unit."
+            )
         warnings.warn(f"{found}. Such cells count as empty.", stacklevel=2)
 
+    def _content(self) -> str:
+        return f"numbers with {self.units[0]!r}" if self.units and self.units[0] else "numbers"
+
     def fit(self, values: Array) -> Self:
-        gaps = np.isnan(values)
-        known = values[~gaps] if gaps.any() else values
-        self.fill_ = float(np.median(known[:: len(known) // 2000 + 1])) if len(known) else 0.0
+        known = _without_gaps(values)
+        sample = np.sort(_sample(known))
+        self.floor_, self.ceiling_ = self._stand_in_limits(sample)
+        if (is_gap := self._is_stand_in(known)) is not None:
+            known = known[~is_gap]
+            sample = np.sort(_sample(known))
+        middle = sample[[(len(sample) - 1) // 2, len(sample) // 2]] if len(sample) else [0]
+        self.fill_ = float(np.mean(middle))
         self.varies_ = bool((known != self.fill_).any())
         # A column of ticks and blanks has nothing else to tell.
         least = MIN_GAP_SHARE if self.varies_ else 0
-        self.marks_gaps_ = bool(least < gaps.mean() < 1)
+        self.marks_gaps_ = least < 1 - len(known) / len(values) < 1
+        self.landmarks_ = landmarks(sample) if np.count_nonzero(sample) >= MIN_NUMBERS else []
         return self
 
+    def leave_room(self) -> None:
+        self.marks_gaps_ |= not self.varies_
+        self.varies_ = True
+
+    def follow(self, values: Array) -> None:
+        sample = _sample(values[~self.gaps(values)])
+        if self.landmarks_ and np.count_nonzero(sample):
+            old, new = self.landmarks_, landmarks(sample)
+            self.landmarks_ = new if np.count_nonzero(sample) >= MIN_NUMBERS else old
+            for low, high in [(0, 4), (5, 9)]:
+                ends = min(old[low], new[low]), max(old[high], new[high])
+                self.landmarks_[low], self.landmarks_[high] = ends
+
+    def check(self, cells: Cells | None, values: Array) -> None:
+        if cells is not None and is_text(cells) and self._has_other_mark(cells):
+            raise ColumnChangedError(self.name, f"its decimal mark is no longer {self.decimal!r}")
+        sample = _sample(values)
+        if change := rescaling(self.landmarks_, sample[~self.gaps(sample)]):
+            raise ColumnChangedError(self.name, change)
+
+    def gaps(self, values: Array) -> Array:
+        is_gap = self._is_stand_in(values)
+        return np.isnan(values) if is_gap is None else is_gap | np.isnan(values)
+
     def encode(self, values: Array) -> Array:
-        gaps = np.isnan(values)
+        gaps = self.gaps(values)
         filled = np.where(gaps, np.float64(self.fill_), values) if gaps.any() else values
         return filled[:, None][:, : self.width]
 
@@ -125,97 +194,37 @@ class NumberColumn(Column):
     def features(self) -> list[str]:
         return [self.name]
 
+    def _stand_in_limits(self, ordered: Array) -> tuple[float, float]:
+        return stand_in_limits(ordered)
 
-class DateColumn(NumberColumn):
-    """Days since 1970, and the place on each cycle (day, week, year) that the dates go round."""
+    def _is_stand_in(self, values: Array) -> Array | None:
+        """None for the usual column, all of which lies within the limits."""
+        if len(values) and self.floor_ <= values.min() and values.max() <= self.ceiling_:
+            return None
+        return is_stand_in(values, self.floor_, self.ceiling_)
 
-    kind = "date"
-    _stored = ("periods_",)
-
-    def __init__(self, name: str, day_first: bool | None = None) -> None:
-        self.name = name
-        self.day_first = day_first
-
-    def _read(self, cells: Cells) -> Array:
-        shown = is_day_first(cells)
-        day_first = self.day_first if shown is None else shown
-        if day_first is None and needs_order(cells):
-            raise InputError(
-                f"Column {self.name!r} has dates such as {tidy(cells).drop_null()[0].as_py()!r}, "
-                "which may begin with the day or the month. Write them as 2024-01-31, or fit with "
-                "the column's type set to date-dmy or date-mdy."
-            )
-        return to_days(cells, bool(day_first))
-
-    def fit(self, values: Array) -> Self:
-        super().fit(values)
-        days = sample_rows(values[~np.isnan(values)], 10_000)
-        self.periods_ = [
-            period
-            for period in CYCLES
-            if self.varies_ and np.ptp(days) > 2 * period and np.ptp(days % period) > period / 4
-        ]
-        return self
-
-    def encode(self, values: Array) -> Array:
-        days = super().encode(values).astype(np.float64)
-        angles = 2 * np.pi * days / self.periods_ if self.periods_ else days[:, :0]
-        return np.hstack([days, np.sin(angles), np.cos(angles)])
-
-    @property
-    def width(self) -> int:
-        return super().width + 2 * len(self.periods_)
-
-    def features(self) -> list[str]:
-        cycles = [CYCLES[period] for period in self.periods_]
-        waves = [f"{self.name} ({wave} of {cycle})" for wave in ("sin", "cos") for cycle in cycles]
-        return [self.name, *waves]
+    def _has_other_mark(self, cells: Cells) -> bool:
+        """Whether the cells show the other decimal mark, and some would be misread for it."""
+        sample = tidy(cells[:_SAMPLE_CELLS])
+        if not matches(sample, "," if self.decimal == "." else r"\.").any():
+            return False
+        votes = mark_votes(sample)
+        return 2 * votes[self.decimal] < votes.total() and matches(sample, EITHER_MARK).any()
 
 
-class CategoryColumn(Column):
-    """One-hot levels, a gap being one of them. Rare and unseen levels share a feature."""
-
-    kind = "category"
-    group_kind = "categories"
-    _stored = ("levels_", "pools_")
-
-    def fit(self, values: Cells) -> Self:
-        counts = level_counts(values)
-        self.levels_ = sorted(common_levels(counts))
-        self.pools_ = len(self.levels_) < len(counts)
-        return self
-
-    def encode(self, values: Cells) -> Array:
-        found, positions = distinct(values)
-        known = {level: code for code, level in enumerate(self.levels_)}
-        codes = np.array([known.get(key, len(known)) for key in to_keys(found)], dtype=int)
-        if not self.pools_ and len(positions) >= 20 and (codes == len(known)).all():
-            warnings.warn(
-                f"Column {self.name!r} has none of the values that it was fitted on, such as "
-                f"{self.levels_[-1]!r}. Check that it is the right column.",
-                stacklevel=2,
-            )
-        return codes[positions, None] == np.arange(self.width)
-
-    @property
-    def width(self) -> int:
-        width = len(self.levels_) + self.pools_
-        return width if width > 1 else 0
-
-    def features(self) -> list[str]:
-        levels = [f"{self.name}={level}" for level in self.levels_]
-        return [*levels, f"{self.name} (other)"][: self.width]
+def narrowed(numbers: Array) -> Array:
+    """Single precision, if that loses nothing."""
+    with np.errstate(over="ignore", under="ignore"):
+        single = numbers.astype(np.float32, copy=False)
+    return (
+        single if single is numbers or np.array_equal(single, numbers, equal_nan=True) else numbers
+    )
 
 
-def level_counts(cells: Cells) -> Counter[str]:
-    values, positions = distinct(cells)
-    counts: Counter[str] = Counter()
-    for key, count in zip(to_keys(values), np.bincount(positions).tolist(), strict=True):
-        counts[key] += count
-    return counts
+def _without_gaps(values: Array) -> Array:
+    gaps = np.isnan(values)
+    return values[~gaps] if gaps.any() else values
 
 
-def common_levels(counts: Counter[str]) -> list[str]:
-    least = max(2, MIN_LEVEL_SHARE * counts.total())
-    common = [level for level, count in counts.items() if count >= least]
-    return sorted(common, key=lambda level: (-counts[level], level))[:MAX_LEVELS]
+def _sample(values: Array) -> Array:
+    return values[:: len(values) // _SAMPLE_CELLS + 1]

@@ -65,14 +65,31 @@ def as_one_array(X: Any) -> Array | None:
 
 def without_views(table: pa.Table) -> pa.Table:
     """Few of Arrow's functions take its "view" types, which polars writes."""
-    plain = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}
-    fields = [field.with_type(plain.get(str(field.type), field.type)) for field in table.schema]
+    fields = [_without_views(field) for field in table.schema]
     return table if fields == list(table.schema) else table.cast(pa.schema(fields))
+
+
+def _without_views(field: pa.Field) -> pa.Field:
+    kind = field.type
+    if "_view" not in str(kind):
+        return field
+    if pa.types.is_struct(kind):
+        kind = pa.struct(map(_without_views, kind.fields))
+    elif pa.types.is_map(kind):
+        kind = pa.map_(_without_views(kind.key_field), _without_views(kind.item_field))
+    elif pa.types.is_dictionary(kind):
+        kind = pa.dictionary(kind.index_type, _without_views(pa.field("", kind.value_type)).type)
+    elif pa.types.is_nested(kind):
+        kind = pa.large_list(_without_views(kind.value_field))
+    else:
+        kind = pa.large_string() if kind == pa.string_view() else pa.large_binary()
+    return field.with_type(kind)
 
 
 def _from_pandas(series: pd.Series) -> Cells:
     try:
-        return pa.array(series.array if series.dtype != object else series, from_pandas=True)
+        cells = pa.array(series.array if series.dtype != object else series, from_pandas=True)
+        return without_views(pa.table({"": cells}))[0] if "_view" in str(cells.type) else cells
     except (pa.ArrowException, TypeError, OverflowError):  # Arrow has no column of mixed types
         return pa.array(np.where(series.isna(), None, series.astype(str)), pa.large_string())
 

@@ -1,43 +1,44 @@
-"""Telling what kind of column some cells are."""
+"""Telling what kind of column some cells are, and how they are written."""
 
 import re
+from collections import Counter
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from semikernel.core.rows import sample_indices
-from semikernel.core.types import Array
 from semikernel.encoding.cells import (
     DATE,
-    SERIAL_DATE,
     Cells,
-    common_unit,
-    in_one_piece,
-    is_day_first,
+    cast_numbers,
+    distinct,
     is_opaque,
     is_text,
+    mark_votes,
     matches,
     tidy,
     to_numbers,
+    to_text,
 )
-from semikernel.encoding.columns import (
-    CategoryColumn,
-    Column,
-    DateColumn,
-    NumberColumn,
-    common_levels,
-    level_counts,
-)
-from semikernel.encoding.text import TextColumn
-from semikernel.encoding.vectors import VectorColumn, holds_vectors
+from semikernel.encoding.codes import MIN_ROWS_A_CODE, counts_rows, hardly_repeat
+from semikernel.encoding.columns import narrowed
+from semikernel.encoding.dates import SERIAL_DATE
+from semikernel.encoding.levels import common_levels, level_counts
+from semikernel.encoding.units import Reading, is_currency
+from semikernel.encoding.vectors import holds_vectors
 
 #: The types that a user can give a column.
 KINDS = ("number", "category", "text", "date", "date-dmy", "date-mdy", "vector", "ignore")
 #: Given as a type, this sets a column aside and is reported as the reason.
 LEAK = "gives the label away"
+#: A column holds numbers or dates if this share of its cells does.
+MIN_READ_SHARE = 0.8
+#: Up to so many different cells are better taken as levels than as numbers in several units.
+FEW_LEVELS = 20
 
 _SAMPLE_ROWS = 5000
+CODE = r"^[a-z_.:#/-]*\d[\w.:#/-]*$"
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(#|unnamed: \d+|__index_level_\d+__|)$)|[a-z]I[Dd]$"
 )
@@ -50,99 +51,112 @@ _DATE_NAME = re.compile(r"(?i:(^|[\W_])dat(e|um)([\W_]|$)|ed[ _](at|on)$)|[a-z]D
 
 def infer_kind(name: str, cells: Cells) -> str:
     """One of `KINDS`, or else the reason to set the column aside."""
-    if holds_vectors(cells):
-        return "vector"
-    if is_opaque(cells):
-        return "unsupported type"
-    if pa.types.is_temporal(cells.type):
-        return "number" if pa.types.is_duration(cells.type) else "date"
-    if pa.types.is_dictionary(cells.type):
+    return kind_of(name, cells, plain_numbers(cells))
+
+
+def plain_numbers(cells: Cells) -> Cells | None:
+    """The cells as floats, if each is a plain number or empty. They need no other reading then."""
+    is_other = pa.types.is_dictionary(cells.type) or pa.types.is_null(cells.type)
+    numbers = None if is_other or is_opaque(cells) else cast_numbers(cells)
+    return None if numbers is None or np.isinf(numbers).any() else pa.array(narrowed(numbers))
+
+
+def kind_of(name: str, cells: Cells, numbers: Cells | None) -> str:
+    if numbers is None:
+        if holds_vectors(cells):
+            return "vector"
+        if is_opaque(cells):
+            return "unsupported type"
+        if pa.types.is_temporal(cells.type):
+            return "date"
+        if pa.types.is_dictionary(cells.type):
+            return _kind_of_text(name, cells)
+        if (kind := _kind_in_writing(name, cells)) != "number":
+            return kind
+    if is_text(cells) and _has_code_digits(cells):
         return _kind_of_text(name, cells)
-    if is_text(cells) and (kind := _kind_in_writing(name, cells)) != "number":
-        return kind
-    if _DATE_NAME.search(name) and _are_dates(tidy(_sample(cells)).drop_null()):
+    if _DATE_NAME.search(name) and _are_dates(tidy(sample_cells(cells)).drop_null()):
         return "date"
-    if counts_rows(cells):
+    read = cells if numbers is None else numbers
+    if counts_rows(read) or (_SERIAL_NUMBER_NAME.search(name) and hardly_repeat(to_numbers(read))):
         return "identifier"
-    if _SERIAL_NUMBER_NAME.search(name) and _hardly_repeat(to_numbers(cells)):
-        return "identifier"
-    if _IDENTIFIER_NAME.search(name) and not (to_numbers(cells) % 1 > 0).any():
+    if _IDENTIFIER_NAME.search(name) and not (to_numbers(read) % 1 > 0).any():
         return _kind_of_text(name, cells)
     return "number"
 
 
-def make_column(name: str, kind: str, cells: Cells) -> Column:
-    if kind == "number":
-        return NumberColumn(name, _unit(cells))
-    if not kind.startswith("date"):
-        return {"category": CategoryColumn, "text": TextColumn, "vector": VectorColumn}[kind](name)
-    return DateColumn(name, kind == "date-dmy" if kind != "date" else is_day_first(cells))
-
-
 def _kind_in_writing(name: str, cells: Cells) -> str:
     """The kind of a column of text, which may well spell numbers or dates."""
-    # A glance at the start, the middle and the end settles most columns of a wide table.
-    starts = range(0, len(cells), max(len(cells) // 2 - 35, 70))
-    few = pa.concat_arrays([in_one_piece(cells.slice(start, 70)) for start in starts]).drop_null()
-    if len(few) > 20 and not np.isnan(to_numbers(few)).any():
-        return _kind_of_digits(name, cells, few)
-    values = tidy(_sample(cells.drop_null())).drop_null().unique()
-    if matches(values, DATE).any() and _are_dates(values):
+    sample = sample_cells(cells.drop_null())
+    texts = tidy(sample).drop_null()
+    if matches(texts, DATE).any() and _are_dates(texts.unique()):
         return "date"
-    if len(values) == 0 or (~np.isnan(to_numbers(values))).mean() >= 0.8 or _unit(cells):
-        return _kind_of_digits(name, cells, values)
-    return _kind_of_text(name, cells)
+    if matches(texts, r"\d|^(true|false|yes|no)$").sum() < len(texts) / 2:
+        return _kind_of_text(name, cells)
+    reading = Reading.of(texts, decimal_mark(texts))
+    units, every = reading.unit_counts(of_numbers=True), reading.unit_counts()
+    n_usual = units[""] + units[usual_unit(units) or None]
+    if len(reading.numbers) <= FEW_LEVELS:
+        # Few numbers and a word, or both none and unknown: as levels, all stay apart.
+        n_answers = len({"none", "nil", "unknown", "missing"}.intersection(level_counts(sample)))
+        is_blank = cells.null_count > 0 or "" in level_counts(sample)
+        if n_answers + is_blank > 1 or (n_answers and not len(texts)):
+            return "category"
+        is_mixed = any(n > 1 for unit, n in every.items() if unit not in ("", usual_unit(units)))
+        if is_mixed and len(reading.numbers) <= FEW_LEVELS / 2:
+            return "category"
+    elif sum(n for unit, n in units.most_common(5) if len(unit) <= 12) >= MIN_READ_SHARE * len(
+        texts
+    ):
+        return "number"
+    return "number" if n_usual >= MIN_READ_SHARE * len(texts) else _kind_of_text(name, cells)
 
 
 def _are_dates(values: Cells) -> bool:
-    return matches(values, f"{DATE}|{SERIAL_DATE}").sum() >= 0.8 * len(values) > 0
+    return matches(values, f"{DATE}|{SERIAL_DATE}").sum() >= MIN_READ_SHARE * len(values) > 0
 
 
-def _kind_of_digits(name: str, cells: Cells, examples: Cells) -> str:
+def _has_code_digits(cells: Cells) -> bool:
     """Leading zeros and very long digit strings mark codes, such as 007."""
-    is_code = matches(examples, r"^0\d+$|^\d{16,}$").sum() > len(examples) / 50
-    return _kind_of_text(name, cells) if is_code else "number"
-
-
-def _unit(cells: Cells) -> str:
-    head = cells.slice(0, 200)
-    return common_unit(head) if is_text(cells) and np.isnan(to_numbers(head)).any() else ""
+    examples = cells.take(np.linspace(0, len(cells) - 1, min(len(cells), 300), dtype=int))
+    n_codes = matches(examples, r"^\s*(0\d+|\d{16,})\s*$").sum()
+    return n_codes > (len(examples) - examples.null_count) / 50
 
 
 def _kind_of_text(name: str, cells: Cells) -> str:
-    texts = tidy(_sample(cells.drop_null())).drop_null()
+    texts = tidy(sample_cells(cells.drop_null())).drop_null()
     counts = level_counts(texts)
     if len(counts) <= 1:
         return "category"
     n_words = pc.mean(pc.count_substring(texts, " ")).as_py() + 1
     if n_words >= 4 and len(counts) > 20:
         return "text"
-    if sum(counts[level] for level in common_levels(counts)) > len(texts) / 2:
+    if pooled_share(counts) < 1 / 2:
         return "category"
-    is_code = matches(texts, r"^[a-z_.:#/-]*\d[\w.:#/-]*$").mean() >= 0.9
-    return "identifier" if is_code or _IDENTIFIER_NAME.search(name) else "text"
+    if matches(texts, CODE).mean() < 0.9 and not _IDENTIFIER_NAME.search(name):
+        return "text"
+    return "category" if repeat(cells) else "identifier"
 
 
-def counts_rows(cells: Cells) -> bool:
-    """Whether the cells are n different whole numbers that leave hardly a gap, in any order.
-
-    Measurements such as prices may all differ too, but they are spread far more thinly.
-    """
-    if not (is_text(cells) or pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
-        return False
-    if not _hardly_repeat(to_numbers(cells[:200])):
-        return False
-    numbers = to_numbers(cells)
-    numbers = numbers[~np.isnan(numbers)]
-    spread = 4 if (np.diff(numbers) > 0).all() and len(numbers) >= 50 else 1.1
-    return np.ptp(numbers) < spread * len(numbers) and _hardly_repeat(numbers)
+def decimal_mark(cells: Cells) -> str:
+    text = tidy(distinct(to_text(cells))[0])
+    votes = mark_votes(text) if matches(text, ",").any() else Counter()
+    return "," if votes[","] > votes["."] else "."
 
 
-def _hardly_repeat(numbers: Array) -> bool:
-    """Whether these are whole numbers that all differ, but for a few gaps and repeats."""
-    whole = np.unique(numbers[numbers == np.round(numbers)])
-    return len(numbers) >= 10 and len(whole) >= 0.95 * len(numbers)
+def usual_unit(counts: Counter[str]) -> str:
+    """The unit that goes without saying. A sign of money may be on only some of the cells."""
+    frequent = [unit for unit, _ in counts.most_common(FEW_LEVELS)]
+    return next((unit for unit in frequent if unit == frequent[0] != "" or is_currency(unit)), "")
 
 
-def _sample(cells: Cells) -> Cells:
+def pooled_share(counts: Counter[str]) -> float:
+    return 1 - sum(counts[level] for level in common_levels(counts)) / (counts.total() or 1)
+
+
+def repeat(cells: Cells) -> bool:
+    return len(cells) - cells.null_count >= MIN_ROWS_A_CODE * len(distinct(to_text(cells))[0])
+
+
+def sample_cells(cells: Cells) -> Cells:
     return cells.take(sample_indices(len(cells), _SAMPLE_ROWS, 0))

@@ -5,16 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from semikernel.core.alignment import aligns_labels
-from semikernel.core.rows import sample_rows
+from semikernel.core.blocks import block_slices
+from semikernel.core.scaling import MAX_Z, summarize
 from semikernel.core.storable import Storable
+from semikernel.core.threads import thread_map
 from semikernel.core.types import Array
 from semikernel.encoding.table import TableEncoder
-
-#: Numbers are cut off this many standard deviations from their mean.
-_CLIP = 6.0
 
 
 class ScaledTableEncoder(TableEncoder):
@@ -23,34 +23,49 @@ class ScaledTableEncoder(TableEncoder):
     Numbers become z-scores. A text weighs as much as all numbers and categories together.
     """
 
-    _stored = ("center_", "scale_", "limit_")
+    _stored = ("scale_",)
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self.fit_transform(X)
+        self._fit_scale(self._encode(self._fit(X)), MAX_Z)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:
-        matrix = super().fit_transform(X)
-        sample = sample_rows(matrix, 20_000).astype(np.float64)
-        self.center_, spread = sample.mean(axis=0), sample.std(axis=0)
-        self.scale_, self.limit_ = np.ones_like(spread), np.full_like(spread, np.inf)
+        matrix = self._encode(self._fit(X))
+        self._fit_scale(matrix, MAX_Z)
+        return self._scaled(matrix)
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        if hasattr(self, "scale_"):
+            return super().partial_fit(X)
+        self._fit_scale(self._encode(self._fit(X, is_stream=True)), np.inf)  # a stream may drift
+        return self
+
+    def _matrix(self, X: Any) -> Array:
+        return self._scaled(super()._matrix(X))
+
+    def _fit_scale(self, matrix: Array, limit: float) -> None:
+        self.scale_ = scale = summarize(matrix).z_scores()
+        scale.limit = limits = np.full(matrix.shape[1], np.inf)
+        is_number = np.zeros(matrix.shape[1], bool)
         n_plain = sum(kind not in ("text", "vector") for kind in self.kinds_.values())
         for group in self.groups_:
             span = slice(group.start, group.stop)
             if group.kind == "numbers":
-                varies = np.ptp(sample[:, span], axis=0) > 0
-                self.scale_[span], self.limit_[span] = np.where(varies, spread[span], 1), _CLIP
-            elif group.kind != "categories":
-                self.scale_[span] = max(n_plain, 1) ** -0.5
-        return self._scale(matrix)
+                is_number[span], limits[span] = True, limit
+            elif group.kind == "categories" or self.kinds_[group.name] in ("number", "category"):
+                scale.knee[span] = 1
+            else:
+                scale.knee[span] = max(n_plain, 1) ** -0.5
+        scale.fences = scale.fences and scale.fences.among(np.flatnonzero(is_number))
 
-    def transform(self, X: Any) -> Array:
-        return self._scale(super().transform(X))
+    def _scaled(self, matrix: Array) -> Array:
+        """In place, since the matrix may fill much of the memory."""
 
-    def _scale(self, matrix: Array) -> Array:
-        matrix -= self.center_
-        matrix /= self.scale_
-        return np.clip(matrix, -self.limit_, self.limit_, out=matrix)
+        def scale(span: slice) -> None:
+            matrix[span] = self.scale_(matrix[span])
+
+        list(thread_map(scale, block_slices(len(matrix), 8 * matrix.shape[1])))
+        return matrix
 
 
 class TableModel(Storable):
@@ -82,6 +97,13 @@ class TableModel(Storable):
         model.encoder_, model.estimator_ = encoder, estimator
         return model
 
+    def __sklearn_tags__(self) -> Tags:
+        """Scorers and splitters treat this model as they would its estimator."""
+        tags, own = super().__sklearn_tags__(), get_tags(self.estimator)
+        tags.estimator_type, tags.classifier_tags = own.estimator_type, own.classifier_tags
+        tags.target_tags = own.target_tags
+        return tags
+
     def __getattr__(self, name: str) -> Any:
         if name.endswith("_") and not name.startswith("_") and "estimator_" in vars(self):
             return getattr(self.estimator_, name)
@@ -98,8 +120,10 @@ class TableModel(Storable):
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Learn from one more batch. The first batch settles the encoding."""
         if not hasattr(self, "encoder_"):
-            self.encoder_ = ScaledTableEncoder(self.columns).fit(X)
+            self.encoder_ = ScaledTableEncoder(self.columns).partial_fit(X)
             self.estimator_ = clone(self.estimator)
+        else:
+            self.encoder_.partial_fit(X)
         self.estimator_.partial_fit(self.encoder_.transform(X), y)
         return self
 
@@ -109,6 +133,10 @@ class TableModel(Storable):
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
     def predict_proba(self, X: Any) -> Array:
         return self.estimator_.predict_proba(self.encoder_.transform(X))
+
+    @available_if(lambda self: hasattr(self.estimator, "decision_function"))
+    def decision_function(self, X: Any) -> Array:
+        return self.estimator_.decision_function(self.encoder_.transform(X))
 
     @aligns_labels
     def score(self, X: Any, y: Any) -> float:

@@ -12,12 +12,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from semikernel.core.blocks import map_blocks
 from semikernel.core.errors import InputError
+from semikernel.core.rows import sample_rows
 from semikernel.core.storable import Storable
 from semikernel.core.threads import thread_map
 from semikernel.core.types import Array
 from semikernel.encoding.added import added_columns
 from semikernel.encoding.cells import Cells
+from semikernel.encoding.changes import MIN_FAR_NUMBERS
 from semikernel.encoding.columns import Column, NumberColumn
+from semikernel.encoding.fitting import fit_column
 from semikernel.encoding.frames import (
     TEXTS,
     as_one_array,
@@ -28,10 +31,11 @@ from semikernel.encoding.frames import (
     named_columns,
 )
 from semikernel.encoding.groups import ColumnGroup, GroupKind
-from semikernel.encoding.inference import KINDS, LEAK, infer_kind, make_column
-from semikernel.encoding.vectors import embedding_columns
+from semikernel.encoding.inference import KINDS, LEAK
 
 MAX_FEATURES = 50_000
+#: In a wider table, whole numbers are pixels, counts or readings, and are not tried as codes.
+MAX_COLUMNS_FOR_CODES = 100
 
 
 class TableEncoder(TransformerMixin, Storable):
@@ -46,6 +50,8 @@ class TableEncoder(TransformerMixin, Storable):
         Types for the columns that should not be left to inference, by name: "number",
         "category", "text", "date", "date-dmy", "date-mdy", "vector" or "ignore"; or an embedder
         from `semikernel.embedding`.
+    check_columns
+        Refuse new rows in which a column has changed its spelling, unit or scale as a whole.
 
     Attributes
     ----------
@@ -71,13 +77,20 @@ class TableEncoder(TransformerMixin, Storable):
 
     _stored = ("encoders_", "set_aside_", "dtype_")
 
-    def __init__(self, columns: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, columns: Mapping[str, Any] | None = None, check_columns: bool = True
+    ) -> None:
         self.columns = columns
+        self.check_columns = check_columns
         self.set_output(transform="default")  # models need arrays, whatever `set_config` says
 
     @property
     def kinds_(self) -> dict[str, str]:
-        return {encoder.name: encoder.kind for encoder in self.encoders_}
+        kinds: dict[str, str] = {}
+        for encoder in self.encoders_:  # a column's first encoder names it, unless it is embedded
+            if encoder.name not in kinds or encoder.kind == "embedding":
+                kinds[encoder.name] = encoder.kind
+        return kinds
 
     @property
     def groups_(self) -> list[ColumnGroup]:
@@ -104,52 +117,68 @@ class TableEncoder(TransformerMixin, Storable):
     def fit_transform(self, X: Any, y: Any = None) -> Array:
         return self._encode(self._fit(X))
 
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Take in a batch of a stream. The first settles the types and the number of features.
+
+        It keeps the columns that have not varied yet, and spare features for later levels.
+        """
+        if not hasattr(self, "encoders_"):
+            self._fit(X, is_stream=True)
+            return self
+        for encoder, values in self._parse(X).items():
+            encoder.follow(values)
+        return self
+
     def transform(self, X: Any) -> Array:
         """The matrix of a frame, or of an array that has the fitted columns in their order."""
         check_is_fitted(self, "encoders_")
-        if (matrix := self._plain_numbers(X)) is not None:
-            return matrix
+        return self._matrix(X)
+
+    def _matrix(self, X: Any) -> Array:
+        matrix = self._plain_numbers(X)
+        return self._encode(self._parse(X)) if matrix is None else matrix
+
+    def _parse(self, X: Any) -> dict[Column, Any]:
         columns = named_columns(X) if is_table(X) else self._by_position(X)
 
-        def parse(encoder: Column) -> tuple[str, Any]:
+        def parse(encoder: Column) -> Any:
             cells = columns[find_column(encoder.name, columns)]
-            if cells.null_count == len(cells) > 20 and not _marks_gaps(encoder):
+            if cells.null_count == len(cells) > 20 and not self._had_gaps(encoder.name):
                 warnings.warn(f"Column {encoder.name!r} is empty in these rows.", stacklevel=2)
-            return encoder.name, encoder.parse(cells)
+            values = encoder.parse(cells)
+            if self.check_columns and len(cells):
+                encoder.check(cells, values)
+            return values
 
-        return self._encode(dict(thread_map(parse, self.encoders_)))
+        return dict(zip(self.encoders_, thread_map(parse, self.encoders_), strict=True))
 
-    def _fit(self, X: Any) -> dict[str, Any]:
-        """Fit, and return the parsed values of the columns in use."""
+    def _had_gaps(self, name: str) -> bool:
+        encoders = [encoder for encoder in self.encoders_ if encoder.name == name]
+        return any(e.marks_gaps_ or "" in getattr(e, "levels_", ()) for e in encoders)
+
+    def _fit(self, X: Any, is_stream: bool = False) -> dict[Column, Any]:
+        """Fit, and return each encoder with its parsed values."""
         columns = named_columns(X)
         if not any(map(len, columns.values())):
             raise InputError("The table has no rows, or no column besides the labels.")
         given = dict.fromkeys(added_columns(columns), "added by semikernel")
         given |= ({TEXTS: "text"} if is_texts(X) else {}) | self._given(columns)
+        tries_codes = len(columns) <= MAX_COLUMNS_FOR_CODES and not is_stream
 
-        def fit_column(name: str) -> tuple[list[Column], Any] | str:
-            kind = given.get(name) or infer_kind(name, columns[name])
-            if not isinstance(kind, str):
-                encoders = embedding_columns(name, kind)
-            elif kind == "ignore" or kind not in KINDS:
-                return "ignored" if kind == "ignore" else kind
-            else:
-                encoders = [make_column(name, kind, columns[name])]
-            values = encoders[0].parse(columns[name])
-            encoders = [e for e in encoders if e.fit(values).width or _marks_gaps(e)]
-            return (encoders, values) if encoders else "constant"
+        def fit(name: str) -> dict[Column, Any] | str:
+            return fit_column(name, columns[name], given.get(name), tries_codes, is_stream)
 
         # An embedder needs every core, and must hear Ctrl-C.
         mapper: Any = thread_map if all(isinstance(k, str) for k in given.values()) else map
-        results = dict(zip(columns, mapper(fit_column, list(columns)), strict=True))
-        used = [result for result in results.values() if not isinstance(result, str)]
+        results = dict(zip(columns, mapper(fit, list(columns)), strict=True))
+        used = {e: v for r in results.values() if not isinstance(r, str) for e, v in r.items()}
         self.set_aside_ = {name: why for name, why in results.items() if isinstance(why, str)}
         if not used:
             reasons = listing(f"{name}: {why}" for name, why in self.set_aside_.items())
             raise InputError(f"No column is left to learn from ({reasons}). Give one a type.")
-        self.encoders_ = [encoder for encoders, _ in used for encoder in encoders]
-        is_double = any(getattr(values, "dtype", None) == np.float64 for _, values in used)
-        self.dtype_ = "float64" if is_double else "float32"
+        self.encoders_ = list(used)
+        is_double = any(getattr(values, "dtype", None) == np.float64 for values in used.values())
+        self.dtype_ = "float64" if is_double or is_stream else "float32"
         self.feature_names_in_ = np.array(list(columns), dtype=object)
         self.n_features_in_ = len(columns)
         if (width := self.groups_[-1].stop) > MAX_FEATURES:
@@ -157,7 +186,7 @@ class TableEncoder(TransformerMixin, Storable):
                 f"The columns make {width:,} features, and the limit is {MAX_FEATURES:,}. "
                 "Leave some columns out."
             )
-        return {encoders[0].name: values for encoders, values in used}
+        return used
 
     def _given(self, columns: dict[str, Cells]) -> dict[str, str]:
         given = {find_column(str(name), columns): k for name, k in (self.columns or {}).items()}
@@ -179,7 +208,17 @@ class TableEncoder(TransformerMixin, Storable):
         matrix = map_blocks(
             lambda rows: rows.take(positions, axis=1).astype(self.dtype_), numbers, width=len(names)
         )
-        return matrix if np.isfinite(matrix).all() else None
+        ends = matrix.min(axis=0, initial=np.inf), matrix.max(axis=0, initial=-np.inf)
+        if not np.isfinite(ends).all():
+            return None
+        floors, ceilings = np.array([(e.floor_, e.ceiling_) for e in self.encoders_]).T
+        for column in np.flatnonzero((ends[0] < floors) | (ends[1] > ceilings)):
+            matrix[:, column] = self.encoders_[column].encode(matrix[:, column])[:, 0]
+        if self.check_columns and len(matrix) >= MIN_FAR_NUMBERS:
+            sample = sample_rows(numbers, 500).T[positions]
+            for encoder, values in zip(self.encoders_, sample, strict=True):
+                encoder.check(None, values.astype(np.float64))
+        return matrix
 
     def _by_position(self, X: Any) -> dict[str, Cells]:
         X = np.asarray(X)
@@ -190,15 +229,15 @@ class TableEncoder(TransformerMixin, Storable):
             )
         return dict(zip(self.feature_names_in_, map(pa.array, X.T), strict=True))
 
-    def _members(self) -> dict[tuple[str, GroupKind], list[Column]]:
+    def _members(self) -> dict[tuple[str, GroupKind], list[Any]]:
         """The encoders behind each group."""
-        members: dict[tuple[str, GroupKind], list[Column]] = {group: [] for group in _SHARED}
+        members: dict[tuple[str, GroupKind], list[Any]] = {group: [] for group in _SHARED}
         for encoder in self.encoders_:
             kind = encoder.group_kind
             if encoder.width:
                 group = (kind, kind) if (kind, kind) in _SHARED else (encoder.name, kind)
                 members.setdefault(group, []).append(encoder)
-            if _marks_gaps(encoder):
+            if encoder.marks_gaps_:
                 members[_GAPS].append(encoder)
         return {group: encoders for group, encoders in members.items() if encoders}
 
@@ -211,9 +250,9 @@ class TableEncoder(TransformerMixin, Storable):
             for feature in ([f"{encoder.name} (empty)"] if group == _GAPS else encoder.features())
         ]
 
-    def _encode(self, values: dict[str, Any]) -> Array:
+    def _encode(self, values: dict[Column, Any]) -> Array:
         parts = [
-            np.isnan(values[e.name])[:, None] if group == _GAPS else e.encode(values[e.name])
+            e.gaps(values[e])[:, None] if group == _GAPS else e.encode(values[e])
             for group, encoders in self._members().items()
             for e in encoders
         ]
@@ -227,7 +266,3 @@ class TableEncoder(TransformerMixin, Storable):
 
 _GAPS: tuple[str, GroupKind] = ("gaps", "categories")
 _SHARED: list[tuple[str, GroupKind]] = [("numbers", "numbers"), ("categories", "categories"), _GAPS]
-
-
-def _marks_gaps(encoder: Column) -> bool:
-    return isinstance(encoder, NumberColumn) and encoder.marks_gaps_

@@ -5,7 +5,9 @@ from typing import Self
 import numpy as np
 
 from semikernel.core.errors import InputError
+from semikernel.core.familiarity import Familiarity
 from semikernel.core.rows import dense, sample_rows
+from semikernel.core.scaling import Scale, summarize
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array, Matrix
 
@@ -14,16 +16,17 @@ SAMPLE_ENTRIES = 2**20
 MIN_SAMPLE_ROWS = 100
 #: The interquartile range of a standard normal.
 NORMAL_IQR = 1.35
+#: Only a wild pixel lies this many standard deviations from the mean.
+MAX_PIXEL_Z = 30.0
 IMAGE_SHAPES = "images are (n, height, width) or (n, height, width, channels)"
 
 
 class Scaler(Storable):
     """Scales checked inputs. `shape_` is the shape of one scaled row."""
 
-    _stored = ("center_", "scale_", "shape_")
+    _stored = ("scale_", "shape_")
 
-    center_: Array
-    scale_: Array
+    scale_: Scale
     shape_: tuple[int, ...]
 
     def transform(self, X: Matrix) -> Array:
@@ -41,38 +44,41 @@ class ColumnScaler(Scaler):
     trains their weights, so they could only add noise.
     """
 
-    _stored = ("columns_", "lowest_", "highest_")
+    _stored = ("familiarity_",)
 
     def __init__(self, drop_constant: bool = True) -> None:
         self.drop_constant = drop_constant
 
     def fit(self, X: Matrix, labeled: Array) -> Self:
         seen = X[labeled]
-        lowest, highest = (dense(end(axis=0)).ravel().astype(float) for end in (seen.min, seen.max))
-        varies = highest > lowest
-        kept = np.flatnonzero(varies) if self.drop_constant and varies.any() else range(len(varies))
-        self.columns_, self.shape_ = np.asarray(kept), (len(kept),)
-        self.lowest_, self.highest_ = lowest[kept], highest[kept]
-
-        sample = self._kept(_sample(X, len(kept)))
-        lower, self.center_, upper = np.quantile(sample, [0.25, 0.5, 0.75], axis=0)
+        ends = np.vstack([dense(end(axis=0)).ravel().astype(float) for end in (seen.min, seen.max)])
+        varies = ends[1] > ends[0]
+        kept = np.flatnonzero(varies | (not self.drop_constant or not varies.any()))
+        summary = summarize(_sample(X, len(kept)), kept)
+        ends = summary.fences.bounded(ends[:, kept]) if summary.fences else ends[:, kept]
+        lower, median, upper = summary.quantiles([0.25, 0.5, 0.75])
         # A column that mostly holds one value has no quartiles to go by, and a tiny deviation.
-        rare = np.maximum(sample.std(axis=0), (self.highest_ - self.lowest_) / 4)
-        self.scale_ = np.where(upper > lower, (upper - lower) / NORMAL_IQR, _nonzero(rare))
+        rare = np.maximum(summary.deviations(), (ends[1] - ends[0]) / 4)
+        spread = np.where(upper > lower, (upper - lower) / NORMAL_IQR, _nonzero(rare))
+        self.scale_ = Scale(kept, median, 2 * spread, np.full(len(kept), 2.0), summary.fences)
+        self.shape_ = (len(kept),)
+        self.familiarity_ = box_familiarity(ends[0], ends[1], spread)
         return self
 
     def transform(self, X: Matrix) -> Array:
-        return 2 * np.arcsinh((self._kept(X) - self.center_) / (2 * self.scale_))
+        return self.scale_(X).astype(np.float64)
 
     def familiarity(self, X: Matrix) -> Array:
-        """1 / (1 + d²), where d is the distance from the labeled rows' box, in its diagonals."""
-        X = self._kept(X)
-        outside = (X - X.clip(self.lowest_, self.highest_)) / self.scale_
-        diagonal = np.linalg.norm((self.highest_ - self.lowest_) / self.scale_)
-        return 1 / (1 + np.square(outside).sum(axis=1) / _nonzero(diagonal) ** 2)
+        rows, fences = dense(X[:, self.scale_.columns]), self.scale_.fences
+        return self.familiarity_(fences(rows.astype(np.float64)) if fences else rows)
 
-    def _kept(self, X: Matrix) -> Array:
-        return dense(X[:, self.columns_]).astype(np.float64, copy=False)
+
+def box_familiarity(low: Array, high: Array, spread: Array) -> Familiarity:
+    """The distance from the box counts in the box's diagonals, on columns divided by `spread`."""
+    familiarity = Familiarity(max_overshoot=np.inf)
+    familiarity.low_, familiarity.high_ = low, high
+    familiarity.units_ = spread * _nonzero(np.linalg.norm((high - low) / spread))
+    return familiarity
 
 
 class ImageScaler(Scaler):
@@ -81,7 +87,7 @@ class ImageScaler(Scaler):
     def fit(self, X: Array) -> Self:
         if X.ndim > 4 or not X.size:
             raise InputError(f"X has shape {X.shape}, but {IMAGE_SHAPES}.")
-        pixels = _with_channels(_sample(X, X[0].size)).astype(np.float64)
+        pixels = _with_channels(_sample(X, X[0].size))
         _, height, width, channels = pixels.shape
         if height in (1, 3) and channels > 4:
             raise InputError(
@@ -89,17 +95,17 @@ class ImageScaler(Scaler):
                 "If the channels come first, pass np.moveaxis(X, 1, -1)."
             )
         self.shape_ = (channels, height, width)
-        self.center_, self.scale_ = pixels.mean((0, 1, 2)), _nonzero(pixels.std((0, 1, 2)))
+        self.scale_ = summarize(pixels.reshape(-1, channels)).z_scores(MAX_PIXEL_Z)
         return self
 
     def transform(self, X: Array) -> Array:
-        images = np.moveaxis(_with_channels(X), -1, 1)
-        if images.shape[1:] != self.shape_:
+        images = _with_channels(X)
+        if (shape := (images.shape[-1], *images.shape[1:-1])) != self.shape_:
             raise InputError(
-                f"X has (channels, height, width) = {images.shape[1:]}, but the model was fitted "
+                f"X has (channels, height, width) = {shape}, but the model was fitted "
                 f"on {self.shape_}. Resize the images."
             )
-        return (images - self.center_[:, None, None]) / self.scale_[:, None, None]
+        return np.moveaxis(self.scale_(images.reshape(-1, shape[0])).reshape(images.shape), -1, 1)
 
 
 def _sample(X: Matrix, row_entries: int) -> Matrix:
