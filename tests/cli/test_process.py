@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pandas as pd
@@ -68,14 +67,27 @@ def test_interruption_leaves_no_partial_file(tmp_path, stop):
     assert [path.name for path in tmp_path.iterdir()] == ["m.skm"]
 
 
-def test_interruption_ends_a_long_fit(tmp_path):
-    random_table(1_000_000).to_parquet(tmp_path / "t.parquet")
+#: The command line, which presses Ctrl-C on itself once a worker thread runs inside a fit.
+INTERRUPTED_FIT = """
+import signal, sys, threading
+from semikernel import SemiKernelClassifier
+from semikernel.cli import main
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+fit, armed = SemiKernelClassifier.fit, threading.Semaphore(0)
+SemiKernelClassifier.fit = lambda *args, **options: armed.release() or fit(*args, **options)
+main_thread = threading.get_ident()
+threading.setprofile(
+    lambda *_: armed.acquire(blocking=False) and signal.pthread_kill(main_thread, signal.SIGINT)
+)
+main()
+"""
+
+
+def test_interruption_ends_a_fit_and_its_threads(tmp_path):
+    random_table(30_000).to_parquet(tmp_path / "t.parquet")
     threads = os.environ | {"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"}
-    with start("label t.parquet --target kind --model m.skm", tmp_path, env=threads) as process:
-        # By then it is past its imports, and far from done.
-        while process.poll() is None and process.cpu_times().user < 6:
-            time.sleep(0.05)
-        process.send_signal(signal.SIGINT)
-        assert process.wait() == 130
-        assert process.stderr.read() == b""
+    command = [sys.executable, "-c", INTERRUPTED_FIT, "label", "t.parquet", "-t", "kind"]
+    result = subprocess.run(command, cwd=tmp_path, env=threads, capture_output=True)
+    assert (result.returncode, result.stderr) == (130, b"")
     assert [path.name for path in tmp_path.iterdir()] == ["t.parquet"]

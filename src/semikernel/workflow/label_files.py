@@ -66,7 +66,10 @@ class LabelFiles:
         """
         own, *others = reader.read_all([cells, *(b.table.cells[b.target] for b in self.batches)])
         book = Logbook(Labels.given(own))
-        taken: dict[int, float] = {}
+        # Among equal rows, one that has moved takes a copy that no other label has a claim to.
+        taken = dict.fromkeys(book.labels().order.tolist() if self.batches else [], np.nan)
+        for batch in self.batches:
+            taken |= batch.unmoved()
         for batch, labels in zip(self.batches, others, strict=True):
             _add_batch(book.ledger, batch, batch.positions(pd.notna(labels), taken), labels)
         for store in self.stores:

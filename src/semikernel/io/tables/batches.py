@@ -1,7 +1,8 @@
 """Labels that come in a file of their own, such as a filled-in batch of suggested rows."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +53,9 @@ class Batch:
             self._finder = RowFinder(shared, self.numbers)
             self._source, self._has_all_columns = chunk.source.name, len(shared) == len(cells)
         self._finder.search(cells, chunk.row_numbers)
+
+    def unmoved(self) -> dict[int, float]:
+        return self._finder.unmoved() if self._finder and self._finder.columns else {}
 
     def positions(self, is_labeled: Array, taken: dict[int, float]) -> Array:
         """Where its rows stand, once all chunks are searched. A blank row may be `ABSENT`."""
@@ -104,8 +108,17 @@ def write_batch(
 ) -> None:
     """Write chosen rows with a column for the labels, some `hints`, and their numbers."""
     blank = {} if target in rows.cells.column_names else {target: pa.nulls(len(rows), pa.string())}
+    if origin == Origin.AUDIT:  # its labeler must not see an earlier run's guess either
+        rows = _without(rows, added_columns(rows.cells.column_names))
     numbers = {AUDIT_ROW if origin == Origin.AUDIT else SOURCE_ROW: rows.row_numbers}
     write_table(path, rows, {**blank, **hints, **numbers})
+
+
+def _without(table: Table, names: Collection[str]) -> Table:
+    kept = [at for at, name in enumerate(table.cells.column_names) if name not in names]
+    source = replace(table.source, header=[table.source.header[at] for at in kept])
+    typed = None if table.typed_cells is None else table.typed_cells[:, kept]
+    return replace(table, source=source, cells=table.cells.select(kept), typed_cells=typed)
 
 
 def refuse_filled_batch(path: Path, target: str) -> None:

@@ -1,6 +1,7 @@
 """Finding rows in a table by their content, wherever they stand and however they were saved."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -61,35 +62,44 @@ class RowFinder:
         self._compare_at_numbers(chunk, numbers)
         self.n_rows += len(numbers)
 
+    def unmoved(self) -> dict[int, float]:
+        """The numbers of the rows that still stand there, by position, once all is searched."""
+        rows = self._is_unmoved
+        return dict(zip(self.at_number[rows].tolist(), self.numbers[rows], strict=True))
+
     def positions(self, taken: dict[int, float]) -> tuple[Array, bool]:
         """Each wanted row's position or `ABSENT`, and whether some were a pick among several.
 
         Rows with different numbers get different copies of an equal row, while copies last.
         `taken` has the number that each position went to, and is shared between finders.
         """
-        found = pd.concat(self._found, ignore_index=True)
-        members = found.groupby("group").indices
-        position, spelling = found["position"].to_numpy(), found["spelling"].to_numpy()
-        copies = {}
-        for group, exact in set(zip(self.groups, self.spellings, strict=True)):
-            alike = members.get(group, np.arange(0))
-            same = alike[spelling[alike] == exact]
-            copies[group, exact] = position[same if len(same) else alike]
-        options = [copies[key] for key in zip(self.groups, self.spellings, strict=True)]
-        counts = np.array([len(rows) for rows in options])
-        is_unmoved = np.array(
-            [at in rows for at, rows in zip(self.at_number, options, strict=True)]
-        )
-        is_unmoved |= (counts == 0) & (self.at_number != ABSENT) & pd.isna(self.differs_in)
-        positions = np.where(is_unmoved, self.at_number, ABSENT)
-        taken.update(zip(positions[is_unmoved].tolist(), self.numbers[is_unmoved], strict=True))
-        for row in np.flatnonzero(~is_unmoved & (counts > 0)):
-            number = self.numbers[row]
-            free = (p for p in options[row] if taken.get(p, number) == number or p not in taken)
-            positions[row] = next(free, options[row][0])
+        taken |= self.unmoved()
+        counts = np.array([len(copies) for copies in self._copies])
+        positions = np.where(self._is_unmoved, self.at_number, ABSENT)
+        for row in np.flatnonzero(~self._is_unmoved & (counts > 0)):
+            number, copies = self.numbers[row], self._copies[row]
+            free = (at for at in copies if at not in taken or taken[at] == number)
+            positions[row] = next(free, copies[0])
             taken.setdefault(int(positions[row]), number)
-        is_proven = is_unmoved.all() and np.prod(counts.clip(1) / self.n_rows) < _CHANCE
+        is_proven = self._is_unmoved.all() and np.prod(counts.clip(1) / self.n_rows) < _CHANCE
         return positions, bool((counts > 1).any() and not is_proven)
+
+    @cached_property
+    def _copies(self) -> list[Array]:
+        """For each wanted row, the rows that are spelled like it, or else those that mean it."""
+        found = pd.concat(self._found, ignore_index=True)
+        alike, same = (found.groupby(by).indices for by in ("group", ["group", "spelling"]))
+        keys = list(zip(self.groups.tolist(), self.spellings.tolist(), strict=True))
+        position = found["position"].to_numpy()
+        copies = {key: position[same.get(key, alike.get(key[0], []))] for key in set(keys)}
+        return [copies[key] for key in keys]
+
+    @cached_property
+    def _is_unmoved(self) -> Array:
+        rows = zip(self.at_number, self._copies, self.differs_in, strict=True)
+        return np.array(
+            [at in copies if len(copies) else at != ABSENT and not by for at, copies, by in rows]
+        )
 
     def _compare_at_numbers(self, chunk: Mapping[str, Cells], numbers: Array) -> None:
         """A row is known at its number despite rewritten formulas or dates, and filled gaps."""
@@ -119,7 +129,7 @@ class RowFinder:
         for name in self.columns:
             text = to_text(cells[name].take(rows)).fill_null("").to_numpy(zero_copy_only=False)
             hashes = hashes * np.uint64(31) + pd.util.hash_array(text, categorize=False)
-        return hashes
+        return hashes.view(np.int64)
 
 
 class _Values:
