@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from semikernel.adaptation.base import OtherColumns
 from semikernel.adaptation.kernel import StandardRBF
 from semikernel.adaptation.moments import Moments, Projection, pair_moments
+from semikernel.core.alignment import aligned
 from semikernel.core.errors import InputError
 from semikernel.core.linalg import (
     leading_eigenpairs,
@@ -102,6 +103,7 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, Storable):
         for name, gamma in ("gamma1", self.gamma1), ("gamma2", self.gamma2):
             if gamma is not None and not 0 < gamma < np.inf:
                 raise InputError(f"{name} must be positive; got {gamma}.")
+        X1, X2 = aligned(X1, X2)
         self.second_columns_ = OtherColumns()
         X1 = check_rows(self, X1, reset=True, ensure_min_samples=2)
         X2 = self.second_columns_.fit(_as_columns(X2))
@@ -112,7 +114,7 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, Storable):
                 f"n_components is {self.n_components}, but one view has only {most} feature(s) "
                 "under its kernel. Ask for fewer components."
             )
-        moments, gammas = self._survey(first, second, X1, X2)
+        moments, gammas = self._tune(first, second, X1, X2)
         self.gamma1_, self.gamma2_ = gammas
         scatter, split = moments.scatter(), first.rank_
         self.eigenvalues_, *weights = _solve(scatter, split, gammas, self.n_components)
@@ -154,7 +156,7 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, Storable):
         )
         return features
 
-    def _survey(
+    def _tune(
         self, first: FeatureMap, second: FeatureMap, X1: Matrix, X2: Matrix
     ) -> tuple[Moments, tuple[float, float]]:
         """The moments of all rows, and γ₁ and γ₂, for which a fifth of the rows is held out."""

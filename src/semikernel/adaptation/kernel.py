@@ -6,10 +6,17 @@ import numpy as np
 import scipy.sparse as sp
 
 from semikernel.core.distances import squared_norms, total_variance
-from semikernel.core.rows import check_rows, dense, n_rows, sample_rows
-from semikernel.core.types import Array, Matrix, Rows
+from semikernel.core.rows import check_rows, n_rows, sample_rows
+from semikernel.core.scaling import Scale, summarize
+from semikernel.core.types import Matrix, Rows
 from semikernel.graph.neighbors import NeighborIndex
 from semikernel.kernels import RBF
+
+#: From this many columns on, rows may be compared by direction alone.
+MANY_COLUMNS = 50
+#: The kernel is at least exp(−NEIGHBOR_DECAY) at a typical row's tenth neighbor. It was tuned on
+#: the benchmark's pairs of domains.
+NEIGHBOR_DECAY = 0.3
 
 
 class StandardRBF(RBF):
@@ -20,20 +27,21 @@ class StandardRBF(RBF):
     scaled to length 1 and not standardized.
     """
 
-    _stored = ("mean_", "scale_", "longest_")  # type: ignore[assignment]
+    _stored = ("scale_", "longest_")  # type: ignore[assignment]
 
-    mean_: Any
-    scale_: Any
+    scale_: Scale | None
 
     def fit(self, X: Rows, y: Any = None) -> Self:
         X = check_rows(self, sample_rows(X, 5000), reset=True, dtype=np.float64)
-        self.mean_, self.scale_ = (None, None) if is_mostly_zero(X) else column_moments(X)
+        self.scale_ = None if is_mostly_zero(X) else z_scores(X)
         self.center_ = self.longest_ = None
         rows = self._scaled(sample_rows(X, 500))
-        if self.mean_ is None or (X.shape[1] >= 50 and _spacing(rows) > total_variance(rows) / 2):
+        is_wide = X.shape[1] >= MANY_COLUMNS
+        if self.scale_ is None or (is_wide and _spacing(rows) > total_variance(rows) / 2):
             self.longest_ = 2 * squared_norms(rows).max() ** 0.5
             rows = self._scaled(sample_rows(X, 500))
-        self.gamma_ = self.gamma or 1 / (max(_spacing(rows) / 0.3, total_variance(rows) / 2) or 1)
+        squared_width = max(_spacing(rows) / NEIGHBOR_DECAY, total_variance(rows) / 2)
+        self.gamma_ = self.gamma or 1 / (squared_width or 1)
         return self
 
     def embed(self, X: Rows) -> Rows:
@@ -41,7 +49,7 @@ class StandardRBF(RBF):
         return rows, squared_norms(rows)
 
     def _scaled(self, X: Matrix) -> Matrix:
-        rows = sp.csr_array(X) if self.mean_ is None else (dense(X) - self.mean_) / self.scale_
+        rows = sp.csr_array(X) if self.scale_ is None else self.scale_(X)
         if not self.longest_:
             return rows
         lengths = np.sqrt(squared_norms(rows)).clip(max=self.longest_)  # far rows stay far
@@ -53,10 +61,9 @@ def is_mostly_zero(X: Matrix) -> bool:
     return X.shape[1] > 1000 and (X != 0).sum() < 0.1 * np.prod(X.shape)
 
 
-def column_moments(X: Matrix) -> tuple[Array, Array]:
-    """The mean and standard deviation of each column; 1 for the deviation of a constant one."""
-    X = dense(sample_rows(X, 5000)).astype(np.float64, copy=False)
-    return X.mean(axis=0), np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), 1)
+def z_scores(X: Matrix) -> Scale:
+    """Standard scores without a limit, so that far rows stay far."""
+    return summarize(X).z_scores(limit=np.inf)
 
 
 def _spacing(rows: Matrix) -> float:

@@ -18,6 +18,7 @@ from semikernel.core.linalg import solve_regularized
 from semikernel.core.rows import n_rows, sample_rows
 from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.features.approximation import Approximation
+from semikernel.features.base import fit_kernel
 from semikernel.kernels.base import Kernel, fresh_kernel
 from semikernel.learners.bases import fit_basis
 from semikernel.learners.members import fit_labeled, seeded_copy
@@ -138,7 +139,7 @@ class RSPKCCA(DomainAdapter):
         source, target, pairs = self._fit_domains(X, y, X_source, y_source, pairs)
         labeled, own = _labeled(source), _labeled(target)
         borrowed = self._borrow(source, target, is_linked=bool(len(pairs) or len(own.codes)))
-        spaces = self._fit_spaces(source.X, target.X, borrowed.X)
+        spaces = self._fit_spaces(source, target, borrowed)
 
         source_labels = spaces[0].moments(labeled)
         source_trial = spaces[0].tune(source_labels, labeled)
@@ -217,21 +218,22 @@ class RSPKCCA(DomainAdapter):
         return Domain(target.X[:0], target.codes[:0])
 
     def _fit_spaces(
-        self, X_source: Matrix, X: Matrix, borrowed: Matrix
+        self, source: Domain, target: Domain, borrowed: Domain
     ) -> tuple[FeatureSpace, FeatureSpace]:
         if self.approximation != "exact":  # a large source must not take all the landmarks
-            borrowed = sample_rows(borrowed, max(n_rows(X), self.rank), self.random_state)
-        source, resolved = self._fit_space(self.source_kernel, X_source, X_source)
-        target, target_resolved = self._fit_space(self.kernel, X, _stack_rows(X, borrowed))
+            size = max(n_rows(target.X), self.rank)
+            borrowed = Domain(*sample_rows(borrowed, size, self.random_state))
+        first, resolved = self._fit_space(self.source_kernel, source.X, source)
+        second, target_resolved = self._fit_space(self.kernel, target.X, _stack(target, borrowed))
         self.approximation_ = resolved, target_resolved
-        return source, target
+        return first, second
 
     def _fit_space(
-        self, kernel: Kernel | None, X: Matrix, spanned: Matrix
+        self, kernel: Kernel | None, X: Matrix, spanned: Domain
     ) -> tuple[FeatureSpace, str]:
-        kernel = fresh_kernel(kernel, StandardRBF()).fit(spanned)
+        kernel = fit_kernel(fresh_kernel(kernel, StandardRBF()), *spanned)
         features, resolved = fit_basis(
-            kernel, spanned, self.approximation, self.rank, self.random_state, dual=False
+            kernel, spanned.X, self.approximation, self.rank, self.random_state, dual=False
         )
         return FeatureSpace(features, X, len(self.classes_), self.random_state), resolved
 

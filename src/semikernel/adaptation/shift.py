@@ -1,8 +1,11 @@
 """Source rows as they would have been measured in a target domain with the same columns."""
 
-from semikernel.adaptation.kernel import column_moments, is_mostly_zero
-from semikernel.core.rows import dense, sample_rows
-from semikernel.core.types import Array, Matrix
+from sklearn.base import clone
+
+from semikernel.adaptation.kernel import is_mostly_zero, z_scores
+from semikernel.core.rows import sample_rows
+from semikernel.core.scaling import Scale
+from semikernel.core.types import Matrix
 from semikernel.graph.neighbors import NeighborIndex
 
 
@@ -15,12 +18,13 @@ def undo_shift(rows: Matrix, X_source: Matrix, X: Matrix) -> tuple[Matrix, bool]
     sources, targets = sample_rows(X_source, 1000), sample_rows(X, 500)
     if is_mostly_zero(sources):
         return rows, False
-    (source_mean, source_scale), (mean, scale) = column_moments(X_source), column_moments(X)
-    index = NeighborIndex().fit((dense(sources) - source_mean) / source_scale)
+    source_scale, scale = z_scores(X_source), z_scores(X)
+    index = NeighborIndex().fit(source_scale(sources))
 
-    def gap(mean: Array, scale: Array) -> float:
-        return (index.query((dense(targets) - mean) / scale, 1)[0] ** 0.5).mean()
+    def gap(scale: Scale) -> float:
+        return (index.query(scale(targets), 1)[0] ** 0.5).mean()
 
-    if gap(source_mean, source_scale) <= gap(mean, scale):
+    # The target's own fences apply either way, or its wild values would decide.
+    if gap(clone(source_scale).set_params(fences=scale.fences)) <= gap(scale):
         return rows, False
-    return (dense(rows) - source_mean) * (scale / source_scale) + mean, True
+    return source_scale(rows) * scale.knee + scale.origin, True

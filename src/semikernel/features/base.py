@@ -11,11 +11,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from semikernel.core.blocks import map_blocks, sum_blocks
 from semikernel.core.estimators import any_rows, record_columns
+from semikernel.core.labels import UNLABELED
 from semikernel.core.linalg import above_rounding, times_triangular
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array, Rows
 from semikernel.kernels.base import Kernel, fresh_kernel
 from semikernel.kernels.rbf import RBF
+
+
+def fit_kernel(kernel: Kernel, X: Rows, codes: Array | None) -> Kernel:
+    """Fit `kernel` to the rows, and to their class codes if it learns from labels."""
+    if codes is None or not kernel.learns_from_labels or (codes == UNLABELED).all():
+        return kernel.fit(X)
+    return kernel.fit(X, np.where(codes == UNLABELED, np.nan, codes))
 
 
 class FeatureMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Storable):
@@ -43,7 +51,8 @@ class FeatureMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Storable):
     def fit(self, X: Rows, y: Any = None) -> Self:
         """Fit a copy of the kernel to X, and approximate it."""
         X = record_columns(self, X)
-        return self.approximate(fresh_kernel(self.kernel, RBF()).fit(X), X, y)
+        kernel = fresh_kernel(self.kernel, RBF())
+        return self.approximate(kernel.fit(X, y if kernel.learns_from_labels else None), X, y)
 
     def approximate(self, kernel: Kernel, X: Rows, y: Any = None) -> Self:
         """Fit to a kernel that is fitted already, in place of the parameter `kernel`."""

@@ -15,6 +15,7 @@ from semikernel.core.labels import UNLABELED
 from semikernel.core.rows import refuse_exact, take
 from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.features.approximation import Approximation
+from semikernel.features.base import fit_kernel
 from semikernel.kernels import RBF, Kernel, kernel_to_distance
 from semikernel.kernels.base import fresh_kernel
 from semikernel.learners.bases import KernelColumns, fit_basis
@@ -90,7 +91,7 @@ class KernelClassifier(MetaEstimatorMixin, Classifier):
         """Learn from X and the partly labeled `y`."""
         X = record_columns(self, X)
         codes = self._fit_labels(X, y, semi_supervised=False)
-        self.kernel_ = fresh_kernel(self.kernel, RBF()).fit(X)
+        self.kernel_ = fit_kernel(fresh_kernel(self.kernel, RBF()), X, codes)
         labeled = np.flatnonzero(codes != UNLABELED)
         X = take(X, labeled)
         estimator = self._connect(seeded_copy(self.estimator, self.random_state), len(labeled))

@@ -13,7 +13,7 @@ from semikernel.core.labels import UNLABELED, IndicatorEncoder, is_indicator, on
 from semikernel.core.rows import take
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.features.approximation import Approximation
-from semikernel.features.base import FeatureMap
+from semikernel.features.base import FeatureMap, fit_kernel
 from semikernel.kernels import RBF, Kernel
 from semikernel.kernels.base import fresh_kernel
 from semikernel.learners.bases import fit_basis
@@ -32,8 +32,8 @@ class KernelLearner(Classifier):
     def fit(self, X: Rows, y: Any) -> Self:
         """Learn from X and `y`: a class for each row, or a row of 0 and 1, with gaps."""
         X = record_columns(self, X)
-        labeled, targets = self._fit_targets(X, y)
-        self.kernel_ = fresh_kernel(self.kernel, RBF()).fit(X)
+        labeled, targets, codes = self._fit_targets(X, y)
+        self.kernel_ = fit_kernel(fresh_kernel(self.kernel, RBF()), X, codes)
         with np.errstate(under="ignore"):
             self._learn(X if labeled.all() else take(X, np.flatnonzero(labeled)), targets)
         return self
@@ -69,11 +69,12 @@ class KernelLearner(Classifier):
     def _is_multilabel(self) -> bool:
         return isinstance(self.label_encoder_, IndicatorEncoder)
 
-    def _fit_targets(self, X: Rows, y: Any) -> tuple[Array, Array]:
+    def _fit_targets(self, X: Rows, y: Any) -> tuple[Array, Array, Array | None]:
+        """Which rows are labeled, their targets, and all rows' codes unless multi-label."""
         if not is_indicator(y):
             codes = self._fit_labels(X, y, semi_supervised=False)
             self.n_outputs_, labeled = 1, codes != UNLABELED
-            return labeled, one_hot(codes[labeled], len(self.classes_))
+            return labeled, one_hot(codes[labeled], len(self.classes_)), codes
         encoder = IndicatorEncoder(self.unlabeled).fit(y)
         codes = encoder.encode(y)
         check_consistent_length(X, codes)
@@ -81,7 +82,7 @@ class KernelLearner(Classifier):
         if not labeled.any():
             raise InputError("y has no labeled row. Give the labels of at least two rows.")
         self.label_encoder_, self.n_outputs_ = encoder, codes.shape[1]
-        return labeled, codes[labeled].astype(np.float64)
+        return labeled, codes[labeled].astype(np.float64), None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -9,6 +9,7 @@ from sklearn.cluster import KMeans
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
+from semikernel.core.alignment import aligned
 from semikernel.core.blocks import map_blocks
 from semikernel.core.distances import squared_norms
 from semikernel.core.errors import InputError
@@ -18,6 +19,7 @@ from semikernel.core.rows import n_rows, sample_rows, take
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.features.approximation import Approximation
+from semikernel.features.base import fit_kernel
 from semikernel.kernels import RBF, Kernel
 from semikernel.kernels.base import fresh_kernel
 from semikernel.learners.bases import fit_basis, squared_lengths
@@ -88,8 +90,11 @@ class KernelKMeans(ClusterMixin, Storable):
         check_scalar(self.n_clusters, "n_clusters", (int, np.integer), min_val=1)
         if self.init not in ("k-means++", "random", "labels"):
             raise InputError(f"init must be 'k-means++', 'random' or 'labels'; got {self.init!r}.")
+        X, y = aligned(X, y)
         X = record_columns(self, X)
-        kernel = fresh_kernel(self.kernel, RBF()).fit(X)
+        kernel = fresh_kernel(self.kernel, RBF())
+        is_taught = kernel.learns_from_labels and self.init == "labels" and y is not None
+        fit_kernel(kernel, X, LabelEncoder(self.unlabeled).fit(y).encode(y) if is_taught else None)
         self.basis_, self.approximation_ = fit_basis(
             kernel, X, self.approximation, self.rank, self.random_state, dual=False
         )

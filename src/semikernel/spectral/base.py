@@ -23,7 +23,7 @@ from semikernel.features.approximation import (
     make_feature_map,
     resolve_approximation,
 )
-from semikernel.features.base import FeatureMap
+from semikernel.features.base import FeatureMap, fit_kernel
 from semikernel.kernels import RBF, Kernel
 from semikernel.kernels.base import fresh_kernel
 from semikernel.spectral.decision import DecisionFunction
@@ -89,7 +89,8 @@ class SpectralModel(Storable):
         size = n_rows(X) if self.approximation_ == "exact" else max(POOL_ROWS, 10 * self.rank)
         pool = draw_subsample(X, codes, n_classes, size, size // 2, self.random_state)
         kernel = fresh_kernel(self.kernel, RBF())
-        kernel.fit(pool.rows if is_formula(kernel) or is_partitioned(X) else X)
+        is_pooled = is_formula(kernel) or is_partitioned(X)
+        fit_kernel(kernel, *((pool.rows, pool.codes) if is_pooled else (X, codes)))
         if self.approximation_ == "exact":
             return TuningSet(kernel, pool, n_classes, None, self.rank, self.random_state), pool
         # Trials take uniform landmarks, which cost nothing, unless the user has given some.

@@ -29,6 +29,12 @@ def _relevance_kernel(parameters: Fields, fitted: Fields) -> Any:
     return build("spectral.DiscriminantKernel", parameters, {"scale_": scale, "whitening_": None})
 
 
+def _standard_rbf(parameters: Fields, fitted: Fields) -> Any:
+    if (mean := fitted.pop("mean_", None)) is not None:
+        fitted["scale_"] = _linear_scale(mean, fitted["scale_"], 1)
+    return build("adaptation.StandardRBF", parameters, fitted)
+
+
 STEPS: dict[str, Callable[[Fields, Fields], Any]] = {
     "spectral.MSSKSC": partial(_renamed, "spectral.MSSKSC"),
     "spectral.IncrementalMSSKSC": partial(
@@ -37,6 +43,7 @@ STEPS: dict[str, Callable[[Fields, Fields], Any]] = {
     "spectral.Watch": partial(build, "spectral.DriftMonitor"),
     "spectral.Scorer": partial(build, "spectral.IncrementalRidge"),
     "spectral.RelevanceKernel": _relevance_kernel,
+    "adaptation.StandardRBF": _standard_rbf,
     "adaptation.Confidence": partial(_renamed, "adaptation.Calibrator"),
     "adaptation.RSPKCCA": partial(_renamed, "adaptation.RSPKCCA", confidence_="calibrator_"),
 }

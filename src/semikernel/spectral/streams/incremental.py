@@ -16,6 +16,7 @@ from semikernel.core.rows import sample_rows
 from semikernel.core.scaling import ColumnSummary
 from semikernel.core.threads import serial_blas
 from semikernel.core.types import Array, Rows, Seed
+from semikernel.features.base import fit_kernel
 from semikernel.kernels.base import Kernel, fresh_kernel
 from semikernel.spectral.mssksc import MSSKSC
 from semikernel.spectral.streams.drift import DriftMonitor
@@ -53,8 +54,9 @@ class IncrementalMSSKSC(Classifier):
     Parameters
     ----------
     kernel
-        A non-negative kernel, which is fitted once, to the first rows. The default adapts to the
-        stream: it standardizes the columns, and learns which directions separate the classes.
+        A non-negative kernel. It is fitted once, to the first rows, unless it learns from labels,
+        as `Weighted` does: then it is refitted to the representatives. So is the default, which
+        standardizes the columns and learns which directions separate the classes.
     gamma1
         Weight of the unlabeled rows that come with the first labels; None chooses it.
     gamma2
@@ -300,9 +302,11 @@ class IncrementalMSSKSC(Classifier):
         memory = self.memory_
         memory.trim(self.n_representatives)
         targets = one_hot(memory.groups_, len(self.classes_))
-        kernel = self.given_kernel_ or DiscriminantKernel().fit_classes(
-            memory.rows_, targets, columns
-        )
+        kernel = self.given_kernel_
+        if kernel is None:
+            kernel = DiscriminantKernel().fit_classes(memory.rows_, targets, columns)
+        elif kernel.learns_from_labels:
+            fit_kernel(kernel, memory.rows_, memory.groups_)
         weights = self.gamma2 * np.where(memory.is_given_, 1, OWN_LABEL_WEIGHT)
         self.ridge_ = IncrementalRidge().fit(
             kernel, memory.rows_, targets, 1 / weights, room=REVIEW_LABELS

@@ -11,8 +11,8 @@ from semikernel.core.scaling import ColumnSummary
 from semikernel.core.types import Array
 from semikernel.kernels import Kernel
 
-#: Every column's relevance is raised by this share of the mean, since equal class means do not
-#: make a column useless.
+#: Every column's relevance is raised by this share of the mean, since it may matter only
+#: together with others.
 RELEVANCE_FLOOR = 0.5
 #: The ridge on the within-class covariance, as a multiple of its mean eigenvalue. It was tuned on
 #: the benchmark's streams.
@@ -38,17 +38,14 @@ class DiscriminantKernel(Kernel):
         self.scale_, self.whitening_ = columns.standardized(), None
         rows = self.scale_(X).astype(np.float64)
         rows -= rows.mean(axis=0)
-        counts = targets.sum(axis=0)
-        class_means = targets.T @ rows / counts.clip(1)[:, None]
-        # Relevance is the share of a column's variance that lies between the classes.
-        relevance = counts @ np.square(class_means) / squared_norms(rows.T).clip(1e-12)
+        class_means = targets @ _class_means(rows, targets)
+        # A column also tells a class whose rows lie at both its ends, or in its middle.
+        relevance = _relevance(rows, targets) + _relevance(np.abs(rows), targets)
         relevance = (relevance + RELEVANCE_FLOOR * relevance.mean() + 1e-3) * columns.is_varied
         weights = np.sqrt(relevance / (relevance.sum() or 1))
         self.scale_.gain = self.scale_.gain * weights
         if len(weights) <= MAX_WHITENED_COLUMNS:
-            self.whitening_ = _within_class_whitening(
-                rows * weights, targets @ class_means * weights
-            )
+            self.whitening_ = _within_class_whitening(rows * weights, class_means * weights)
         return self
 
     def embed(self, X: Array) -> Array:
@@ -65,6 +62,17 @@ class DiscriminantKernel(Kernel):
         values = left @ B.T
         np.sqrt(values, out=values)
         return np.exp(np.negative(values, out=values), out=values)
+
+
+def _class_means(rows: Array, targets: Array) -> Array:
+    return targets.T @ rows / targets.sum(axis=0).clip(1)[:, None]
+
+
+def _relevance(rows: Array, targets: Array) -> Array:
+    """The share of each column's variance that lies between the classes."""
+    rows = rows - rows.mean(axis=0)
+    between = targets.sum(axis=0) @ np.square(_class_means(rows, targets))
+    return between / squared_norms(rows.T).clip(1e-12)
 
 
 def _within_class_whitening(rows: Array, class_means: Array) -> Array | None:
