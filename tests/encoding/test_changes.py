@@ -88,7 +88,7 @@ DRIFTS = {
     "heavier": lambda t: t.assign(weight=t.weight * 1.3),
     "shifted": lambda t: t.assign(signal=t.signal + 10),
     "busier": lambda t: t.assign(visits=t.visits * 3 + 1),
-    "running on": lambda t: t.assign(meter=t.meter + 30 * N),
+    "running on": lambda t: t.assign(meter=t.meter + 300 * N),
     "later": lambda t: t.assign(month=["Jul", "Aug"] * (N // 2), week="W31", day="01/08/2024"),
     "a new city": lambda t: t.assign(city="Berlin"),
     "more cities": lambda t: t.assign(city=t.city.where(t.share < 0.5, t.week + " town")),

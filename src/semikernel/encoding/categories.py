@@ -76,6 +76,8 @@ class CategoryColumn(Column):
             return
         unseen = Counter({texts[i]: int(counts[i]) for i in np.flatnonzero(is_unseen)})
         fitted = {k: share for k, share in zip(self.levels_, self.shares_, strict=False) if k}
+        total = 1 - sum(self.shares_) + sum(fitted.values()) or 1
+        fitted = {level: share / total for level, share in fitted.items()}
         known = {self.levels_[code] for code in codes if code >= 0}
         if change := respelling(fitted, unseen, known, counts[is_filled].sum(), self.is_closed_):
             raise ColumnChangedError(self.name, change)

@@ -1,7 +1,7 @@
 """Telling a column that is written another way from one whose rows are just other rows.
 
 A filtered file, a short one and drift must all pass. So each test asks for a mark that only a
-change of unit or spelling leaves: the old values' shape at another size, or new names for the old.
+new spelling leaves: new names in the place of the old. `outline.py` does the same for numbers.
 """
 
 import calendar
@@ -9,26 +9,8 @@ import re
 from collections import Counter
 from collections.abc import Collection
 
-import numpy as np
-
 from semikernel.core.errors import InputError
-from semikernel.core.types import Array
 
-#: The shape of some numbers is known from this many.
-MIN_NUMBERS = 20
-#: Drift can move all values by a smaller factor than this, but hardly by a larger one.
-MIN_FACTOR = 8
-#: A few cells that are all this many times beyond anything fitted are enough.
-FAR_FACTOR, MIN_FAR_NUMBERS = 30, 5
-#: new = factor · old + offset, for the changes of unit that are smaller than `MIN_FACTOR`.
-_CONVERSIONS = {
-    "kilograms and pounds": (2.2046, 0),
-    "inches and centimeters": (2.54, 0),
-    "meters and feet": (3.281, 0),
-    "miles and kilometers": (1.609, 0),
-    "Celsius and Fahrenheit": (1.8, 32),
-    "Celsius and kelvin": (1, 273.15),
-}
 #: So many rows without one known level are no accident.
 MIN_ROWS = 10
 
@@ -43,50 +25,6 @@ class ColumnChangedError(InputError):
         )
 
 
-def landmarks(numbers: Array) -> list[float]:
-    """The least value, the quartiles and the greatest; then the same for the sizes, but for 0."""
-    ordered = np.sort(numbers)
-    sizes = ordered[ordered.searchsorted(0, "right") :] if len(ordered) else ordered
-    if len(ordered) and ordered[0] < 0:
-        sizes = np.sort(np.abs(ordered[ordered != 0]))
-    if not len(sizes):
-        return []
-    return [float(v[(len(v) - 1) * q // 4]) for v in (ordered, sizes) for q in range(5)]
-
-
-def rescaling(fitted: list[float], numbers: Array) -> str | None:
-    """How the numbers differ, if they are the fitted ones in another unit."""
-    sizes = np.abs(numbers[numbers != 0])
-    if not fitted or len(sizes) < MIN_FAR_NUMBERS:
-        return None
-    (least, *_, most), (smallest, *_, largest) = fitted[:5], fitted[5:]
-    beyond = np.mean((sizes < smallest) | (sizes > largest))
-    outside = np.mean((numbers < least) | (numbers > most))
-    if beyond < 0.1 and outside < 0.9:
-        return None
-    new = landmarks(numbers)
-    factor = new[7] / fitted[7]
-    found = f"its values are about {new[7]:.4g}, and were about {fitted[7]:.4g}"
-    if new[5] > FAR_FACTOR * largest or new[9] < smallest / FAR_FACTOR:
-        return found
-    if len(sizes) < MIN_NUMBERS:
-        return None
-    # A factor leaves the ratio of the quartiles alone. A shift or a filter does not.
-    widths = np.log([fitted[8] / fitted[6], new[8] / new[6]])
-    if not 1 / MIN_FACTOR < factor < MIN_FACTOR and _are_alike(*widths, 1.8):
-        return found
-    for names, (gain, offset) in _CONVERSIONS.items() if outside >= 0.9 else ():
-        for back in ((np.array(new[1:4]) - offset) / gain, np.array(new[1:4]) * gain + offset):
-            spreads = fitted[3] - fitted[1], back[2] - back[0]
-            if abs(back[1] - fitted[2]) < spreads[0] / 2 and _are_alike(*spreads, 1.3):
-                return f"{found}, as between {names}"
-    return None
-
-
-def _are_alike(first: float, second: float, ratio: float) -> bool:
-    return max(first, second) <= ratio * min(first, second) + 1e-9
-
-
 def respelling(
     fitted: dict[str, float], unseen: Counter[str], found: Collection[str], n: int, is_closed: bool
 ) -> str | None:
@@ -95,7 +33,7 @@ def respelling(
     Parameters
     ----------
     fitted
-        The share of each level.
+        The share of each level among the filled cells.
     found, n
         The fitted levels among the new cells, and the number of cells that are filled.
     is_closed
@@ -104,7 +42,7 @@ def respelling(
     absent = sorted((level for level in fitted if level not in found), key=lambda k: -fitted[k])
     common = [level for level, _ in unseen.most_common(len(fitted) + 1)]
     twins = {new: old for new in common for old in absent[::-1] if _may_spell(new, old)}
-    if sum(unseen[new] for new in twins) >= n / 5:
+    if sum(fitted.values()) > 0.9 and sum(unseen[new] for new in twins) >= n / 5:
         new, old = next(iter(twins.items()))
         return f"it has {new!r} where it had {old!r}"
     # Next month, or the next batch number, is new too, but has the pattern of the old.

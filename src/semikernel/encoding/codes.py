@@ -55,6 +55,8 @@ def may_be_codes(name: str, numbers: Array) -> bool:
         return False
     if _has_word(name, _CODE_WORDS):
         return True
+    if levels[0] <= 0 and len(levels) > EVEN_RUN.stop:  # amounts start at 0, codes do not
+        return False
     # One value, often 0, may be far more frequent than the others in any column.
     others = np.delete(np.arange(len(levels)), counts.argmax())
     if np.average(levels[others] % 5 == 0, weights=counts[others]) > 0.6:

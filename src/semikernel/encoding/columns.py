@@ -21,8 +21,9 @@ from semikernel.encoding.cells import (
     tidy,
     to_text,
 )
-from semikernel.encoding.changes import MIN_NUMBERS, ColumnChangedError, landmarks, rescaling
+from semikernel.encoding.changes import ColumnChangedError
 from semikernel.encoding.groups import GroupKind
+from semikernel.encoding.outline import MIN_NUMBERS, Outline, outline
 from semikernel.encoding.units import Reading
 
 #: From this share of gaps on, a column's gaps are a feature.
@@ -87,14 +88,14 @@ class NumberColumn(Column):
     ----------
     floor_, ceiling_ : float
         Stand-ins beyond these are gaps.
-    landmarks_ : list of float
-        What `changes.rescaling` compares new cells with; empty if too few were fitted.
+    outline_ : Outline or None
+        What new cells are compared with; None if too few were fitted.
     """
 
     kind = "number"
     group_kind = "numbers"
     _stored: ClassVar[tuple[str, ...]] = (
-        *("fill_", "varies_", "marks_gaps_", "floor_", "ceiling_", "landmarks_"),
+        *("fill_", "varies_", "marks_gaps_", "floor_", "ceiling_", "outline_"),
     )
 
     def __init__(self, name: str, decimal: str = ".", units: Sequence[str] | None = ()) -> None:
@@ -155,7 +156,7 @@ class NumberColumn(Column):
         # A column of ticks and blanks has nothing else to tell.
         least = MIN_GAP_SHARE if self.varies_ else 0
         self.marks_gaps_ = least < 1 - len(known) / len(values) < 1
-        self.landmarks_ = landmarks(sample) if np.count_nonzero(sample) >= MIN_NUMBERS else []
+        self.outline_ = _outline(sample)
         return self
 
     def leave_room(self) -> None:
@@ -163,19 +164,14 @@ class NumberColumn(Column):
         self.varies_ = True
 
     def follow(self, values: Array) -> None:
-        sample = _sample(values[~self.gaps(values)])
-        if self.landmarks_ and np.count_nonzero(sample):
-            old, new = self.landmarks_, landmarks(sample)
-            self.landmarks_ = new if np.count_nonzero(sample) >= MIN_NUMBERS else old
-            for low, high in [(0, 4), (5, 9)]:
-                ends = min(old[low], new[low]), max(old[high], new[high])
-                self.landmarks_[low], self.landmarks_[high] = ends
+        if new := _outline(np.sort(_sample(values[~self.gaps(values)]))):
+            self.outline_ = new.widened(self.outline_ or new)
 
     def check(self, cells: Cells | None, values: Array) -> None:
         if cells is not None and is_text(cells) and self._has_other_mark(cells):
             raise ColumnChangedError(self.name, f"its decimal mark is no longer {self.decimal!r}")
         sample = _sample(values)
-        if change := rescaling(self.landmarks_, sample[~self.gaps(sample)]):
+        if change := self.outline_ and self.outline_.rescaling(sample[~self.gaps(sample)]):
             raise ColumnChangedError(self.name, change)
 
     def gaps(self, values: Array) -> Array:
@@ -219,6 +215,12 @@ def narrowed(numbers: Array) -> Array:
     return (
         single if single is numbers or np.array_equal(single, numbers, equal_nan=True) else numbers
     )
+
+
+def _outline(ordered: Array) -> Outline | None:
+    """None for too few numbers, and for mostly zeros, among which the others show no shape."""
+    is_enough = np.count_nonzero(ordered) >= max(MIN_NUMBERS, len(ordered) / 5)
+    return outline(ordered) if is_enough else None
 
 
 def _without_gaps(values: Array) -> Array:

@@ -108,7 +108,7 @@ class DateColumn(NumberColumn):
 
     def fit(self, values: Array) -> Self:
         super().fit(values)
-        self.landmarks_ = []  # later dates are what new rows have
+        self.outline_ = None  # later dates are what new rows have
         days = sample_rows(values[~np.isnan(values)], 10_000)
         self.periods_ = [
             period
@@ -116,6 +116,9 @@ class DateColumn(NumberColumn):
             if self.varies_ and np.ptp(days) > 2 * period and np.ptp(days % period) > period / 4
         ]
         return self
+
+    def follow(self, values: Array) -> None:
+        pass
 
     def check(self, cells: Cells | None, values: Array) -> None:
         if self.day_first is None:

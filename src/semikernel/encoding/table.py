@@ -18,7 +18,6 @@ from semikernel.core.threads import thread_map
 from semikernel.core.types import Array
 from semikernel.encoding.added import added_columns
 from semikernel.encoding.cells import Cells
-from semikernel.encoding.changes import MIN_FAR_NUMBERS
 from semikernel.encoding.columns import Column, NumberColumn
 from semikernel.encoding.fitting import fit_column
 from semikernel.encoding.frames import (
@@ -32,6 +31,7 @@ from semikernel.encoding.frames import (
 )
 from semikernel.encoding.groups import ColumnGroup, GroupKind
 from semikernel.encoding.inference import KINDS, LEAK
+from semikernel.encoding.outline import MIN_FAR_NUMBERS
 
 MAX_FEATURES = 50_000
 #: In a wider table, whole numbers are pixels, counts or readings, and are not tried as codes.

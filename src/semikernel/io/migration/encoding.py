@@ -9,7 +9,7 @@ from semikernel.core.scaling import Scale
 from semikernel.core.types import Array
 from semikernel.io.schema import Fields, build
 
-_UNCHECKED_NUMBERS: Fields = {"floor_": -np.inf, "ceiling_": np.inf, "landmarks_": []}
+_UNCHECKED_NUMBERS: Fields = {"floor_": -np.inf, "ceiling_": np.inf, "outline_": None}
 
 
 def _number_column(parameters: Fields, fitted: Fields) -> Any:
