@@ -1,3 +1,5 @@
+import errno
+import re
 import stat
 from pathlib import Path
 
@@ -55,6 +57,17 @@ def test_a_private_file_stays_private_and_a_link_stays_a_link(folder):
     assert (folder / "link").is_symlink()
     assert (folder / "old.txt").read_text() == "new"
     assert stat.S_IMODE((folder / "old.txt").stat().st_mode) == 0o600
+
+
+def test_a_locked_file_does_not_cost_the_result(folder, monkeypatch):
+    def locked(*_):
+        raise PermissionError(errno.EACCES, "Access is denied")  # as on Windows
+
+    monkeypatch.setattr(Path, "replace", locked)
+    for name in ("old (2).txt", "old (3).txt"):
+        with pytest.raises(OSError, match=f"kept as {re.escape(name)}"):
+            write(folder / "old.txt")
+    assert contents(folder) == {"old.txt": "old", "old (2).txt": "new", "old (3).txt": "new"}
 
 
 def test_impossible_targets_are_explained(folder):

@@ -1,5 +1,7 @@
 """Writing a file whole or not at all."""
 
+import errno
+import itertools
 import os
 import shutil
 import uuid
@@ -9,6 +11,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from semikernel.core.errors import InputError
+
+_NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
@@ -29,9 +33,34 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
         yield temporary
         with temporary.open("rb+") as written:
             os.fsync(written.fileno())
-        temporary.replace(target)
+        _replace(temporary, target, path)
+    except OSError as error:
+        _name_the_output(error, temporary, path)
+        raise
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _replace(temporary: Path, target: Path, name: str | os.PathLike[str]) -> None:
+    """A file that Excel has open cannot be replaced, which must not cost the finished result."""
+    try:
+        temporary.replace(target)
+    except OSError as error:
+        if not target.exists():
+            raise
+        stem, dot, endings = target.name.partition(".")
+        others = (target.with_name(f"{stem} ({n}){dot}{endings}") for n in itertools.count(2))
+        temporary.rename(other := next(other for other in others if not other.exists()))
+        raise OSError(
+            f"Cannot replace {name}, which may be open in another program ({error.strerror}). "
+            f"The result is kept as {other.name}, beside it."
+        ) from error
+
+
+def _name_the_output(error: OSError, temporary: Path, name: str | os.PathLike[str]) -> None:
+    """An error of writing names no file, or the temporary one, which the user never sees."""
+    if error.errno in _NO_SPACE or str(temporary) in str(error.filename):
+        error.filename, error.strerror = os.fspath(name), os.strerror(error.errno or errno.EIO)
 
 
 @contextmanager
@@ -41,12 +70,15 @@ def atomic_folder(path: Path) -> Iterator[Path]:
     with TemporaryDirectory(prefix=f".{target.name}-", dir=target.parent) as scratch:
         new, old = Path(scratch, "new"), Path(scratch, "old")
         new.mkdir()
-        yield new
         try:
+            yield new
             if target.exists():
                 shutil.copymode(target, new)
                 target.rename(old)
             new.rename(target)
+        except OSError as error:
+            _name_the_output(error, new, path)
+            raise
         finally:
             if old.exists() and new.exists():  # stopped between the two steps
                 old.rename(target)

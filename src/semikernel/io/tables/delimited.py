@@ -1,86 +1,84 @@
 """Reading CSV, TSV and their like."""
 
-import codecs
 import csv
 import io
 import itertools
-import re
-import statistics
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any, TextIO
+from dataclasses import replace
+from typing import TextIO
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from semikernel.core.errors import InputError
-from semikernel.io.tables.decimals import detect_decimal
-from semikernel.io.tables.layout import HEAD_ROWS, Row, data_rows, find_header, to_cells
-from semikernel.io.tables.table import MAX_CELL_CHARACTERS, ReadOptions, Source, Table
+from semikernel.io.tables.decimals import find_decimal
+from semikernel.io.tables.dialect import Dialect, find_dialect
+from semikernel.io.tables.grid import to_cells
+from semikernel.io.tables.header import find_header, lacks_first_name
+from semikernel.io.tables.table import MAX_CELL_CHARACTERS, ReadOptions, Row, Source, Table
+from semikernel.io.tables.text import Text
 
-#: The encoding and the layout are read from this many bytes.
-HEAD_BYTES = 2**20
 CHUNK_CHARACTERS = 2**23
 MAX_LINE_CHARACTERS = 2**26
-_SEPARATORS = "\t;|,"
 
 
 def read_delimited(
-    file: io.BufferedReader, name: str, options: ReadOptions, batch_size: int | None
+    text: Text, name: str, options: ReadOptions, batch_size: int | None, finished_only: bool
 ) -> Iterator[Table]:
     """Yield large chunks, or batches of `batch_size` rows as soon as each has arrived."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
-    start = file.peek(HEAD_BYTES)
-    encoding = options.encoding or _detect_encoding(start, name)
-    head = start.decode(encoding, "ignore")
-    separator = options.separator or max(_SEPARATORS, key=lambda s: _evenness(_head_rows(head, s)))
-    if not options.separator and not _evenness(_head_rows(head, separator))[0]:
-        separator = ","
-    # Many programs write tab-separated cells as they are, so that a quote is just a character.
-    quotes = options.quotes and (separator != "\t" or _quotes_are_paired(head, separator))
-    rows = _head_rows(head, separator, quotes)
-    header_row = find_header(rows, name, options)
-    text = io.TextIOWrapper(file, encoding, newline="")
-    parser = _Parser(text, name, separator, quotes)
-    try:
-        header = next(itertools.islice(parser.rows(), header_row - 1, None), None)
-        if not header:
-            raise InputError(f"{name} has no header in row {header_row}. Check --header-row.")
-        decimal = options.decimal or detect_decimal(rows[header_row:], separator, name)
-        newline = "\r\n" if head.partition("\n")[0].endswith("\r") else "\n"
-        source = Source(name, "text", header, separator, decimal, newline, encoding)
-        yield from parser.batches(source, batch_size) if batch_size else parser.chunks(source)
-    except UnicodeError as error:
-        raise InputError(
-            f"{name} is not {encoding} text throughout. Pass its encoding, such as "
-            "--encoding cp1252, or save it as UTF-8."
-        ) from error
-    finally:
-        text.detach()
+    dialect = find_dialect(text.head, options)
+    rows = dialect.head_rows(text.head)
+    header_row, upper = find_header(rows, name, options)
+    parser = _Parser(text.lines, name, dialect, finished_only)
+    *title, header = list(itertools.islice(parser.rows(), header_row)) or [[]]
+    if len(title) + 1 < header_row or not header:
+        raise InputError(f"{name} has no header in row {header_row}. Check `header_row=`.")
+    header = [own or above for own, above in itertools.zip_longest(header, upper, fillvalue="")]
+    below = rows[header_row:]
+    source = Source(
+        name,
+        "text",
+        ["", *header] if lacks_first_name(header, below) else header,
+        dialect.separator,
+        newline="\r\n" if text.head.partition("\n")[0].endswith("\r") else "\n",
+        encoding=text.encoding,
+        is_guessed=text.is_guessed,
+        has_blank_lines=[] in below,
+    )
+    decimal = options.decimal
+    if batch_size and not decimal:  # one batch may be too small to tell
+        cells = pa.array(itertools.chain(*below), pa.string())
+        decimal = find_decimal([cells], dialect.separator, name)
+    for chunk in parser.batches(source, batch_size) if batch_size else parser.chunks(source):
+        decimal = decimal or find_decimal(chunk.cells.columns, dialect.separator, name)
+        yield replace(chunk, source=replace(source, decimal=decimal or "."), title=title)
+        title = []
 
 
 class _Parser:
     """Arrow parses even, well-quoted text quickly. The csv module parses all else, strictly."""
 
-    def __init__(self, text: TextIO, name: str, separator: str, quotes: bool) -> None:
+    def __init__(self, text: TextIO, name: str, dialect: Dialect, finished_only: bool) -> None:
         self.text = text
         self.name = name
-        self.separator = separator
-        self.quotes = quotes
+        self.dialect = dialect
+        self.finished_only = finished_only
         self.n_rows = 0
 
     def rows(self, lines: Iterable[str] = ()) -> Iterator[Row]:
         """The rows of `lines`, and then those of the rest of the file."""
         lines = itertools.chain(lines, iter(self._line, ""))
         try:
-            for row in _reader(lines, self.separator, self.quotes, strict=True):
+            for row in self.dialect.rows(lines, strict=True):
                 self.n_rows += 1
                 yield row
         except csv.Error as error:
+            if self.finished_only and "end of data" in str(error):
+                return
             where = f"Row {self.n_rows + 1:,} of {self.name}"
             if "limit" in str(error):
                 raise InputError(
@@ -89,7 +87,7 @@ class _Parser:
                 ) from error
             raise InputError(
                 f"{where} has a quote that does not close at the end of its cell. Mend it, or "
-                "pass --no-quotes if quotes are ordinary characters in this file."
+                "pass `quotes=False` if quotes are ordinary characters in this file."
             ) from error
 
     def batches(self, source: Source, size: int) -> Iterator[Table]:
@@ -117,10 +115,10 @@ class _Parser:
                 f"{self.name} has a line over the limit of {MAX_LINE_CHARACTERS:,} characters. "
                 "Check that it is a table."
             )
-        return line
+        return "" if self.finished_only and not line.endswith(("\n", "\r")) else line
 
     def _parse_even(self, block: str, source: Source) -> pa.Table | None:
-        if self.quotes and not _is_well_quoted(block, self.separator):
+        if not self.dialect.is_well_quoted(block):
             return None
         names = source.names
         with suppress(pa.ArrowInvalid):
@@ -128,8 +126,8 @@ class _Parser:
                 pa.py_buffer(block.encode()),
                 pyarrow.csv.ReadOptions(column_names=names, block_size=2**21),
                 pyarrow.csv.ParseOptions(
-                    delimiter=self.separator,
-                    quote_char=self.quotes and '"',
+                    delimiter=self.dialect.separator,
+                    quote_char=self.dialect.quotes and '"',
                     newlines_in_values='"' in block,
                     ignore_empty_lines=False,
                 ),
@@ -145,8 +143,8 @@ class _Parser:
     def _from_rows(self, rows: list[Row], source: Source) -> Table:
         first = self.n_rows - len(rows) + 1
         for number, row in enumerate(rows, first):
-            # Leaving off the last cell, an empty label, is too common to mention.
-            if len(row) < len(source.header) - 1 and any(cell.strip() for cell in row):
+            # A note in one cell, or leaving off an empty label, is too common to mention.
+            if 1 < len(row) < len(source.header) - 1 and any(cell.strip() for cell in row):
                 warnings.warn(
                     f"Row {number:,} of {self.name} has only {len(row)} of {len(source.header)} "
                     "cells. Short rows are taken to end in empty cells.",
@@ -156,62 +154,4 @@ class _Parser:
         return self._numbered(to_cells(rows, source, first), source)
 
     def _numbered(self, cells: pa.Table, source: Source) -> Table:
-        return data_rows(Table(source, cells, np.arange(self.n_rows - len(cells), self.n_rows) + 1))
-
-
-def _detect_encoding(start: bytes, name: str) -> str:
-    with suppress(UnicodeDecodeError):
-        if start.count(0) <= len(start) // 100:  # UTF-16 has many
-            codecs.getincrementaldecoder("utf-8")().decode(start)
-            return "utf-8-sig" if start.startswith(codecs.BOM_UTF8) else "utf-8"
-    guesses = charset_normalizer.from_bytes(start)
-    if (best := guesses.best()) is None or "\0" in str(best):
-        raise InputError(
-            f"{name} is not a table in a known format or encoding. Give a CSV, TSV, Parquet or "
-            "Excel file, or pass --encoding."
-        )
-    # A few accents fit many code pages equally well, and the Western one is the most common.
-    ties = [e for g in guesses if g.chaos <= best.chaos + 0.05 for e in g.could_be_from_charset]
-    is_latin = "cp1252" in ties and sum(map(str.isascii, str(best))) > 0.9 * len(str(best))
-    encoding = "cp1252" if is_latin else best.encoding
-    if not best.bom:
-        warnings.warn(
-            f"{name} is read as {encoding}. If letters look wrong, pass --encoding.", stacklevel=2
-        )
-    return encoding
-
-
-def _reader(lines: Iterable[str], separator: str, quotes: bool, **options: Any) -> Iterator[Row]:
-    quoting: Any = csv.QUOTE_MINIMAL if quotes else csv.QUOTE_NONE
-    return csv.reader(lines, delimiter=separator, quoting=quoting, **options)
-
-
-def _head_rows(head: str, separator: str, quotes: bool = True) -> list[Row]:
-    lines = io.StringIO(head[:MAX_CELL_CHARACTERS], newline="")
-    return list(itertools.islice(_reader(lines, separator, quotes), HEAD_ROWS))
-
-
-def _evenness(rows: list[Row]) -> tuple[int, int]:
-    """How well a separator fits: the rows that it splits, and those with the usual width."""
-    widths = [len(row) for row in rows if row]
-    split = [width for width in widths if width > 1]
-    if len(split) < len(widths) / 2 or not split:
-        return 0, 0
-    return len(split), split.count(statistics.mode(split))
-
-
-def _quotes_are_paired(head: str, separator: str) -> bool:
-    try:
-        list(_reader(io.StringIO(head, newline=""), separator, True, strict=True))
-    except csv.Error as error:
-        return "expected after" not in str(error)  # the head may well end within a cell
-    return True
-
-
-def _is_well_quoted(block: str, separator: str) -> bool:
-    """Whether each cell that opens with a quote closes with it. Arrow would not complain."""
-    if '"' not in block:
-        return True
-    ends = rf"{re.escape(separator)}\r\n"
-    cell = rf'("([^"]|"")*"|[^"{ends}][^{ends}]*)?'
-    return pc.match_substring_regex(block, rf"^{cell}([{ends}]{cell})*$").as_py()
+        return Table(source, cells, np.arange(self.n_rows - len(cells), self.n_rows) + 1)

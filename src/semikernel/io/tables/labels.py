@@ -1,5 +1,6 @@
 """The target column of a file as classes."""
 
+import json
 import re
 import unicodedata
 import warnings
@@ -16,7 +17,15 @@ from semikernel.encoding.cells import Cells, distinct, to_text
 
 MAX_CLASSES = 1000
 #: Words that mark an unlabeled row in some files and are a class in others.
-_GAP_WORDS = {"na", "n/a", "#n/a", "nan", "null", "<na>", "-"}
+_GAP_WORDS = {"na", "n/a", "nan", "null", "<na>", "-"}
+#: What a spreadsheet shows where a formula found no label.
+_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!")
+#: Labels that are typed where the class is not known yet.
+_PLACEHOLDER = re.compile(r"un(known|label+ed|classified|assigned)|not label+ed|to ?do|tbd|\?\?+")
+#: In a column without gaps, a label with this share of the rows may be standing in for them.
+_PLACEHOLDER_SHARE = 0.8
+#: A spelling that is this much rarer than another of the same word is a slip.
+_STRAY_SHARE = 0.2
 #: The apostrophe that keeps text from being a formula.
 _ESCAPE = re.compile(r"^'(?=[=+@-])")
 _NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,14})([.,]\d+)?(e[+-]?\d\d?)?")
@@ -26,7 +35,8 @@ class LabelReader:
     """Turn the cells of a target column into labels, with None where a row is unlabeled.
 
     Cells that differ only in case, spaces or a number's spelling are one class, named by the most
-    common of them. Names become integers if the first ones are all written as such.
+    common of them, unless case may be what tells two classes apart. Names become integers if
+    the first ones are all written as such.
 
     Parameters
     ----------
@@ -34,7 +44,7 @@ class LabelReader:
         The column, for messages.
     unlabeled
         The texts that mean unlabeled, besides an empty cell. By default "?" does, and words such
-        as "NA" do in a column without empty cells.
+        as "NA" do in a column without other gaps.
     exact
         Whether case and a final full stop tell classes apart.
     classes
@@ -49,10 +59,12 @@ class LabelReader:
         classes: Collection[Any] = (),
     ) -> None:
         self.name = name
-        self.exact = exact
-        self.gaps = {"", *map(self.key, unlabeled or ["?"])}
-        self.undecided = set() if unlabeled else set(_GAP_WORDS)
+        self.exact = exact or len({str(label).casefold() for label in classes}) < len(classes)
+        self.is_told = bool(unlabeled)
+        self.gaps = {"", *map(self.key, unlabeled or ["?", *_ERRORS])}
         self.classes = {self.key(str(label)): label for label in classes}
+        #: How often each spelling has occurred so far, by key.
+        self.spellings = {key: Counter([str(label)]) for key, label in self.classes.items()}
 
     def key(self, text: str) -> str:
         """What all spellings of a class share."""
@@ -77,9 +89,15 @@ class LabelReader:
             for key, text, count in zip(keys, texts, np.bincount(positions).tolist(), strict=True):
                 spellings.setdefault(key, Counter())[" ".join(text.split())] += count
             keyed.append((keys, positions))
-        self._decide_gap_words(spellings)
+        for key, counts in spellings.items():
+            self.spellings.setdefault(key, Counter()).update(counts)
+        if not self.is_told:
+            self._decide_gap_words(spellings)
+        self._refuse_telling_case()
         new = {k: v for k, v in spellings.items() if k not in self.gaps and k not in self.classes}
         self._refuse_non_classes(new, is_complete=self.gaps.isdisjoint(spellings))
+        if self._is_complete and (key := self._dominant()) and _PLACEHOLDER.fullmatch(key.lower()):
+            self._refuse_placeholder(key)
         self._add_classes(new, is_boolean=pa.types.is_boolean(columns[0].type))
         return [np.array([*map(self.classes.get, keys)], object)[at] for keys, at in keyed]
 
@@ -91,21 +109,75 @@ class LabelReader:
             )
         return self.classes[self.key(name)]
 
+    def refuse_placeholder(self) -> None:
+        """Where unlabeled rows are expected and none was read, stop if some label may mark them."""
+        words = (key for key in self.classes if _PLACEHOLDER.fullmatch(key.lower()))
+        if self._is_complete and len(self.classes) > 2 and (key := next(words, self._dominant())):
+            self._refuse_placeholder(key)
+
+    @property
+    def _is_complete(self) -> bool:
+        return not self.is_told and self.gaps.isdisjoint(self.spellings)
+
+    def _dominant(self) -> str | None:
+        key = max(self.spellings, key=lambda key: self.spellings[key].total(), default=None)
+        return key if key and self._share(key) >= _PLACEHOLDER_SHARE else None
+
+    def _share(self, key: str) -> float:
+        return self.spellings[key].total() / sum(c.total() for c in self.spellings.values())
+
+    def _usual(self, key: str) -> str:
+        return self.spellings[key].most_common(1)[0][0]
+
+    def _refuse_placeholder(self, key: str) -> None:
+        raise InputError(
+            f"Every row has a label in {self.name!r}, and {self._share(key):.0%} say "
+            f"{self._usual(key)!r}. {_choice(self._usual(key))}"
+        )
+
     def _decide_gap_words(self, spellings: dict[str, Counter[str]]) -> None:
-        for key in spellings.keys() - self.gaps - self.classes.keys():
-            if key.casefold() in self.undecided and not (key == "-" and "+" in spellings):
-                word = spellings[key].most_common(1)[0][0]
-                if "" in spellings:
-                    raise InputError(
-                        f"Column {self.name!r} has both empty cells and {word!r}. Pass --unlabeled="
-                        f"{word!r} if that means unlabeled too, or --unlabeled '' if it is a class."
-                    )
-                warnings.warn(
-                    f"{word!r} in {self.name!r} is taken as unlabeled. If it is a class, pass "
-                    "--unlabeled ''.",
-                    stacklevel=2,
+        """A word such as NA marks the unlabeled rows only if nothing else does."""
+        keys = sorted(spellings.keys() - self.gaps - self.classes.keys())
+        words = [key for key in keys if key.casefold() in _GAP_WORDS]
+        others = [self._usual(key) for key in self.spellings.keys() - self.gaps - set(words)]
+        marks = [key for key in ("", "?") if key in self.spellings]
+        for key in words:
+            word = self._usual(key)
+            if word == "-" and "+" in others:
+                continue
+            if marks:
+                mark = repr(marks[0]) if marks[0] else "empty cells"
+                raise InputError(
+                    f"Column {self.name!r} has both {mark} and {word!r}. {_choice(word, marks)}"
                 )
-                self.gaps.add(key)
+            codes = [other for other in others if re.fullmatch("[A-Z][A-Za-z]", other)]
+            if key.casefold() == "na" and len(codes) > len(others) / 2 and self._share(key) <= 0.5:
+                raise InputError(
+                    f"Column {self.name!r} has {word!r} beside {min(codes)!r}. {_choice(word)}"
+                )
+            warnings.warn(
+                f"{word!r} in {self.name!r} is taken as unlabeled. If it is a class, pass "
+                '`unlabeled=[""]`.',
+                stacklevel=2,
+            )
+            self.gaps.add(key)
+
+    def _refuse_telling_case(self) -> None:
+        """Spellings are joined where they look like slips, or like habits of typing."""
+        cases = {
+            key: _by_case(counts).most_common()
+            for key, counts in self.spellings.items()
+            if len(counts) > 1 and key not in self.gaps and key.upper() != key
+        }
+        varied = {key: counts for key, counts in cases.items() if len(counts) > 1}
+        for key, ((usual, n_usual), (other, n_other), *more) in varied.items():
+            is_code = len(key) <= 2 and key not in ("no", "ok")
+            is_own_word = len(varied) == 1 and not more and n_other > 2  # Polish and polish
+            if n_other > _STRAY_SHARE * n_usual and (is_code or is_own_word):
+                raise InputError(
+                    f"Column {self.name!r} has the labels {usual!r} and {other!r}. If they are "
+                    "different classes, pass `exact_labels=True`; if not, spell them alike."
+                )
 
     def _refuse_non_classes(self, new: dict[str, Counter[str]], is_complete: bool) -> None:
         n_classes, n_labels = len(new), sum(counts.total() for counts in new.values())
@@ -146,7 +218,7 @@ class LabelReader:
             if len(counts := new[key]) > 1 and key not in whole:
                 warnings.warn(
                     f"{' and '.join(map(repr, sorted(counts)))} are taken as one class. To keep "
-                    "them apart, pass --exact-labels.",
+                    "them apart, pass `exact_labels=True`.",
                     stacklevel=2,
                 )
             if is_boolean and key in ("false", "true"):
@@ -154,10 +226,29 @@ class LabelReader:
             elif are_integers and key not in whole:
                 raise InputError(
                     f"Column {self.name!r} has the label {name!r} among whole numbers. Mend it, "
-                    f"or pass --unlabeled {name!r}."
+                    f"or pass {_setting([name])}."
                 )
             else:
                 self.classes[key] = int(key) if are_integers else _ESCAPE.sub("", name)
+
+
+def _by_case(counts: Counter[str]) -> Counter[str]:
+    cases = Counter[str]()
+    for text, count in counts.items():
+        cases[_ESCAPE.sub("", unicodedata.normalize("NFKC", text)).removesuffix(".")] += count
+    return cases
+
+
+def _choice(word: str, marks: Sequence[str] = ()) -> str:
+    marks = [mark for mark in marks if mark]
+    return (
+        f"Pass {_setting([*marks, word])} if that means unlabeled, or {_setting(marks or [''])} if "
+        "it is a class."
+    )
+
+
+def _setting(texts: Sequence[str]) -> str:
+    return f"`unlabeled={json.dumps(texts, ensure_ascii=False)}`"
 
 
 def _as_text(cells: Cells) -> Cells:

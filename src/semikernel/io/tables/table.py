@@ -1,17 +1,20 @@
 """Rows of a table file, with every cell as it was."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Literal, Self
+from dataclasses import dataclass
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from semikernel.core.errors import InputError
 from semikernel.core.types import Array
 from semikernel.encoding.frames import columns_like, find_column
 from semikernel.io.tables.decimals import with_decimal_point
+
+Row = Sequence[str]
 
 MAX_COLUMNS = 50_000
 MAX_CELL_CHARACTERS = 1_000_000
@@ -28,6 +31,12 @@ class ReadOptions:
     header_row: int | None = None
     sheet: str | None = None
     quotes: bool = True
+    #: Whether rows that look like units, totals or notes are data too.
+    all_rows: bool = False
+    #: A column to expect. It tells the sheet and the header row from others.
+    target: str | None = None
+    #: The encoding of the file if it is not Unicode.
+    code_page: str | None = None
 
 
 @dataclass(frozen=True)
@@ -35,13 +44,17 @@ class Source:
     """How a file was written, so that its rows can be written back the same way."""
 
     name: str
-    format: Literal["text", "workbook", "parquet", "folder"]
+    format: Literal["text", "json", "workbook", "parquet", "folder"]
     #: The column names as written, which may be empty or repeat.
     header: Sequence[str]
     separator: str = ","
     decimal: str = "."
     newline: str = "\n"
     encoding: str = "utf-8"
+    #: Whether the encoding is a guess, under which some letters may be others.
+    is_guessed: bool = False
+    #: Whether its empty rows are blank lines, without separators.
+    has_blank_lines: bool = False
 
     def __post_init__(self) -> None:
         if len(self.header) > MAX_COLUMNS:
@@ -61,6 +74,12 @@ class Source:
             names[name] = None
         return list(names)
 
+    @property
+    def batch_options(self) -> ReadOptions:
+        """How to read rows that were copied from this file, which may be too few to tell."""
+        is_unicode = self.encoding.startswith("utf")
+        return ReadOptions(decimal=self.decimal, code_page=None if is_unicode else self.encoding)
+
 
 @dataclass(frozen=True)
 class Table:
@@ -71,34 +90,76 @@ class Table:
     cells: pa.Table
     #: Where each row stands in the file, as a spreadsheet counts.
     row_numbers: Array
-    #: A workbook's cells with their own types, which may differ within a column.
+    #: The cells of a workbook or of JSON with their own types, which may differ within a column.
     typed_cells: Array | None = None
-    #: Totals and notes below these rows.
-    footer: Self | None = None
+    #: The rows among these that are not data, such as units, totals and notes.
+    asides: Self | None = None
+    #: The rows above the header, in the first piece of a file.
+    title: Sequence[Sequence[Any]] = ()
 
     def __len__(self) -> int:
         return len(self.row_numbers)
+
+    @property
+    def last_row_number(self) -> int:
+        return max(int(rows.row_numbers[-1]) for rows in (self, self.asides) if rows)
+
+    @property
+    def is_empty(self) -> Array:
+        """Which rows are just space. Only a sheet has such: a record without values is data."""
+        rows = np.arange(len(self) if self.source.format in ("text", "workbook") else 0)
+        for position in range(self.cells.num_columns):
+            if not len(rows):
+                break
+            cells = self.cells[position].take(rows) if position else self.cells[0]
+            rows = rows[pc.utf8_is_space(cells).fill_null(True).to_numpy()]
+        is_empty = np.zeros(len(self), bool)
+        is_empty[rows] = True
+        return is_empty
+
+    @property
+    def title_lines(self) -> list[str]:
+        """The title, for formats that have no rows above the header."""
+        lines = (", ".join(str(cell) for cell in row if cell != "") for row in self.title)
+        return [line for line in lines if line.strip()]
 
     @classmethod
     def join(cls, chunks: Iterable[Self]) -> Self:
         first, *_ = chunks = list(chunks)
         typed = [chunk.typed_cells for chunk in chunks if chunk.typed_cells is not None]
+        asides = [chunk.asides for chunk in chunks if chunk.asides]
         return cls(
-            first.source,
+            chunks[-1].source,  # the decimal mark may show only late
             pa.concat_tables(chunk.cells for chunk in chunks),
             np.concatenate([chunk.row_numbers for chunk in chunks]),
             np.vstack(typed) if typed else None,
-            chunks[-1].footer,
+            cls.join(asides) if asides else None,
+            first.title,
         )
 
     def take(self, rows: Array) -> Self:
-        return replace(
-            self,
-            cells=self.cells.take(pa.array(rows, pa.int64())),
-            row_numbers=self.row_numbers[rows],
-            typed_cells=None if self.typed_cells is None else self.typed_cells[rows],
-            footer=None,
+        """These rows alone, without title and asides."""
+        return type(self)(
+            self.source,
+            self.cells.take(pa.array(rows, pa.int64())),
+            self.row_numbers[rows],
+            None if self.typed_cells is None else self.typed_cells[rows],
         )
+
+    def split(self, row_number: int) -> tuple[Self, Self]:
+        """What stands in the file up to that row, and what stands below it, asides included."""
+        cut = int(np.searchsorted(self.row_numbers, row_number, "right"))
+        above, below = self.asides.split(row_number) if self.asides else (None, None)
+
+        def part(rows: slice, asides: Self | None, title: Sequence[Sequence[Any]]) -> Self:
+            typed = None if self.typed_cells is None else self.typed_cells[rows]
+            numbers = self.row_numbers[rows]
+            return type(self)(self.source, self.cells[rows], numbers, typed, asides, title)
+
+        return part(slice(cut), above, self.title), part(slice(cut, None), below, ())
+
+    def after(self, row_number: int) -> Self:
+        return self.split(row_number)[1]
 
     def has(self, name: str) -> bool:
         return bool(columns_like(name, self.cells.column_names))

@@ -34,7 +34,13 @@ def test_types_of_labels(cells, expected):
 
 def test_na_is_unlabeled_only_where_that_is_clear():
     with pytest.warns(UserWarning, match="'NA' in 'y' is taken as unlabeled"):
-        assert read(["EU", "NA"]) == ["EU", None]
+        assert read(["EU", "NA", "NA"]) == ["EU", None, None]
+    with pytest.raises(ValueError, match="'NA' beside 'AF'"):
+        read(["EU", "NA", "AF"])
+    with pytest.raises(ValueError, match=r"""both '\?' and 'NA'.* `unlabeled=\["\?"\]` if it is"""):
+        read(["EU", "NA", "?"])
+    assert read(["EU", "NA", "?"], unlabeled=["?"]) == ["EU", "NA", None]
+    assert read(["EU", "#N/A", None]) == ["EU", None, None]
     with pytest.raises(ValueError, match="both empty cells and 'NA'"):
         read(["EU", "NA", None])
     assert read(["EU", "NA", None], unlabeled=[""]) == ["EU", "NA", None]
@@ -59,3 +65,51 @@ def test_later_batches_keep_the_names():
 def test_targets_that_are_not_classes(cells, message):
     with pytest.raises(ValueError, match=message):
         read(cells)
+
+
+@pytest.mark.parametrize(
+    "cells", [[*"AaBb"], ["AA", "Aa", "aa"] * 3, ["Polish", "polish", "wax"] * 3]
+)
+def test_case_that_may_tell_classes_apart_is_asked_about(cells):
+    with pytest.raises(ValueError, match="exact_labels=True"):
+        read([*cells, None])
+    assert read([*cells, None], exact=True) == [*cells, None]
+
+
+@pytest.mark.filterwarnings("ignore:.*taken as one class")
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [*"AAAAAAaB"],
+        ["Spam", "spam ", "ham"],
+        ["Spam", "spam", "Ham", "ham"] * 5,
+        ["Spam", "spam", "SPAM", "ham"] * 5,
+        ["No", "no", "yes"],
+    ],
+)
+def test_slips_and_habits_of_typing_are_joined(cells):
+    assert len(set(read(cells))) == 2
+
+
+def test_case_is_followed_across_batches():
+    reader = LabelReader("y", classes=["A", "B"])
+    with pytest.raises(ValueError, match="'A' and 'a'"):
+        reader.read(pa.array(["a"]))
+    assert LabelReader("y", classes=["A", "a"]).read(pa.array(["a", "A"])).tolist() == ["a", "A"]
+
+
+def test_a_placeholder_in_most_rows_is_asked_about():
+    cells = ["a", "b", *["Unknown"] * 98]
+    with pytest.raises(ValueError, match=r"""98% say 'Unknown'. Pass `unlabeled=\["Unknown"\]`"""):
+        read(cells)
+    assert read(cells, unlabeled=["unknown"]) == ["a", "b", *[None] * 98]
+    assert read(cells, unlabeled=[""]) == cells
+    assert read([*cells, None]) == [*cells, None]
+
+
+@pytest.mark.parametrize("rest", [["-1"] * 20, ["offen"] * 20, ["TBD"]])
+def test_any_label_may_be_the_placeholder_where_gaps_are_expected(rest):
+    reader = LabelReader("y")
+    reader.read(pa.array(["1", "2", *rest]))
+    with pytest.raises(ValueError, match=f"say '{rest[0]}'"):
+        reader.refuse_placeholder()

@@ -1,0 +1,80 @@
+"""The separator and the quoting of delimited text."""
+
+import csv
+import io
+import itertools
+import re
+import statistics
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow.compute as pc
+
+from semikernel.io.tables.profile import HEAD_ROWS
+from semikernel.io.tables.table import MAX_CELL_CHARACTERS, ReadOptions, Row
+
+_SEPARATORS = "\t;|,"
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    quotes: bool = True
+
+    def rows(self, lines: Iterable[str], strict: bool = False) -> Iterator[Row]:
+        quoting: Any = csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE
+        return csv.reader(lines, delimiter=self.separator, quoting=quoting, strict=strict)
+
+    def head_rows(self, head: str) -> list[Row]:
+        lines = io.StringIO(head[:MAX_CELL_CHARACTERS], newline="")
+        return list(itertools.islice(self.rows(lines), HEAD_ROWS))
+
+    def is_well_quoted(self, block: str) -> bool:
+        """Whether each cell that opens with a quote closes with it. Arrow would not complain."""
+        if not self.quotes or '"' not in block:
+            return True
+        ends = rf"{re.escape(self.separator)}\r\n"
+        cell = rf'("([^"]|"")*"|[^"{ends}][^{ends}]*)?'
+        return pc.match_substring_regex(block, rf"^{cell}([{ends}]{cell})*$").as_py()
+
+
+def find_dialect(head: str, options: ReadOptions) -> Dialect:
+    separator = options.separator or _find_separator(head)
+    # Many programs write tab-separated cells as they are, so that a quote is just a character.
+    return Dialect(separator, options.quotes and (separator != "\t" or _quotes_are_paired(head)))
+
+
+def _find_separator(head: str) -> str:
+    rows = {separator: Dialect(separator).head_rows(head) for separator in _SEPARATORS}
+    best = max(_SEPARATORS, key=lambda separator: _evenness(rows[separator]))
+    n_split, n_even = _evenness(rows[best])
+    if n_even < sum(map(bool, rows[best])) and _is_spaced(head):
+        return " "
+    return best if n_split else ","
+
+
+def _evenness(rows: list[Row]) -> tuple[int, int]:
+    """How well a separator fits: the rows that it splits, and those with the usual width."""
+    widths = [len(row) for row in rows if row]
+    split = [width for width in widths if width > 1]
+    if len(split) < len(widths) / 2 or not split:
+        return 0, 0
+    return len(split), split.count(statistics.mode(split))
+
+
+def _is_spaced(head: str) -> bool:
+    """Whether spaces part cells and not words, as in R's `write.table`."""
+    header, *rows = [row for row in Dialect(" ").head_rows(head) if row] or [[]]
+    if len(header) < 2 or {len(row) for row in rows} not in ({len(header)}, {len(header) + 1}):
+        return False
+    has_numbers = (any(re.fullmatch(r"-?\d+(\.\d+)?", cell) for cell in row) for row in rows)
+    return '" "' in head.partition("\n")[0] or all(has_numbers)
+
+
+def _quotes_are_paired(head: str) -> bool:
+    try:
+        list(Dialect("\t").rows(io.StringIO(head, newline=""), strict=True))
+    except csv.Error as error:
+        return "expected after" not in str(error)  # the head may well end within a cell
+    return True

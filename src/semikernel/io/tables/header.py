@@ -1,0 +1,138 @@
+"""Finding the row that names the columns."""
+
+import statistics
+from collections.abc import Sequence
+
+import numpy as np
+
+from semikernel.core.errors import InputError
+from semikernel.encoding.frames import columns_like
+from semikernel.io.tables.profile import Profile, cell_at
+from semikernel.io.tables.table import ReadOptions, Row
+
+#: A row with this share of the cells of a full one is part of the table, and no title.
+_FULL = 0.7
+
+
+def find_header(rows: Sequence[Row], name: str, options: ReadOptions) -> tuple[int, Row]:
+    """The number of the header row, and the names that a row above it has for its empty cells.
+
+    The header is the row above the data with the most names.
+    """
+    filled = [index for index, row in enumerate(rows) if any(map(str.strip, row))]
+    if not filled:
+        raise InputError(f"{name} is empty. It needs a header row and rows of data.")
+    if options.header_row:
+        return options.header_row, []
+    if lacks_first_name(rows[0], rows[1:]):
+        rows = [["", *rows[0]], *rows[1:]]
+    sizes = {index: _count_cells(rows[index]) for index in filled}
+    full = min(max(sizes.values()), statistics.mode(len(rows[i]) for i in reversed(filled)))
+    top = next(index for index in filled if sizes[index] > _FULL * full)
+    sheet = _Sheet(rows, top, options.target)
+    candidates = sheet.rows_of_names(filled)
+    if not candidates:
+        raise InputError(
+            f"{name} seems to have no header: row {top + 1} holds {', '.join(rows[top][:3])[:60]}. "
+            f"Add a row of column names, or pass `header_row={top + 1}` if these are the names."
+        )
+    best = max(candidates, key=sheet.rank)
+    if best + 1 in candidates and sheet.names_the_rest(best + 1, best):
+        return best + 2, rows[best]
+    if best - 1 in candidates and sheet.names_the_rest(best - 1, best):
+        return best + 1, rows[best - 1]
+    return best + 1, []
+
+
+def lacks_first_name(header: Row, rows: Sequence[Row]) -> bool:
+    """Whether each row has one cell more than the header, as R writes its row names."""
+    rows = [row for row in rows if row]
+    return (
+        len(header) > 1
+        and {len(row) for row in rows} == {len(header) + 1}
+        and any(row[-1].strip() for row in rows)
+        and len({row[0] for row in rows}) == len(rows) > 1
+    )
+
+
+class _Sheet:
+    """The first rows of a sheet, of which `top` is the first that is about full."""
+
+    def __init__(self, rows: Sequence[Row], top: int, target: str | None) -> None:
+        below = [row for row in rows[top + 1 :] if row != rows[top]]
+        self.rows, self.top, self.target = rows, top, target
+        self.profile = Profile(below)
+        # A column that is either empty or ticked may be ticked with its own name.
+        self.ticks = [c.levels for c in self.profile.columns.values() if len(c.levels) == 1]
+
+    def rows_of_names(self, indices: list[int]) -> list[int]:
+        """Those of these rows that stand above the data and could name its columns."""
+        found: list[int] = []
+        n_data = 0
+        for index in indices:
+            for_data, against = self._votes(self.rows[index])
+            if against > for_data or (index <= self.top and against == for_data):
+                found.append(index)
+                n_data = 0
+            elif self._has_target(index) and not found:
+                found.append(index)
+            elif index >= self.top and (n_data := n_data + 1) == 2:
+                break
+        if self.top not in found and found and not self._are_names(max(found, key=self.rank)):
+            return []  # only a title stands above the data
+        return found
+
+    def rank(self, index: int) -> tuple[bool, int, int, int]:
+        names = set(map(str.strip, self.rows[index])) - {""}
+        n_breaks = sum(not any(map(str.strip, row)) for row in self.rows[:index])
+        is_titled = self._has_target(index) and index >= self.top
+        return is_titled, len(names), n_breaks if self._are_names(index) else -1, -index
+
+    def names_the_rest(self, index: int, main: int) -> bool:
+        """Whether one row names all columns that the `main` row leaves unnamed or in groups."""
+        row, own = self.rows[index], self.rows[main]
+        unnamed = [at for at in self.profile.columns if not cell_at(own, at)]
+        if index < main:
+            return bool(unnamed) and all(cell_at(row, at) for at in unnamed) and any(row[2:])
+        # The column of row names often has no name, and its unit would be none.
+        grouped = [at for at in range(1, len(own)) if cell_at(own, at) == cell_at(own, at - 1)]
+        wanted = [at for at in {*unnamed, *grouped} if at in self.profile.columns and at > 0]
+        merged = [cell_at(row, at) or cell_at(own, at) for at in range(len(own))]
+        keeps_target = not self._has_target(main) or columns_like(self.target or "", merged)
+        return bool(wanted and keeps_target) and all(cell_at(row, at) for at in wanted)
+
+    def _has_target(self, index: int) -> bool:
+        return bool(self.target and columns_like(self.target, self.rows[index]))
+
+    def _are_names(self, index: int) -> bool:
+        """Whether a row reaches across the table, as a title does not."""
+        named = [at for at in self.profile.columns if cell_at(self.rows[index], at)]
+        return bool(named) and named[-1] >= max(self.profile.columns) * _FULL
+
+    def _votes(self, row: Row) -> tuple[int, int]:
+        """How many cells speak for a row of data, and how many for a row of names."""
+        found = self.profile.compare(row)
+        typical = [cell for cell in found.typical if {cell} not in self.ticks]
+        numbers = [] if _is_series(found.numbers) else found.numbers
+        prose = [cell_at(row, at) for at, column in self.profile.columns.items() if column.is_prose]
+        return len(typical) + len(numbers), len(found.misfits) + sum(map(str.isidentifier, prose))
+
+
+def _count_cells(row: Row) -> int:
+    count = sum(bool(cell.strip()) for cell in row)
+    return count + (not row[0].strip() and count >= len(row) - 1)  # a column of row names
+
+
+def _is_series(cells: list[str]) -> bool:
+    """Columns may be named by numbers, such as years or wavelengths, but those run in order."""
+    try:
+        numbers = np.array([float(cell.replace(",", ".")) for cell in cells])
+    except ValueError:
+        return False
+    steps = np.diff(numbers)
+    if not ((steps > 0).all() or (steps < 0).all()):
+        return False
+    are_whole = (numbers == numbers.round()).all()
+    if are_whole and (((numbers >= 1900) & (numbers <= 2100)).all() or set(steps) == {1}):
+        return True
+    return len(numbers) >= 8 or (len(numbers) >= 3 and (are_whole or np.allclose(steps, steps[0])))

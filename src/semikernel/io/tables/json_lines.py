@@ -1,0 +1,141 @@
+"""JSON Lines: an object a line, whose keys are the columns."""
+
+import itertools
+import json
+import math
+import re
+import sys
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+
+from semikernel.core.errors import InputError
+from semikernel.io.tables.output import Added, in_file_order, output_header
+from semikernel.io.tables.table import Source, Table
+from semikernel.io.tables.text import Text
+
+CHUNK_ROWS = 50_000
+
+Record = dict[str, Any]
+
+
+def is_json_lines(head: str) -> bool:
+    return bool(re.match(r'\s*\{[ \t]*(\}|"([^"\\\n]|\\.)*"\s*:)', head))
+
+
+def read_json_lines(
+    text: Text, name: str, target: str | None, batch_size: int | None, finished_only: bool
+) -> Iterator[Table]:
+    """A key may first appear in any line, so a long file is read twice, and a pipe whole.
+
+    With `batch_size`, the rows of a pipe come as they arrive, and the first batch has all keys.
+    """
+    size = batch_size or (CHUNK_ROWS if text.can_rewind else sys.maxsize)
+    records = _records(text, name, finished_only)
+    chunk = list(itertools.islice(records, size))
+    keys = dict.fromkeys(key for _, record in chunk for key in record)
+    if not batch_size and len(chunk) == size:
+        keys |= dict.fromkeys(key for _, record in records for key in record)
+        text.lines.seek(0)
+        records = itertools.islice(_records(text, name, finished_only), size, None)
+    elif batch_size and target and not text.can_rewind:
+        keys.setdefault(target)  # the first label may come late
+    source = Source(name, "json", list(keys))
+    while chunk:
+        yield _to_table(chunk, source)
+        chunk = list(itertools.islice(records, size))
+
+
+def _records(text: Text, name: str, finished_only: bool) -> Iterator[tuple[int, Record]]:
+    for number, line in enumerate(iter(text.lines.readline, ""), 1):
+        if line.isspace() or (finished_only and not line.endswith(("\n", "\r"))):
+            continue
+        try:
+            record = json.loads(line, strict=False)
+        except (ValueError, RecursionError) as error:
+            raise InputError(
+                f"Line {number:,} of {name} is not valid JSON ({getattr(error, 'msg', error)}). "
+                "JSON Lines has one whole object a line."
+            ) from error
+        if not isinstance(record, dict):
+            raise InputError(f"Line {number:,} of {name} is not a JSON object with named values.")
+        yield number, record
+
+
+def _to_table(chunk: list[tuple[int, Record]], source: Source) -> Table:
+    numbers, records = zip(*chunk, strict=True)
+    known = set(source.header)
+    for number, record in chunk:
+        if not record.keys() <= known:
+            raise InputError(
+                f"Line {number:,} of {source.name} has the new key {min(record.keys() - known)!r}. "
+                "Give the first lines all keys, with null where they have no value."
+            )
+    typed = np.empty((len(records), len(source.header)), object)
+    columns = []
+    for position, key in enumerate(source.header):
+        values = [record.get(key) for record in records]
+        typed[:, position] = np.fromiter(values, object, len(values))
+        columns.append(_to_texts(values))
+    return Table(source, pa.table(columns, names=source.names), np.array(numbers), typed)
+
+
+def _to_texts(values: list[Any]) -> pa.Array:
+    texts = [(value or None) if type(value) is str else _to_text(value) for value in values]
+    try:
+        return pa.array(texts, pa.string())
+    except UnicodeEncodeError:  # half an emoji, where a text was cut short
+        return pa.array([t and t.encode(errors="backslashreplace").decode() for t in texts], "str")
+
+
+def _to_text(value: Any) -> str | None:
+    if value is None or value != value:
+        return None
+    return repr(value) if type(value) in (int, float) else json.dumps(value, ensure_ascii=False)
+
+
+class JsonLinesWriter:
+    """Each `write` is flushed. A title becomes an object of its own, under the first key."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.file = file
+        self.names: list[str] = []
+
+    def write(self, table: Table, added: Added) -> None:
+        self.names = self.names or Source("", "json", output_header(table, added)).names
+        rows, columns = in_file_order(table, added, keeps_empty=False)
+        if rows.source.format == "json" and rows.typed_cells is not None:
+            own = rows.typed_cells.T.tolist()
+        else:
+            own = [cells.to_pylist() for cells in rows.cells.columns]
+        values = zip(*own, *(cells.to_pylist() for cells in columns), strict=True)
+        titles = [{self.names[0]: line} for line in table.title_lines]
+        for record in itertools.chain(
+            titles, (dict(zip(self.names, v, strict=True)) for v in values)
+        ):
+            self.file.write(_to_line(record))
+        self.file.flush()
+
+
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=str).encode
+
+
+def _to_line(record: Record) -> bytes:
+    try:
+        line = _encode(record)
+    except ValueError:
+        line = _encode(_finite(record))
+    return f"{line}\n".encode(errors="backslashreplace")
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN, which is a gap, and no infinity, which becomes text."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [*map(_finite, value)]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value

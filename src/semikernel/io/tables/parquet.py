@@ -1,0 +1,148 @@
+"""Reading a Parquet file, or a folder of them as Spark, Dask, DuckDB and pandas write it."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
+
+from semikernel.core.errors import InputError
+from semikernel.encoding.frames import without_views
+from semikernel.io.tables.table import Source, Table
+
+MAGIC = b"PAR1\x15"
+_CHUNK_CELLS = 2**22
+_BUFFER_BYTES = 2**20
+_SUFFIXES = (".parquet", ".parq", ".pq")
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+
+
+def is_table_folder(path: str | os.PathLike[str]) -> bool:
+    """Whether `path` is a folder of Parquet files, and not one of images."""
+    from semikernel.io.tables.folder import is_image_name
+
+    files = _files(Path(path)) if Path(path).is_dir() else iter(())
+    telling = (file for file in files if _is_parquet(file) or is_image_name(file.name))
+    return (
+        (first := next(telling, None)) is not None
+        and _is_parquet(first)
+        and not any(is_image_name(file.name) for file in telling)
+    )
+
+
+def read_parquet(file: Any, name: str) -> Iterator[Table]:
+    parquet = _open(file)
+    source = Source(name, "parquet", parquet.schema_arrow.names)
+    metadata = parquet.schema_arrow.metadata  # such as a pandas index
+    parts = (part.rename_columns(source.names) for part in _parts(parquet))
+    yield from _numbered(parts, source, metadata)
+
+
+def read_parquet_folder(folder: Path) -> Iterator[Table]:
+    """The rows of all files, in the order of their names. A folder `year=2024` gives a column."""
+    if (folder / "_delta_log").exists():
+        raise InputError(
+            f"{folder} is a Delta Lake table, whose files may hold deleted rows. Export it as "
+            "plain Parquet."
+        )
+    files = sorted(filter(_is_parquet, _files(folder)), key=_natural_order)
+    partitions = [_partition(file.relative_to(folder)) for file in files]
+    schema = _common_schema(files, folder)
+    keys = dict.fromkeys(key for values in partitions for key in values if key not in schema.names)
+    schema = pa.schema([*schema, *((key, pa.string()) for key in keys)], schema.metadata)
+    source = Source(str(folder), "parquet", schema.names)
+
+    def parts() -> Iterator[pa.Table]:
+        for file, values in zip(files, partitions, strict=True):
+            with _open(file) as parquet:
+                for part in _parts(parquet):
+                    own = dict(zip(part.column_names, part.columns, strict=True))
+                    columns = [
+                        own[field.name].cast(field.type)
+                        if field.name in own
+                        else pa.repeat(pa.scalar(values.get(field.name)), len(part)).cast(
+                            field.type
+                        )
+                        for field in schema
+                    ]
+                    yield pa.table(columns, names=source.names)
+
+    yield from _numbered(parts(), source, schema.metadata)
+
+
+def _open(file: Any) -> pyarrow.parquet.ParquetFile:
+    return pyarrow.parquet.ParquetFile(file, buffer_size=_BUFFER_BYTES, pre_buffer=False)
+
+
+def _parts(parquet: pyarrow.parquet.ParquetFile) -> Iterator[pa.Table]:
+    for batch in parquet.iter_batches(_CHUNK_CELLS // max(len(parquet.schema_arrow), 1) + 1):
+        yield without_views(pa.Table.from_batches([batch]))
+
+
+def _numbered(parts: Iterator[pa.Table], source: Source, metadata: Any) -> Iterator[Table]:
+    n_rows = 0
+    for cells in parts:
+        numbers = np.arange(n_rows, n_rows + len(cells)) + 1
+        yield Table(source, cells.replace_schema_metadata(metadata), numbers)
+        n_rows += len(cells)
+
+
+def _common_schema(files: list[Path], folder: Path) -> pa.Schema:
+    """Files may differ: one lacks a column, or has whole numbers where another has fractions."""
+    schemas = []
+    for file in files:
+        try:
+            schemas.append(without_views(pyarrow.parquet.read_schema(file).empty_table()).schema)
+        except pa.ArrowException as error:
+            raise InputError(f"{file} is damaged or cut short. Get a whole copy of it.") from error
+    types: dict[str, dict[pa.DataType, None]] = {}
+    for field in (field for schema in schemas for field in schema):
+        types.setdefault(field.name, {})[field.type] = None
+    fields = [(name, _common_type(name, list(kinds), folder)) for name, kinds in types.items()]
+    return pa.schema(fields, schemas[0].metadata)
+
+
+def _common_type(name: str, types: list[pa.DataType], folder: Path) -> pa.DataType:
+    try:
+        schemas = [pa.schema([(name, kind)]) for kind in types]
+        return pa.unify_schemas(schemas, promote_options="permissive").field(0).type
+    except pa.ArrowException as error:
+        if any(map(pa.types.is_nested, types)):
+            raise InputError(
+                f"The files in {folder} differ in the type of {name!r}: {types[0]} and {types[1]}. "
+                "Write them with one schema."
+            ) from error
+        return pa.large_string()  # as when a file without labels has a column of NaN for them
+
+
+def _partition(file: Path) -> dict[str, str | None]:
+    pairs = (map(unquote, part.split("=", 1)) for part in file.parts[:-1] if "=" in part)
+    return {key: None if value == _NO_VALUE else value for key, value in pairs}
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    """Names that begin with a dot or an underscore are the writer's own records."""
+    for path in folder.iterdir():
+        if path.name.startswith((".", "_")) and "=" not in path.name:
+            continue
+        if not path.is_dir():
+            yield path
+        elif not folder.resolve().is_relative_to(path.resolve()):
+            yield from _files(path)
+
+
+def _is_parquet(file: Path) -> bool:
+    if file.suffix or not file.is_file():
+        return file.suffix.lower() in _SUFFIXES
+    with file.open("rb") as content:  # Hive gives its files no ending
+        return content.read(len(MAGIC)) == MAGIC
+
+
+def _natural_order(file: Path) -> list[tuple[str, int]]:
+    """part.2 comes before part.10."""
+    return [(text, int(digits or 0)) for text, digits in re.findall(r"(\D*)(\d*)", str(file))]

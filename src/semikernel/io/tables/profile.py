@@ -1,0 +1,144 @@
+"""What the columns of a sheet usually hold, and how well one row agrees with that."""
+
+import re
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
+
+from semikernel.io.tables.table import Row
+
+#: The layout is read from this many rows.
+HEAD_ROWS = 100
+#: And from this many columns that have cells: enough to tell, and quick on wide tables.
+MAX_COLUMNS = 32
+#: The share of its cells that makes something usual in a column. It leaves room for a subtotal
+#: after every second row.
+_USUAL = 0.6
+#: Cells with this many words are prose, which can look like anything.
+_PROSE_WORDS = 4
+
+Kind = Literal["empty", "gap", "number", "date", "word"]
+_KINDS = re.compile(
+    r"(?P<gap>n[/.]?a\.?|na[nt]|null|none|missing|unknown|[-–—?.]+|#[A-Z/0]+[!?]?|\\N|<na>)"
+    r"|(?P<date>\d{1,4}([-/.])\d\d?\3\d{2,4}(?!\.?\d).*|\d\d?:\d\d.*|\d{4}-\d\d"
+    r"|(\w+,? )?(\d\d?[ -])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*[ ,.-]+\d.*)"
+    r"|(?P<number>(\W{0,3}|[a-z]{3} |R\$ ?)\d[\d.,'’\s]*(e[+-]?\d+)?([^\d\s/-]{0,4}|-)|-?inf)",
+    re.IGNORECASE,
+)
+
+
+def kind_of(cell: str) -> Kind:
+    """A rough sorting, which needs no decimal mark or order of dates."""
+    if not cell:
+        return "empty"
+    if cell.removeprefix("-").replace(".", "", 1).isdecimal():
+        return "number"
+    found = _KINDS.fullmatch(cell) if len(cell) < 50 else None
+    return found.lastgroup if found else "word"  # type: ignore[return-value]
+
+
+def _shape(cell: str) -> str:
+    """Firm 12-B has the shape a 9-a."""
+    return re.sub(r"\d+", "9", re.sub(r"[^\W\d]+", "a", cell[:100]))
+
+
+def _whole_digits(number: str) -> int:
+    return len(re.sub(r"[.,](\d\d?|\d{4,})\D*$|(?<=^\d)\.\d+$|\D", "", number))
+
+
+class Column:
+    def __init__(self, cells: Sequence[str]) -> None:
+        self.counts = Counter(filter(None, cells))
+        kinds = Counter[Kind]()
+        for cell, count in self.counts.items():
+            kinds[kind_of(cell)] += count
+        self.is_full = kinds.total() >= _USUAL * len(cells)
+        del kinds["gap"]
+        values: list[Kind] = ["number", "date"]
+        self.kind: Kind = next((k for k in values if kinds[k] > _USUAL * kinds.total()), "word")
+        levels = {cell for cell, count in self.counts.items() if count > 1}
+        repeats = sum(self.counts[level] for level in levels) > _USUAL * self.counts.total()
+        #: The values that recur, if this is a column of categories.
+        self.levels = levels if repeats and self.kind == "word" else set()
+
+    @cached_property
+    def _shapes(self) -> Counter[str]:
+        return Counter(map(_shape, self.counts.elements()))
+
+    @cached_property
+    def is_prose(self) -> bool:
+        n_long = sum(n for cell, n in self.counts.items() if len(cell.split()) >= _PROSE_WORDS)
+        return n_long > self.counts.total() / 4
+
+    def resembles(self, word: str) -> bool:
+        """Whether `word` looks like others in this column of names, codes or prose."""
+        return self.is_prose or self._shapes[_shape(word)] > 1
+
+    def is_long(self, number: str) -> bool:
+        """Whether `number` has more whole digits than most in this column."""
+        return _whole_digits(number) > statistics.median(map(_whole_digits, self.counts.elements()))
+
+
+@dataclass
+class Agreement:
+    """The cells of one row, sorted by how they agree with their columns."""
+
+    #: Numbers among numbers.
+    numbers: list[str] = field(default_factory=list)
+    #: Dates among dates, and the usual levels of categories.
+    typical: list[str] = field(default_factory=list)
+    #: Words among numbers or dates.
+    misfits: list[str] = field(default_factory=list)
+    #: Other words that resemble the rest of their column.
+    familiar: list[str] = field(default_factory=list)
+    #: All cells but numbers, dates and gaps.
+    words: list[str] = field(default_factory=list)
+    #: The kinds of the usually full columns in which the row is empty.
+    lacking: list[Kind] = field(default_factory=list)
+    #: Whether those are at least half of such columns.
+    is_sparse: bool = False
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether the row lacks the words or dates that describe others, but for one name."""
+        return bool(set(self.lacking) - {"number"}) and len({*self.words, *self.typical}) <= 1
+
+
+class Profile:
+    """The usual contents of the first columns of `rows`."""
+
+    def __init__(self, rows: Sequence[Row]) -> None:
+        rows = [row for row in rows if any(map(str.strip, row))]
+        self.columns: dict[int, Column] = {}
+        for position in range(max(map(len, rows), default=0)):
+            if any(cells := [cell_at(row, position) for row in rows]):
+                self.columns[position] = Column(cells)
+            if len(self.columns) == MAX_COLUMNS:
+                break
+
+    def compare(self, row: Row) -> Agreement:
+        found = Agreement()
+        for position, column in self.columns.items():
+            kind = kind_of(cell := cell_at(row, position))
+            if kind == "word":
+                found.words.append(cell)
+            if kind in ("empty", "gap"):
+                found.lacking += [column.kind] * (kind == "empty" and column.is_full)
+            elif kind == column.kind == "number":
+                found.numbers.append(cell)
+            elif kind == column.kind == "date" or cell in column.levels:
+                found.typical.append(cell)
+            elif column.kind == "word":
+                found.familiar += [cell] * column.resembles(cell)
+            elif kind != "number":  # a spreadsheet may show a date as a number
+                found.misfits.append(cell)
+        n_full = sum(column.is_full for column in self.columns.values())
+        found.is_sparse = len(found.lacking) >= max(n_full / 2, 1)
+        return found
+
+
+def cell_at(row: Row, position: int) -> str:
+    return row[position].strip() if position < len(row) else ""

@@ -1,0 +1,98 @@
+"""The bytes of a table file as text."""
+
+import codecs
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TextIO
+
+import charset_normalizer
+
+from semikernel.core.errors import InputError
+from semikernel.io.tables.formats import WHAT_IS_READ
+from semikernel.io.tables.table import ReadOptions
+
+#: The layout is read from this many bytes, and so is the encoding.
+HEAD_BYTES = 2**20
+#: What Windows, spreadsheets and databases save text in, besides UTF-8.
+_CODE_PAGES = [
+    *(f"cp{number}" for number in (*range(1250, 1259), 850, 866, 874, 932, 949, 950)),
+    *("gb18030", "euc_jp", "koi8_r", "mac_roman", "latin_1"),
+]
+
+
+@dataclass(frozen=True)
+class Text:
+    lines: TextIO
+    #: How `lines` begins.
+    head: str
+    encoding: str
+    is_guessed: bool
+    can_rewind: bool
+
+
+@contextmanager
+def open_text(
+    file: io.BufferedReader, name: str, options: ReadOptions, can_rewind: bool
+) -> Iterator[Text]:
+    encoding = codecs.lookup(options.encoding or _find_encoding(file, options.code_page)).name
+    start = file.peek(HEAD_BYTES)
+    if encoding == "utf-8" and start.startswith(codecs.BOM_UTF8):
+        encoding = "utf-8-sig"
+    head = start.decode(encoding, "ignore")
+    if "\0" in head.partition("\n")[0] or head.count("\0") > len(head) / 4:
+        raise InputError(
+            f"{name} is not a table in a known format or encoding. {WHAT_IS_READ} If it is one, "
+            'pass its encoding, such as `encoding="utf-16-le"`.'
+        )
+    if len(start) == HEAD_BYTES:
+        head = head[: head.rfind("\n") + 1] or head
+    is_guessed = not options.encoding and not encoding.startswith("utf")
+    if is_guessed and not options.code_page:
+        warnings.warn(
+            f"{name} is read as {encoding}. If letters look wrong, pass `encoding=`.", stacklevel=2
+        )
+    lines = io.TextIOWrapper(file, encoding, newline="")
+    try:
+        yield Text(lines, head, encoding, is_guessed, can_rewind)
+    except UnicodeError as error:
+        raise InputError(
+            f"{name} is not {encoding} text throughout. Pass its encoding, such as "
+            '`encoding="cp1252"`, or save it as UTF-8.'
+        ) from error
+    finally:
+        lines.detach()
+
+
+def _find_encoding(file: io.BufferedReader, code_page: str | None) -> str:
+    """UTF-8, unless some part of the file is not; then what that part looks like."""
+    for block in _blocks(file):
+        try:
+            block.decode()
+        except UnicodeDecodeError:
+            guess = charset_normalizer.from_bytes(
+                block,
+                threshold=1,  # a table is not prose, and may look as odd as it likes
+                cp_isolation=["utf_16", "utf_32", *([code_page] if code_page else _CODE_PAGES)],
+                preemptive_behaviour=False,  # a cell that names a charset is just a cell
+            ).best()
+            return guess.encoding if guess else "utf-8"
+    return "utf-8"
+
+
+def _blocks(file: io.BufferedReader) -> Iterator[bytes]:
+    """Whole lines, so that no character is cut: all of a plain file, and the first of others."""
+    start = file.peek(HEAD_BYTES)
+    end = start.rfind(b"\n") + 1
+    end -= end % 2  # in UTF-16 a line feed has two bytes
+    is_plain = isinstance(file.raw, io.FileIO) and file.seekable()
+    yield start[:end]
+    if is_plain:
+        position = file.tell()
+        try:
+            file.seek(position + end)
+            yield from iter(lambda: file.read(HEAD_BYTES) + file.readline(HEAD_BYTES), b"")
+        finally:
+            file.seek(position)

@@ -1,0 +1,94 @@
+"""JSON Lines, and folders of Parquet files."""
+
+import gzip
+import json
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from sheets import rows_of
+
+from semikernel.core.errors import InputError
+from semikernel.io.tables import (
+    default_suffix,
+    is_table_folder,
+    json_lines,
+    read_chunks,
+    read_table,
+    write_table,
+)
+
+RECORDS = [
+    {"id": 12345678901234567890, "x": 0.1 + 0.2, "text": "é\u2028\n", "tags": {"a": [1, None]}},
+    {"text": "half \ud83d", "id": "007", "x": None, "tags": True},
+    {"id": 3, "x": 2, "text": "", "tags": [0.5, 1], "kind": "spam"},
+]
+LINES = "".join(json.dumps(record) + "\n" for record in RECORDS)
+
+
+@pytest.mark.parametrize("pack", [str.encode, lambda text: gzip.compress(text.encode("utf-16"))])
+def test_json_values_come_back_as_they_were(read, tmp_path, monkeypatch, pack):
+    monkeypatch.setattr(json_lines, "CHUNK_ROWS", 1)  # the last key is in no first chunk
+    table = read(pack(LINES + "\n"))
+    assert rows_of(table)[2] == ["3", "2", None, "[0.5, 1]", "spam"]
+    write_table(tmp_path / "out.jsonl", table, {"p": [0.5, float("nan"), 1]})
+    with (tmp_path / "out.jsonl").open() as file:
+        written = [json.loads(line) for line in file]
+    assert written == [
+        {"kind": None, **r, "p": p} for r, p in zip(RECORDS, [0.5, None, 1], strict=True)
+    ]
+
+
+def test_numbers_that_json_lacks_are_written_validly(tmp_path):
+    pq.write_table(pa.table({"x": [float("nan"), float("inf")]}), tmp_path / "in.parquet")
+    write_table(tmp_path / "out.jsonl", read_table(tmp_path / "in.parquet"), {})
+    assert (tmp_path / "out.jsonl").read_text() == '{"x": null}\n{"x": "inf"}\n'
+
+
+@pytest.mark.parametrize(("line", "message"), [('{"id": 4', "not valid"), ("[4]", "not a JSON ob")])
+def test_a_bad_line_of_json_is_named(read, line, message):
+    with pytest.raises(InputError, match=f"Line 4 .* {message}"):
+        read(LINES + line)
+
+
+def test_an_unfinished_line_of_json_can_be_left(tmp_path):
+    (tmp_path / "log.jsonl").write_text(LINES + '{"id": 4')
+    assert [*map(len, read_chunks(tmp_path / "log.jsonl", batch_size=2, finished_only=True))] == [
+        2,
+        1,
+    ]
+
+
+def test_parts_are_read_in_order_whatever_their_types(tmp_path):
+    for n in range(12):
+        cells = {"x": [n + 0.5 if n % 2 else n], "kind": [float("nan")] if n < 11 else ["a"]}
+        pd.DataFrame(cells | ({"late": [True]} if n else {})).to_parquet(
+            tmp_path / f"part.{n}.parquet"
+        )
+    for name in ("_SUCCESS", ".part.0.parquet.crc", "README.md"):
+        (tmp_path / name).write_text("not a table")
+    rows = rows_of(read_table(tmp_path))
+    assert [row[0] for row in rows] == [n + n % 2 / 2 for n in range(12)]
+    assert [rows[0], rows[-1]] == [[0, None, None], [11.5, "a", True]]
+    assert default_suffix(tmp_path) == ".parquet"
+
+
+def test_partitions_become_columns(tmp_path):
+    cells = pa.table({"x": [1, 2, 3], "zone": ["007", "a/b c", None], "kind": ["a", None, "b"]})
+    pq.write_to_dataset(cells, tmp_path, partition_cols=["zone", "kind"])
+    assert read_table(tmp_path).cells.sort_by("x").to_pylist() == cells.to_pylist()
+
+
+def test_folders_that_are_no_whole_table(tmp_path):
+    with pytest.raises(InputError, match="without Parquet files"):
+        read_table(tmp_path)
+    pq.write_table(pa.table({"x": [1]}), tmp_path / "a.parquet")
+    (tmp_path / "b.parquet").write_bytes(b"PAR1")
+    with pytest.raises(InputError, match=r"b\.parquet is damaged"):
+        read_table(tmp_path)
+    (tmp_path / "_delta_log").mkdir()
+    with pytest.raises(InputError, match="Delta Lake"):
+        read_table(tmp_path)
+    (tmp_path / "cat.jpg").touch()
+    assert not is_table_folder(tmp_path)
