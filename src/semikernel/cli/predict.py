@@ -33,6 +33,9 @@ def predict(
         bool,
         Option("--embed", help="Download the model's pretrained encoders if they are missing."),
     ] = False,
+    check_columns: Annotated[
+        bool, Option(help="Stop if a column's spelling, unit or scale has changed throughout.")
+    ] = True,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
     reading: Reading,
@@ -45,6 +48,7 @@ def predict(
         target=target,
         features=features,
         embed=embed,
+        check_columns=check_columns,
         overwrite=overwrite,
         **settings(predictions, reading),
     )

@@ -1,6 +1,7 @@
 """The methods of `label` besides the default, and how each is fitted on a file."""
 
 import tempfile
+from copy import copy
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -64,10 +65,12 @@ def fit(estimator: Any, data: Dataset, scratch: Path) -> Fit:
     encoder = ScaledTableEncoder(data.columns)
     features = encoder.fit_transform(data.X)
     if not data.is_whole:
-        shape = (len(data.y), features.shape[1])
+        shape = (len(data), features.shape[1])
+        # A chunk of a sorted file may well be unlike the whole.
+        same_file = copy(encoder).set_params(check_columns=False)
         with tempfile.TemporaryFile(dir=scratch) as file:
             for _, chunk in track(data.chunks(), "Encoding the rows"):
-                file.write(encoder.transform(chunk.features()).astype(np.float32).data)
+                file.write(same_file.transform(chunk.features()).astype(np.float32).data)
             file.flush()
             features = np.memmap(file, np.float32, "r", shape=shape)
     with step("Fitting"):

@@ -31,6 +31,7 @@ def predict(
     novelty: bool = False,
     features: File | None = None,
     embed: bool = False,
+    check_columns: bool = True,
     overwrite: bool = False,
     **reading: Any,
 ) -> Predicted:
@@ -38,6 +39,8 @@ def predict(
     output = table_output(output, file, "labeled", overwrite)
     check_outputs([output], [model, file, features], overwrite)
     saved = load_for_tables(Path(model))
+    if encoder := getattr(saved.model, "encoder_", None):
+        encoder.set_params(check_columns=check_columns)
     target = target or saved.target
     columns = PredictionColumns(target, saved.classes, min_confidence, probabilities, novelty)
     rows = NewRows(saved.model, Path(file), Path(features) if features else None, download=embed)

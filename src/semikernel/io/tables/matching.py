@@ -161,7 +161,9 @@ class _Values:
             nearest = np.searchsorted(self.numbers[:-1] / 2 + self.numbers[1:] / 2, numbers)
             is_same = _is_rounded(numbers, self.numbers[nearest])
             codes[rest[is_same]] = self.number_codes[nearest[is_same]]
-        if self.days and len(rest := np.flatnonzero(codes < 0)):
+        # Dates are slow to read, and where they are laid out alike their text has told all.
+        if self.days and _layouts(values) != _layouts(self.texts):
+            rest = np.flatnonzero(codes < 0)
             codes[rest] = [self.days.get(day, -1) for day in _days(values.take(rest))]
         return codes[positions]
 
@@ -189,6 +191,11 @@ def _days(values: Cells) -> Array:
         "" if pd.isna(d) else f"{d:%y} {sorted([d.month, d.day])} {d:%H:%M}" for d in dates
     ]
     return keys
+
+
+def _layouts(values: Cells) -> set[str]:
+    dates = values.filter(matches(values, DATE))
+    return set(pc.replace_substring_regex(dates, r"\d", "0").unique().to_pylist())
 
 
 def _is_rounded(first: Array, second: Array) -> Array:
