@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from semikernel.core.errors import InputError
 from semikernel.core.fences import is_stand_in, stand_in_limits
@@ -18,7 +19,6 @@ from semikernel.encoding.cells import (
     is_text,
     mark_votes,
     matches,
-    tidy,
     to_text,
 )
 from semikernel.encoding.changes import ColumnChangedError
@@ -133,7 +133,9 @@ class NumberColumn(Column):
             return
         example = str(cells[int(is_unread.argmax())].as_py())[:60]
         found = f"Column {self.name!r} should hold {self._content()}, but has {example!r}"
-        if is_unread.sum() > max((len(cells) - cells.null_count) / 2, 1):
+        # One word throughout, like a single stray cell, is a way to leave the column empty.
+        is_one_word = is_text(cells) and len(cells.filter(is_unread).unique()) == 1
+        if is_unread.sum() > max((len(cells) - cells.null_count) / 2, 1) and not is_one_word:
             raise InputError(
                 f"{found} and mostly other such cells. Check that it is the right column, in the "
                 "right unit."
@@ -147,8 +149,8 @@ class NumberColumn(Column):
         known = _without_gaps(values)
         sample = np.sort(_sample(known))
         self.floor_, self.ceiling_ = self._stand_in_limits(sample)
-        if (is_gap := self._is_stand_in(known)) is not None:
-            known = known[~is_gap]
+        if not self._is_within_limits(known):
+            known = known[~self.gaps(known)]
             sample = np.sort(_sample(known))
         middle = sample[[(len(sample) - 1) // 2, len(sample) // 2]] if len(sample) else [0]
         self.fill_ = float(np.mean(middle))
@@ -156,6 +158,8 @@ class NumberColumn(Column):
         # A column of ticks and blanks has nothing else to tell.
         least = MIN_GAP_SHARE if self.varies_ else 0
         self.marks_gaps_ = least < 1 - len(known) / len(values) < 1
+        if len(sample):  # no fitted value may seem out of range later
+            sample[[0, -1]] = known.min(), known.max()
         self.outline_ = _outline(sample)
         return self
 
@@ -170,13 +174,14 @@ class NumberColumn(Column):
     def check(self, cells: Cells | None, values: Array) -> None:
         if cells is not None and is_text(cells) and self._has_other_mark(cells):
             raise ColumnChangedError(self.name, f"its decimal mark is no longer {self.decimal!r}")
-        sample = _sample(values)
+        sample = _sample(values, _SAMPLE_CELLS // 4)
         if change := self.outline_ and self.outline_.rescaling(sample[~self.gaps(sample)]):
             raise ColumnChangedError(self.name, change)
 
     def gaps(self, values: Array) -> Array:
-        is_gap = self._is_stand_in(values)
-        return np.isnan(values) if is_gap is None else is_gap | np.isnan(values)
+        if self._is_within_limits(values):
+            return np.zeros(len(values), bool)
+        return np.isnan(values) | is_stand_in(values, self.floor_, self.ceiling_)
 
     def encode(self, values: Array) -> Array:
         gaps = self.gaps(values)
@@ -193,16 +198,14 @@ class NumberColumn(Column):
     def _stand_in_limits(self, ordered: Array) -> tuple[float, float]:
         return stand_in_limits(ordered)
 
-    def _is_stand_in(self, values: Array) -> Array | None:
-        """None for the usual column, all of which lies within the limits."""
-        if len(values) and self.floor_ <= values.min() and values.max() <= self.ceiling_:
-            return None
-        return is_stand_in(values, self.floor_, self.ceiling_)
+    def _is_within_limits(self, values: Array) -> bool:
+        """A quick way to rule out both gaps and stand-ins."""
+        return not len(values) or (self.floor_ <= values.min() and values.max() <= self.ceiling_)
 
     def _has_other_mark(self, cells: Cells) -> bool:
         """Whether the cells show the other decimal mark, and some would be misread for it."""
-        sample = tidy(cells[:_SAMPLE_CELLS])
-        if not matches(sample, "," if self.decimal == "." else r"\.").any():
+        sample = cells[:_SAMPLE_CELLS]
+        if not pc.any(pc.match_substring(sample, "," if self.decimal == "." else ".")).as_py():
             return False
         votes = mark_votes(sample)
         return 2 * votes[self.decimal] < votes.total() and matches(sample, EITHER_MARK).any()
@@ -212,9 +215,8 @@ def narrowed(numbers: Array) -> Array:
     """Single precision, if that loses nothing."""
     with np.errstate(over="ignore", under="ignore"):
         single = numbers.astype(np.float32, copy=False)
-    return (
-        single if single is numbers or np.array_equal(single, numbers, equal_nan=True) else numbers
-    )
+    is_same = single == numbers
+    return single if is_same.all() or (is_same | np.isnan(single)).all() else numbers
 
 
 def _outline(ordered: Array) -> Outline | None:
@@ -228,5 +230,5 @@ def _without_gaps(values: Array) -> Array:
     return values[~gaps] if gaps.any() else values
 
 
-def _sample(values: Array) -> Array:
-    return values[:: len(values) // _SAMPLE_CELLS + 1]
+def _sample(values: Array, size: int = _SAMPLE_CELLS) -> Array:
+    return values[:: len(values) // size + 1]

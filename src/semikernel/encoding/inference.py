@@ -13,6 +13,7 @@ from semikernel.encoding.cells import (
     Cells,
     cast_numbers,
     distinct,
+    in_one_piece,
     is_opaque,
     is_text,
     mark_votes,
@@ -118,7 +119,8 @@ def _are_dates(values: Cells) -> bool:
 
 def _has_code_digits(cells: Cells) -> bool:
     """Leading zeros and very long digit strings mark codes, such as 007."""
-    examples = cells.take(np.linspace(0, len(cells) - 1, min(len(cells), 300), dtype=int))
+    starts = range(0, len(cells), max(len(cells) // 2 - 50, 100))  # the start, middle and end
+    examples = pa.concat_arrays([in_one_piece(cells.slice(start, 100)) for start in starts])
     n_codes = matches(examples, r"^\s*(0\d+|\d{16,})\s*$").sum()
     return n_codes > (len(examples) - examples.null_count) / 50
 
