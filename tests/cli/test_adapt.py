@@ -1,7 +1,13 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 from contracts.samples import blobs
+from PIL import Image
+from sklearn.datasets import load_sample_images
+
+from semikernel import workflow
 
 NAMES = np.array(["ash", "birch", "cedar"])
 
@@ -93,3 +99,40 @@ def test_row_counters_of_both_tables_are_no_feature(run, tables, name):
     lab.to_csv("lab.csv", index=False)
     lab.drop(columns="tree").to_csv("field.csv", index=False)
     assert list(run("adapt lab.csv field.csv -t tree --json").json["columns"]) == [*"abcd"]
+
+
+def test_python_gets_the_result(tables, tmp_path):
+    result = workflow.adapt(tmp_path / "lab.csv", tmp_path / "field.csv", "tree", key="sample")
+    assert result.written == [tmp_path / "field_labeled.csv"]
+    assert np.mean(result.model.predict(tables[1]) == tables[2]) > 0.95
+
+
+def test_embedded_texts_carry_labels_to_other_words(run, monkeypatch):
+    monkeypatch.setenv("SEMIKERNEL_CACHE", "cache")
+    words = ["dog cat horse cow sheep goat", "car bus truck van tram train"]
+    others = ["puppy kitten pony calf lamb rabbit", "taxi jeep coach tractor limousine subway"]
+    for name, both in ("old.csv", words), ("new.csv", others):
+        texts = [f"we saw a {word} on the way home" for word in " ".join(both).split()]
+        kinds = np.repeat(["animal", "vehicle"], 6)
+        pd.DataFrame({"note": texts, "kind": kinds if both is words else None}).to_csv(
+            name, index=False
+        )
+    assert run("adapt old.csv new.csv -t kind --column note=text --embed --model m").status == 0
+    assert run("predict m new.csv -o again.csv").status == 0
+    for path in "new_labeled.csv", "again.csv":
+        assert np.sum(pd.read_csv(path).kind_predicted == kinds) >= 11
+
+
+def test_each_table_names_images_in_its_own_folder(run, monkeypatch):
+    monkeypatch.setenv("SEMIKERNEL_CACHE", "cache")
+    photos = dict(zip(["temple", "flower"], load_sample_images().images, strict=True))
+    for folder, kinds in ("old", [*photos] * 2), ("new", [*photos][::-1] * 2):
+        Path(folder).mkdir()
+        for n, kind in enumerate(kinds):
+            Image.fromarray(photos[kind][20 * n + 9 * (folder == "new") :]).save(
+                f"{folder}/{n}.jpg"
+            )
+        rows = pd.DataFrame({"photo": [f"{n}.jpg" for n in range(5)], "kind": [*kinds, "temple"]})
+        rows[list(rows)[: 1 + (folder == "old")]].to_csv(f"{folder}/rows.csv", index=False)
+    assert run("adapt old/rows.csv new/rows.csv -t kind --embed -o out.csv").status == 0
+    assert pd.read_csv("out.csv").kind_predicted.fillna("").tolist() == [*kinds, ""]

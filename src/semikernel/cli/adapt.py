@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from semikernel import workflow
 from semikernel.cli.options import (
     AsJson,
     Columns,
@@ -13,11 +14,12 @@ from semikernel.cli.options import (
     Output,
     Overwrite,
     Predictions,
+    Pretrained,
     Reading,
     Seed,
     Target,
+    settings,
 )
-from semikernel.cli.outputs import check_outputs, table_output
 from semikernel.cli.summary import Summary
 from semikernel.core.errors import InputError
 
@@ -43,40 +45,36 @@ def adapt(
     as_json: AsJson = False,
     spelling: LabelSpelling,
     columns: Columns,
+    pretrained: Pretrained,
     reading: Reading,
 ) -> None:
     """Label a table with the labels of another instrument, site or set of columns.
 
     The tables must be linked: by --key, by a few labels in both, or by columns of the same names.
     """
-    from semikernel.cli.domains import Domains
-    from semikernel.cli.methods import Method
-    from semikernel.cli.predictions import PredictionColumns
-    from semikernel.core.progress import step
-    from semikernel.encoding import TableModel
-    from semikernel.io.models import save
-    from semikernel.io.tables import write_table
-
-    output = table_output(output, file, "labeled", overwrite)
-    check_outputs([output, model], [source, file], overwrite)
     if predictions.novelty:
         raise InputError("adapt has no novelty score. Leave out --novelty.")
-    neural, kernel = Method("neural", "CrossDomainClassifier"), Method("adaptation", "RSPKCCA")
-    estimator = (neural if method == "neural" else kernel).estimator(seed)
-    data = Domains(source, file, target, key, spelling, columns, reading)
-    if method == "rspkcca" and not data.shares_columns:
-        estimator.set_params(shared_columns=False)
-    with step("Adapting"):
-        estimator.fit(
-            data.X, data.y, X_source=data.X_source, y_source=data.y_source, pairs=data.pairs
-        )
-
-    added = PredictionColumns(data.target, estimator.classes_, predictions)
-    write_table(output, data.table, added.of(estimator.label_distributions_, data.y))
-    if model:
-        estimator.label_encoder_.name_ = data.target
-        save(TableModel.from_fitted(data.encoder, estimator), model)
-    summary = Summary()
-    data.describe(summary)
-    added.describe(summary)
-    summary.show(output, model, as_json=as_json)
+    result = workflow.adapt(
+        source,
+        file,
+        target,
+        output,
+        key=key,
+        model=model,
+        method=method,
+        min_confidence=predictions.min_confidence,
+        probabilities=predictions.probabilities,
+        overwrite=overwrite,
+        random_state=seed,
+        **settings(spelling, columns, pretrained, reading),
+    )
+    summary, data = Summary(), result.data
+    for title, n, n_labeled in zip(("Source", "Target"), data.n_rows, data.n_labeled, strict=True):
+        fields = {f"{title.lower()}_rows": n, f"{title.lower()}_labeled": n_labeled}
+        summary.add(title, f"{n:,} rows, with {n_labeled:,} labeled", **fields)
+    summary.add("Pairs", f"{len(data.pairs):,}", pairs=len(data.pairs), **data.key_counts)
+    shared = "in both tables" if data.shares_columns else "each table has its own"
+    summary.add("Features", shared, shared_columns=data.shares_columns)
+    summary.add_columns(data.encoder)
+    summary.add_predictions(result.predictions)
+    summary.show(*result.written, as_json=as_json)

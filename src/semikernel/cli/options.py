@@ -138,7 +138,7 @@ class Labels(LabelSpelling):
 
 
 @dataclass(frozen=True)
-class Embedding:
+class Pretrained:
     embed: Annotated[
         bool,
         Option("--embed", help="Read texts and images with pretrained models, downloaded once."),
@@ -147,6 +147,10 @@ class Embedding:
         str | None, Option(metavar="NAME", help="For --embed: a Hugging Face name, or a folder.")
     ] = None
     image_model: Annotated[str | None, Option(metavar="NAME", help="The same, for images.")] = None
+
+
+@dataclass(frozen=True)
+class Embedding(Pretrained):
     features: Features = None
 
 

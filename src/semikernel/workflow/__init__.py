@@ -5,6 +5,7 @@ from typing import Any
 
 # Names load on first use, so that a command imports only what it needs.
 _EXPORTS = {
+    "adapting": ["Adapted", "adapt"],
     "batching": ["Suggested", "suggest"],
     "clustering": ["Clustered", "cluster"],
     "dataset": ["Dataset"],

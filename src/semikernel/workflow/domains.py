@@ -2,73 +2,113 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Collection, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from sklearn.base import clone
 
-from semikernel.cli.annotations import without_annotations
-from semikernel.cli.options import Columns, LabelSpelling, Reading
-from semikernel.cli.summary import Summary, shortened
 from semikernel.core.errors import InputError
+from semikernel.core.labels import LabelEncoder
 from semikernel.core.types import Array
 from semikernel.encoding import ScaledTableEncoder
 from semikernel.encoding.added import added_columns
 from semikernel.encoding.cells import to_text
 from semikernel.encoding.frames import columns_like
 from semikernel.encoding.inference import infer_kind
-from semikernel.io.tables import LabelReader, Table, read_table
+from semikernel.io.tables import LabelReader, ReadOptions, Table, read_table
+from semikernel.workflow.columns import column_kinds, without_annotations
+from semikernel.workflow.embedding import image_columns, unreadable_rows, with_embedders
+from semikernel.workflow.outputs import File, several
 
 MAX_PAIRS_A_ROW = 20
+#: Where only a few labels link the tables, the source teaches more than they do if it has this
+#: share of the target's columns.
+MIN_SHARED_COLUMNS = 0.75
 
 
 class Domains:
-    """Reads a labeled `source` and the `file` to label, and reports what does not match."""
+    """Reads a labeled `source` and the `file` to label, and reports what does not match.
+
+    The keywords are those of `Dataset`.
+
+    Attributes
+    ----------
+    X_source, y_source, X, y, pairs
+        What `RSPKCCA.fit` takes.
+    table, encoder, is_unreadable
+        The cells of `file`, what turned them into X, and which rows name an unreadable image.
+    n_rows, n_labeled
+        For the source and the target.
+    key_counts
+        For each table, how many keys have no partner, and how many repeat.
+    shares_columns
+        Whether one encoder serves both tables.
+    """
 
     def __init__(
         self,
-        source: Path,
-        file: Path,
+        source: File,
+        file: File,
         target: str,
-        key: str | None,
-        spelling: LabelSpelling,
-        columns: Columns,
-        reading: Reading,
+        key: str | None = None,
+        *,
+        unlabeled: Any = (),
+        exact_labels: bool = False,
+        columns: Mapping[str, Any] | None = None,
+        ignore: Collection[str] = (),
+        use: Collection[str] = (),
+        embed: bool = False,
+        text_model: str | None = None,
+        image_model: str | None = None,
+        **reading: Any,
     ) -> None:
-        self.tables = [read_table(path, reading.options) for path in (source, file)]
-        self.table, self.counts = self.tables[1], dict[str, Any]()
+        self.files = [Path(source), Path(file)]
+        self.tables = [read_table(path, ReadOptions(**reading)) for path in self.files]
+        self.table, self.key_counts = self.tables[1], dict[str, Any]()
         targets = [
             _find(self.tables[0], target),
             self.table.find(target) if self.table.has(target) else None,
         ]
         keys = [key and _find(table, key) for table in self.tables]
         self.target = targets[1] or self.tables[0].find(target)
-        self._read_labels(targets, spelling)
-        self.pairs = self._match(keys) if key else None
-        frames = [
+        reader = LabelReader(self.target, [*map(str, several(unlabeled))], exact_labels)
+        self._read_labels(targets, reader)
+        self.pairs = self._match(keys) if key else np.empty((0, 2), int)
+        first, second = (
             table.features(*names) for table, *names in zip(self.tables, targets, keys, strict=True)
-        ]
-        self._encode(frames[0], frames[1], columns)
+        )
+        alike = {name: columns_like(name, second.columns) for name in first}
+        first = first.rename(columns={n: like[0] for n, like in alike.items() if len(like) == 1})
+        names = first.columns.union(second.columns, sort=False).tolist()
+        kinds = column_kinds(names, columns, ignore, use, self.target)
+        kinds = without_annotations(kinds, first, pd.notna(self.y_source))
+        kinds = without_annotations(kinds, second, pd.notna(self.y))
+        kinds = self._with_embedders(kinds, [first, second], embed, text_model, image_model)
+        self._encode(first, second, kinds)
 
-    def describe(self, summary: Summary) -> None:
-        for title, y in ("Source", self.y_source), ("Target", self.y):
-            n, n_labeled = len(y), int(pd.notna(y).sum())
-            fields = {f"{title.lower()}_rows": n, f"{title.lower()}_labeled": n_labeled}
-            summary.add(title, f"{n:,} rows, with {n_labeled:,} labeled", **fields)
-        n_pairs = 0 if self.pairs is None else len(self.pairs)
-        summary.add("Pairs", f"{n_pairs:,}", pairs=n_pairs, **self.counts)
-        shared = "in both tables" if self.shares_columns else "each table has its own"
-        summary.add("Features", shared, shared_columns=self.shares_columns)
-        summary.add_columns(self.encoder)
+    @property
+    def n_rows(self) -> list[int]:
+        return [len(table) for table in self.tables]
 
-    def _read_labels(self, names: list[Any], spelling: LabelSpelling) -> None:
+    @property
+    def n_labeled(self) -> list[int]:
+        return [int(pd.notna(y).sum()) for y in (self.y_source, self.y)]
+
+    @property
+    def classes(self) -> Array:
+        return LabelEncoder(None).fit([*self.y_source, *self.y]).classes_
+
+    def _read_labels(self, names: list[Any], reader: LabelReader) -> None:
         cells = [
             table.cells[name] if name else pa.nulls(len(table))
             for table, name in zip(self.tables, names, strict=True)
         ]
-        self.y_source, self.y = spelling.reader(self.target).read_all(cells)
+        self.y_source, self.y = reader.read_all(cells)
         classes = [set(y) - {None} for y in (self.y_source, self.y)]
         if len(classes[0]) < 2:
             raise InputError(
@@ -88,18 +128,21 @@ class Domains:
         if not n_pairs:
             raise InputError(
                 f"No value of {names[0]!r} is in both tables: they begin with "
-                f"{' and '.join(shortened(side, 3) or 'nothing' for side in counts)}. Check --key."
+                f"{' and '.join(_some(side, 3) or 'nothing' for side in counts)}. Check `key=`."
             )
         if n_pairs > MAX_PAIRS_A_ROW * max(map(len, self.tables)):
             raise InputError(
                 f"The values of {names[0]!r} repeat so often that they make {n_pairs:,} pairs. "
-                "Give a --key that names single things."
+                "Give a `key=` that names single things."
             )
         sides = zip(("source", "target"), self.tables, counts, counts[::-1], strict=True)
         for side, table, own, other in sides:
             unmatched = [key for key in own if key not in other]
             repeated = [key for key in own if own[key] > 1 and key in other]
-            self.counts[f"{side}_keys"] = {"unmatched": len(unmatched), "repeated": len(repeated)}
+            self.key_counts[f"{side}_keys"] = {
+                "unmatched": len(unmatched),
+                "repeated": len(repeated),
+            }
             name = table.source.name
             _note(f"{len(unmatched):,} key(s) of {name} have no partner", unmatched)
             _note(f"{len(repeated):,} key(s) repeat in {name}; each row is paired", repeated)
@@ -109,39 +152,52 @@ class Domains:
         _note("The tables give different labels to the keys", set(joined.key[differ]))
         return joined[["row_x", "row_y"]].to_numpy()
 
-    def _encode(self, source: pd.DataFrame, target: pd.DataFrame, columns: Columns) -> None:
+    def _with_embedders(
+        self, kinds: dict[str, Any], frames: list[pd.DataFrame], embed: bool, *models: str | None
+    ) -> dict[str, Any]:
+        """`kinds` with both tables' embedders. The source's image paths become absolute."""
+        found, errors = dict(kinds), []
+        for frame, file, y in zip(frames, self.files, (self.y_source, self.y), strict=True):
+            own = {name: kinds[name] for name in frame if name in kinds}
+            try:
+                own = with_embedders(own, frame, file, embed, *models)
+            except InputError as error:  # only one table needs texts or images
+                errors.append(error)
+            images = {n: clone(kind).fit(frame[n]) for n, kind in image_columns(own).items()}
+            self.is_unreadable = unreadable_rows(frame, file, images)
+            y[self.is_unreadable] = None
+            for name, embedder in images.items() if frame is frames[0] else ():
+                frame[name] = frame[name].map(partial(_absolute, embedder.root), na_action="ignore")
+            found |= own
+        if len(errors) == len(frames):
+            raise errors[0]
+        return found
+
+    def _encode(self, source: pd.DataFrame, target: pd.DataFrame, kinds: dict[str, Any]) -> None:
         """One encoder for columns that the tables share, or else one for each table."""
-        alike = {name: columns_like(name, target.columns) for name in source}
-        source = source.rename(
-            columns={name: like[0] for name, like in alike.items() if len(like) == 1}
-        )
         # Stacked, the tables' identifiers would repeat, and no longer look like any.
         longer = max(source, target, key=len)
         identifiers = [n for n in longer if infer_kind(n, pa.array(longer[n])) == "identifier"]
-        kinds = dict.fromkeys(identifiers, "ignore") | columns.kinds(
-            source.columns.union(target.columns, sort=False).tolist()
-        )
-        kinds = without_annotations(kinds, source, pd.notna(self.y_source))
-        kinds = without_annotations(kinds, target, pd.notna(self.y))
+        kinds = dict.fromkeys(identifiers, "ignore") | kinds
         ignored = {name for name, kind in kinds.items() if kind == "ignore"}
         used = [set(frame) - ignored - added_columns(frame.columns) for frame in (source, target)]
         common, unshared = [name for name in target if name in used[0] & used[1]], used[0] ^ used[1]
-        is_linked = self.pairs is not None or self._has_common_class
+        is_linked = len(self.pairs) or self._has_common_class
         if not common and not is_linked:
             raise InputError(
-                "Nothing links the tables, which have no column in common. Pass --key, or label a "
+                "Nothing links the tables, which have no column in common. Pass `key=`, or label a "
                 f"few rows of each class in {self.table.source.name}."
             )
 
         def encoder(frame: pd.DataFrame) -> ScaledTableEncoder:
             return ScaledTableEncoder({name: kinds[name] for name in frame if name in kinds})
 
-        if self.pairs is not None:
+        if len(self.pairs):
             self.shares_columns = not unshared
-        else:  # a few labels teach less than the source does, if it has most of the columns
-            self.shares_columns = not is_linked or len(common) >= 0.75 * len(used[1])
+        else:
+            self.shares_columns = not is_linked or len(common) >= MIN_SHARED_COLUMNS * len(used[1])
         if self.shares_columns:
-            _note("Without --key, these columns of one table only are left out", unshared)
+            _note("Without `key=`, these columns of one table only are left out", unshared)
             names = [name for name in target if name in source]
             both = _stacked(source[names], target[names])
             self.encoder = encoder(both)
@@ -156,6 +212,10 @@ def _find(table: Table, name: str) -> str:
         return table.find(name)
     except ValueError as error:
         raise InputError(f"In {table.source.name}: {error}") from None
+
+
+def _absolute(root: str, path: str) -> str:
+    return str(Path(root, path.strip()).absolute())
 
 
 def _keys(table: Table, name: str) -> pd.DataFrame:
@@ -177,6 +237,11 @@ def _stacked(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
     return pa.table({name: column(name) for name in second}).to_pandas(types_mapper=pd.ArrowDtype)
 
 
+def _some(values: Collection[Any], limit: int) -> str:
+    more = f" and {len(values) - limit:,} more" if len(values) > limit else ""
+    return ", ".join(map(str, list(values)[:limit])) + more
+
+
 def _note(text: str, values: Any) -> None:
     if values:
-        warnings.warn(f"{text}: {shortened(sorted(values), 5)}.", stacklevel=2)
+        warnings.warn(f"{text}: {_some(sorted(values), 5)}.", stacklevel=2)
