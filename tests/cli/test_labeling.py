@@ -83,8 +83,8 @@ def test_a_labelers_comments_are_no_feature(run, table, n_labeled):
     table["kind"] = np.where(np.arange(N) < n_labeled, TRUTH, "")
     table.assign(comment=table["kind"].str.upper()).to_csv("data.csv", index=False)
     summary = run(f"{QUICK} --method mssksc --json").json
-    assert summary["set_aside"]["comment"] == "ignored"
-    assert "Only labeled rows have 'comment'" in summary["notes"][0]
+    assert summary["set_aside"]["comment"] == "gives the label away"
+    assert "Set aside 'comment'" in summary["notes"][0]
     table.to_csv("source.csv", index=False)
     for command in ("stream data.csv --warm-up 150", "adapt source.csv data.csv --key id"):
         assert "comment" not in run(f"{command} -t kind -o out.csv --json").json["columns"]

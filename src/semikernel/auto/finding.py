@@ -27,6 +27,7 @@ MIN_MEMBERS = 3
 PICKED_PLACE, PICKED_Z = 0.45, 2
 #: A fold's model knows fewer members than the whole, and ranks a member about 1.2 times as deep.
 MEMBER_DEPTH = 0.85
+MIN_LEADS = 200
 #: An interval whose ends differ by more than this factor is called rough.
 ROUGH_RATIO = 8
 
@@ -68,6 +69,7 @@ def find(
     *,
     share: float | None = None,
     origins: Any = None,
+    exclude: Any = (),
     columns: Mapping[str, str] | None = None,
     unlabeled: Any = "auto",
     random_state: Seed = 0,
@@ -80,6 +82,8 @@ def find(
         As for `SemiKernelClassifier`.
     share
         The class's share of all rows, if it is known.
+    exclude
+        Numbers of unlabeled rows to leave out.
 
     Examples
     --------
@@ -95,7 +99,9 @@ def find(
     if label not in classes:
         known = f"The labels are {listing(classes)}." if classes else "Label one of its rows first."
         raise InputError(f"Cannot look for the class {label!r}: no row has that label. {known}")
-    if not np.any(codes == UNLABELED):
+    is_open = codes == UNLABELED
+    is_open[list(exclude)] = False
+    if not is_open.any():
         raise InputError("Every row has a label: nothing is left to find.")
     is_member = codes == classes.index(label)
     if share is not None and not is_member.mean() <= share < 1:
@@ -105,11 +111,11 @@ def find(
         )
     seed = draw_seed(random_state)
     if not isinstance(X, RowIndex):
-        X = RowIndex(X, without_leaks(X, codes, columns, origins), random_state)
+        X = RowIndex(X, without_leaks(X, codes, columns, origins) or None, random_state)
     members, others = np.flatnonzero(is_member), np.flatnonzero(~is_member & (codes != UNLABELED))
     scores, folds = class_scores(X.matrix, X.encoder and X.encoder.groups_, members, others, seed)
     origins = np.full(len(codes), Origin.GIVEN) if origins is None else np.asarray(origins)
-    return Finding(label, scores, folds, is_member, origins, share, seed)
+    return Finding(label, scores, folds, is_open, is_member, origins, share, seed)
 
 
 class Finding:
@@ -130,12 +136,13 @@ class Finding:
         label: Any,
         scores: Array,
         folds: Array,
+        is_open: Array,
         is_member: Array,
         origins: Array,
         share: float | None,
         seed: int,
     ) -> None:
-        unlabeled, held_out = np.flatnonzero((folds < 0) & ~is_member), np.flatnonzero(folds >= 0)
+        unlabeled, held_out = np.flatnonzero(is_open), np.flatnonzero(folds >= 0)
         self.label, self.n_known, self._seed = label, int(is_member.sum()), seed
         self.rows = unlabeled[np.argsort(-scores[unlabeled].mean(axis=1), kind="stable")]
         self._n_left = None if share is None else share * len(folds) - self.n_known
@@ -167,6 +174,11 @@ class Finding:
         return f"Finding({self.label!r}, rows={self.rows}, left={self.left})"
 
     @property
+    def leads(self) -> Array:
+        """The first rows. If one of them gets a label, this ranking probably led to it."""
+        return self.rows[: max(MIN_LEADS, len(self) // 4)]
+
+    @property
     def probabilities(self) -> Array | None:
         """Each of `rows`' chance to be a member, or None if the labels cannot tell."""
         if not self._tells_height:
@@ -174,16 +186,18 @@ class Finding:
         edges = bin_edges(self._n_ranked)
         return np.interp(self._places, (edges[1:] + edges[:-1]) / 2, self._rates.mean(axis=0))
 
-    @property
+    @cached_property
     def left(self) -> Expected:
         """How many of the unlabeled rows are members."""
         if self._n_left is not None:
             return Expected(*[round(self._n_left)] * 3)
         if not self._tells_shape:
             return Expected(None, 0, len(self))
-        value, low, high = np.quantile(self._hits(0, len(self)), [0.5, 0.05, 0.95]).round()
-        if not self._tells_height:
-            return Expected(None, 0, int(high))
+        if not self._tells_height:  # a bound must not lean on the class being rare
+            hits = self._hits(0, len(self), self._draw_rates(is_rare=False))
+            return Expected(None, 0, round(np.quantile(hits, 0.95)))
+        hits = self._hits(0, len(self), self._rates)
+        value, low, high = np.quantile(hits, [0.5, 0.05, 0.95]).round()
         return Expected(int(value), int(low), int(high))
 
     def at(self, depth: int) -> Depth:
@@ -192,8 +206,8 @@ class Finding:
         depth, unknown = min(int(depth), len(self)), Expected(None, 0.0, 1.0)
         if not self._tells_shape:
             return Depth(depth, unknown, unknown)
-        hits = self._hits(0, depth)
-        left = hits + self._hits(depth, len(self))
+        hits = self._hits(0, depth, self._rates)
+        left = hits + self._hits(depth, len(self), self._rates)
         # Recall means little where hardly a member is left.
         recall = _expected(hits / left.clip(1), left.clip(1e-9, 5))
         precision = _expected(hits / depth, np.ones(len(hits))) if self._tells_height else unknown
@@ -234,20 +248,22 @@ class Finding:
         return self._tells_shape and (has_trials or self._n_left is not None)
 
     @cached_property
-    @np.errstate(under="ignore")
     def _rates(self) -> Array:
+        return self._draw_rates(is_rare=True)
+
+    @np.errstate(under="ignore")
+    def _draw_rates(self, is_rare: bool) -> Array:
         n, share = self._n_ranked, None
         if self._n_left is not None:
             n_taken = self._sought.is_member.sum() + self._audit.is_member.sum()
             share = max(self._n_left + n_taken, 0.1) / n
-        random = np.random.default_rng(self._seed)
-        return draw_hit_rates(n, self._given, self._sought, self._audit, share, random)
+        return draw_hit_rates(n, self._given, self._sought, self._audit, share, self._seed, is_rare)
 
-    def _hits(self, start: int, stop: int) -> Array:
+    def _hits(self, start: int, stop: int, rates: Array) -> Array:
         """For each drawn curve, the members among a stretch of `rows`."""
         bins = bin_numbers(bin_edges(self._n_ranked), self._places[start:stop])
         random = np.random.default_rng([self._seed, start])
-        return random.binomial(np.bincount(bins, minlength=N_BINS), self._rates).sum(axis=1)
+        return random.binomial(np.bincount(bins, minlength=N_BINS), rates).sum(axis=1)
 
 
 def _held_out_depths(unlabeled: Array, labeled: Array, folds: Array) -> Array:

@@ -77,13 +77,14 @@ def draw_hit_rates(
     sought: Evidence,
     audit: Evidence,
     share: float | None,
-    random: np.random.Generator,
+    seed: int,
+    is_rare: bool = True,
 ) -> Array:
     """Curves from the posterior, of shape (`N_DRAWS`, `N_BINS`), for a ranking of n rows.
 
-    `share` is the class's share of those rows, if it is known.
+    `share` is the class's share of those rows, if it is known. `is_rare` expects it to be small.
     """
-    edges = bin_edges(n)
+    edges, random = bin_edges(n), np.random.default_rng(seed)
     rates = _curves(edges, n, share, random)
     shares = rates @ np.diff(edges)
     fit = _log_likelihood(rates, *audit.counts(edges))
@@ -101,7 +102,7 @@ def draw_hit_rates(
     fit += SOUGHT_WEIGHT * _log_likelihood(odds / (1 + odds), *sought.counts(edges))
 
     # The class is probably rare, and seldom are most of its members known at the start.
-    prior = -shares / RARE_SHARE - np.log1p(n_members / (n * shares))
+    prior = -shares * is_rare / RARE_SHARE - np.log1p(n_members / (n * shares))
     while (weights := softmax(prior + fit)) @ weights > 1 / MIN_CURVES:
         fit, prior = 0.8 * fit, 0.8 * prior
     return rates[random.choice(len(rates), N_DRAWS, p=weights)]

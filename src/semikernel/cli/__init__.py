@@ -4,6 +4,7 @@ from semikernel.cli.adapt import adapt
 from semikernel.cli.app import Command, make_app, run
 from semikernel.cli.cluster import cluster
 from semikernel.cli.evaluate import evaluate
+from semikernel.cli.find import find
 from semikernel.cli.label import label
 from semikernel.cli.predict import predict
 from semikernel.cli.segment import segment
@@ -15,6 +16,7 @@ COMMANDS: list[Command] = [
     label,
     predict,
     suggest,
+    find,
     evaluate,
     cluster,
     stream,

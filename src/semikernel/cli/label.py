@@ -23,6 +23,7 @@ from semikernel.cli.options import (
     TableOrFolder,
     settings,
 )
+from semikernel.cli.reasons import add_reasons
 from semikernel.cli.summary import Summary
 
 
@@ -70,6 +71,8 @@ def label(
     summary.add_labels(result.labels)
     summary.add_columns(result.model.encoder_)
     summary.add_predictions(result.predictions)
+    if result.reasons:
+        add_reasons(summary, result.reasons)
     if result.assessment:
         add_assessment(summary, result.assessment, result.data)
     summary.show(*result.written, as_json=as_json)

@@ -16,6 +16,7 @@ from semikernel.cli.options import (
     TableOrFolder,
     settings,
 )
+from semikernel.cli.reasons import add_drift
 from semikernel.cli.summary import Summary
 
 
@@ -55,4 +56,5 @@ def predict(
     summary = Summary()
     summary.add_rows(result.n_rows)
     summary.add_predictions(result.predictions)
+    add_drift(summary, result.drift)
     summary.show(*result.written, as_json=as_json)

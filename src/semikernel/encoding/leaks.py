@@ -41,16 +41,15 @@ MIN_Z = 3
 
 def without_leaks(
     X: Any, codes: Array, columns: Mapping[str, Any] | None = None, origins: Any = None
-) -> Mapping[str, Any] | None:
+) -> dict[str, Any]:
     """The column types `columns`, with the leaks that they do not name set aside."""
     names = find_leaks(X, codes, origins, trusted=columns or ())
-    if not names:
-        return columns
-    warnings.warn(
-        f"Set aside {listing(names)}: labeled rows have values there that unlabeled rows lack, "
-        "which gives the label away. To keep such a column, give it a type in `columns=`.",
-        stacklevel=2,
-    )
+    if names:
+        warnings.warn(
+            f"Set aside {listing(names)}: labeled rows have values there that unlabeled rows lack, "
+            "which gives the label away. To keep such a column, give it a type with `columns=`.",
+            stacklevel=2,
+        )
     return dict.fromkeys(names, LEAK) | dict(columns or {})
 
 
@@ -124,10 +123,9 @@ def _marks(cells: Cells, is_labeled: Array) -> Iterator[_Marks]:
     counts = np.bincount(levels[~is_labeled], minlength=len(values))
     default, n_unlabeled = int(counts.argmax()), counts.sum()
     n_strays, n_loose = n_unlabeled - counts[default], int(np.sum(counts == 1))
-    if n_strays <= (1 - MOST) * n_unlabeled:
-        if np.sum(levels[is_labeled] != default) > n_strays:
-            is_blank = pc.is_null(values[default], nan_is_null=True).as_py()
-            yield _Marks(levels != default, levels, has_default=True, is_blank=is_blank)
+    if n_strays <= (1 - MOST) * n_unlabeled and np.sum(levels[is_labeled] != default) > n_strays:
+        is_blank = pc.is_null(values[default], nan_is_null=True).as_py()
+        yield _Marks(levels != default, levels, has_default=True, is_blank=is_blank)
     if n_strays and n_loose <= (1 - MOST) * n_unlabeled:
         is_marked = counts[levels] == 0
         if is_marked.sum() > 2 * n_loose + 2:

@@ -14,6 +14,7 @@ from semikernel.core.scaling import MAX_Z, summarize
 from semikernel.core.storable import Storable
 from semikernel.core.threads import thread_map
 from semikernel.core.types import Array
+from semikernel.encoding.profile import RowProfile
 from semikernel.encoding.table import TableEncoder
 
 
@@ -84,17 +85,19 @@ class TableModel(Storable):
         The fitted estimator. Its fitted attributes, such as `classes_`, are this model's too.
     """
 
-    _stored = ("encoder_", "estimator_", "position_")  # the last is for a stream's checkpoint
+    _stored = ("encoder_", "estimator_", "profile_", "position_")  # the last is for a checkpoint
 
     def __init__(self, estimator: Any, columns: Mapping[str, Any] | None = None) -> None:
         self.estimator = estimator
         self.columns = columns
 
     @classmethod
-    def from_fitted(cls, encoder: TableEncoder, estimator: Any) -> Self:
+    def from_fitted(
+        cls, encoder: TableEncoder, estimator: Any, profile: RowProfile | None = None
+    ) -> Self:
         """Join an encoder and an estimator that was fitted on its output."""
         model = cls(clone(estimator), encoder.columns)
-        model.encoder_, model.estimator_ = encoder, estimator
+        model.encoder_, model.estimator_, model.profile_ = encoder, estimator, profile
         return model
 
     def __sklearn_tags__(self) -> Tags:
@@ -112,8 +115,9 @@ class TableModel(Storable):
     @aligns_labels
     def fit(self, X: Any, y: Any = None, **parameters: Any) -> Self:
         encoder = ScaledTableEncoder(self.columns)
-        self.estimator_ = clone(self.estimator).fit(encoder.fit_transform(X), y, **parameters)
-        self.encoder_ = encoder
+        matrix = encoder.fit_transform(X)
+        self.estimator_ = clone(self.estimator).fit(matrix, y, **parameters)
+        self.encoder_, self.profile_ = encoder, RowProfile().fit(matrix, encoder, X)
         return self
 
     @aligns_labels

@@ -10,6 +10,7 @@ _EXPORTS = {
     "clustering": ["Clustered", "cluster"],
     "dataset": ["Dataset"],
     "evaluating": ["Evaluated", "evaluate"],
+    "finding": ["Found", "find"],
     "labeling": ["Labeled", "export", "label"],
     "labels": ["Labels"],
     "loop": ["LabelingLoop"],

@@ -97,6 +97,17 @@ def find_class(name: Any, classes: Collection[Any]) -> Any:
     return alike[0]
 
 
+def sought_class(name: Any, classes: Collection[Any]) -> Any:
+    """The class to find, which needs no name if it is the only one."""
+    if name is not None:
+        return find_class(name, classes)
+    if not classes:
+        raise InputError("No row has a label. Label at least one row of the class to find.")
+    if len(classes) > 1:
+        raise InputError(f"Name the class to find (`find_class=`): one of {listing(classes)}.")
+    return next(iter(classes))
+
+
 def with_known_classes(estimator: Any, classes: Collection[Any]) -> Any:
     """`estimator`, with the classes that its weights and shares name spelled as in `classes`."""
     for parameter in ("class_weight", "class_shares"):

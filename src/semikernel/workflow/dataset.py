@@ -12,9 +12,10 @@ from sklearn.base import clone
 
 from semikernel.core.errors import InputError
 from semikernel.core.progress import track
+from semikernel.encoding.leaks import without_leaks
 from semikernel.io.tables import LabelReader, ReadOptions, Table, read_chunks
 from semikernel.io.tables.batches import content
-from semikernel.workflow.columns import column_kinds, without_annotations
+from semikernel.workflow.columns import column_kinds
 from semikernel.workflow.embedding import (
     PATH,
     image_columns,
@@ -112,7 +113,8 @@ class Dataset:
         self.X = self.table.features(target and self.target)
         kinds = column_kinds(list(self.X), columns, ignore, use, target and self.target)
         kinds = dict.fromkeys(sample.counters, "ignore") | kinds
-        kinds = without_annotations(kinds, self.X, self.labels.is_labeled[sample.positions])
+        y, origins = self.labels.y[sample.positions], self.labels.origins[sample.positions]
+        kinds = without_leaks(self.X, pd.factorize(y)[0], kinds, origins)
         if vectors:
             vectors.require_rows(len(self.X))
             self.X = vectors.attach(self.X)

@@ -10,6 +10,7 @@ from semikernel.core.errors import InputError
 from semikernel.core.progress import step
 from semikernel.encoding.frames import is_table, named_columns
 from semikernel.evaluation import Assessment, assess
+from semikernel.evaluation.reasons import Reasons
 from semikernel.io.models import save
 from semikernel.io.tables import table_writer
 from semikernel.workflow import arguments, methods
@@ -41,6 +42,7 @@ class Labeled:
     predictions: PredictionColumns
     assessment: Assessment | None
     written: list[Path]
+    reasons: Reasons | None = None
 
 
 def label(
@@ -134,7 +136,8 @@ def export(
         with step("Writing the report"):
             _write_report(Path(report), loop, data, fitted, assessment)
     written = paths(output, model, report)
-    return Labeled(data, fitted.labels, fitted.model, columns, assessment, written)
+    reasons = loop.reasons(fitted) if assessment else None
+    return Labeled(data, fitted.labels, fitted.model, columns, assessment, written, reasons)
 
 
 def _columns(

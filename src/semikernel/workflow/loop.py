@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -13,12 +12,16 @@ import pandas as pd
 from sklearn.base import clone
 
 from semikernel import auto
+from semikernel.auto.finding import Finding, find
 from semikernel.core.alignment import aligned
 from semikernel.core.errors import InputError
+from semikernel.core.origins import Origin
 from semikernel.core.progress import step
 from semikernel.core.rows import draw_seed
 from semikernel.core.types import Array, Rows, Seed
+from semikernel.encoding.leaks import without_leaks
 from semikernel.evaluation import Assessment, assess
+from semikernel.evaluation.reasons import Explanation, Reasons
 from semikernel.workflow import arguments
 from semikernel.workflow.dataset import Dataset
 from semikernel.workflow.identity import content_of_rows
@@ -100,6 +103,10 @@ class LabelingLoop:
             random_state=self.random_state,
         )
         self.latest: Round | None = None
+        self._index: auto.RowIndex | None = None
+        self._reasons: Reasons | None = None
+        self._kinds: dict[str, Any] = {}
+        self._leads, self._n_given = np.arange(0), 0
         start, self._marker = arguments.first_labels(self.X, y, unlabeled)
         self._book, self._fitting, self._choosing = Logbook(start), Lock(), Lock()
         if store is not None:
@@ -139,10 +146,22 @@ class LabelingLoop:
     def store(self) -> LabelStore | None:
         return self._book.store
 
-    @cached_property
+    @property
     def index(self) -> auto.RowIndex:
-        """All that is known of the rows without labels. It is built once, on first need."""
-        return auto.RowIndex(self.X, self.estimator.columns, self.random_state)
+        """All that is known of the rows without labels. It is built on first need.
+
+        Only labels that show a column to be a leak make it anew.
+        """
+        with self._fitting:
+            labels = self.labels
+            n_given = np.sum(labels.origins[labels.order] == Origin.GIVEN)
+            if self._index is None or n_given != self._n_given:
+                known = self._kinds or self.estimator.columns
+                kinds = without_leaks(self.X, pd.factorize(labels.y)[0], known, labels.origins)
+                if self._index is None or kinds != self._kinds:
+                    self._index = auto.RowIndex(self.X, kinds or None, self.random_state)
+                self._n_given, self._kinds = n_given, kinds
+            return self._index
 
     @property
     def model(self) -> auto.SemiKernelClassifier:
@@ -167,7 +186,9 @@ class LabelingLoop:
                 model = arguments.with_known_classes(clone(self.estimator), labels.classes)
                 with step("Fitting"):
                     y = pd.Series(labels.y, name=self.target, dtype=object)
-                    model.fit(self.index, y, origins=labels.origins, previous=last and last.model)
+                    index = self.index
+                    previous = last.model if last and last.model.encoder_ is index.encoder else None
+                    model.fit(index, y, origins=labels.origins, previous=previous)
                 self.latest = last = Round(model, labels)
             return last
 
@@ -220,7 +241,7 @@ class LabelingLoop:
         """Label rows; `None` takes a label back. With a store, they are on disk on return.
 
         `labels` and `origin` are one value, or one a row. By default a row's origin is how it was
-        handed out, or else "given".
+        handed out, "searched" if `find` ranked it high, or else "given".
         """
         ledger = self._book.ledger
         rows = arguments.positions(rows, len(ledger.y))
@@ -228,7 +249,11 @@ class LabelingLoop:
         with self._book.lock:
             self._book.refresh()
             before = Change(rows, ledger.y[rows], ledger.origins[rows])
-            origins = arguments.one_a_row(before.origins if origin is None else origin, len(rows))
+            if origin is None:
+                is_lead = np.isin(rows, self._leads) & pd.isna(before.labels)
+                is_lead &= before.origins == Origin.GIVEN
+                origin = np.where(is_lead, Origin.SEARCHED.value, before.origins)
+            origins = arguments.one_a_row(origin, len(rows))
             entries = zip(rows.tolist(), labels, map(arguments.origin, origins), strict=True)
             self._book.log([Entry("label", *entry) for entry in entries])
         return before
@@ -259,6 +284,46 @@ class LabelingLoop:
         labels = fitted.labels
         audit = labels.audit if len(labels.audit) else None
         return assess(fitted.model, self.X, labels.y, audit=audit, random_state=self.random_state)
+
+    def find(self, label: Any = None, *, share: float | None = None) -> Finding:
+        """The unlabeled rows by their odds of a class, and what to expect of them.
+
+        `label` may be left out while only one class has labels. `share` is its share of all rows,
+        if that is known.
+        """
+        labels = self.labels
+        label = arguments.sought_class(label, labels.classes)
+        if share is None:
+            shares = self.estimator.class_shares
+            shares = dict(shares) if hasattr(shares, "items") else {}
+            share = next((v for name, v in shares.items() if str(name) == str(label)), None)
+        skipped = () if self.data is None else np.flatnonzero(self.data.is_unreadable)
+        with step("Ranking rows"):
+            finding = find(
+                self.index,
+                labels.y,
+                label,
+                share=share,
+                origins=labels.origins,
+                exclude=skipped,
+                unlabeled=None,
+                random_state=self.random_state,
+            )
+        self._leads = finding.leads
+        return finding
+
+    def reasons(self, fitted: Round | None = None) -> Reasons:
+        """The columns and words that count, for the model as it is now or for an earlier round."""
+        fitted, reasons = fitted or self.fit(), self._reasons
+        if reasons is None or reasons.model is not fitted.model:
+            reasons = Reasons(fitted.model, self.X, fitted.labels.y, self.random_state)
+        self._reasons = reasons
+        return reasons
+
+    def explain(self, row: int, label: Any = None) -> Explanation:
+        """A row's nearest labeled rows, and what speaks for its likeliest class or for `label`."""
+        label = None if label is None else arguments.find_class(label, self.classes)
+        return self.reasons().explain(row, label)
 
     def serve(self, **options: Any) -> Any:
         """Label in the browser; in a notebook, the page shows inline."""

@@ -14,6 +14,7 @@ from semikernel.core.progress import step, track
 from semikernel.core.rows import take
 from semikernel.core.types import Array
 from semikernel.encoding import ScaledTableEncoder, TableModel
+from semikernel.encoding.profile import RowProfile
 from semikernel.workflow.dataset import Dataset
 
 
@@ -64,6 +65,7 @@ def fit(estimator: Any, data: Dataset, scratch: Path) -> Fit:
     """Fit `estimator`. Features that do not fit in memory go to a nameless file in `scratch`."""
     encoder = ScaledTableEncoder(data.columns)
     features = encoder.fit_transform(data.X)
+    profile = RowProfile().fit(features, encoder, data.X)
     if not data.is_whole:
         shape = (len(data), features.shape[1])
         # A chunk of a sorted file may well be unlike the whole.
@@ -75,4 +77,4 @@ def fit(estimator: Any, data: Dataset, scratch: Path) -> Fit:
             features = np.memmap(file, np.float32, "r", shape=shape)
     with step("Fitting"):
         estimator.fit(features, data.y)
-    return Fit(TableModel.from_fitted(encoder, estimator), estimator, features)
+    return Fit(TableModel.from_fitted(encoder, estimator, profile), estimator, features)

@@ -4,7 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from semikernel.core.progress import track
+from semikernel.core.rows import take
+from semikernel.evaluation.drift import Drift
 from semikernel.io.tables import ReadOptions, table_writer
 from semikernel.workflow.outputs import File, check_outputs, paths, table_output
 from semikernel.workflow.predictions import PredictionColumns
@@ -13,10 +17,11 @@ from semikernel.workflow.saved import NewRows, load_for_tables
 
 @dataclass(frozen=True)
 class Predicted:
-    """`predictions` counts the rows of each predicted class."""
+    """`predictions` counts the rows of each predicted class; `drift` says how they differ."""
 
     n_rows: int
     predictions: PredictionColumns
+    drift: Drift
     written: list[Path]
 
 
@@ -44,10 +49,12 @@ def predict(
     target = target or saved.target
     columns = PredictionColumns(target, saved.classes, min_confidence, probabilities, novelty)
     rows = NewRows(saved.model, Path(file), Path(features) if features else None, download=embed)
-    n = 0
+    n, drift = 0, Drift(saved.model)
     with table_writer(output) as write:
         chunks = rows.read(ReadOptions(**reading), target)
         for chunk, frame, is_unreadable in track(chunks, f"Labeling {file}"):
-            write(chunk, columns.of_model(saved.model, saved.rows(frame, target), is_unreadable))
+            X = saved.rows(frame, target)
+            write(chunk, columns.of_model(saved.model, X, is_unreadable))
+            drift.update(take(X, np.flatnonzero(~is_unreadable)) if is_unreadable.any() else X)
             n += len(chunk)
-    return Predicted(n, columns, paths(output))
+    return Predicted(n, columns, drift, paths(output))
