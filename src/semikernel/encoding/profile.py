@@ -60,6 +60,22 @@ class RowProfile(Storable):
         *("plain_", "sources_", "edges_", "shares_", "n_rows_"),
     )
 
+    @classmethod
+    def from_box(
+        cls, features: Array, low: Array, high: Array, encoder: TableEncoder | None
+    ) -> Self:
+        """A profile that knows only the least and greatest values of some features."""
+        is_kept = ~np.isin(features, date_features(encoder))
+        if encoder:
+            is_kept &= np.isin(features, _features(encoder.groups_, "numbers"))
+        profile, margins = cls(), MIN_MARGIN * np.where(high > low, high - low, np.inf)
+        profile.numbers_ = features[is_kept]
+        profile.low_, profile.high_ = (low - margins)[is_kept], (high + margins)[is_kept]
+        profile.plain_ = profile.sources_ = np.arange(0)
+        profile.edges_ = profile.shares_ = np.zeros((0, 0))
+        profile.outlines_, profile.n_rows_ = {}, 0
+        return profile
+
     def fit(self, matrix: Matrix, encoder: TableEncoder | None = None, X: Rows = None) -> Self:
         """Take the rows as numbers and, if they were a table, its encoder and the table X."""
         n, width = matrix.shape

@@ -69,7 +69,7 @@ class Drift:
     @property
     def is_complete(self) -> bool:
         """False for a stream's model or an older file, which keep only ranges or levels."""
-        return hasattr(self._profile, "shares_")
+        return self._profile is not None and self._profile.n_rows_ > 0
 
     @property
     def share(self) -> float:
