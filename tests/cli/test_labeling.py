@@ -66,7 +66,9 @@ def test_own_output_as_input_gives_the_same_result(run, table):
     run(f"{QUICK} --probabilities --novelty")
     summary = run("label out.csv -t kind -o again.csv --no-estimate --json").json
     assert summary["set_aside"]["kind_novelty"] == "added by semikernel"
-    pd.testing.assert_frame_equal(read("again.csv"), read("out.csv").iloc[:, :8])
+    first, again = read("out.csv"), read("again.csv")
+    pd.testing.assert_frame_equal(again[list(first)[:8]], first.iloc[:, :8])
+    assert again["kind_previous_novelty"].equals(first["kind_novelty"])
 
 
 def test_a_total_row_changes_nothing_and_gets_no_label(run, table):
@@ -74,7 +76,7 @@ def test_a_total_row_changes_nothing_and_gets_no_label(run, table):
     run(QUICK)
     clean = Path("out.csv").read_text()
     Path("data.csv").write_text(Path("data.csv").read_text() + "Total,400,400,400\n")
-    assert "row 152 on" in run(QUICK).err
+    assert "row 152." in run(QUICK).err
     assert Path("out.csv").read_text() == clean + "Total,400,400,400,,\n"
 
 

@@ -16,12 +16,13 @@ if TYPE_CHECKING:
 
 
 TableFile = Annotated[
-    Path, Argument(help="A CSV, TSV, Parquet or Excel file, or - for standard input.")
+    Path, Argument(help="A CSV, TSV, JSON Lines, Parquet or Excel file, or - for standard input.")
 ]
 TableOrFolder = Annotated[
     Path,
     Argument(
-        help="A CSV, TSV, Parquet or Excel file, - for standard input, or a folder of images."
+        help="A CSV, TSV, JSON Lines, Parquet or Excel file, - for standard input, or a folder of "
+        "Parquet files or images."
     ),
 ]
 _TARGET = Option("--target", "-t", help="The column of labels; an empty cell means unlabeled.")
@@ -30,7 +31,9 @@ OptionalTarget = Annotated[str | None, _TARGET]
 Output = Annotated[
     Path | None,
     Option(
-        "--output", "-o", help="A .csv, .tsv, .parquet or .xlsx file, or - for standard output."
+        "--output",
+        "-o",
+        help="A .csv, .tsv, .jsonl, .parquet or .xlsx file, or - for standard output.",
     ),
 ]
 ModelOutput = Annotated[Path | None, Option("--model", help="Save the model here, for predict.")]
@@ -56,6 +59,9 @@ class Reading:
     no_quotes: Annotated[bool, Option("--no-quotes", help="Quotes are ordinary characters.")] = (
         False
     )
+    all_rows: Annotated[
+        bool, Option("--all-rows", help="Rows that look like units, totals or notes are data too.")
+    ] = False
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from typing import Any
 from semikernel.core.errors import InputError
 from semikernel.core.origins import Origin
 from semikernel.core.types import Array
+from semikernel.io.tables import check_output
 from semikernel.io.tables.batches import SEARCHED_FOR, refuse_filled_batch, write_batch
 from semikernel.workflow import arguments
 from semikernel.workflow.dataset import Dataset
@@ -48,6 +49,9 @@ def suggest(
     data = loop.data
     assert data is not None
     check_outputs([output], data.inputs, overwrite)
+    if output:
+        check_output(output, data.table, min(n, len(data)))
+    data.require_unlabeled()
     if not settings.get("labels") and not data.table.has(target):
         close = "".join(f" Did you mean {n!r}?" for n in get_close_matches(target, data.X, 1, 0.8))
         note = f"{file} has no column {target!r} yet, so no row is labeled.{close}"

@@ -7,14 +7,13 @@ from typing import Any
 from semikernel.core.errors import InputError
 from semikernel.encoding import TableModel
 from semikernel.io.models import save
-from semikernel.io.tables import write_table
+from semikernel.io.tables import check_output, write_table
 from semikernel.spectral import KSC, MSSKSCClustering
 from semikernel.workflow import arguments
 from semikernel.workflow.dataset import Dataset
-from semikernel.workflow.outputs import File, check_outputs, check_table, paths, table_output
+from semikernel.workflow.outputs import File, check_outputs, paths, table_output, write_all
 
 MAX_CLUSTERS = 200
-_COLUMN = "cluster_predicted"
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ def cluster(
     output = table_output(output, file, "clustered", overwrite)
     data = Dataset(file, target, **settings)
     check_outputs([output, model], data.inputs, overwrite)
-    check_table(output, data.table, len(data), [_COLUMN])
+    check_output(output, data.table, len(data))
     if len(data) < (n_clusters or 2):
         raise InputError(f"{file} has {len(data)} rows, too few for {n_clusters or 2} clusters.")
     if target is None:
@@ -53,9 +52,10 @@ def cluster(
         _check_classes(data, n_clusters or MAX_CLUSTERS)
         estimator = MSSKSCClustering(n_clusters, unlabeled=None, random_state=random_state)
     fitted = TableModel(estimator, data.columns).fit(data.X, y := data.y)
-    write_table(output, data.table, {_COLUMN: fitted.labels_})
-    if model:
-        save(fitted, model)
+    write_all(
+        lambda: write_table(output, data.table, {"cluster_predicted": fitted.labels_}),
+        lambda: model and save(fitted, model),
+    )
     members = [y[fitted.labels_ == number] for number in range(fitted.n_clusters_)]
     clusters = [
         {"rows": len(rows), "labels": {str(k): int(n) for k, n in rows.value_counts().items()}}

@@ -1,6 +1,5 @@
 """A table file as the rows, labels and column types that a model takes."""
 
-import warnings
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -26,7 +25,7 @@ from semikernel.workflow.embedding import (
 )
 from semikernel.workflow.identity import Content
 from semikernel.workflow.label_files import LabelFiles
-from semikernel.workflow.outputs import File, several
+from semikernel.workflow.outputs import File, is_image_folder, several
 from semikernel.workflow.sample import Sample
 from semikernel.workflow.vectors import OwnVectors
 
@@ -63,8 +62,6 @@ class Dataset:
         The rows in memory: their cells, their frame of features, and the types that were settled.
     target, labels, row_numbers
         The target's name in the file. The `Labels` and number of every row of the file.
-    own_labels
-        The labels that stand in the file as plain text, and so can be written back unescaped.
     is_unreadable
         Which rows name an image that cannot be read. They count as unlabeled.
     inputs
@@ -91,24 +88,22 @@ class Dataset:
         max_bytes: float = np.inf,
         **reading: Any,
     ) -> None:
-        self.file, self.options = Path(file), ReadOptions(**reading)
+        self.file, self.options = Path(file), ReadOptions(target=target, **reading)
         if (text_model or image_model) and not embed:
             raise InputError("`text_model=` and `image_model=` need `embed=True`. Pass that too.")
-        if self.file.is_dir() and embed:
+        if is_image_folder(self.file):
             target = target or "label"
         if labels and target is None:
             raise InputError("`labels=` needs `target=`, the name of the column of labels.")
         self.target = target or "label"
         vectors = OwnVectors(Path(features)) if features else None
-        more = LabelFiles(labels, self.file, self.target, self.options.decimal, same_order)
+        more = LabelFiles(labels, self.file, self.target, same_order)
         self.inputs = [self.file, *more.paths, *map(Path, several(features))]
         sample = Sample(np.inf if vectors or embed else max_bytes)  # vectors are in memory anyway
         cells = self._scan(target, may_lack_target or bool(labels), more, sample, embed)
 
         self.reader = LabelReader(self.target, [*map(str, several(unlabeled))], exact_labels)
-        own, self.labels = more.merge(cells, self.reader, self._contents)
-        self.own_labels = set(own) - {None} if self.table.source.format == "text" else set()
-        self._note_minus_one()
+        self.labels = more.merge(cells, self.reader, self._contents)
 
         self.X = self.table.features(target and self.target)
         kinds = column_kinds(list(self.X), columns, ignore, use, target and self.target)
@@ -156,6 +151,11 @@ class Dataset:
                 return
         raise InputError(f"{self.file} changed while it was being read. Run the command again.")
 
+    def require_unlabeled(self) -> None:
+        """Where rows are to get labels and all have one, stop if some label may mean "none"."""
+        if self.labels.is_labeled.all():
+            self.reader.refuse_placeholder()
+
     def content(self, chunk: Table) -> Content:
         """What a store knows the rows of `chunk` by. An image's path starts at its folder."""
         cells = content(chunk, self.target)
@@ -183,10 +183,3 @@ class Dataset:
             sample.add(chunk)
         self.table, self.row_numbers = Table.join(sample.chunks), np.concatenate(numbers)
         return pa.chunked_array(cells or [pa.nulls(len(self))])
-
-    def _note_minus_one(self) -> None:
-        counts = self.labels.counts
-        n = counts.get(-1, 0) + counts.get("-1", 0)
-        if len(counts) > 2 and self.labels.is_labeled.all() and n > len(self) / 2:
-            note = "-1 is taken as a class. If it means unlabeled, pass `unlabeled=-1`."
-            warnings.warn(note, stacklevel=3)

@@ -20,6 +20,7 @@ from semikernel.encoding.inference import infer_kind
 from semikernel.encoding.vectors import contents
 from semikernel.io.tables import ReadOptions, Table, read_chunks
 from semikernel.io.tables.folder import is_image_name, read_folder
+from semikernel.workflow.outputs import is_image_folder
 
 #: The column of a folder's table that holds the images.
 PATH = "path"
@@ -29,7 +30,7 @@ def read_rows(
     file: Path, options: ReadOptions, target: str, embed: bool, images: str = PATH
 ) -> Iterator[Table]:
     """The chunks of a table file, or of a folder of images."""
-    if not file.is_dir():
+    if not is_image_folder(file):
         return read_chunks(file, options)
     if not embed:
         raise InputError(f"{file} is a folder. Give a table, or pass `embed=True` for its images.")
@@ -98,7 +99,7 @@ def _names_images(cells: pd.Series) -> bool:
 def _root(cells: pd.Series, file: Path) -> str:
     """Relative paths start at the table, unless more of them are found from the working folder."""
     paths = sample_rows(cells.dropna().astype(str).str.strip(), 50)
-    starts = ["."] if file.is_dir() else [str(file.parent), "."]
+    starts = ["."] if is_image_folder(file) else [str(file.parent), "."]
     return max(starts, key=lambda start: sum(os.path.exists(Path(start, p)) for p in paths))  # noqa: PTH110
 
 

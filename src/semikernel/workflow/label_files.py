@@ -13,13 +13,13 @@ from semikernel.core.origins import Origin
 from semikernel.core.types import Array
 from semikernel.encoding.added import AUDIT_ROW, SOURCE_ROW
 from semikernel.encoding.cells import Cells
-from semikernel.io.tables import LabelReader, ReadOptions, Table, read_table
+from semikernel.io.tables import LabelReader, Table, read_table
 from semikernel.io.tables.batches import Batch, content
 from semikernel.io.tables.matching import ABSENT
 from semikernel.workflow.identity import Chunks
 from semikernel.workflow.labels import Labels, Ledger
 from semikernel.workflow.logbook import Logbook
-from semikernel.workflow.outputs import File, several
+from semikernel.workflow.outputs import File, paths, several
 from semikernel.workflow.store import Entry, LabelStore, is_store
 
 _TABLE_NAME = re.compile(
@@ -31,35 +31,30 @@ class LabelFiles:
     """The batches and stores among `files`, which label rows of the table `of`."""
 
     def __init__(
-        self,
-        files: File | Collection[File],
-        of: Path,
-        target: str,
-        decimal: str | None,
-        same_order: bool,
+        self, files: File | Collection[File], of: Path, target: str, same_order: bool
     ) -> None:
-        self.paths: list[Path] = []
-        self.stores: list[LabelStore] = []
+        self.named = given = paths(*several(files))
+        self.paths = [p for path in given for p in (_listed(path, of) if path.is_dir() else [path])]
+        self.stores = [LabelStore(path, target) for path in self.paths if is_store(path)]
         self.batches: list[Batch] = []
-        for given in map(Path, several(files)):
-            for path in _listed(given, of) if given.is_dir() else [given]:
-                if is_store(path):
-                    self.stores.append(LabelStore(path, target))
-                else:
-                    table = read_table(path, ReadOptions(decimal=decimal))  # the table's numbers
-                    if given.is_dir() and _is_result(table, target):
-                        continue
-                    self.batches.append(Batch(table, target, same_order))
-                self.paths.append(path)
+        self.same_order = same_order
+        self._unread = [path for path in self.paths if not is_store(path)]
 
     def search(self, chunk: Table, target: str) -> None:
         """Look for the batches' rows in the table's next chunk."""
+        # A batch may be too short to show how the table spells numbers and letters.
+        options = replace(chunk.source.batch_options, target=target, all_rows=True)
+        options = replace(options, decimal="," if options.decimal == "," else None)
+        while self._unread:
+            table = read_table(path := self._unread.pop(0), options)
+            if path in self.named or not _is_result(table, target):
+                self.batches.append(Batch(table, target, self.same_order))
         cells = content(chunk, target) if self.batches else {}
         for batch in self.batches:
             batch.search(chunk, cells)
 
-    def merge(self, cells: Cells, reader: LabelReader, chunks: Chunks) -> tuple[Array, Labels]:
-        """The labels in the table's own `cells`, and those with all others added.
+    def merge(self, cells: Cells, reader: LabelReader, chunks: Chunks) -> Labels:
+        """The labels in the table's own `cells`, with all others added.
 
         Batches have to agree with the table and each other. A store has the last word, since it
         also holds corrections.
@@ -78,7 +73,7 @@ class LabelFiles:
         if self.stores:
             gaps = [label for label in merged.classes if reader.key(str(label)) in reader.gaps]
             merged = merged.without(pd.Series(merged.y).isin(gaps).to_numpy())
-        return own, replace(merged, version=0)
+        return replace(merged, version=0)
 
 
 def _add_batch(ledger: Ledger, batch: Batch, positions: Array, labels: Array) -> None:

@@ -8,11 +8,11 @@ import pandas as pd
 
 from semikernel.core.errors import InputError
 from semikernel.core.progress import step
-from semikernel.encoding.frames import is_table, named_columns
+from semikernel.encoding.frames import named_columns
 from semikernel.evaluation import Assessment, assess
 from semikernel.evaluation.reasons import Reasons
 from semikernel.io.models import save
-from semikernel.io.tables import table_writer
+from semikernel.io.tables import check_output, table_writer
 from semikernel.workflow import arguments, methods
 from semikernel.workflow.dataset import Dataset
 from semikernel.workflow.labels import Labels
@@ -20,10 +20,10 @@ from semikernel.workflow.loop import LabelingLoop, Round
 from semikernel.workflow.outputs import (
     File,
     check_outputs,
-    check_table,
     paths,
     required_target,
     table_output,
+    write_all,
 )
 from semikernel.workflow.predictions import PredictionColumns
 from semikernel.workflow.rows import InMemory
@@ -76,6 +76,8 @@ def label(
         loop = LabelingLoop.from_file(
             file, target, may_lack_target=False, random_state=random_state, **classes, **settings
         )
+        if loop.data is not None and not model and not report:
+            loop.data.require_unlabeled()
         added |= {"novelty": novelty, "estimate": estimate, "overwrite": overwrite}
         return export(loop, output, model=model, report=report, **added)
 
@@ -85,6 +87,8 @@ def label(
     estimator = chosen.estimator(random_state, **classes)
     data = Dataset(file, target, max_bytes=chosen.max_bytes, **settings)
     check_outputs([output, model], data.inputs, overwrite)
+    if not model:
+        data.require_unlabeled()
     columns = _columns(output, data, data.labels, added)
     estimator = arguments.with_known_classes(estimator, data.labels.classes)
     fit = methods.fit(estimator, data, scratch=output.parent)
@@ -124,9 +128,7 @@ def export(
     if output is None and loop.data is None:
         raise InputError("This loop has no file to write beside. Name one with `output=`.")
     output = table_output(output, data.file, "labeled", overwrite)
-    check_outputs(
-        [output, model, report], [*data.inputs, loop.store and loop.store.path], overwrite
-    )
+    check_outputs([output, model, report], data.inputs, overwrite)
     _columns(output, data, loop.labels, added)
     fitted = loop.fit()
     columns = _columns(output, data, fitted.labels, added)
@@ -146,7 +148,7 @@ def _columns(
     """The columns to add. What stands in their way should not wait for the fit."""
     arguments.require_two_classes(labels, data.target)
     columns = PredictionColumns(data.target, labels.classes, **added)
-    check_table(output, data.table, len(data), columns.names)
+    check_output(output, data.table, len(data))
     return columns
 
 
@@ -158,13 +160,14 @@ def _write(
     fit: methods.Fit,
     columns: PredictionColumns,
 ) -> None:
-    with table_writer(output, verbatim=data.own_labels) as write:
-        for span, chunk in data.chunks():
-            novelty = fit.estimator.novelty_[span] if columns.novelty else None
-            given, skipped = labels.y[span], data.is_unreadable[span]
-            write(chunk, columns.of(fit.probabilities(span), given, novelty, skipped))
-    if model:
-        save(fit.model, model)
+    def write_table() -> None:
+        with table_writer(output) as write:
+            for span, chunk in data.chunks():
+                novelty = fit.estimator.novelty_[span] if columns.novelty else None
+                given, skipped = labels.y[span], data.is_unreadable[span]
+                write(chunk, columns.of(fit.probabilities(span), given, novelty, skipped))
+
+    write_all(write_table, lambda: model and save(fit.model, model))
 
 
 def _write_report(
@@ -173,9 +176,9 @@ def _write_report(
     from semikernel.report import write_report
 
     shown = None
-    if is_table(loop.X):
+    if encoder := fitted.model.encoder_:
         cells = named_columns(loop.X)
-        used = [name for name, kind in fitted.model.encoder_.kinds_.items() if kind != "vector"]
+        used = [name for name, kind in encoder.kinds_.items() if kind != "vector"]
         arrays = {name: pd.arrays.ArrowExtensionArray(cells[name]) for name in used or [*cells][:1]}
         shown = pd.DataFrame(arrays, index=data.row_numbers)
     write_report(

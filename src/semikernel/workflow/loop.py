@@ -125,7 +125,8 @@ class LabelingLoop:
         **settings: Any,
     ) -> Self:
         """A loop on a table file or a folder of images. `settings` are those of `Dataset`."""
-        data = Dataset(file, target or "label", **{"may_lack_target": True} | settings)
+        settings.setdefault("may_lack_target", True)
+        data = Dataset(file, target or "label", **settings)
         loop = cls(data.X, None, random_state, columns=data.columns)
         loop.data, loop.target, loop._book = data, data.target, Logbook(data.labels)
         loop.estimator.set_params(class_weight=class_weight, class_shares=class_shares)

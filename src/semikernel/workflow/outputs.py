@@ -1,14 +1,11 @@
 """Checking where results go, before the work starts."""
 
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from semikernel.core.errors import InputError
-
-if TYPE_CHECKING:
-    from semikernel.io.tables import Table
 
 File: TypeAlias = str | os.PathLike[str]
 
@@ -26,16 +23,22 @@ def paths(*files: File | None) -> list[Path]:
     return [Path(file) for file in files if file is not None]
 
 
+def is_image_folder(file: File) -> bool:
+    from semikernel.io.tables import is_table_folder
+
+    return Path(file).is_dir() and not is_table_folder(file)
+
+
 def required_target(target: str | None, file: File) -> str:
-    """A folder's labels need no column name."""
-    if target is None and not Path(file).is_dir():
+    """The labels of a folder of images need no column name."""
+    if target is None and not is_image_folder(file):
         raise InputError("Missing option `target=`. Name the column that holds the labels.")
     return target or "label"
 
 
 def table_output(output: File | None, file: File, ending: str, overwrite: bool) -> Path:
     """The table to write: `output`, or else a new file beside `file`, such as data_labeled.csv."""
-    from semikernel.io.tables.writing import output_suffix
+    from semikernel.io.tables.writing import default_suffix, output_suffix
 
     if output is not None:
         output_suffix(output)
@@ -43,10 +46,8 @@ def table_output(output: File | None, file: File, ending: str, overwrite: bool) 
     file = Path(file)
     if str(file) == "-":
         return file
-    plain = file.with_name(file.name.removesuffix(".gz")) if file.suffix == ".gz" else file
-    suffix = ".xlsx" if plain.suffix.lower() in _WORKBOOKS else plain.suffix.lower()
-    suffix = suffix if suffix in (".tsv", ".parquet", ".xlsx") else ".csv"
-    output = plain.parent / f"{plain.stem}_{ending}{suffix}"
+    stem = file.name if file.is_dir() else Path(file.name.removesuffix(".gz")).stem
+    output = file.parent / f"{stem}_{ending}{default_suffix(file)}"
     if output.exists() and not overwrite:
         raise InputError(
             f"{output} exists already. Name the output with `output=`, or pass `overwrite=True`."
@@ -85,16 +86,13 @@ def check_outputs(
                 )
 
 
-def check_table(output: Path, table: "Table", n_rows: int, added: Collection[str]) -> None:
-    """Refuse now what writing `n_rows` rows like `table`, with `added` columns, would refuse."""
-    from semikernel.io.tables.writing import kept_columns, output_suffix
-
-    n_columns = len(kept_columns(table, added)) + len(added)
-    if output_suffix(output) == ".xlsx":
-        from semikernel.io.tables.excel_writer import MAX_COLUMNS, MAX_ROWS
-
-        if n_rows > MAX_ROWS or n_columns > MAX_COLUMNS:
-            raise InputError(
-                f"Excel holds {MAX_ROWS:,} rows of {MAX_COLUMNS:,} columns. Write a .csv or "
-                ".parquet file instead."
-            )
+def write_all(*writers: Callable[[], object]) -> None:
+    """Write several files. One that fails, as when it is locked, does not cost the others."""
+    errors = []
+    for write in writers:
+        try:
+            write()
+        except OSError as error:
+            errors.append(error)
+    if errors:
+        raise errors[0] if len(errors) == 1 else OSError(" ".join(map(str, errors)))

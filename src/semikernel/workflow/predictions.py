@@ -35,10 +35,6 @@ class PredictionColumns:
         self.n_blank = 0
 
     @property
-    def names(self) -> list[str]:
-        return list(self.of(np.empty((0, len(self.classes))), novelty=np.empty(0)))
-
-    @property
     def coverage(self) -> float:
         """The share of the unlabeled rows so far that got a class."""
         return 1 - self.n_blank / max(self.counts.total() + self.n_blank, 1)

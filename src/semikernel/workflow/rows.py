@@ -19,7 +19,6 @@ class InMemory:
 
     file = Path("rows")
     inputs = ()
-    own_labels = ()
     image_paths = None
 
     def __init__(self, X: Rows, labels: Labels, target: str) -> None:

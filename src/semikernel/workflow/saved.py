@@ -18,6 +18,7 @@ from semikernel.encoding.vectors import EmbeddedColumn
 from semikernel.io.models import load
 from semikernel.io.tables import ReadOptions, Table
 from semikernel.workflow.embedding import PATH, image_columns, read_rows, unreadable_rows
+from semikernel.workflow.outputs import is_image_folder
 from semikernel.workflow.vectors import FEATURES, OwnVectors
 
 
@@ -74,7 +75,7 @@ class NewRows:
         self.file = file
         self.vectors = OwnVectors(features) if features else None
         self.embedders = {c.name: c.embedder_ for c in columns if isinstance(c, EmbeddedColumn)}
-        if file.is_dir() and not image_columns(self.embedders):
+        if is_image_folder(file) and not image_columns(self.embedders):
             raise InputError(f"{file} is a folder, but this model reads no images. Give a table.")
         for embedder in self.embedders.values() if download else ():
             embedder.download()
