@@ -7,7 +7,7 @@ import numpy as np
 
 from semikernel.core.errors import InputError
 from semikernel.encoding.frames import columns_like
-from semikernel.io.tables.profile import Profile, cell_at
+from semikernel.io.tables.profile import Profile, cell_at, kind_of
 from semikernel.io.tables.table import ReadOptions, Row
 
 #: A row with this share of the cells of a full one is part of the table, and no title.
@@ -62,8 +62,6 @@ class _Sheet:
         below = [row for row in rows[top + 1 :] if row != rows[top]]
         self.rows, self.top, self.target = rows, top, target
         self.profile = Profile(below)
-        # A column that is either empty or ticked may be ticked with its own name.
-        self.ticks = [c.levels for c in self.profile.columns.values() if len(c.levels) == 1]
 
     def rows_of_names(self, indices: list[int]) -> list[int]:
         """Those of these rows that stand above the data and could name its columns."""
@@ -112,10 +110,17 @@ class _Sheet:
     def _votes(self, row: Row) -> tuple[int, int]:
         """How many cells speak for a row of data, and how many for a row of names."""
         found = self.profile.compare(row)
-        typical = [cell for cell in found.typical if {cell} not in self.ticks]
-        numbers = [] if _is_series(found.numbers) else found.numbers
-        prose = [cell_at(row, at) for at, column in self.profile.columns.items() if column.is_prose]
-        return len(typical) + len(numbers), len(found.misfits) + sum(map(str.isidentifier, prose))
+        for_data = 0 if _is_series(found.numbers) else len(found.numbers)
+        against = len(found.misfits)
+        for at, column in self.profile.columns.items():
+            cell = cell_at(row, at)
+            if column.kind == "date":
+                for_data += kind_of(cell) == "date"
+            # A column that is either empty or ticked may be ticked with its own name.
+            elif column.kind == "word" and len(column.counts) > 1:
+                for_data += cell in column.counts
+                against += column.is_prose and cell.isidentifier()
+        return for_data, against
 
 
 def _count_cells(row: Row) -> int:
