@@ -15,7 +15,7 @@ def test_methods_are_ranked_and_drawn(run):
     result = run("evaluate flowers.csv -t kind --points 2 --plot curves.png")
     assert result.status == 0, result.err
     scores = [line.split()[-1] for line in result.out.splitlines() if line.endswith("%")]
-    assert len(scores) == 8
+    assert len(scores) == 9
     assert scores == sorted(scores, key=lambda score: -float(score[:-1]))
     assert Image.open("curves.png").width > 800
 

@@ -2,35 +2,39 @@
 
 import math
 import warnings
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from semikernel.cli.summary import Summary, rest
 
 if TYPE_CHECKING:
-    from semikernel.evaluation import Assessment
+    from semikernel.evaluation import Acceptance, AccuracyEstimate, Assessment
     from semikernel.workflow.dataset import Dataset
 
-_MAX_CLASSES, _MAX_SUSPECTS = 30, 10
+_MAX_CLASSES, _MAX_CONFUSIONS, _MAX_SUSPECTS, _MAX_NOTICES = 30, 5, 10, 5
+#: An audit of this size gives accuracy to within about 8 points.
+_N_AUDIT_ROWS = 100
 
 
 def add_assessment(summary: Summary, result: "Assessment", data: "Dataset") -> None:
-    for notice in result.notices():
+    for notice in result.notices()[:_MAX_NOTICES]:
         warnings.warn(notice, stacklevel=2)
-    fields = result.to_dict()
+    fields, estimate = result.to_dict(), result.estimate
     images = data.image_paths if fields["suspects"] else None
     for suspect in fields["suspects"]:
         suspect |= {"image": images[suspect["row"]]} if images else {}
         suspect["row"] = int(data.row_numbers[suspect["row"]])
-    summary.add(
-        "Accuracy", *(str(part) for part in (result.estimate, result.baseline) if part), **fields
-    )
-    if result.estimate.accuracy is not None:
-        worst = result.estimate.classes.nsmallest(_MAX_CLASSES, "recall").sort_index()
-        rows = [
-            [str(c.Index), _percent(c.precision), _percent(c.recall)] for c in worst.itertuples()
-        ]
-        summary.add_table("By class", ["class", "precision", "recall"], rows)
-        summary.add("", *rest(len(result.estimate.classes) - len(worst), "with a higher recall"))
+    lines = [*estimate.sentences(), *([str(result.baseline)] if result.baseline else [])]
+    summary.add("Accuracy", *lines, **fields)
+    if estimate.needs_audit:
+        summary.add("", _how_to_audit(_N_AUDIT_ROWS))
+    if estimate.accuracy is not None:
+        _add_classes(summary, estimate)
+    confusions = [
+        f"about {c['rows']:,} rows ({c['rows_low']:,} to {c['rows_high']:,}) of {c['class']} are "
+        f"taken for {c['mistaken_for']}"
+        for c in fields["confusions"][:_MAX_CONFUSIONS]
+    ]
+    summary.add("Confused", *confusions)
     suspects = [
         (s.get("image") or f"row {s['row']}")
         + f" is labeled {s['label']} but looks like {s['likely']}"
@@ -39,5 +43,33 @@ def add_assessment(summary: Summary, result: "Assessment", data: "Dataset") -> N
     summary.add("Suspect", *suspects, *rest(len(fields["suspects"]) - len(suspects), "in --json"))
 
 
-def _percent(share: float) -> str:
-    return "?" if math.isnan(share) else f"{share:.0%}"
+def add_acceptance(summary: Summary, result: "Acceptance") -> None:
+    steps = [advice] if (advice := result.advice()) else []
+    if result.n_more > result.n_waiting:
+        steps.append(_how_to_audit(result.n_more - result.n_waiting))
+    summary.add("Accepted", str(result), *steps, accepted=result.to_dict())
+
+
+def _how_to_audit(n: int) -> str:
+    return (
+        f"Draw them with: semikernel suggest --audit -n {n} -o audit.csv, on the same file, "
+        "--target and --labels. Then add that batch to --labels, last."
+    )
+
+
+def _add_classes(summary: Summary, estimate: "AccuracyEstimate") -> None:
+    classes = estimate.classes
+    worst = classes.sort_values("recall", kind="stable").head(_MAX_CLASSES).sort_index()
+    figures = [("count", ",.0f"), ("precision", ".0%"), ("recall", ".0%")]
+    rows = [
+        [str(name), *(_with_interval(row, *figure) for figure in figures)]
+        for name, row in worst.iterrows()
+    ]
+    summary.add_table("By class", ["class", "rows in all", "precision", "recall"], rows)
+    summary.add("", *rest(len(classes) - len(worst), "with a higher recall"))
+
+
+def _with_interval(row: Any, name: str, style: str) -> str:
+    if math.isnan(row[name]):
+        return "?"
+    return f"{row[name]:{style}} ({row[f'{name}_low']:{style}} to {row[f'{name}_high']:{style}})"

@@ -10,6 +10,7 @@ from semikernel.cli.options import (
     AsJson,
     Columns,
     Embedding,
+    Group,
     Labels,
     OptionalTarget,
     Reading,
@@ -31,6 +32,7 @@ def evaluate(
     balanced: Annotated[
         bool, typer.Option("--balanced", help="Weigh all classes equally, in fits and in scores.")
     ] = False,
+    group: Group = None,
     seed: Seed = 0,
     as_json: AsJson = False,
     labels: Labels,
@@ -40,7 +42,8 @@ def evaluate(
 ) -> None:
     """Compare methods on your own labels, and see what more labels would bring.
 
-    Each method is shown some of the labels, and is tested on the others.
+    Each method is shown some of the labels, and is tested on the others. The figures are for the
+    unlabeled rows, if there are any.
     """
     result = workflow.evaluate(
         file,
@@ -48,24 +51,26 @@ def evaluate(
         plot=plot,
         points=points,
         balanced=balanced,
+        group=group,
         random_state=seed,
         **settings(labels, columns, embedding, reading),
     )
-    curves = result.curves
-    scores = curves.pivot(index="method", columns="labels", values=result.metric)
-    scores = scores.sort_values(list(scores.columns[::-1]), ascending=False)
-    summary = Summary()
+    curves, summary = result.curves, Summary()
     summary.add_labels(result.data.labels)
-    summary.add_table(
-        "Balanced" if balanced else "Accuracy",
-        ["with this many labels", *map("{:,}".format, scores.columns)],
-        ([name, *map("{:.1%}".format, row)] for name, *row in scores.itertuples()),
-    )
+    for metric in dict.fromkeys([result.metric, "balanced_accuracy" if balanced else "accuracy"]):
+        scores = curves.pivot(index="method", columns="labels", values=metric)
+        scores = scores.sort_values(list(scores.columns[::-1]), ascending=False)
+        summary.add_table(
+            metric.split("_")[0].capitalize(),
+            ["with this many labels", *map("{:,}".format, scores.columns)],
+            ([name, *map("{:.1%}".format, row)] for name, *row in scores.itertuples()),
+        )
     last = curves[curves["method"] == "default"].iloc[-1]
+    low, high = (last[result.metric.replace("accuracy", end)] for end in ("low", "high"))
     summary.add(
         "Interval",
-        f"90% for the default's accuracy with {last['labels']:,} labels: "
-        f"{last['low']:.1%} to {last['high']:.1%}. Smaller gaps between methods may be chance.",
+        f"90% for the default's {result.metric.replace('_', ' ')} with {last['labels']:,} labels: "
+        f"{low:.1%} to {high:.1%}. Smaller gaps between methods may be chance.",
         curves=curves.to_dict("records"),
     )
     summary.show(*result.written, as_json=as_json)

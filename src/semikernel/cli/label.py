@@ -6,12 +6,13 @@ from typing import Annotated, Literal
 from typer import Option
 
 from semikernel import workflow
-from semikernel.cli.assessment import add_assessment
+from semikernel.cli.assessment import add_acceptance, add_assessment
 from semikernel.cli.options import (
     AsJson,
     Classes,
     Columns,
     Embedding,
+    Group,
     Labels,
     ModelOutput,
     OptionalTarget,
@@ -39,6 +40,11 @@ def label(
         Option(help="mssksc also takes files larger than memory; neural wants many labels."),
     ] = "auto",
     predictions: Predictions,
+    max_error: Annotated[
+        float | None,
+        Option(help="Label only rows that an audit shows to err at most this often, as in 0.05."),
+    ] = None,
+    group: Group = None,
     classes: Classes,
     estimate: Annotated[
         bool, Option(help="Estimate accuracy and find suspect labels, by a few more fits.")
@@ -62,6 +68,8 @@ def label(
         model=model,
         report=report,
         method=method,
+        max_error=max_error,
+        group=group,
         estimate=estimate,
         overwrite=overwrite,
         random_state=seed,
@@ -75,4 +83,6 @@ def label(
         add_reasons(summary, result.reasons)
     if result.assessment:
         add_assessment(summary, result.assessment, result.data)
+    if result.acceptance:
+        add_acceptance(summary, result.acceptance)
     summary.show(*result.written, as_json=as_json)

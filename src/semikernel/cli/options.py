@@ -43,6 +43,10 @@ Overwrite = Annotated[
 Features = Annotated[
     Path | None, Option(metavar="FILE", help="A .npy matrix with your own vector for each row.")
 ]
+Group = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="Test on other values of this column, such as other patients."),
+]
 AsJson = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
 Seed = Annotated[
     int, Option(min=0, max=2**32 - 1, metavar="N", help="The seed of all random choices.")

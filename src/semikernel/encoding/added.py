@@ -6,7 +6,7 @@ from collections.abc import Collection
 SOURCE_ROW = "source_row"
 #: The same, for a row that was drawn at random.
 AUDIT_ROW = "audit_row"
-_SUFFIXES = ("predicted", "confidence", "novelty", "new_cluster")
+_SUFFIXES = ("predicted", "confidence", "novelty", "status", "new_cluster")
 
 
 def predicted_targets(names: Collection[str]) -> list[str]:

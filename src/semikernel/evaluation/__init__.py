@@ -1,15 +1,25 @@
 """How far to trust a model, judged by labels that it was not shown."""
 
+from semikernel.evaluation.acceptance import Acceptance, Auditor
 from semikernel.evaluation.accuracy import AccuracyEstimate, estimate_accuracy
 from semikernel.evaluation.assessment import Assessment, assess
 from semikernel.evaluation.baselines import BaselineComparison
 from semikernel.evaluation.curves import compare
+from semikernel.evaluation.drift import Drift
+from semikernel.evaluation.population import Interval
+from semikernel.evaluation.reasons import Explanation, Reasons
 from semikernel.evaluation.suspects import suspect_labels
 
 __all__ = [
+    "Acceptance",
     "AccuracyEstimate",
     "Assessment",
+    "Auditor",
     "BaselineComparison",
+    "Drift",
+    "Explanation",
+    "Interval",
+    "Reasons",
     "assess",
     "compare",
     "estimate_accuracy",

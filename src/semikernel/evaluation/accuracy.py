@@ -6,15 +6,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from semikernel.core.alignment import aligns_labels
 from semikernel.core.errors import InputError
 from semikernel.core.types import Array, Rows, Seed
-from semikernel.evaluation.held_out import HeldOut, hold_out
-from semikernel.evaluation.interval import accuracy_interval
-from semikernel.evaluation.task import MAX_UNLABELED
+from semikernel.evaluation.folds import MIN_TARGET_ROWS
+from semikernel.evaluation.held_out import MIN_TESTED, HeldOut, hold_out
+from semikernel.evaluation.population import Interval, Population
+from semikernel.evaluation.reach import why_out_of_reach
+from semikernel.evaluation.task import with_audit
 
-MIN_TESTED = 10
-#: With fewer unlabeled rows than this, the estimate is for new rows like the labeled ones.
-MIN_TARGET_ROWS = 50
+LEVEL = 0.9
+#: Classes are uneven if the largest has this many times the rows of the smallest.
+UNEVEN = 4
+TOO_FEW = (
+    f"Too few labels to estimate accuracy. It takes {MIN_TESTED}, and two or more in most classes."
+)
 
 
 @dataclass(frozen=True)
@@ -24,17 +30,24 @@ class AccuracyEstimate:
     Attributes
     ----------
     accuracy, low, high : float or None
-        The estimate and its interval; `None` if there are too few labels to tell.
+        The estimate and its interval; `None` if the labels cannot tell.
     level : float
-        The share of cases in which the interval is meant to hold the true accuracy.
+        The share of cases in which an interval is meant to hold the truth.
     n_tested : int
         How many held-out labels it rests on.
     from_audit : bool
         Whether those are the audit rows alone.
     classes : DataFrame
-        By class: the number of `labels`, `precision` and `recall` on the tested labels (NaN
-        where none was predicted or tested), and the `predicted_share` of the unlabeled rows (NaN
-        if they are under 50).
+        By class: the number of `labels`; the `predicted_share` of the unlabeled rows (NaN if they
+        are under 50); its `count` among all rows; and `precision` and `recall` on the unlabeled
+        rows (NaN if it was never predicted or tested). The last three have intervals, such as
+        `recall_low` to `recall_high`.
+    reason : str or None
+        Why there is no estimate, and what would give one.
+    balanced, weighted : Interval or None
+        The mean recall of the classes; the accuracy under the model's `class_weight`, if any.
+    largest_class : Interval or None
+        The accuracy of always naming the largest class.
     """
 
     accuracy: float | None
@@ -44,35 +57,67 @@ class AccuracyEstimate:
     n_tested: int
     from_audit: bool
     classes: pd.DataFrame
+    reason: str | None = None
+    balanced: Interval | None = None
+    weighted: Interval | None = None
+    largest_class: Interval | None = None
+
+    @property
+    def is_uneven(self) -> bool:
+        """Whether plain accuracy says little about the small classes."""
+        return is_uneven(self.classes["count"].to_numpy())
+
+    @property
+    def needs_audit(self) -> bool:
+        """Whether there are labels enough, but they cannot speak for the other rows."""
+        return self.reason is not None and not self.reason.startswith(TOO_FEW)
+
+    def headlines(self) -> dict[str, Interval]:
+        """The overall figures by name, the most telling first."""
+        figures = {
+            "class-weighted accuracy": self.weighted if self.weighted != self.balanced else None,
+            "balanced accuracy": self.balanced if self.is_uneven or self.weighted else None,
+            "accuracy": None if self.reason else Interval(self.accuracy, self.low, self.high),
+        }
+        return {name: figure for name, figure in figures.items() if figure}
+
+    def sentences(self) -> list[str]:
+        if self.reason:
+            return [self.reason]
+        digits = 1 if self.n_tested >= 500 else 0
+        source = "audit rows" if self.from_audit else "held-out labels"
+        sentences = [
+            f"Estimated {name} {value:.{digits}%} ({self.level:.0%} interval {low:.{digits}%} to "
+            f"{high:.{digits}%}){'' if place else f', from {self.n_tested:,} {source}'}."
+            for place, (name, (value, low, high)) in enumerate(self.headlines().items())
+        ]
+        if self.is_uneven and self.largest_class:
+            sentences.append(
+                f"Always naming {self.classes['count'].idxmax()} would have an accuracy of "
+                f"{self.largest_class.value:.{digits}%}."
+            )
+        return sentences
 
     def __str__(self) -> str:
-        if self.accuracy is None:
-            return (
-                f"Too few labels to estimate accuracy. It takes {MIN_TESTED}, and two or more "
-                "in most classes."
-            )
-        digits = 1 if self.n_tested >= 500 else 0
-        accuracy, low, high = (f"{x:.{digits}%}" for x in (self.accuracy, self.low, self.high))
-        source = "audit rows" if self.from_audit else "held-out labels"
-        return (
-            f"Estimated accuracy {accuracy} ({self.level:.0%} interval {low} to {high}), "
-            f"from {self.n_tested:,} {source}."
-        )
+        return " ".join(self.sentences())
 
 
+@aligns_labels
 def estimate_accuracy(
     estimator: Any,
     X: Rows,
     y: Any,
     *,
     audit: Any = None,
-    level: float = 0.9,
+    origins: Any = None,
+    groups: Any = None,
+    level: float = LEVEL,
     random_state: Seed = 0,
 ) -> AccuracyEstimate:
     """Estimate the accuracy that `estimator`, fitted on X and y, has on the unlabeled rows.
 
-    Each label is predicted by a refit that never saw it. The hit rate at each confidence is then
-    carried over to the confidences of the unlabeled rows.
+    Each label is predicted by a refit that never saw it. That shows what the model's probabilities
+    are worth, which is then carried over to those of the unlabeled rows.
 
     Parameters
     ----------
@@ -82,6 +127,10 @@ def estimate_accuracy(
     audit
         Numbers of rows that were drawn at random, as by `suggest(audit=True)`. If at least 10 of
         them are labeled, only they are scored, so the choice of the other labels brings no bias.
+    origins
+        For each row, how it came to be labeled: "given", "suggested", "audit" or "searched".
+    groups
+        For each row, its patient, day or the like. A group's labels are held out together.
 
     Examples
     --------
@@ -93,46 +142,67 @@ def estimate_accuracy(
     >>> estimate.low < 0.95 < estimate.high
     True
     """
+    check_level(level)
+    held_out = hold_out(estimator, X, y, with_audit(origins, audit, y), groups, random_state)
+    return accuracy_of(held_out, population_or_reason(held_out, random_state), level)
+
+
+def is_uneven(counts: Array) -> bool:
+    return bool(counts.max() >= UNEVEN * counts.min())
+
+
+def check_level(level: float) -> None:
     if not 0 < level < 1:
-        raise InputError(f"level must lie between 0 and 1, such as 0.9; got {level}.")
-    return accuracy_of(hold_out(estimator, X, y, random_state), audit, level)
+        raise InputError(f"`level=` must lie between 0 and 1, such as 0.9; got {level}.")
 
 
-def accuracy_of(held_out: HeldOut, audit: Any, level: float) -> AccuracyEstimate:
-    is_audit = np.isin(held_out.rows, _row_numbers(audit))
-    from_audit = bool(is_audit.sum() >= MIN_TESTED)
-    scored = is_audit if from_audit else np.ones_like(is_audit)
-    codes, predicted = held_out.codes[scored], held_out.predicted[scored]
-    classes = _class_table(held_out, codes, predicted)
-    if len(codes) < MIN_TESTED or (classes["labels"] > 1).mean() <= 0.5:
-        return AccuracyEstimate(None, None, None, level, len(codes), from_audit, classes)
-    confidence = held_out.probabilities[scored].max(axis=1)
-    target = held_out.unlabeled_distributions.max(axis=1)
-    if len(target) < MIN_TARGET_ROWS:
-        target = np.resize(confidence, max(MAX_UNLABELED, len(confidence)))
-    interval = accuracy_interval(predicted == codes, confidence, target, level)
-    return AccuracyEstimate(*interval, level, len(codes), from_audit, classes)
-
-
-def _row_numbers(audit: Any) -> Array:
-    rows = np.asarray([] if audit is None else audit)
-    return np.flatnonzero(rows) if rows.dtype == bool else rows
-
-
-def _class_table(held_out: HeldOut, codes: Array, predicted: Array) -> pd.DataFrame:
+def population_or_reason(held_out: HeldOut, random_state: Seed) -> Population | str:
+    """The draws that all figures come from, or why the labels cannot give any."""
     task = held_out.task
+    is_tested = np.isin(np.arange(len(task.classes)), held_out.codes)
+    if held_out.is_scored.sum() < MIN_TESTED or is_tested.mean() <= 0.5:
+        is_tied = task.label_counts[task.label_counts > 1].sum() > len(held_out.codes)
+        return TOO_FEW + " Equal rows, and those of one group, count as one." * bool(is_tied)
+    if not held_out.from_audit and (reason := why_out_of_reach(task)):
+        return f"Accuracy cannot be estimated. {reason} It takes audit rows, drawn from all rows."
+    return Population.of(held_out, random_state)
 
-    def count(members: Array) -> pd.Series:
-        counts = np.bincount(members, minlength=len(task.classes))
-        return pd.Series(counts, pd.Index(task.classes, name="class"))
 
-    right = count(codes[predicted == codes])
-    assigned = count(held_out.unlabeled_distributions.argmax(axis=1))
-    n = assigned.sum()
-    columns = {
-        "labels": count(task.codes[task.is_labeled]),
-        "precision": right / count(predicted),
-        "recall": right / count(codes),
-        "predicted_share": assigned / (n if n >= MIN_TARGET_ROWS else np.nan),
-    }
-    return pd.DataFrame(columns)
+def accuracy_of(held_out: HeldOut, population: Population | str, level: float) -> AccuracyEstimate:
+    facts = level, int(held_out.is_scored.sum()), held_out.from_audit
+    if isinstance(population, str):
+        classes = _class_table(held_out, None, level)
+        return AccuracyEstimate(None, None, None, *facts, classes, reason=population)
+    class_weight, members = held_out.class_weight, population.members
+    largest = np.median(population.counts, axis=0).argmax()
+    return AccuracyEstimate(
+        *Interval.of(population.score(), level),
+        *facts,
+        _class_table(held_out, population, level),
+        balanced=Interval.of(population.score("balanced"), level),
+        weighted=None
+        if class_weight is None
+        else Interval.of(population.score(class_weight), level),
+        largest_class=Interval.of(members[:, largest] / members.sum(axis=1), level),
+    )
+
+
+def _class_table(held_out: HeldOut, population: Population | None, level: float) -> pd.DataFrame:
+    task, target = held_out.task, held_out.target
+    assigned = np.bincount(target.predicted, held_out.target_weights, len(task.classes))
+    n = assigned.sum() if len(target) >= MIN_TARGET_ROWS else np.nan
+    columns = {"labels": task.label_counts, "predicted_share": assigned / n}
+    draws = dict.fromkeys(["precision", "recall", "count"], np.full((1, len(assigned)), np.nan))
+    if population:
+        is_tested = np.isin(np.arange(len(assigned)), held_out.codes)
+        draws["precision"] = _ratio(population.found, population.predicted * is_tested)
+        draws["recall"] = _ratio(population.found, population.members * is_tested)
+        draws["count"] = population.counts
+    for name, figure in draws.items():
+        ends = pd.DataFrame(figure).quantile(Interval.places(level), interpolation="nearest")
+        columns |= dict(zip([name, f"{name}_low", f"{name}_high"], ends.to_numpy(), strict=True))
+    return pd.DataFrame(columns, pd.Index(task.classes, name="class"))
+
+
+def _ratio(part: Array, whole: Array) -> Array:
+    return part / np.where(whole > 0, whole, np.nan)

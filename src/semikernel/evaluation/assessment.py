@@ -1,62 +1,100 @@
 """Everything there is to say about a model's labels, from one round of refits."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
+from semikernel.core.alignment import aligns_labels
 from semikernel.core.types import Rows, Seed
-from semikernel.evaluation.accuracy import AccuracyEstimate, accuracy_of
+from semikernel.evaluation.accuracy import (
+    LEVEL,
+    AccuracyEstimate,
+    accuracy_of,
+    population_or_reason,
+)
 from semikernel.evaluation.baselines import BaselineComparison, against_baselines
+from semikernel.evaluation.confusions import COLUMNS, confusions_of
 from semikernel.evaluation.held_out import hold_out
+from semikernel.evaluation.population import Interval
 from semikernel.evaluation.suspects import suspects_of
+from semikernel.evaluation.task import with_audit
 
 
 @dataclass(frozen=True)
 class Assessment:
-    """The results of `estimate_accuracy` and `suspect_labels`, and a comparison with baselines.
+    """The results of `estimate_accuracy` and `suspect_labels`, and what else the refits show.
 
-    `baseline` is `None` with too few labels to tell, with more than 5,000, or if X is neither
-    numeric nor a frame.
+    Attributes
+    ----------
+    baseline
+        `None` without an estimate, with more than 5,000 labels, or if X is neither numeric nor a
+        frame.
+    confusions
+        The largest first: unlabeled `rows` of a `class` that are `mistaken_for` another, from
+        `rows_low` to `rows_high`, and how often that was `seen` among the held-out labels.
     """
 
     estimate: AccuracyEstimate
     baseline: BaselineComparison | None
     suspects: pd.DataFrame
+    confusions: pd.DataFrame
 
     def notices(self) -> list[str]:
         """A sentence for each class that is almost never predicted."""
         classes = self.estimate.classes
-        label_share = classes["labels"] / classes["labels"].sum()
-        rare = classes["predicted_share"][classes["predicted_share"] < label_share / 10]
+        counts = classes["count"].fillna(classes["labels"])
+        shares = counts / counts.sum()
+        whole = "labels" if self.estimate.reason else "rows"
+        rare = classes["predicted_share"][classes["predicted_share"] < shares / 5]
         return [
-            f"Class {name} has {label_share[name]:.0%} of the labels but only {share:.1%} of the "
-            "predictions. If it is not that rare, label more of it or weigh the classes equally."
+            f"Class {name} has about {shares[name]:.0%} of the {whole} but only {share:.1%} of the "
+            "predictions. To catch more of it, label more of it or weigh the classes equally."
             for name, share in rare.items()
         ]
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON."""
-        classes = _records(self.estimate.classes.reset_index())
+        estimate = self.estimate
+        more = {"classes": _records(estimate.classes.reset_index()), "uneven": estimate.is_uneven}
         return {
-            "estimate": vars(self.estimate) | {"classes": classes},
-            "baseline": self.baseline and asdict(self.baseline),
+            "estimate": _fields(estimate) | more,
+            "baseline": self.baseline and _fields(self.baseline),
             "suspects": _records(self.suspects),
+            "confusions": _records(self.confusions),
         }
 
 
+@aligns_labels
 def assess(
-    estimator: Any, X: Rows, y: Any, *, audit: Any = None, random_state: Seed = 0
+    estimator: Any,
+    X: Rows,
+    y: Any,
+    *,
+    audit: Any = None,
+    origins: Any = None,
+    groups: Any = None,
+    random_state: Seed = 0,
 ) -> Assessment:
-    """Estimate accuracy, compare with supervised baselines and find suspect labels.
+    """Estimate accuracy and counts, compare with baselines, find confusions and suspect labels.
 
     It takes the arguments of `estimate_accuracy`, and refits `estimator` no more often.
     """
-    held_out = hold_out(estimator, X, y, random_state)
-    estimate = accuracy_of(held_out, audit, level=0.9)
-    baseline = None if estimate.accuracy is None else against_baselines(held_out, random_state)
-    return Assessment(estimate, baseline, suspects_of(held_out))
+    held_out = hold_out(estimator, X, y, with_audit(origins, audit, y), groups, random_state)
+    population = population_or_reason(held_out, random_state)
+    estimate, suspects = accuracy_of(held_out, population, LEVEL), suspects_of(held_out)
+    if isinstance(population, str):
+        return Assessment(estimate, None, suspects, pd.DataFrame(columns=COLUMNS))
+    baseline = against_baselines(population, LEVEL, random_state)
+    return Assessment(estimate, baseline, suspects, confusions_of(population, LEVEL))
+
+
+def _fields(record: Any) -> dict[str, Any]:
+    return {
+        name: value._asdict() if isinstance(value, Interval) else value
+        for name, value in vars(record).items()
+    }
 
 
 def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:

@@ -5,34 +5,31 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.svm import SVC
-from sklearn.utils import check_array
-from sklearn.utils.class_weight import compute_sample_weight
 
 from semikernel.core.progress import step
+from semikernel.core.rows import sample_rows
 from semikernel.core.threads import thread_map
-from semikernel.core.types import Array, Matrix, Rows, Seed
-from semikernel.encoding import ScaledTableEncoder, is_table
-from semikernel.evaluation.held_out import HeldOut
-from semikernel.evaluation.task import setting
+from semikernel.core.types import Array, Seed
+from semikernel.evaluation.population import Interval, Population
+from semikernel.evaluation.rivals import N_ASKED, Answers, rival_found
+from semikernel.evaluation.task import Task
 
 #: Beyond this many labels the baselines would cost more than the fit.
 MAX_LABELS = 5_000
 #: Further folds are skipped once this many labels have been tested.
 ENOUGH_TESTED = 1_000
-Z_90 = 1.645
+LARGEST_CLASS = "always the largest class"
 
 
 @dataclass(frozen=True)
 class BaselineComparison:
-    """The model against the best supervised baseline, on the same held-out labels.
+    """The model against the best baseline, on the unlabeled rows.
 
-    `verdict` is "helped" or "hurt" if McNemar's test tells them apart at the 90% level. With
+    `verdict` is "helped" or "hurt" if the interval of the `gain` lies on one side of 0. With
     class weights, `metric` says so, and the weights apply to both sides.
     """
 
@@ -41,6 +38,7 @@ class BaselineComparison:
     model_score: float
     baseline_score: float
     verdict: Literal["helped", "hurt", "unclear"]
+    gain: Interval
 
     def __str__(self) -> str:
         opening = {
@@ -48,9 +46,11 @@ class BaselineComparison:
             "hurt": "The unlabeled rows did not help",
             "unclear": "No clear gain or loss from the unlabeled rows",
         }[self.verdict]
+        gain, low, high = (f"{round(100 * end):+d}" for end in self.gain)
         return (
-            f"{opening}: held-out {self.metric} is {self.model_score:.0%}, against "
-            f"{self.baseline_score:.0%} for the best supervised baseline ({self.name})."
+            f"{opening}: {self.metric} is {self.model_score:.0%}, against "
+            f"{self.baseline_score:.0%} for the best baseline ({self.name}); a gain of {gain} "
+            f"points ({low} to {high})."
         )
 
 
@@ -65,56 +65,70 @@ def supervised_baselines(class_weight: Any, random_state: Seed) -> dict[str, Any
     }
 
 
-def scaled_features(X: Rows, estimator: Any) -> Matrix:
-    """The features that `estimator` starts from, with numbers standardized for the baselines."""
-    if is_table(X):
-        return ScaledTableEncoder(setting(estimator, "columns", None)).fit_transform(X)
-    X = check_array(X, accept_sparse="csr", dtype=np.float64)
-    return normalize(X) if sp.issparse(X) else StandardScaler().fit_transform(X)
-
-
-def against_baselines(held_out: HeldOut, random_state: Seed) -> BaselineComparison | None:
+def against_baselines(
+    population: Population, level: float, random_state: Seed
+) -> BaselineComparison | None:
     """The best baseline is picked on the very labels that score it, which favors the baselines."""
-    task, estimator = held_out.task, held_out.estimator
-    if len(held_out.rows) > MAX_LABELS:
+    task, class_weight = population.held_out.task, population.held_out.class_weight
+    if task.is_tested.sum() > MAX_LABELS or task.features is None:
         return None
-    try:
-        features = scaled_features(task.X, estimator)
-    except ValueError:  # only the estimator can read these rows, as with a pipeline for texts
-        return None
-    class_weight = setting(estimator, "class_weight", None)
-    labels = task.classes[task.codes]
-    n_folds = int(np.ceil(task.n_folds * min(ENOUGH_TESTED / len(held_out.rows), 1)))
     baselines = supervised_baselines(class_weight, random_state)
-
-    def hits_of(baseline: Any) -> Array:
-        hits = np.zeros(len(labels), bool)
-        for fold in range(n_folds):
-            hidden, shown = task.folds == fold, task.is_labeled & (task.folds != fold)
-            model = clone(baseline).fit(features[shown], labels[shown])
-            hits[hidden] = model.predict(features[hidden]) == labels[hidden]
-        return hits[task.is_tested]
-
     with (
         step("Comparing with supervised baselines"),
         warnings.catch_warnings(action="ignore"),  # about convergence and small classes
     ):
-        hits = np.array(list(thread_map(hits_of, list(baselines.values()))))
-    scored = task.folds[task.is_tested] < n_folds
-    weights = compute_sample_weight(class_weight, labels[task.is_tested][scored])
-    weights /= weights.mean()
-    ours, theirs = (
-        (held_out.predicted == held_out.codes)[scored] * weights,
-        hits[:, scored] * weights,
+        answers = list(thread_map(lambda model: _answers(model, task), list(baselines.values())))
+    return best_of(population, dict(zip(baselines, answers, strict=True)), level)
+
+
+def best_of(
+    population: Population, answers: dict[str, tuple[Answers, Answers]], level: float
+) -> BaselineComparison:
+    class_weight = population.held_out.class_weight
+    worth, ours = population.worth(class_weight), population.score(class_weight)
+    gains = {
+        name: -np.sum(worth * rival_found(population, *answered), axis=1)
+        for name, answered in answers.items()
+    }
+    gains[LARGEST_CLASS] = ours - largest_class_score(population, class_weight)
+    name = min(gains, key=lambda name: np.median(gains[name]))
+    gain, score = Interval.of(gains[name], level), float(np.median(ours))
+    return BaselineComparison(
+        name,
+        "accuracy" if class_weight is None else "class-weighted accuracy",
+        score,
+        float(np.clip(score - gain.value, 0, 1)),
+        "helped" if gain.low > 0 else "hurt" if gain.high < 0 else "unclear",
+        gain,
     )
-    best = int(theirs.sum(axis=1).argmax())
-    metric = "accuracy" if class_weight is None else "class-weighted accuracy"
-    scores = float(ours.mean()), float(theirs[best].mean())
-    return BaselineComparison(list(baselines)[best], metric, *scores, _verdict(ours - theirs[best]))
 
 
-def _verdict(gains: Array) -> Literal["helped", "hurt", "unclear"]:
-    """McNemar's test with the continuity correction, for weighted rows."""
-    if abs(gains.sum()) - np.abs(gains).max() <= Z_90 * np.linalg.norm(gains):
-        return "unclear"
-    return "helped" if gains.sum() > 0 else "hurt"
+def largest_class_score(population: Population, class_weight: Any) -> Array:
+    """Draws of the score of always naming the class that weighs most."""
+    scores = population.worth(class_weight) * population.members
+    return scores[:, np.median(scores, axis=0).argmax()]
+
+
+def _answers(baseline: Any, task: Task) -> tuple[Answers, Answers]:
+    """What a baseline says of held-out rows, and with all labels of some unlabeled ones."""
+    features, labels = task.features, task.classes[task.codes]
+    assert features is not None
+
+    def predict(shown: Array, asked: Array) -> Array:
+        if not len(asked):
+            return asked
+        model = clone(baseline).fit(features[shown], labels[shown])
+        return np.searchsorted(task.classes, model.predict(features[asked]))
+
+    tested, others = np.flatnonzero(task.is_tested), np.flatnonzero(~task.is_labeled)
+    n_folds = int(np.ceil(task.n_folds * min(ENOUGH_TESTED / len(tested), 1)))
+    folds = [np.flatnonzero(task.folds[tested] == fold) for fold in range(n_folds)]
+    predicted = [
+        predict(task.is_labeled & (task.folds != fold), tested[positions])
+        for fold, positions in enumerate(folds)
+    ]
+    asked = sample_rows(np.arange(len(others)), N_ASKED)
+    return (
+        Answers(np.concatenate(folds), np.concatenate(predicted)),
+        Answers(asked, predict(task.is_labeled, others[asked])),
+    )

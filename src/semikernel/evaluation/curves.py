@@ -3,24 +3,31 @@
 import time
 import warnings
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.stats import beta
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import check_random_state
 
 from semikernel.auto import SemiKernelClassifier
+from semikernel.core.alignment import aligns_labels
 from semikernel.core.errors import InputError
 from semikernel.core.progress import track
-from semikernel.core.rows import take
+from semikernel.core.rows import sample_rows
 from semikernel.core.threads import thread_map
 from semikernel.core.types import Array, Rows, Seed
-from semikernel.evaluation.accuracy import MIN_TESTED
-from semikernel.evaluation.baselines import ENOUGH_TESTED, scaled_features, supervised_baselines
-from semikernel.evaluation.task import Task, with_settled_columns
+from semikernel.evaluation.accuracy import LEVEL, is_uneven, population_or_reason
+from semikernel.evaluation.baselines import ENOUGH_TESTED, LARGEST_CLASS, supervised_baselines
+from semikernel.evaluation.folds import MIN_TARGET_ROWS
+from semikernel.evaluation.held_out import MIN_TESTED, hold_out_task
+from semikernel.evaluation.population import Interval, Population, worth_of
+from semikernel.evaluation.recalibration import design_effect
+from semikernel.evaluation.rivals import N_ASKED, Answers, rival_found
+from semikernel.evaluation.task import Task, with_audit
 from semikernel.kernels import Linear, Spectral
 from semikernel.learners import LSSVM, SelfTraining
 from semikernel.spectral import MSSKSC
@@ -29,8 +36,23 @@ from semikernel.spectral import MSSKSC
 MAX_SHOWN = 5_000
 #: Short of its end, a point on the curve is the mean of at most this many fits.
 MAX_REPEATS = 2
+#: From this many labels on, it matters little which they are, and one fit can make a point.
+STEADY_LABELS = 500
+#: MSS-KSC gets a landmark for every two labels, within these limits. Its tuning would
+#: otherwise take longer than all other methods together.
+MIN_LANDMARKS, MAX_LANDMARKS = 250, 1_000
 
 
+@dataclass(frozen=True)
+class _Outcome:
+    """What a method said of hidden and of unlabeled rows, in all fits of one point."""
+
+    tested: Answers
+    unlabeled: Answers
+    seconds: float
+
+
+@aligns_labels
 def compare(
     X: Rows,
     y: Any,
@@ -40,59 +62,99 @@ def compare(
     columns: Any = None,
     class_weight: Any = None,
     unlabeled: Any = "auto",
+    audit: Any = None,
+    origins: Any = None,
+    groups: Any = None,
     random_state: Seed = 0,
 ) -> pd.DataFrame:
     """Learning curves: show each method some of the labels, and test it on the others.
 
     All methods get the same labels. Hidden labels count as unlabeled rows, so `y` may be complete.
+    If it is not, the figures are carried over to the unlabeled rows, as by `estimate_accuracy`.
 
     Parameters
     ----------
     estimators
         Classifiers by name, which get X untouched. By default: ours, and supervised baselines.
+        The first one's probabilities tell how the unlabeled rows differ from the labeled ones.
     n_points
         How many label counts to try, from two a class to 80% of the labels.
     columns, class_weight
         As in `SemiKernelClassifier`, for the default methods that take them.
+    audit, origins, groups
+        As in `estimate_accuracy`.
 
     Returns
     -------
     DataFrame
-        A row for each `method` and number of `labels` shown, with its `accuracy`, a 90% interval
-        from `low` to `high`, its `balanced_accuracy`, and the `seconds` of one fit.
+        A row for each `method` and number of `labels` shown, with its `accuracy` and a 90%
+        interval from `low` to `high`; its `balanced_accuracy`, from `balanced_low` to
+        `balanced_high`; with weights by class, its `weighted_accuracy` likewise; and the `seconds`
+        of one fit. `attrs["uneven"]` says whether the classes differ much in size.
     """
-    task = Task.of(X, y, unlabeled, random_state)
+    default = SemiKernelClassifier(
+        columns=columns, class_weight=class_weight, unlabeled=unlabeled, random_state=random_state
+    )
+    origins = with_audit(origins, audit, y)
+    task = Task.of(default, X, y, origins, groups, random_state, is_indexed=estimators is None)
     if task.is_tested.sum() < MIN_TESTED:
         raise InputError(
             f"Too few labels to compare methods. It takes {MIN_TESTED} in classes that have two "
             "or more. Label more rows first."
         )
+    default.set_params(unlabeled=None)
+    population = _population(next(iter((estimators or {"": default}).values())), task, random_state)
+    counts = task.label_counts if population is None else np.median(population.counts, axis=0)
     if estimators is None:
-        default = SemiKernelClassifier(
-            columns=columns, class_weight=class_weight, unlabeled=None, random_state=random_state
-        )
-        entrants = _standard_entrants(with_settled_columns(default, X), task)
+        entrants = _standard_entrants(default, task, task.classes[counts.argmax()])
     else:
         entrants = {name: (estimator, task) for name, estimator in estimators.items()}
-
-    def measure(trial: tuple[str, list[Array]]) -> dict[str, Any]:
-        name, showings = trial
-        return {"method": name, **_measure(*entrants[name], showings)}
+    metrics = {"": None, "balanced_": "balanced"}
+    metrics |= (
+        {} if class_weight is None or isinstance(class_weight, str) else {"weighted_": class_weight}
+    )
 
     trials = [(name, shown) for shown in _points(task, n_points, random_state) for name in entrants]
+    records = []
     with warnings.catch_warnings(action="ignore"):  # about convergence and small classes
-        return pd.DataFrame(track(thread_map(measure, trials), "Comparing methods", len(trials)))
+        outcomes = thread_map(lambda trial: _run(*entrants[trial[0]], trial[1]), trials)
+        outcomes = track(outcomes, "Comparing methods", len(trials))
+        for (name, showings), outcome in zip(trials, outcomes, strict=True):
+            record = {"method": name, "labels": max(map(len, showings))}
+            for prefix, score in _scores(outcome, task, population, metrics).items():
+                record |= {
+                    f"{prefix}{end}": x
+                    for end, x in zip(("accuracy", "low", "high"), score, strict=True)
+                }
+            records.append(record | {"seconds": outcome.seconds})
+    curves = pd.DataFrame(records)
+    curves.attrs["uneven"] = is_uneven(counts)
+    return curves
 
 
-def _standard_entrants(default: SemiKernelClassifier, task: Task) -> dict[str, tuple[Any, Task]]:
+def _population(reference: Any, task: Task, random_state: Seed) -> Population | None:
+    """How one model fares on the unlabeled rows, if there are any to speak of."""
+    if np.sum(~task.is_labeled) < MIN_TARGET_ROWS:
+        return None
+    population = population_or_reason(hold_out_task(reference, task), random_state)
+    if isinstance(population, str):
+        raise InputError(population)
+    return population
+
+
+def _standard_entrants(
+    default: SemiKernelClassifier, task: Task, largest_class: Any
+) -> dict[str, tuple[Any, Task]]:
     """Each method, with the rows as it takes them. What needs no labels is computed only once."""
     seed = default.random_state
-    scaled = replace(task, X=scaled_features(task.X, default))
+    scaled = replace(task, X=task.features)
     spectral = replace(task, X=Spectral(random_state=seed).fit_transform(scaled.X))
     baselines = supervised_baselines(default.class_weight, seed)
+    baselines[LARGEST_CLASS] = DummyClassifier(strategy="constant", constant=[largest_class])
+    rank = int(np.clip(task.is_labeled.sum() // 2, MIN_LANDMARKS, MAX_LANDMARKS))
     return {
         "default": (default, task),
-        "MSS-KSC": (MSSKSC(unlabeled=None, random_state=seed), scaled),
+        "MSS-KSC": (MSSKSC(rank=rank, unlabeled=None, random_state=seed), scaled),
         "LS-SVM on a spectral kernel": (LSSVM(Linear(), unlabeled=None), spectral),
         "self-training": (SelfTraining(LogisticRegression(), unlabeled=None), scaled),
     } | {name: (baseline, scaled) for name, baseline in baselines.items()}
@@ -106,10 +168,11 @@ def _points(task: Task, n_points: int, random_state: Seed) -> Iterator[list[Arra
     counts = np.geomspace(most, min(2 * len(task.classes), most), n_points).round().astype(int)
     for count in np.unique(counts):
         n_hidden = task.is_labeled.sum() - count
-        repeats = min(
-            -(-ENOUGH_TESTED // n_hidden) + 1, MAX_REPEATS if count < most else len(orders)
-        )
-        yield [order[:count] for order in orders[:repeats]]
+        repeats = -(-ENOUGH_TESTED // n_hidden) + (count < STEADY_LABELS)
+        yield [
+            order[:count]
+            for order in orders[: repeats if count == most else min(repeats, MAX_REPEATS)]
+        ]
 
 
 def _showing_order(task: Task, fold: int, random: np.random.RandomState) -> Array:
@@ -120,22 +183,46 @@ def _showing_order(task: Task, fold: int, random: np.random.RandomState) -> Arra
     return rows[np.argsort(progress, kind="stable")]
 
 
-def _measure(estimator: Any, task: Task, showings: list[Array]) -> dict[str, float]:
-    outcomes = []
+def _run(estimator: Any, task: Task, showings: list[Array]) -> _Outcome:
+    tested, others = np.flatnonzero(task.is_tested), np.flatnonzero(~task.is_labeled)
+    asked = sample_rows(np.arange(len(others)), N_ASKED)
+    answers = []
     start = time.perf_counter()
     for rows in showings:
         shown = np.isin(np.arange(len(task.rows)), rows)
-        hidden = np.flatnonzero(task.is_labeled & ~shown)
-        predicted = task.probabilities(estimator, shown, take(task.X, hidden)).argmax(axis=1)
-        outcomes.append(pd.Series(predicted == task.codes[hidden], hidden))
+        hidden = np.flatnonzero(~np.isin(task.units[tested], task.units[rows]))
+        share = asked[len(answers) :: len(showings)]  # each fit answers its part
+        wanted = np.concatenate([tested[hidden], others[share]])
+        predicted = task.probabilities(estimator, shown, wanted).argmax(axis=1)
+        answers.append((hidden, predicted[: len(hidden)], share, predicted[len(hidden) :]))
     seconds = (time.perf_counter() - start) / len(showings)
-    hits = pd.concat(outcomes).groupby(level=0).mean()  # a row tested twice is still one row
-    low, high = beta.interval(0.9, hits.sum() + 0.5, (1 - hits).sum() + 0.5)
+    columns = [np.concatenate(column) for column in zip(*answers, strict=True)]
+    return _Outcome(Answers(*columns[:2]), Answers(*columns[2:]), seconds)
+
+
+def _scores(
+    outcome: _Outcome, task: Task, population: Population | None, metrics: Mapping[str, Any]
+) -> dict[str, Interval]:
+    if population is None:
+        return _plain_scores(outcome.tested, task, metrics)
+    found = population.found + rival_found(population, outcome.tested, outcome.unlabeled)
     return {
-        "labels": max(map(len, showings)),
-        "accuracy": hits.mean(),
-        "low": min(low, hits.mean()),
-        "high": max(high, hits.mean()),
-        "balanced_accuracy": hits.groupby(task.codes[hits.index]).mean().mean(),
-        "seconds": seconds,
+        prefix: Interval.of(np.sum(population.worth(weight) * found, axis=1).clip(0, 1), LEVEL)
+        for prefix, weight in metrics.items()
     }
+
+
+def _plain_scores(tested: Answers, task: Task, metrics: Mapping[str, Any]) -> dict[str, Interval]:
+    """Scores on the hidden labels, with Jeffreys' interval for their effective number."""
+    rows = np.flatnonzero(task.is_tested)[tested.positions]
+    hits = pd.Series(tested.predicted == task.codes[rows]).groupby(rows).mean()
+    rows, hits = hits.index.to_numpy(), hits.to_numpy()  # a row tested twice is still one row
+    members = np.bincount(task.codes[rows], minlength=len(task.classes))
+    scores = {}
+    for prefix, class_weight in metrics.items():
+        weights = worth_of(members, class_weight, task.classes)[task.codes[rows]]
+        n = 1 / np.sum(weights**2) / design_effect(hits, task.units[rows])
+        score = float(np.clip(weights @ hits, 0, 1))
+        low, high = beta.interval(LEVEL, n * score + 0.5, n * (1 - score) + 0.5)
+        scores[prefix] = Interval(score, min(low, score), max(high, score))
+    return scores

@@ -5,25 +5,61 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from semikernel.auto import SemiKernelClassifier
+from semikernel.core.origins import Origin
 from semikernel.core.progress import step
-from semikernel.core.rows import take
 from semikernel.core.types import Array, Rows, Seed
-from semikernel.evaluation.task import Task, class_probabilities, setting, with_settled_columns
+from semikernel.evaluation.task import (
+    Task,
+    fitted_probabilities,
+    setting,
+    some_labels,
+    with_settled_columns,
+)
+
+MIN_TESTED = 10
+#: The unlabeled rows that stand for all: about this many, and of each predicted class at least
+#: this many, if it has them.
+N_TARGET_ROWS, MIN_CLASS_ROWS = 3_000, 10
+
+
+@dataclass(frozen=True)
+class Guesses:
+    """A model's classes for some rows, and its probabilities free of any class weights."""
+
+    predicted: Array
+    probabilities: Array
+
+    def __len__(self) -> int:
+        return len(self.predicted)
+
+    def __getitem__(self, rows: Array) -> "Guesses":
+        return Guesses(self.predicted[rows], self.probabilities[rows])
 
 
 @dataclass(frozen=True)
 class HeldOut:
-    """What `estimator` says of each tested row of `task` when refitted without that row's fold.
+    """What a model says of each tested row of `task` when refitted without that row's fold.
 
     A refit starts from nothing, so a label has no say in the choices that lead to its own answer.
     """
 
-    estimator: Any
     task: Task
-    probabilities: Array
-    #: The estimator as it was given, which saves a fit if it is fitted.
-    original: Any
+    tested: Guesses
+    #: What the model with all labels says of the task's unlabeled rows.
+    unlabeled: Guesses
+    #: The same for rows that stand for all unlabeled ones, and how many rows each stands for.
+    target: Guesses
+    target_weights: Array
+    #: Whether the model has answered every unlabeled row, or only the task's.
+    is_census: bool
+    class_weight: Any
+    #: The shares of the classes that the probabilities assume, and draws of the true ones, if the
+    #: model tells them apart from the shares among the labels.
+    shares: Array | None
+    share_draws: Array | None
 
     @property
     def rows(self) -> Array:
@@ -33,40 +69,110 @@ class HeldOut:
     def codes(self) -> Array:
         return self.task.codes[self.task.is_tested]
 
-    @cached_property
-    def predicted(self) -> Array:
-        return self.probabilities.argmax(axis=1)
+    @property
+    def origins(self) -> Array:
+        return self.task.origins[self.task.is_tested]
 
     @cached_property
-    def unlabeled_distributions(self) -> Array:
-        """The class probabilities of the task's unlabeled rows, given all labels."""
-        task, original = self.task, self.original
-        others = np.flatnonzero(~task.is_labeled)
-        if not len(others):
-            return self.probabilities[:0]
-        if not np.array_equal(getattr(original, "classes_", []), task.classes):
-            return task.probabilities(self.estimator, task.is_labeled, take(task.X, others))
-        if len(getattr(original, "label_distributions_", [])) > task.rows[-1]:
-            return original.label_distributions_[task.rows[others]]
-        return class_probabilities(original, take(task.X, others))
+    def from_audit(self) -> bool:
+        return bool(np.sum(self.origins == Origin.AUDIT) >= MIN_TESTED)
+
+    @cached_property
+    def is_scored(self) -> Array:
+        """Audit rows need no assumption on how they were chosen, so they count alone."""
+        return (self.origins == Origin.AUDIT) | (not self.from_audit)
 
 
-def hold_out(estimator: Any, X: Rows, y: Any, random_state: Seed) -> HeldOut:
-    task = Task.of(X, y, setting(estimator, "unlabeled", "auto"), random_state)
-    fresh = with_settled_columns(estimator, X)
+def hold_out(
+    estimator: Any, X: Rows, y: Any, origins: Any, groups: Any, random_state: Seed
+) -> HeldOut:
+    task = Task.of(estimator, X, y, origins, groups, random_state)
+    return hold_out_task(estimator, task, with_settled_columns(estimator, X))
+
+
+def hold_out_task(estimator: Any, task: Task, fresh: Any = None) -> HeldOut:
+    """`fresh` is the clone to refit, if it differs from `estimator` in its settings."""
+    fresh = estimator if fresh is None else fresh
     with step("Testing on held-out labels"):
-        probabilities = _out_of_fold(fresh, task)[task.is_tested[task.is_labeled]]
-    return HeldOut(fresh, task, probabilities, estimator)
+        tested = _out_of_fold(fresh, task)[task.is_tested[task.is_labeled]]
+        model = estimator if _is_fitted(estimator, task) else task.fit(fresh, task.is_labeled)
+    return with_model(task, tested, model)
+
+
+def with_model(task: Task, tested: Array, model: Any) -> HeldOut:
+    """Join held-out probabilities with a model of all labels, fitted on all rows or the task's."""
+    others = np.flatnonzero(~task.is_labeled)
+    known = model.label_distributions_ if isinstance(model, SemiKernelClassifier) else np.empty(0)
+    if len(known) == task.n_rows:
+        sample = known[task.rows[others]]
+        answered = np.delete(np.arange(task.n_rows), task.rows[task.is_labeled])
+    else:
+        known = sample = fitted_probabilities(model, task.X, others)
+        answered = np.arange(len(others))
+    chosen, weights = _stratified_sample(known.argmax(axis=1)[answered])
+    n_unlabeled = task.n_rows - task.is_labeled.sum()
+    class_weight = setting(model, "class_weight", None)
+    shares = getattr(model, "class_shares_", None)
+    costs = class_costs(class_weight, task.classes, task.label_counts if shares is None else shares)
+
+    def guesses(probabilities: Array) -> Guesses:
+        plain = probabilities / costs
+        return Guesses(probabilities.argmax(axis=1), plain / plain.sum(axis=1, keepdims=True))
+
+    return HeldOut(
+        task,
+        guesses(tested),
+        guesses(sample),
+        guesses(known[answered[chosen]]),
+        weights * n_unlabeled / max(len(answered), 1),
+        len(answered) == n_unlabeled,
+        class_weight,
+        shares,
+        getattr(model, "class_share_draws_", None),
+    )
+
+
+def class_costs(class_weight: Any, classes: Array, counts: Array) -> Array:
+    """What it costs to miss a row of each class, shaped like the classes' `counts`."""
+    if isinstance(class_weight, str):
+        return 1 / counts
+    costs = {} if class_weight is None else dict(class_weight)
+    return np.broadcast_to([costs.get(name, 1.0) for name in classes.tolist()], counts.shape)
+
+
+def _is_fitted(estimator: Any, task: Task) -> bool:
+    """A default classifier that was loaded from a file has no answers for its rows."""
+    if isinstance(estimator, SemiKernelClassifier):
+        return len(
+            getattr(estimator, "label_distributions_", [])
+        ) == task.n_rows and np.array_equal(estimator.classes_, task.classes)
+    return np.array_equal(getattr(estimator, "classes_", []), task.classes)
+
+
+def _stratified_sample(strata: Array) -> tuple[Array, Array]:
+    """Positions of a sample, and the number of rows that each stands for."""
+    sizes = np.bincount(strata)
+    quotas = (
+        np.ceil(sizes * N_TARGET_ROWS / max(len(strata), 1)).clip(MIN_CLASS_ROWS).clip(max=sizes)
+    )
+    order = np.random.default_rng(0).permutation(len(strata))
+    places = pd.Series(order).groupby(strata[order]).cumcount().to_numpy()
+    chosen = order[places < quotas[strata[order]]]
+    return chosen, sizes[strata[chosen]] / quotas[strata[chosen]]
 
 
 def _out_of_fold(estimator: Any, task: Task) -> Array:
     """A row of probabilities for each labeled row."""
     labeled = task.is_labeled
-    if task.n_folds and hasattr(estimator, "cross_fit"):
-        return estimator.cross_fit(task.X, task.labels(labeled), task.folds[labeled])
+    if task.n_folds and isinstance(estimator, SemiKernelClassifier):
+        labels = some_labels(task.codes, task.classes, labeled)
+        return estimator.cross_fit(
+            task.index or task.X, labels, task.folds[labeled], origins=task.origins
+        )
     probabilities = np.zeros((len(labeled), len(task.classes)))
     for fold in range(task.n_folds):
         hidden = np.flatnonzero(task.folds == fold)
-        shown = labeled & (task.folds != fold)
-        probabilities[hidden] = task.probabilities(estimator, shown, take(task.X, hidden))
+        probabilities[hidden] = task.probabilities(
+            estimator, labeled & (task.folds != fold), hidden
+        )
     return probabilities[labeled]

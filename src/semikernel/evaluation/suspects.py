@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from semikernel.core.alignment import aligns_labels
 from semikernel.core.types import Rows, Seed
 from semikernel.evaluation.held_out import HeldOut, hold_out
 
@@ -14,7 +15,16 @@ MIN_ODDS = 15
 MIN_CLASS_LABELS = 4
 
 
-def suspect_labels(estimator: Any, X: Rows, y: Any, *, random_state: Seed = 0) -> pd.DataFrame:
+@aligns_labels
+def suspect_labels(
+    estimator: Any,
+    X: Rows,
+    y: Any,
+    *,
+    origins: Any = None,
+    groups: Any = None,
+    random_state: Seed = 0,
+) -> pd.DataFrame:
     """The labels that a refit of `estimator`, which never saw them, firmly contradicts.
 
     Returns
@@ -23,20 +33,26 @@ def suspect_labels(estimator: Any, X: Rows, y: Any, *, random_state: Seed = 0) -
         Most doubtful first: the `row` number, its given `label`, the `likely` class, and the
         refit's `confidence` in that class.
     """
-    return suspects_of(hold_out(estimator, X, y, random_state))
+    return suspects_of(hold_out(estimator, X, y, origins, groups, random_state))
 
 
 def suspects_of(held_out: HeldOut) -> pd.DataFrame:
     codes, classes = held_out.codes, held_out.task.classes
-    best = held_out.probabilities.max(axis=1)
-    ratio = held_out.probabilities[np.arange(len(codes)), codes] / best
-    is_suspect = (ratio <= 1 / MIN_ODDS) & (np.bincount(codes)[codes] >= MIN_CLASS_LABELS)
+    probabilities, rows = held_out.tested.probabilities, np.arange(len(codes))
+    likely, best = probabilities.argmax(axis=1), probabilities.max(axis=1)
+    ratio = probabilities[rows, codes] / best
+    # The odds are against most rows of a class that is rare or hard to tell. Only what goes beyond
+    # that speaks against a label.
+    shares = held_out.task.label_counts if held_out.shares is None else held_out.shares
+    usual = pd.Series(ratio).groupby(codes).transform("median").to_numpy()
+    expected = np.minimum(usual, shares[codes] / shares[likely])
+    is_suspect = (ratio * MIN_ODDS < expected) & (np.bincount(codes)[codes] >= MIN_CLASS_LABELS)
     order = np.lexsort((-best, ratio))
     order = order[is_suspect[order]]
     columns = {
         "row": held_out.rows[order],
         "label": classes[codes[order]],
-        "likely": classes[held_out.predicted[order]],
+        "likely": classes[likely[order]],
         "confidence": best[order],
     }
     return pd.DataFrame(columns)

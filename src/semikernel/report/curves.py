@@ -27,10 +27,9 @@ def plot_curves(
             lw=width,
             zorder=layer,
         )
-        if place == 0 and metric == "accuracy":
-            axes.fill_between(
-                "labels", "low", "high", data=curve, color=color(place), alpha=0.12, lw=0
-            )
+        if place == 0:
+            low, high = (curve[metric.replace("accuracy", end)] for end in ("low", "high"))
+            axes.fill_between(curve["labels"], low, high, color=color(place), alpha=0.12, lw=0)
     counts = curves["labels"].unique()
     axes.set(xscale="log", xlabel="Labels shown", ylabel=metric.replace("_", " ").capitalize())
     axes.set_xticks(counts, [f"{count:,}" for count in counts])

@@ -14,13 +14,15 @@ from semikernel.core.labels import UNLABELED
 from semikernel.core.progress import step
 from semikernel.core.rows import sample_indices, sample_rows, take
 from semikernel.core.types import Array, Rows
-from semikernel.evaluation import Assessment
+from semikernel.encoding.inference import LEAK
+from semikernel.evaluation import Acceptance, Assessment, Reasons
 from semikernel.io.atomic import atomic_path
 from semikernel.report.colors import COLORS, color
 from semikernel.report.layout import layout
 from semikernel.report.previews import excerpt, thumbnail
 
 MAX_MAP_ROWS, MAX_MAP_LABELS, MAX_LISTED_ROWS, MAX_KERNELS = 3_000, 500, 30, 8
+MAX_CONFUSIONS, MAX_REASONS, N_NEIGHBORS = 8, 10, 3
 
 
 def write_report(
@@ -30,6 +32,8 @@ def write_report(
     y: Any,
     assessment: Assessment,
     *,
+    acceptance: Acceptance | None = None,
+    reasons: Reasons | None = None,
     next_rows: Sequence[int] | Array = (),
     table: pd.DataFrame | None = None,
     images: Sequence[str] | None = None,
@@ -43,6 +47,10 @@ def write_report(
         A `SemiKernelClassifier` fitted on X and y.
     assessment
         From `semikernel.evaluation.assess`.
+    acceptance
+        From `LabelingLoop.accept`.
+    reasons
+        From `LabelingLoop.reasons`, or `semikernel.evaluation.Reasons`.
     next_rows
         The rows to label next, from `semikernel.suggest`.
     table
@@ -59,6 +67,10 @@ def write_report(
     marked = np.array([*(suspect["row"] for suspect in suspects), *next_rows], dtype=int)
     with step("Drawing the map"):
         points = rows.map(X, marked)
+    for suspect in suspects:
+        nearest = reasons.neighbors(suspect["row"], N_NEIGHBORS) if reasons else []
+        suspect["nearest"] = [(table.index[row], label) for row, label, _ in nearest]
+    set_aside = model.encoder_.set_aside_ if model.encoder_ else {}
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -66,11 +78,17 @@ def write_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"percent": _percent, "thousands": "{:,}".format}
+    environment.filters |= {"percent": _percent, "thousands": "{:,.0f}".format}
     page = environment.get_template("report.html").render(
         title=title,
         version=__version__,
         assessment=assessment,
+        acceptance=acceptance,
+        columns=list(reasons.columns.items())[:MAX_REASONS] if reasons else [],
+        words={name: words for name, words in reasons.words.items() if words} if reasons else {},
+        leaks=[name for name, reason in set_aside.items() if reason == LEAK],
+        confusions=assessment.confusions.head(MAX_CONFUSIONS).to_dict("records"),
+        code_of={name: code for code, name in enumerate(assessment.estimate.classes.index)},
         n_rows=len(codes),
         n_labeled=int((codes != UNLABELED).sum()),
         classes=rows.classes(assessment),

@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from semikernel.core.errors import InputError
 from semikernel.core.progress import track
+from semikernel.core.types import Array
 from semikernel.encoding.leaks import without_leaks
 from semikernel.io.tables import LabelReader, ReadOptions, Table, read_chunks
 from semikernel.io.tables.batches import content
@@ -45,6 +46,8 @@ class Dataset:
         Believe the row numbers of a batch that has too few columns to check them.
     columns, ignore, use
         Types by column name; columns to leave out; the only columns to use.
+    group
+        A column, such as a patient or a day, whose rows are held out together in tests.
     embed, text_model, image_model
         Whether to read texts and images with pretrained models, and with which.
     features
@@ -62,6 +65,8 @@ class Dataset:
         The rows in memory: their cells, their frame of features, and the types that were settled.
     target, labels, row_numbers
         The target's name in the file. The `Labels` and number of every row of the file.
+    groups
+        The cells of the column `group`, or `None`.
     is_unreadable
         Which rows name an image that cannot be read. They count as unlabeled.
     inputs
@@ -80,6 +85,7 @@ class Dataset:
         columns: Mapping[str, Any] | None = None,
         ignore: Collection[str] = (),
         use: Collection[str] = (),
+        group: str | None = None,
         embed: bool = False,
         text_model: str | None = None,
         image_model: str | None = None,
@@ -100,6 +106,7 @@ class Dataset:
         more = LabelFiles(labels, self.file, self.target, same_order)
         self.inputs = [self.file, *more.paths, *map(Path, several(features))]
         sample = Sample(np.inf if vectors or embed else max_bytes)  # vectors are in memory anyway
+        self._group, self._groups = group, list[Array]()
         cells = self._scan(target, may_lack_target or bool(labels), more, sample, embed)
 
         self.reader = LabelReader(self.target, [*map(str, several(unlabeled))], exact_labels)
@@ -126,6 +133,10 @@ class Dataset:
     @property
     def y(self) -> pd.Series:
         return pd.Series(self.labels.y, name=self.target, dtype=object)
+
+    @property
+    def groups(self) -> Array | None:
+        return np.concatenate(self._groups) if self._groups else None
 
     @property
     def is_whole(self) -> bool:
@@ -179,6 +190,8 @@ class Dataset:
                 self.target = chunk.find(target)
                 cells += chunk.cells[self.target].chunks
             more.search(chunk, self.target)
+            if self._group is not None:
+                self._groups.append(chunk.cells[chunk.find(self._group)].to_numpy())
             numbers.append(chunk.row_numbers)
             sample.add(chunk)
         self.table, self.row_numbers = Table.join(sample.chunks), np.concatenate(numbers)

@@ -51,9 +51,11 @@ def evaluate(
         columns=data.columns,
         class_weight="balanced" if balanced else None,
         unlabeled=None,
+        origins=labels.origins,
+        groups=data.groups,
         random_state=random_state,
     )
-    metric = "balanced_accuracy" if balanced else "accuracy"
+    metric = "balanced_accuracy" if balanced or curves.attrs["uneven"] else "accuracy"
     if plot:
         from semikernel.report.curves import plot_curves
 

@@ -77,6 +77,8 @@ class LabelFiles:
 
 
 def _add_batch(ledger: Ledger, batch: Batch, positions: Array, labels: Array) -> None:
+    if batch.origin == Origin.AUDIT:
+        ledger.first_draw = ledger.first_draw or int(np.sum(positions != ABSENT))
     for row in np.flatnonzero(positions != ABSENT):
         position, label = int(positions[row]), labels[row]
         known, origin = ledger.y[position], str(batch.origin)

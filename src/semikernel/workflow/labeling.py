@@ -4,16 +4,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from semikernel.core.errors import InputError
 from semikernel.core.progress import step
 from semikernel.encoding.frames import named_columns
-from semikernel.evaluation import Assessment, assess
+from semikernel.evaluation import Acceptance, Assessment, assess
 from semikernel.evaluation.reasons import Reasons
 from semikernel.io.models import save
 from semikernel.io.tables import check_output, table_writer
 from semikernel.workflow import arguments, methods
+from semikernel.workflow.accepting import auditor_of
 from semikernel.workflow.dataset import Dataset
 from semikernel.workflow.labels import Labels
 from semikernel.workflow.loop import LabelingLoop, Round
@@ -42,6 +44,7 @@ class Labeled:
     predictions: PredictionColumns
     assessment: Assessment | None
     written: list[Path]
+    acceptance: Acceptance | None
     reasons: Reasons | None = None
 
 
@@ -54,6 +57,7 @@ def label(
     report: File | None = None,
     method: str = "auto",
     min_confidence: float = 0.0,
+    max_error: float | None = None,
     probabilities: bool = False,
     novelty: bool = False,
     class_weight: Any = None,
@@ -72,6 +76,7 @@ def label(
     target = required_target(target, file)
     classes = {"class_weight": class_weight, "class_shares": class_shares}
     added: dict[str, Any] = {"min_confidence": min_confidence, "probabilities": probabilities}
+    added["max_error"] = max_error
     if method == "auto":
         loop = LabelingLoop.from_file(
             file, target, may_lack_target=False, random_state=random_state, **classes, **settings
@@ -92,12 +97,17 @@ def label(
     columns = _columns(output, data, data.labels, added)
     estimator = arguments.with_known_classes(estimator, data.labels.classes)
     fit = methods.fit(estimator, data, scratch=output.parent)
-    _write(output, model, data, data.labels, fit, columns)
-    audit = data.labels.audit if len(data.labels.audit) else None
+    accepted = None
+    if max_error is not None:
+        accepted = auditor_of(estimator, fit.rows, data.labels, data).accept(max_error)
+    _write(output, model, data, data.labels, fit, columns, accepted)
     assessment = None
     if estimate:
-        assessment = assess(estimator, fit.rows, data.y, audit=audit, random_state=random_state)
-    return Labeled(data, data.labels, fit.model, columns, assessment, paths(output, model))
+        known = {"origins": data.labels.origins, "groups": data.groups}
+        assessment = assess(estimator, fit.rows, data.y, random_state=random_state, **known)
+    return Labeled(
+        data, data.labels, fit.model, columns, assessment, paths(output, model), accepted
+    )
 
 
 def export(
@@ -121,8 +131,8 @@ def export(
     overwrite
         Allow replacing an input, or a file that was not named.
     added
-        `min_confidence`, below which a row stays blank; `probabilities` and `novelty`, for more
-        columns.
+        `min_confidence`, below which a row stays blank, or `max_error`, with which only the rows
+        of `LabelingLoop.accept` get a class; `probabilities` and `novelty`, for more columns.
     """
     data = InMemory(loop.X, loop.labels, loop.target or "label") if loop.data is None else loop.data
     if output is None and loop.data is None:
@@ -132,14 +142,20 @@ def export(
     _columns(output, data, loop.labels, added)
     fitted = loop.fit()
     columns = _columns(output, data, fitted.labels, added)
-    _write(output, model, data, fitted.labels, methods.Fit(fitted.model, fitted.model), columns)
+    accepted = None
+    if columns.max_error is not None:
+        accepted = loop.auditor(fitted.labels).accept(columns.max_error)
+    fit = methods.Fit(fitted.model, fitted.model)
+    _write(output, model, data, fitted.labels, fit, columns, accepted)
     assessment = loop.assess_round(fitted) if estimate or report else None
     if report and assessment:
         with step("Writing the report"):
-            _write_report(Path(report), loop, data, fitted, assessment)
+            _write_report(Path(report), loop, data, fitted, assessment, accepted)
     written = paths(output, model, report)
     reasons = loop.reasons(fitted) if assessment else None
-    return Labeled(data, fitted.labels, fitted.model, columns, assessment, written, reasons)
+    return Labeled(
+        data, fitted.labels, fitted.model, columns, assessment, written, accepted, reasons
+    )
 
 
 def _columns(
@@ -159,19 +175,33 @@ def _write(
     labels: Labels,
     fit: methods.Fit,
     columns: PredictionColumns,
+    accepted: Acceptance | None,
 ) -> None:
+    places = np.full(len(data), -1)  # of each row among the accepted ones
+    if accepted:
+        places[accepted.rows] = np.arange(len(accepted.rows))
+
     def write_table() -> None:
         with table_writer(output) as write:
             for span, chunk in data.chunks():
                 novelty = fit.estimator.novelty_[span] if columns.novelty else None
                 given, skipped = labels.y[span], data.is_unreadable[span]
-                write(chunk, columns.of(fit.probabilities(span), given, novelty, skipped))
+                probabilities, is_accepted = fit.probabilities(span), places[span] >= 0
+                if accepted:  # the guarantee is for the answers of the model that the audit tested
+                    probabilities = probabilities.astype(np.float64)
+                    probabilities[is_accepted] = accepted.probabilities[places[span][is_accepted]]
+                write(chunk, columns.of(probabilities, given, novelty, skipped, is_accepted))
 
     write_all(write_table, lambda: model and save(fit.model, model))
 
 
 def _write_report(
-    path: Path, loop: LabelingLoop, data: Dataset | InMemory, fitted: Round, assessment: Assessment
+    path: Path,
+    loop: LabelingLoop,
+    data: Dataset | InMemory,
+    fitted: Round,
+    assessment: Assessment,
+    accepted: Acceptance | None,
 ) -> None:
     from semikernel.report import write_report
 
@@ -187,6 +217,8 @@ def _write_report(
         loop.X,
         fitted.labels.y,
         assessment,
+        acceptance=accepted,
+        reasons=loop.reasons(fitted),
         next_rows=loop.suggest(_N_NEXT_ROWS, remember=False),
         table=shown,
         images=data.image_paths,

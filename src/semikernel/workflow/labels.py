@@ -32,6 +32,8 @@ class Labels:
         The labeled rows, in the order in which they got a label.
     version : int
         Grows whenever a label changes.
+    first_draw : int
+        How many audit rows had been drawn when the first of them got its label.
     """
 
     y: Array
@@ -40,6 +42,7 @@ class Labels:
     offered: Array
     order: Array
     version: int = 0
+    first_draw: int = 0
 
     @classmethod
     def given(cls, y: Array) -> Self:
@@ -73,7 +76,7 @@ class Ledger:
         self.y, self.origins = start.y.copy(), start.origins.copy()
         self.audit = dict.fromkeys(start.audit.tolist())  # an ordered set
         self.offered = set(start.offered.tolist())
-        self.version = start.version
+        self.version, self.first_draw = start.version, start.first_draw
         self._first, self._later = start.order, list[int]()
         self._snapshot: Labels | None = start
 
@@ -87,7 +90,7 @@ class Ledger:
                 continue
             self.offered.discard(row)
             if action == "label":
-                self._later += [row] if self.y[row] is None else []
+                self._note_order(row, origin)
                 self.y[row] = label
             elif action == "release" or self.y[row] is not None:
                 continue
@@ -99,6 +102,14 @@ class Ledger:
             else:
                 self.audit.pop(row, None)
 
+    def _note_order(self, row: int, origin: str | None) -> None:
+        if origin == Origin.AUDIT:
+            self.first_draw = self.first_draw or len(self.audit) + (row not in self.audit)
+            if row not in self.audit and self.y[row] is not None:  # labeled in the table itself
+                self._first = self._first[self._first != row]
+                self._later.append(row)
+        self._later += [row] if self.y[row] is None else []
+
     def snapshot(self) -> Labels:
         if self._snapshot is None:
             y, labeled = self.y.copy(), pd.notna(self.y)
@@ -107,7 +118,9 @@ class Ledger:
             audit, offered = (np.array(r, int) for r in (list(self.audit), sorted(self.offered)))
             order = pd.unique(np.append(self._first, np.array(self._later, int)))
             origins, order = self.origins.copy(), order[labeled[order]]
-            self._snapshot = Labels(y, origins, audit, offered, order, self.version)
+            self._snapshot = Labels(
+                y, origins, audit, offered, order, self.version, self.first_draw
+            )
         for array in (self._snapshot.y, self._snapshot.origins):
             array.flags.writeable = False
         return self._snapshot

@@ -20,9 +20,10 @@ from semikernel.core.progress import step
 from semikernel.core.rows import draw_seed
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.encoding.leaks import without_leaks
-from semikernel.evaluation import Assessment, assess
+from semikernel.evaluation import Acceptance, Assessment, Auditor, assess
 from semikernel.evaluation.reasons import Explanation, Reasons
 from semikernel.workflow import arguments
+from semikernel.workflow.accepting import auditor_of
 from semikernel.workflow.dataset import Dataset
 from semikernel.workflow.identity import content_of_rows
 from semikernel.workflow.labels import Labels
@@ -58,6 +59,8 @@ class LabelingLoop:
         As for `SemiKernelClassifier`; `y` may be None, or have any number of labels.
     store
         A file that keeps the labels. It is created, or read and continued.
+    groups
+        For each row, its patient, day or the like. `assess` holds a group's labels out together.
 
     Attributes
     ----------
@@ -88,6 +91,7 @@ class LabelingLoop:
         class_weight: Any = None,
         class_shares: Any = None,
         unlabeled: Any = "auto",
+        groups: Any = None,
     ) -> None:
         self.X, y = aligned(X, y)
         self.data: Dataset | None = None
@@ -107,6 +111,8 @@ class LabelingLoop:
         self._reasons: Reasons | None = None
         self._kinds: dict[str, Any] = {}
         self._leads, self._n_given = np.arange(0), 0
+        self.groups = aligned(X, groups)[1]
+        self._auditor: tuple[Labels, Auditor] | None = None
         start, self._marker = arguments.first_labels(self.X, y, unlabeled)
         self._book, self._fitting, self._choosing = Logbook(start), Lock(), Lock()
         if store is not None:
@@ -127,7 +133,7 @@ class LabelingLoop:
         """A loop on a table file or a folder of images. `settings` are those of `Dataset`."""
         settings.setdefault("may_lack_target", True)
         data = Dataset(file, target or "label", **settings)
-        loop = cls(data.X, None, random_state, columns=data.columns)
+        loop = cls(data.X, None, random_state, columns=data.columns, groups=data.groups)
         loop.data, loop.target, loop._book = data, data.target, Logbook(data.labels)
         loop.estimator.set_params(class_weight=class_weight, class_shares=class_shares)
         if store is not None:
@@ -278,13 +284,30 @@ class LabelingLoop:
         return self.add_labels(*change)
 
     def assess(self) -> Assessment:
-        """Estimated accuracy, a comparison with baselines, and the labels that look wrong."""
+        """Estimated accuracy and counts, baselines, confusions, and the labels that look wrong."""
         return self.assess_round(self.fit())
 
     def assess_round(self, fitted: Round) -> Assessment:
         labels = fitted.labels
-        audit = labels.audit if len(labels.audit) else None
-        return assess(fitted.model, self.X, labels.y, audit=audit, random_state=self.random_state)
+        settings = {"origins": labels.origins, "groups": self.groups}
+        return assess(
+            fitted.model, self.index, labels.y, random_state=self.random_state, **settings
+        )
+
+    def accept(self, max_error: float = 0.05, level: float = 0.9) -> Acceptance:
+        """The most unlabeled rows whose labels the audit shows to err at most that often.
+
+        The guarantee holds, at confidence `level`, however often you add labels and ask again.
+        Without enough rows from `suggest(audit=True)` none is accepted, and `n_more` says how
+        many it takes.
+        """
+        return self.auditor(self.labels).accept(max_error, level)
+
+    def auditor(self, labels: Labels) -> Auditor:
+        """What `accept` asks. It keeps its fit while the labels stay the same."""
+        if (kept := self._auditor) is None or kept[0] is not labels:
+            kept = self._auditor = labels, auditor_of(self.estimator, self.index, labels, self.data)
+        return kept[1]
 
     def find(self, label: Any = None, *, share: float | None = None) -> Finding:
         """The unlabeled rows by their odds of a class, and what to expect of them.

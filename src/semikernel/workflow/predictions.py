@@ -24,13 +24,18 @@ class PredictionColumns:
         min_confidence: float = 0.0,
         probabilities: bool = False,
         novelty: bool = False,
+        max_error: float | None = None,
     ) -> None:
+        if max_error is not None and min_confidence:
+            raise InputError("`max_error=` sets the confidence itself. Drop `min_confidence=`.")
+        if max_error is not None and not 0 < max_error < 1:
+            raise InputError(f"`max_error=` lies between 0 and 1, such as 0.05; got {max_error}.")
         if not 0 <= min_confidence <= 1:
             raise InputError(f"`min_confidence=` takes 0 to 1, not {min_confidence}.")
         self.target = target
         self.classes = np.asarray(classes).tolist()
         self.min_confidence, self.probabilities = min_confidence, probabilities
-        self.novelty = novelty
+        self.novelty, self.max_error = novelty, max_error
         self.counts = Counter(dict.fromkeys(self.classes, 0))
         self.n_blank = 0
 
@@ -53,11 +58,17 @@ class PredictionColumns:
         return {f"{self.target}_predicted": predicted}
 
     def of(
-        self, probabilities: Array, given: Any = None, novelty: Any = None, skipped: Any = False
+        self,
+        probabilities: Array,
+        given: Any = None,
+        novelty: Any = None,
+        skipped: Any = False,
+        is_accepted: Any = False,
     ) -> dict[str, Any]:
         """The columns for these probabilities. A row with a `given` label keeps it, for certain.
 
-        The rows that the mask `skipped` marks get empty cells.
+        The rows that the mask `skipped` marks get empty cells. With `max_error`, only the
+        rows of the mask `is_accepted` get a class.
         """
         is_given = (
             np.zeros(len(probabilities), bool) if given is None else np.asarray(pd.notna(given))
@@ -69,6 +80,8 @@ class PredictionColumns:
         codes = probabilities.argmax(axis=1)
         confidence = probabilities.max(axis=1).round(_DECIMALS)
         is_blank = (confidence < self.min_confidence) | skipped
+        if self.max_error is not None:
+            is_blank |= ~(is_given | is_accepted)
         counts = np.bincount(codes[~is_given & ~is_blank], minlength=len(self.classes))
         self.counts.update(dict(zip(self.classes, counts.tolist(), strict=True)))
         self.n_blank += int(is_blank.sum())
@@ -85,4 +98,6 @@ class PredictionColumns:
             columns |= {
                 name: np.where(skipped, np.nan, columns[name]) for name in list(columns)[1:]
             }
+        if self.max_error is not None:
+            columns["status"] = pa.array(np.where(is_given, "given", "accepted"), mask=is_blank)
         return {f"{self.target}_{name}": values for name, values in columns.items()}

@@ -1,0 +1,126 @@
+"""Each figure against the truth about the unlabeled rows."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from scipy.special import softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import balanced_accuracy_score, precision_score, recall_score
+from sklearn.utils.class_weight import compute_sample_weight
+
+from semikernel.evaluation import assess, estimate_accuracy
+from semikernel.evaluation.softmax_posterior import fit_softmax
+
+
+class Oracle(ClassifierMixin, BaseEstimator):
+    """The rows are the true logits, which it may exaggerate or skew."""
+
+    def __init__(self, brag=1.0, skew=0.0):
+        self.brag, self.skew = brag, skew
+
+    def fit(self, X, y):
+        self.classes_ = np.arange(X.shape[1])
+        return self
+
+    def predict_proba(self, X):
+        return softmax(self.brag * X + self.skew * (self.classes_ == 0), axis=1)
+
+
+def world(seed, offsets=(0, 0, 0), spread=2.5, n=2000):
+    random = np.random.default_rng(seed)
+    X = random.normal(offsets, spread, (n, len(offsets)))
+    return X, (X + random.gumbel(size=X.shape)).argmax(axis=1), random
+
+
+def only(y, rows):
+    return np.where(np.isin(np.arange(len(y)), rows), y, -1)
+
+
+def holds(classes, name, truth):
+    return (classes[f"{name}_low"] <= truth) & (truth <= classes[f"{name}_high"])
+
+
+def test_the_posterior_is_that_of_logistic_regression():
+    X, y, _ = world(0, (0, 0), n=300)
+    design = sp.csr_array(np.stack([np.zeros_like(X), X], axis=1).reshape(-1, 2))
+    posterior = fit_softmax(np.zeros((300, 2)), design, y, np.ones(300), np.full(2, 0.5))
+    peer = LogisticRegression(C=0.25, fit_intercept=False, tol=1e-9).fit(X, y)
+    np.testing.assert_allclose(posterior.mode, peer.coef_[0], atol=1e-3)
+    curvature = X.T @ (peer.predict_proba(X).prod(axis=1)[:, None] * X) + 4 * np.eye(2)
+    draws = posterior.draws(np.random.default_rng(0).normal(size=(50_000, 2)))
+    np.testing.assert_allclose(np.cov(draws.T), np.linalg.inv(curvature), rtol=0.05)
+
+
+@pytest.mark.parametrize("hardness", [0, 4])
+def test_intervals_hold_when_the_model_brags_and_the_labels_are_the_hard_rows(hardness):
+    covered, widths = [], []
+    for seed in range(8):
+        X, y, random = world(seed)
+        sureness = softmax(X, axis=1).max(axis=1)
+        partial = only(y, random.choice(len(y), 150, False, softmax(-hardness * sureness)))
+        estimate = estimate_accuracy(Oracle(brag=1.5), X, partial)
+        truth, predicted = y[partial < 0], X[partial < 0].argmax(axis=1)
+        covered += [
+            *holds(estimate.classes, "recall", recall_score(truth, predicted, average=None)),
+            *holds(estimate.classes, "precision", precision_score(truth, predicted, average=None)),
+            *holds(estimate.classes, "count", np.bincount(y)),
+            *[estimate.low < np.mean(truth == predicted) < estimate.high] * 3,
+        ]
+        widths.append(estimate.high - estimate.low)
+    assert np.mean(covered) >= 0.85
+    assert np.median(widths) < 0.2
+
+
+def test_an_audit_corrects_the_counts_and_the_model_narrows_them():
+    X, y, random = world(0, spread=6, n=20_000)
+    audit = random.choice(len(y), 400, replace=False)
+    model = Oracle(skew=3).fit(X, y)
+    counts = estimate_accuracy(model, X, only(y, audit), audit=audit).classes.loc[0]
+    assert counts["count_low"] < np.sum(y == 0) < counts["count_high"]
+    assert counts["count_high"] < np.sum(model.predict_proba(X).argmax(axis=1) == 0)
+    residuals = (y == 0)[audit] - model.predict_proba(X[audit])[:, 0]
+    powered = len(y) * (model.predict_proba(X)[:, 0].mean() + residuals.mean())
+    assert counts["count"] == pytest.approx(powered, abs=2 * len(y) * residuals.std() / 20)
+    audit_alone = 2 * 1.645 * len(y) * np.sqrt(1 / 3 * 2 / 3 / 400)
+    assert counts["count_high"] - counts["count_low"] < 0.75 * audit_alone
+
+
+def test_uneven_classes_lead_with_balanced_figures_and_the_largest_class_is_a_baseline():
+    X, y, _ = world(0, (3, 0), spread=0.6, n=4000)
+    partial = only(y, range(500))
+    assessment = assess(Oracle(skew=-2.5), X, partial)
+    estimate, predicted = assessment.estimate, (X[500:, 1] > X[500:, 0] - 2.5).astype(int)
+    assert str(estimate).startswith("Estimated balanced accuracy")
+    assert (
+        estimate.balanced.low < balanced_accuracy_score(y[500:], predicted) < estimate.balanced.high
+    )
+    assert estimate.largest_class.low < np.mean(y[500:] == 0) < estimate.largest_class.high
+    assert assessment.baseline.verdict == "hurt"
+    gain = np.mean(y[500:] == predicted) - np.mean(y[500:] == 0)
+    assert assessment.baseline.gain.low < gain < assessment.baseline.gain.high
+
+
+def test_the_right_labels_of_a_rare_class_are_no_suspects():
+    X, y, _ = world(0, (4, 0), spread=0.5, n=4000)
+    assert np.sum(y[:1000]) > 15
+    assert assess(Oracle(), X, only(y, range(1000))).suspects.empty
+
+
+def test_class_weights_are_respected():
+    X, y, _ = world(0, (2, 0), spread=1, n=4000)
+    model = LogisticRegression(class_weight={0: 1, 1: 4}).fit(X[:400], y[:400])
+    estimate = estimate_accuracy(model, X, only(y, range(400)))
+    weights = compute_sample_weight(model.class_weight, y[400:])
+    assert estimate.weighted.low < model.score(X[400:], y[400:], weights) < estimate.weighted.high
+    assert holds(estimate.classes, "count", np.bincount(y)).all()
+    assert str(estimate).startswith("Estimated class-weighted accuracy")
+
+
+def test_the_largest_confusion_is_named_and_counted():
+    X, y, random = world(0, spread=12)
+    y[(y == 2) & (random.random(len(y)) < 0.3)] = 0
+    first = assess(Oracle(), X, only(y, range(300))).confusions.iloc[0]
+    assert (first["class"], first["mistaken_for"]) == (0, 2)
+    truth = np.sum((y[300:] == 0) & (X[300:].argmax(axis=1) == 2))
+    assert first["rows_low"] < truth < first["rows_high"]
