@@ -52,7 +52,7 @@ def test_one_decimal_mark_a_column(cells, expected):
 
 def test_a_files_decimal_mark_comes_from_all_its_cells():
     late = pa.array([*["7"] * 5000, "1,234"])
-    assert find_decimal([late[:10]], ",", "f") is None
+    assert find_decimal([late[:10]], ";", "f") is None
     assert find_decimal([late, pa.array([*["7"] * 5000, "2,5"])], ";", "f") == ","
     assert find_decimal([late, pa.array(["2.5"])], ";", "f") == "."
     with pytest.raises(ValueError, match="such as 1,234"):

@@ -25,9 +25,10 @@ ANSWERS = ("none", "nil", "unknown", "missing", "na", "-", "--")
 _TRUTHS = pa.array(["false", "true", "no", "yes"])
 _PLAIN_NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 CURRENCY = r"(?:[$€£¥₹]|usd|eur|gbp|chf)"
-_AFFIX = r"[^\d.,]{0,8}"
+#: What may stand before or after a number: a sign, a currency, a unit.
+AFFIX = r"[^\d.,]{0,8}"
 #: A number such as 1,234, whose mark may be for decimals or for thousands.
-EITHER_MARK = rf"^{_AFFIX}[1-9]\d{{0,2}}[.,]\d{{3}}{_AFFIX}$"
+EITHER_MARK = rf"^{AFFIX}[1-9]\d{{0,2}}[.,]\d{{3}}{AFFIX}$"
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
 TIME = r"\d\d?:\d\d(:\d\d(\.\d+)?)?( ?[ap]m)?"
 DATE = (
@@ -146,7 +147,7 @@ def mark_votes(text: Cells) -> Counter[str]:
         grouped = rf"[1-9]\d{{0,2}}([{other}'’ \x{{a0}}\x{{202f}}]\d{{3}})"
         number = rf"(\d*|{grouped}+)[{mark}]\d+([eE][+-]?\d+)?"
         # Without decimals, 1.234.567 could be a version and 1,234,567 a list, so they don't vote.
-        votes[mark] = int(matches(text, f"^{_AFFIX}{number}{_AFFIX}$").sum())
+        votes[mark] = int(matches(text, f"^{AFFIX}{number}{AFFIX}$").sum())
     return +votes
 
 
