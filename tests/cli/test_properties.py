@@ -38,7 +38,12 @@ def command_line(line):
     with contextlib.redirect_stdout(io.StringIO()) as summary, pytest.raises(SystemExit) as stop:
         main([*shlex.split(line), "--json"])
     assert not stop.value.code
-    return json.loads(summary.getvalue())
+    return json.loads(summary.getvalue(), object_hook=without_circumstances)
+
+
+def without_circumstances(fields):
+    varying = ("written", "notes", "seconds", "suggested")  # the last are numbers of rows
+    return {key: value for key, value in fields.items() if key not in varying}
 
 
 @pytest.fixture(scope="module")
@@ -87,8 +92,7 @@ def test_every_form_gives_the_same_result_and_keeps_its_cells(play, reference, c
     seed = list(COMMANDS).index(command)
     file, out, summary = play(command, mixed_records(seed), form)
     _, plain_out, plain_summary = reference(command, seed)
-    for key in plain_summary.keys() - {"written", "notes", "suggested"}:
-        assert summary[key] == plain_summary[key], key
+    assert summary == plain_summary
     if command == "evaluate":
         return
     pd.testing.assert_frame_equal(answers(out), answers(plain_out), check_like=True)

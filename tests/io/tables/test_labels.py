@@ -100,11 +100,13 @@ def test_case_is_followed_across_batches():
 
 def test_a_placeholder_in_most_rows_is_asked_about():
     cells = ["a", "b", *["Unknown"] * 98]
-    with pytest.raises(ValueError, match=r"""98% say 'Unknown'. Pass `unlabeled=\["Unknown"\]`"""):
+    with pytest.raises(
+        ValueError, match=r"""98% of the rows say 'Unknown'. Pass `unlabeled=\["Unknown"\]`"""
+    ):
         read(cells)
     assert read(cells, unlabeled=["unknown"]) == ["a", "b", *[None] * 98]
     assert read(cells, unlabeled=[""]) == cells
-    assert read([*cells, None]) == [*cells, None]
+    assert read([*cells[:9], *[None] * 9]) == [*cells[:9], *[None] * 9]
 
 
 @pytest.mark.parametrize("rest", [["-1"] * 20, ["offen"] * 20, ["TBD"]])

@@ -139,6 +139,12 @@ def test_utf_8_is_never_taken_for_a_code_page(read):
     assert table.cells["city"].to_pylist() == cities
 
 
+@pytest.mark.parametrize(("encoding", "city"), [("cp1252", "Coruña"), ("cp1250", "Łódź")])
+def test_known_letters_tell_code_pages_apart(read, encoding, city):
+    content = ("n,city\n" + f"1,{city}\n2,Rome\n" * 20).encode(encoding)
+    assert rows_of(read(content, letters=city))[0] == ["1", city]
+
+
 def test_a_batch_is_read_in_the_code_page_of_its_table(read):
     table = read("n,kind\n1,più\n".encode("cp850"), encoding="cp850")
     for encoding in ("cp850", "utf-8"):

@@ -124,7 +124,7 @@ class _Sheet:
 
 
 def _count_cells(row: Row) -> int:
-    count = sum(bool(cell.strip()) for cell in row)
+    count = sum(map(bool, map(str.strip, row)))
     return count + (not row[0].strip() and count >= len(row) - 1)  # a column of row names
 
 

@@ -21,8 +21,8 @@ _GAP_WORDS = {"na", "n/a", "nan", "null", "<na>", "-"}
 #: What a spreadsheet shows where a formula found no label.
 _ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!")
 #: Labels that are typed where the class is not known yet.
-_PLACEHOLDER = re.compile(r"un(known|label+ed|classified|assigned)|not label+ed|to ?do|tbd|\?\?+")
-#: In a column without gaps, a label with this share of the rows may be standing in for them.
+_PLACEHOLDER = re.compile(r"(?i)un(known|label+ed|classified|assigned)|not label+ed|to ?do|tbd")
+#: A label with this share of the rows may be standing in for gaps.
 _PLACEHOLDER_SHARE = 0.8
 #: A spelling that is this much rarer than another of the same word is a slip.
 _STRAY_SHARE = 0.2
@@ -96,7 +96,7 @@ class LabelReader:
         self._refuse_telling_case()
         new = {k: v for k, v in spellings.items() if k not in self.gaps and k not in self.classes}
         self._refuse_non_classes(new, is_complete=self.gaps.isdisjoint(spellings))
-        if self._is_complete and (key := self._dominant()) and _PLACEHOLDER.fullmatch(key.lower()):
+        if not self.is_told and _PLACEHOLDER.fullmatch(key := self._dominant()):
             self._refuse_placeholder(key)
         self._add_classes(new, is_boolean=pa.types.is_boolean(columns[0].type))
         return [np.array([*map(self.classes.get, keys)], object)[at] for keys, at in keyed]
@@ -111,17 +111,15 @@ class LabelReader:
 
     def refuse_placeholder(self) -> None:
         """Where unlabeled rows are expected and none was read, stop if some label may mark them."""
-        words = (key for key in self.classes if _PLACEHOLDER.fullmatch(key.lower()))
-        if self._is_complete and len(self.classes) > 2 and (key := next(words, self._dominant())):
+        if self.is_told or not self.gaps.isdisjoint(self.spellings) or len(self.classes) < 3:
+            return
+        if key := next(filter(_PLACEHOLDER.fullmatch, self.classes), self._dominant()):
             self._refuse_placeholder(key)
 
-    @property
-    def _is_complete(self) -> bool:
-        return not self.is_told and self.gaps.isdisjoint(self.spellings)
-
-    def _dominant(self) -> str | None:
-        key = max(self.spellings, key=lambda key: self.spellings[key].total(), default=None)
-        return key if key and self._share(key) >= _PLACEHOLDER_SHARE else None
+    def _dominant(self) -> str:
+        """The class of nearly all rows, or "" if there is none."""
+        key = max(self.spellings, key=lambda key: self.spellings[key].total(), default="")
+        return key if key and self._share(key) >= _PLACEHOLDER_SHARE else ""
 
     def _share(self, key: str) -> float:
         return self.spellings[key].total() / sum(c.total() for c in self.spellings.values())
@@ -131,8 +129,8 @@ class LabelReader:
 
     def _refuse_placeholder(self, key: str) -> None:
         raise InputError(
-            f"Every row has a label in {self.name!r}, and {self._share(key):.0%} say "
-            f"{self._usual(key)!r}. {_choice(self._usual(key))}"
+            f"In {self.name!r}, {self._share(key):.0%} of the rows say {self._usual(key)!r}. "
+            + _choice(self._usual(key))
         )
 
     def _decide_gap_words(self, spellings: dict[str, Counter[str]]) -> None:

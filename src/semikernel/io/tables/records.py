@@ -120,9 +120,11 @@ class RowSorter:
     def _may_be_summary(self, found: Agreement, row: Row, is_last: bool) -> bool:
         if _name(found, _TOTAL) or _name(found, _STATISTIC) or found.is_bare:
             return True
+        if not is_last:
+            return False
         # A total under an unknown name stands last, and has more digits than the other rows.
         is_long = [self.columns[at].is_long(row[at]) for at in self.summed if row[at]]
-        return is_last and sum(is_long) > len(is_long) / 2
+        return sum(is_long) > len(is_long) / 2
 
     def _is_summary(self, found: Agreement, numbers: Array) -> bool:
         total, statistic = _name(found, _TOTAL), _name(found, _STATISTIC)

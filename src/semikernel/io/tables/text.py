@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import unicodedata
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,11 +17,8 @@ from semikernel.io.tables.table import ReadOptions
 
 #: The layout is read from this many bytes, and so is the encoding.
 HEAD_BYTES = 2**20
-#: What Windows, spreadsheets and databases save text in, besides UTF-8.
-_CODE_PAGES = [
-    *(f"cp{number}" for number in (*range(1250, 1259), 850, 866, 874, 932, 949, 950)),
-    *("gb18030", "euc_jp", "koi8_r", "mac_roman", "latin_1"),
-]
+#: What Windows saves text in. Latin-1 takes any bytes, and so gives any back.
+_CODE_PAGES = [*(f"cp{n}" for n in (*range(1250, 1259), 874, 932, 949, 950)), "gbk", "latin_1"]
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ class Text:
 def open_text(
     file: io.BufferedReader, name: str, options: ReadOptions, can_rewind: bool
 ) -> Iterator[Text]:
-    encoding = codecs.lookup(options.encoding or _find_encoding(file, options.code_page)).name
+    encoding = codecs.lookup(options.encoding or _find_encoding(file, options)).name
     start = file.peek(HEAD_BYTES)
     if encoding == "utf-8" and start.startswith(codecs.BOM_UTF8):
         encoding = "utf-8-sig"
@@ -66,7 +64,7 @@ def open_text(
         lines.detach()
 
 
-def _find_encoding(file: io.BufferedReader, code_page: str | None) -> str:
+def _find_encoding(file: io.BufferedReader, options: ReadOptions) -> str:
     """UTF-8, unless some part of the file is not; then what that part looks like."""
     for block in _blocks(file):
         try:
@@ -75,11 +73,20 @@ def _find_encoding(file: io.BufferedReader, code_page: str | None) -> str:
             guess = charset_normalizer.from_bytes(
                 block,
                 threshold=1,  # a table is not prose, and may look as odd as it likes
-                cp_isolation=["utf_16", "utf_32", *([code_page] if code_page else _CODE_PAGES)],
+                cp_isolation=["utf_16", "utf_32", *_code_pages(options)],
                 preemptive_behaviour=False,  # a cell that names a charset is just a cell
             ).best()
             return guess.encoding if guess else "utf-8"
     return "utf-8"
+
+
+def _code_pages(options: ReadOptions) -> list[str]:
+    """Those that have the most of the letters that the file is known to use."""
+    if options.code_page:
+        return [options.code_page]
+    letters = set(unicodedata.normalize("NFC", options.letters + (options.target or "")))
+    known = {page: sum(bool(c.encode(page, "ignore")) for c in letters) for page in _CODE_PAGES}
+    return [page for page, count in known.items() if count == max(known.values())]
 
 
 def _blocks(file: io.BufferedReader) -> Iterator[bytes]:

@@ -4,7 +4,7 @@ import gzip
 import json
 import os
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, cast
@@ -40,7 +40,7 @@ def write_table(path: str | os.PathLike[str], table: Table, added: Added) -> Non
 
 
 @contextmanager
-def table_writer(path: str | os.PathLike[str], verbatim: Collection[Any] = ()) -> Iterator[Write]:
+def table_writer(path: str | os.PathLike[str]) -> Iterator[Write]:
     """Yield `write(table, added)`, to be called for each chunk. The file appears at the end."""
     with ExitStack() as stack:
         write_rows = _open_writer(path, stack)
@@ -85,10 +85,6 @@ def default_suffix(file: str | os.PathLike[str]) -> str:
     if is_table_folder(file):
         return ".parquet"
     return _DEFAULT_SUFFIXES.get(Path(str(file).lower().removesuffix(".gz")).suffix, ".csv")
-
-
-def kept_columns(table: Table, added: Collection[str]) -> list[int]:
-    return list(range(table.cells.num_columns))
 
 
 def _open_writer(path: str | os.PathLike[str], stack: ExitStack) -> Write:
