@@ -9,6 +9,8 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "adaptation": ["KernelCCA", "RSPKCCA"],
     "auto": ["SemiKernelClassifier", "suggest"],
+    "auto.finding": ["find"],
+    "evaluation.drift": ["Drift"],
     "io.models": ["load", "save"],
     "learners": [
         "Committee",

@@ -11,6 +11,8 @@ import pytest
 from PIL import Image
 from sklearn.datasets import load_sample_images, make_blobs
 
+import semikernel as sk
+
 PETS = [
     "My cat purrs at night",
     "The dog wants a walk",
@@ -103,6 +105,13 @@ def test_a_batch_finds_its_images_after_the_folder_has_changed(run, photos):
     shutil.copy(photos / "flower2.JPG", photos / "a_new_first_row.jpg")
     summary = run("label photos --embed --labels batch.csv -o out.csv --json").json
     assert summary["labels"] == {"flower": 5, "temple": 5}
+
+
+def test_a_store_finds_its_images_however_the_folder_is_named(run, photos):
+    loop = sk.LabelingLoop.from_file("photos", embed=True, store="s.labels")
+    loop.add_labels(rows := loop.suggest(2, audit=True), "other")
+    again = sk.LabelingLoop.from_file(Path("photos").resolve(), embed=True, store="s.labels")
+    assert again.labels.y[rows].tolist() == ["other", "other"]
 
 
 def test_image_paths_start_at_the_table_and_are_never_read_as_text(run, photos):

@@ -142,6 +142,16 @@ def test_an_audit_goes_on_in_its_order_after_a_restart(table):
     assert set(labels.origins[drawn]) == {"audit"}
 
 
+def test_each_rename_counts_once(table):
+    table.assign(kind=pd.Series(["a", "b"])).to_csv("data.csv", index=False)
+    loop = sk.LabelingLoop.from_file("data.csv", "kind")
+    loop.rename_class("a", "c")
+    loop.rename_class("b", "a")
+    loop.keep_in(STORE)
+    again = sk.LabelingLoop.from_file("data.csv", "kind", labels=[STORE], store=STORE)
+    assert loop.labels.y[:2].tolist() == again.labels.y[:2].tolist() == ["c", "a"]
+
+
 def test_a_matrix_is_known_by_its_numbers(table):
     X = np.random.default_rng(0).poisson(2, (40, 12))
     loop = sk.LabelingLoop(X)

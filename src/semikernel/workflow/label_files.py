@@ -95,12 +95,12 @@ def _add_batch(ledger: Ledger, batch: Batch, positions: Array, labels: Array) ->
 
 
 def _listed(folder: Path, table: Path) -> list[Path]:
-    """The tables and stores in `folder`, with batch2 before batch10."""
+    """The tables in `folder`, with batch2 before batch10."""
 
     def natural(path: Path) -> str:
         return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name)
 
-    paths = [p for p in folder.iterdir() if _TABLE_NAME.fullmatch(p.name) or is_store(p)]
+    paths = [p for p in folder.iterdir() if _TABLE_NAME.fullmatch(p.name)]
     return sorted((p for p in paths if p.is_file() and p.resolve() != table.resolve()), key=natural)
 
 

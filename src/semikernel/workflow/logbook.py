@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from semikernel.io.tables.matching import ABSENT
 from semikernel.workflow.identity import Chunks, Content, find_stored, stored_rows
 from semikernel.workflow.labels import Labels, Ledger
@@ -31,11 +33,12 @@ class Logbook:
     """The labels of some rows, with every change logged: in a store, once it has one."""
 
     def __init__(self, start: Labels) -> None:
-        self.ledger = Ledger(start)
+        self.start, self.ledger = start, Ledger(start)
         self.store: LabelStore | None = None
         self.lock = Lock()
         self._unsaved: list[Entry] = []
         self._last_read = 0
+        self._content: Content = {}, np.arange(0)
         #: The position of each of the store's rows, and a row of the store for a position.
         self._positions: dict[int, int] = {}
         self._ids: dict[int, int] = {}
@@ -43,10 +46,13 @@ class Logbook:
     def attach(self, store: LabelStore, content: Content) -> None:
         """Take up what `store` holds, and log there from now on."""
         with self.lock:
-            self._content = content
-            self.replay(store, lambda: [content])
-            self._append(store, self._unsaved)
-            self.store, self._unsaved = store, []
+            joined = Logbook(self.start)  # a failure leaves this one as it is
+            joined._content = content
+            joined.replay(store, lambda: [content])
+            joined._append(store, self._unsaved)
+            joined.store = store
+            joined.refresh()
+            vars(self).update(vars(joined), lock=self.lock)
 
     def replay(self, store: LabelStore, chunks: Chunks) -> None:
         """Apply all of a store. Rows that it once handed out are free again."""

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -26,17 +26,11 @@ from semikernel.workflow import arguments
 from semikernel.workflow.accepting import auditor_of
 from semikernel.workflow.dataset import Dataset
 from semikernel.workflow.identity import content_of_rows
+from semikernel.workflow.keeper import LabelKeeper
 from semikernel.workflow.labels import Labels
 from semikernel.workflow.logbook import Lock, Logbook
-from semikernel.workflow.store import Entry, LabelStore
-
-
-class Change(NamedTuple):
-    """Some rows with the labels and origins that they had before, for `LabelingLoop.undo`."""
-
-    rows: Array
-    labels: Array
-    origins: Array
+from semikernel.workflow.outputs import paths, several
+from semikernel.workflow.store import LabelStore
 
 
 @dataclass(frozen=True)
@@ -47,7 +41,7 @@ class Round:
     labels: Labels
 
 
-class LabelingLoop:
+class LabelingLoop(LabelKeeper):
     """Holds some rows, takes labels as they come, and keeps a model up to date with them.
 
     Rows are named by their position in X. Threads may share a loop, and adding a label never
@@ -94,6 +88,7 @@ class LabelingLoop:
         groups: Any = None,
     ) -> None:
         self.X, y = aligned(X, y)
+        super().__init__(*arguments.first_labels(self.X, y, unlabeled))
         self.data: Dataset | None = None
         self.target = name if isinstance(name := getattr(y, "name", None), str) else None
         self.random_state = (
@@ -110,11 +105,10 @@ class LabelingLoop:
         self._index: auto.RowIndex | None = None
         self._reasons: Reasons | None = None
         self._kinds: dict[str, Any] = {}
-        self._leads, self._n_given = np.arange(0), 0
+        self._n_given = 0
         self.groups = aligned(X, groups)[1]
         self._auditor: tuple[Labels, Auditor] | None = None
-        start, self._marker = arguments.first_labels(self.X, y, unlabeled)
-        self._book, self._fitting, self._choosing = Logbook(start), Lock(), Lock()
+        self._fitting, self._choosing = Lock(), Lock()
         if store is not None:
             self.keep_in(store)
 
@@ -132,6 +126,9 @@ class LabelingLoop:
     ) -> Self:
         """A loop on a table file or a folder of images. `settings` are those of `Dataset`."""
         settings.setdefault("may_lack_target", True)
+        if store is not None:  # a log that is gone through twice may rename twice
+            files = paths(*several(settings.get("labels")))
+            settings["labels"] = [f for f in files if f.resolve() != Path(store).resolve()]
         data = Dataset(file, target or "label", **settings)
         loop = cls(data.X, None, random_state, columns=data.columns, groups=data.groups)
         loop.data, loop.target, loop._book = data, data.target, Logbook(data.labels)
@@ -139,19 +136,6 @@ class LabelingLoop:
         if store is not None:
             loop.keep_in(store)
         return loop
-
-    @property
-    def labels(self) -> Labels:
-        """The labels now, with those that others have added to the store."""
-        return self._book.labels()
-
-    @property
-    def classes(self) -> list[Any]:
-        return self.labels.classes
-
-    @property
-    def store(self) -> LabelStore | None:
-        return self._book.store
 
     @property
     def index(self) -> auto.RowIndex:
@@ -222,66 +206,15 @@ class LabelingLoop:
             With False the rows stay free, and `add_labels` has to be told their origin.
         """
         origin = arguments.origin_of(n, find_class, audit)
-        closed = arguments.positions(exclude, len(self._book.ledger.y))
+        closed = self._positions(exclude)
         if self.data is not None:
             closed = np.union1d(closed, np.flatnonzero(self.data.is_unreadable))
         with self._book.lock if audit else self._choosing:
-            rows = self._draw(n, closed) if audit else self._choose(n, find_class, closed)
+            if audit:
+                rows = self._draw(n, closed, self.random_state)
+            else:
+                rows = self._choose(n, find_class, closed)
             return self.offer(rows, origin) if remember else rows
-
-    def offer(self, rows: Any, origin: str) -> Array:
-        """Hand out rows that were chosen in this way. Returns those that were still free."""
-        with self._book.lock:
-            labels = self.labels
-            rows = arguments.positions(rows, len(labels.y))
-            rows = rows[~labels.is_labeled[rows] & ~np.isin(rows, labels.offered)]
-            origin = arguments.origin(origin)
-            self._book.log([Entry("offer", row, origin=origin) for row in rows.tolist()])
-        return rows
-
-    def release(self, rows: Any) -> None:
-        """Let rows that were handed out, and got no label, be suggested again."""
-        rows = arguments.positions(rows, len(self._book.ledger.y))
-        self._book.log([Entry("release", row) for row in rows.tolist()])
-
-    def add_labels(self, rows: Any, labels: Any, origin: Any = None) -> Change:
-        """Label rows; `None` takes a label back. With a store, they are on disk on return.
-
-        `labels` and `origin` are one value, or one a row. By default a row's origin is how it was
-        handed out, "searched" if `find` ranked it high, or else "given".
-        """
-        ledger = self._book.ledger
-        rows = arguments.positions(rows, len(ledger.y))
-        labels = arguments.labels(labels, len(rows), self._marker)
-        with self._book.lock:
-            self._book.refresh()
-            before = Change(rows, ledger.y[rows], ledger.origins[rows])
-            if origin is None:
-                is_lead = np.isin(rows, self._leads) & pd.isna(before.labels)
-                is_lead &= before.origins == Origin.GIVEN
-                origin = np.where(is_lead, Origin.SEARCHED.value, before.origins)
-            origins = arguments.one_a_row(origin, len(rows))
-            entries = zip(rows.tolist(), labels, map(arguments.origin, origins), strict=True)
-            self._book.log([Entry("label", *entry) for entry in entries])
-        return before
-
-    def rename_class(self, old: Any, new: Any) -> Change:
-        """Give a class another name. If that is a class already, the two merge."""
-        (new,) = arguments.labels(new, 1, self._marker)
-        if new is None:
-            raise InputError(
-                "A class needs a name. To take labels back, add `None` for their rows."
-            )
-        with self._book.lock:
-            labels = self.labels
-            old = arguments.find_class(old, labels.classes)
-            rows = np.flatnonzero(labels.y == old)
-            self._book.log([Entry("rename", label=new, old_label=old)])
-        return Change(rows, labels.y[rows], labels.origins[rows])
-
-    def undo(self, change: Change) -> Change:
-        """Reverse an `add_labels` or a `rename_class`, given what it returned."""
-        return self.add_labels(*change)
 
     def assess(self) -> Assessment:
         """Estimated accuracy and counts, baselines, confusions, and the labels that look wrong."""
@@ -352,17 +285,6 @@ class LabelingLoop:
     def serve(self, **options: Any) -> Any:
         """Label in the browser; in a notebook, the page shows inline."""
         return import_module("semikernel.web").serve(self, **options)  # a layer above this one
-
-    def _draw(self, n: int, closed: Array) -> Array:
-        """Rows of an earlier draw come first, so that an audit has no holes."""
-        labels = self.labels
-        is_open = ~labels.is_labeled
-        is_open[closed] = is_open[labels.offered] = False
-        unfinished = labels.audit[is_open[labels.audit]]
-        is_open[unfinished] = False
-        random = np.random.default_rng([self.random_state, len(labels.audit), is_open.sum()])
-        fresh = random.choice(np.flatnonzero(is_open), min(n, is_open.sum()), replace=False)
-        return np.concatenate([unfinished, fresh])[:n]
 
     def _choose(self, n: int, find_class: Any, closed: Array) -> Array:
         with self._fitting:
