@@ -52,3 +52,11 @@ def test_a_scale_keeps_its_fences_on_fewer_columns():
     X[::9, [2, 7]] = -999
     scale, weights = summarize(X).standardized(), np.arange(13.0)
     assert_allclose(scale.weighted(weights, 8)(X), (scale(X) * weights)[:, 5:], rtol=1e-5)
+
+
+def test_a_networks_inputs_ignore_stand_ins():
+    scaling = pytest.importorskip("semikernel.neural.scaling")
+    spoiled = np.where(np.random.default_rng(0).random(WINE.shape) < 0.05, -999, WINE)
+    scaler = scaling.ColumnScaler().fit(spoiled, np.arange(0, len(WINE), 3))
+    assert_array_equal(scaler.transform(spoiled), scaler.transform(tamed(spoiled)))
+    assert scaler.familiarity(spoiled).min() > 0.8

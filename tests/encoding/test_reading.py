@@ -104,6 +104,7 @@ def test_dates_in_both_orders_need_a_type():
         ["$5", "€5", "$7"],
         [*map(str, range(15)), "refused", "15+", None],
         [*(f"{i / 2}" for i in range(10, 40)), "<5", "not measured", "5 est."],
+        [*(f"2024-03-{i:02}" for i in range(1, 20)), "ongoing", "never", None, "9999-12-31"],
         [*(f"{i} {unit}" for i in range(1, 16) for unit in ("days", "weeks"))],
     ],
     ids=lambda levels: str(levels[-3:]),
@@ -149,6 +150,16 @@ def test_codes_tell_the_class(n_codes, spell):
     y = np.where(np.arange(len(truth)) < 4 * n_codes, truth, -1)
     model = sk.SemiKernelClassifier(random_state=0).fit(frame, y)
     assert np.mean((model.transduction_ == truth)[y < 0]) > 0.93
+
+
+def test_many_codes_are_known_without_their_zeros_but_not_in_another_form():
+    codes = [f"{7 * number:05}" for number in range(400)]
+    encoder = TableEncoder().fit(column(codes * 5))
+    expected = encoder.transform(column(codes))
+    assert len(np.unique(expected, axis=0)) == len(codes)
+    assert_array_equal(encoder.transform(column(map(int, codes))), expected)
+    with pytest.raises(ValueError, match="no code like 'P-00000'"):
+        encoder.transform(column(f"P-{code}" for code in codes))
 
 
 RANDOM = np.random.default_rng(0)
@@ -207,6 +218,11 @@ def test_one_wild_cell_does_no_harm(wild, row):
     assert TableModel(sk.MSSKSC(random_state=0)).fit(frame, y).score(frame, truth) > 0.95
     clusters = TableModel(sk.KSC(3, random_state=0)).fit(frame).predict(frame)
     assert adjusted_rand_score(truth, clusters) > 0.95
+
+
+def test_a_wild_date_leaves_the_others_their_size():
+    dates = [*pd.date_range("2024", periods=300).strftime("%d.%m.%Y"), *["31.12.9999"] * 30]
+    assert ScaledTableEncoder().fit_transform(column(dates))[:300, 0].std() > 0.4
 
 
 @pytest.mark.parametrize(

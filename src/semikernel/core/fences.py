@@ -13,7 +13,9 @@ _WEATHER_CODES = [99.9, 999.9, 9999.9, 999.99, 9999.99]
 _TYPE_LIMITS = [2**15 - 1, 2**15, 2**16 - 1, 2**31 - 1, 2**31, 2**32 - 1]
 _HUGE = 1e20
 #: What people and instruments write for "no value", with either sign. So is anything larger.
-_STAND_INS = np.sort(np.float32([*_NINES, *_SURVEY_CODES, *_WEATHER_CODES, *_TYPE_LIMITS, _HUGE]))
+_STAND_INS = np.sort(
+    np.array([*_NINES, *_SURVEY_CODES, *_WEATHER_CODES, *_TYPE_LIMITS, _HUGE], np.float32)
+)
 #: A stand-in lies this many ranges beyond the other values. A capped 99999 among incomes does not.
 STAND_IN_GAP = 4
 #: Wild values lie this many ranges beyond the others, or more where those take few values.
@@ -22,6 +24,7 @@ WILD_GAP, WILD_GAP_OF_FEW = 3, 20
 MAX_WILD_SHARE, MAX_REPEATED_SHARE = 0.02, 0.25
 #: So many values must differ from the most frequent one before any can be called wild.
 MIN_WITNESSES = 8
+#: Up to so many wild values at one end of a column are taken for slips.
 MAX_SLIPS = 2
 
 
@@ -114,7 +117,7 @@ def find_fences(ordered: Array) -> Fences | None:
 def has_far_values(ordered: Array) -> Array:
     """A quick test that spares most columns the search for a fence."""
     tail = int(MAX_REPEATED_SHARE * ordered.shape[1])
-    found = _looks_like_stand_in(ordered[:, [0, -1]]).any(axis=1)
+    found = _looks_like_stand_in(ordered[:, 0]) | _looks_like_stand_in(ordered[:, -1])
     for side in (ordered, ordered[:, ::-1]):
         outer = side[:, -tail - 2 :]
         reach = np.abs(outer[:, :-1] - side[:, [tail]])

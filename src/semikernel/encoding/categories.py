@@ -6,10 +6,12 @@ from typing import ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from semikernel.core.rows import sample_rows
 from semikernel.core.types import Array
 from semikernel.encoding.cells import ANSWERS, Cells
-from semikernel.encoding.changes import ColumnChangedError, respelling
+from semikernel.encoding.changes import MIN_ROWS, ColumnChangedError, pattern, respelling
 from semikernel.encoding.columns import Column
 from semikernel.encoding.levels import common_levels, digests, level_codes, level_counts, spellings
 from semikernel.encoding.units import Reading
@@ -20,6 +22,8 @@ SPARE_LEVELS = 8
 MAX_RARE_LEVELS = 5000
 #: Signs in a code word. The cosine of two different words is then about 0.125.
 CODE_LENGTH = 64
+#: Codes of more patterns than this follow no rule that new ones could break.
+MAX_PATTERNS = 10
 
 
 class CategoryColumn(Column):
@@ -130,12 +134,25 @@ class CodeColumn(Column):
 
     kind = "category"
     group_kind = "vector"
+    _stored = ("keeps_zeros_", "patterns_")
 
     def fit(self, values: Cells) -> Self:
+        found = spellings(values)[0]
+        # Spreadsheets drop leading zeros, so these count only where they tell two codes apart.
+        self.keeps_zeros_ = len(_without_zeros(found).unique()) < len(found.unique())
+        patterns = {pattern(text) for text in sample_rows(found.to_pylist(), 1000)}
+        self.patterns_ = sorted(patterns) if len(patterns) <= MAX_PATTERNS else []
         return self
+
+    def check(self, cells: Cells, values: Cells) -> None:
+        texts = [text for text in sample_rows(spellings(values)[0].to_pylist(), 200) if text]
+        is_strange = [pattern(text) not in self.patterns_ for text in texts]
+        if self.patterns_ and len(texts) >= MIN_ROWS and all(is_strange):
+            raise ColumnChangedError(self.name, f"it had no code like {texts[0]!r}")
 
     def encode(self, values: Cells) -> Array:
         found, positions = spellings(values)
+        found = found if self.keeps_zeros_ else _without_zeros(found)
         texts = [text.lower().encode() for text in found.to_pylist()]
         hashes = b"".join(blake2b(text, digest_size=CODE_LENGTH // 8).digest() for text in texts)
         bits = np.unpackbits(np.frombuffer(hashes, np.uint8)).reshape(-1, CODE_LENGTH)
@@ -146,3 +163,7 @@ class CodeColumn(Column):
     @property
     def width(self) -> int:
         return CODE_LENGTH
+
+
+def _without_zeros(texts: Cells) -> Cells:
+    return pc.replace_substring_regex(texts, r"^0+(\d+)$", r"\1")

@@ -46,8 +46,8 @@ def respelling(
         new, old = next(iter(twins.items()))
         return f"it has {new!r} where it had {old!r}"
     # Next month, or the next batch number, is new too, but has the pattern of the old.
-    patterns = set(map(_pattern, fitted))
-    strange = [level for level in common if _pattern(level) not in patterns]
+    patterns = set(map(pattern, fitted))
+    strange = [level for level in common if pattern(level) not in patterns]
     n_expected = sum(1 - (1 - share) ** n for share in fitted.values())
     is_replaced = unseen.total() >= 0.9 * n and len(strange) >= max(2, 0.7 * n_expected)
     if is_closed and n >= MIN_ROWS and is_replaced and absent:
@@ -67,7 +67,8 @@ def _may_spell(new: str, old: str) -> bool:
     return is_cut and len(short) <= 4 and len(long) >= len(short) + 1 + (len(short) > 1)
 
 
-def _pattern(level: str) -> str:
+def pattern(level: str) -> str:
+    """What the levels of a series share: "w0" for W12, and "@ 0" for May 2024."""
     text = re.sub(r"[a-z]+", lambda word: "@" if _is_calendar(word[0]) else word[0], level.lower())
     return re.sub(r"\d+", "0", text)
 

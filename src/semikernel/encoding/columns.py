@@ -208,7 +208,7 @@ class NumberColumn(Column):
         if not pc.any(pc.match_substring(sample, "," if self.decimal == "." else ".")).as_py():
             return False
         votes = mark_votes(sample)
-        return 2 * votes[self.decimal] < votes.total() and matches(sample, EITHER_MARK).any()
+        return 2 * votes[self.decimal] < votes.total() and any(matches(sample, EITHER_MARK))
 
 
 def narrowed(numbers: Array) -> Array:

@@ -1,6 +1,8 @@
 """Columns of dates and times."""
 
 import warnings
+from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple, Self
 
@@ -13,6 +15,7 @@ from pandas.tseries.api import guess_datetime_format
 from semikernel.core.errors import InputError
 from semikernel.core.rows import sample_rows
 from semikernel.core.types import Array
+from semikernel.encoding.categories import NumberLevels
 from semikernel.encoding.cells import (
     DATE,
     TIME,
@@ -24,7 +27,8 @@ from semikernel.encoding.cells import (
     to_numbers,
 )
 from semikernel.encoding.changes import ColumnChangedError
-from semikernel.encoding.columns import NumberColumn
+from semikernel.encoding.columns import Column, NumberColumn
+from semikernel.encoding.levels import common_levels
 
 CYCLES = {1: "day", 7: "week", 365.25: "year"}
 #: A spreadsheet may show a date as a count of days; these are the years 1954 to 2091.
@@ -73,15 +77,23 @@ class DateColumn(NumberColumn):
     """Days since 1970, and the place on each cycle (day, week, year) that the dates go round.
 
     `day_first` settles dates such as 01/02/2024. It is None if the fit had no need of it.
+    `words` may stand in the place of a date without being a mistake.
     """
 
     kind = "date"
     _stored = ("periods_",)
 
-    def __init__(self, name: str, day_first: bool | None = None, is_given: bool = False) -> None:
+    def __init__(
+        self,
+        name: str,
+        day_first: bool | None = None,
+        is_given: bool = False,
+        words: Sequence[str] = (),
+    ) -> None:
         self.name = name
         self.day_first = day_first
         self.is_given = is_given
+        self.words = words
 
     def parse(self, cells: Cells) -> Array:
         return super().parse(cells.cast(pa.float64()) if pa.types.is_float32(cells.type) else cells)
@@ -99,7 +111,9 @@ class DateColumn(NumberColumn):
                 )
         days = to_days(cells, bool(day_first), dots_decide=not self.is_given)
         if (is_unread := np.isnan(days)).any():
-            is_unread[is_unread] = tidy(cells.filter(is_unread)).is_valid().to_numpy(False)
+            text = tidy(cells.filter(is_unread))
+            is_word = pc.is_in(text, pa.array(self.words, text.type))
+            is_unread[is_unread] = pc.and_not(text.is_valid(), is_word).to_numpy(False)
             self._report_unread(cells, is_unread)
         return days
 
@@ -148,18 +162,37 @@ class DateColumn(NumberColumn):
         return -np.inf, np.inf
 
 
-def date_column(name: str, kind: str, cells: Cells) -> DateColumn:
-    """The encoder for the type "date", "date-dmy" or "date-mdy"."""
-    order = Order.of(cells)
-    if kind == "date":
-        return DateColumn(name, order.day_first)
-    if order.day_first == (kind == "date-mdy"):
+class DateWords(NumberLevels):
+    """The `words` that stand in the place of dates, such as "ongoing"."""
+
+    def __init__(self, name: str, words: Sequence[str] = ()) -> None:
+        self.name = name
+        self.words = words
+
+    def parse(self, cells: Cells) -> Cells:
+        text = tidy(cells)
+        return pc.if_else(pc.is_in(text, pa.array(self.words, text.type)), text, None)
+
+
+def date_encoders(name: str, kind: str, cells: Cells) -> list[Column]:
+    """The encoders for the type "date", "date-dmy" or "date-mdy"."""
+    order, words = Order.of(cells), _frequent_words(cells)
+    if kind != "date" and order.day_first == (kind == "date-mdy"):
         warnings.warn(
             f"Column {name!r} is read as {kind}, but some of its dates fit only the other order. "
             "Those are read that way.",
             stacklevel=2,
         )
-    return DateColumn(name, kind == "date-dmy", is_given=True)
+    day_first = order.day_first if kind == "date" else kind == "date-dmy"
+    dates = DateColumn(name, day_first, kind != "date", words)
+    return [dates, DateWords(name, words)] if words else [dates]
+
+
+def _frequent_words(cells: Cells) -> list[str]:
+    if not is_text(cells) or _cast_days(cells) is not None:
+        return []
+    words = tidy(cells.filter(~matches(cells, r"\d"))).drop_null()
+    return sorted(common_levels(Counter(words.to_pylist())))
 
 
 def to_days(cells: Cells, day_first: bool, dots_decide: bool = True) -> Array:

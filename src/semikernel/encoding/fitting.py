@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semikernel.core.rows import sample_rows
-from semikernel.core.types import Array
+from semikernel.core.fences import is_stand_in, stand_in_limits
+from semikernel.core.rows import sample_indices
 from semikernel.encoding.categories import CategoryColumn, CodeColumn, NumberLevels, UnitLevels
 from semikernel.encoding.cells import (
     Cells,
@@ -20,7 +20,7 @@ from semikernel.encoding.cells import (
 )
 from semikernel.encoding.codes import may_be_codes
 from semikernel.encoding.columns import Column, NumberColumn
-from semikernel.encoding.dates import date_column
+from semikernel.encoding.dates import date_encoders
 from semikernel.encoding.inference import (
     CODE,
     FEW_LEVELS,
@@ -28,7 +28,7 @@ from semikernel.encoding.inference import (
     kind_of,
     plain_numbers,
     pooled_share,
-    repeat,
+    repeats_enough,
     sample_cells,
     usual_unit,
 )
@@ -84,13 +84,13 @@ def _choose(
     if kind == "number":
         encoders = [NumberColumn(name)] if numbers is not None else _written_numbers(name, cells)
         if not is_given and tries_codes and len(encoders) == 1:
-            encoders += _as_codes(name, cells, encoders[0], numbers)
+            encoders += _as_codes(name, cells, numbers)
         first = encoders[0], cells if numbers is None else numbers
         return [first, *((encoder, cells) for encoder in encoders[1:])]
     if kind == "category":
         encoders = _levels(CategoryColumn(name), cells, may_be_words=not is_given)
     elif kind.startswith("date"):
-        encoders = [date_column(name, kind, cells)]
+        encoders = date_encoders(name, kind, cells)
     elif kind in ("text", "vector"):
         encoders = [TextColumn(name) if kind == "text" else VectorColumn(name)]
     else:
@@ -109,10 +109,11 @@ def _written_numbers(name: str, cells: Cells) -> list[Column]:
     return [number, UnitLevels(name, usual)] if frequent else [number]
 
 
-def _as_codes(name: str, cells: Cells, number: Column, numbers: Cells | None) -> list[Column]:
-    read = to_numbers(cells, number.decimal) if numbers is None else numbers.to_numpy()
-    sample: Array = sample_rows(read, 20_000)
-    sample = sample[~np.isnan(sample)]
+def _as_codes(name: str, cells: Cells, numbers: Cells | None) -> list[Column]:
+    rows = sample_indices(len(cells), 20_000, 0)
+    sample = to_numbers((cells if numbers is None else numbers).take(rows))
+    sample = np.sort(sample[~np.isnan(sample)])
+    sample = sample[~is_stand_in(sample, *stand_in_limits(sample))]
     is_whole = (sample == np.round(sample)).all()
     if may_be_codes(name, sample) if is_whole else is_text(cells) and _differ_in_spelling(cells):
         return _levels(NumberLevels(name), cells, may_be_words=False)
@@ -136,6 +137,6 @@ def _levels(one_hot: CategoryColumn, cells: Cells, may_be_words: bool) -> list[C
         return [one_hot]
     if may_be_words and matches(tidy(sample).drop_null(), CODE).mean() < 0.5:
         return [one_hot, TextColumn(one_hot.name)]
-    if not repeat(cells):
+    if not repeats_enough(cells):
         return [one_hot]
     return [one_hot, CodeColumn(one_hot.name)] if pooled < 1 / 2 else [CodeColumn(one_hot.name)]

@@ -37,9 +37,12 @@ LEAK = "gives the label away"
 MIN_READ_SHARE = 0.8
 #: Up to so many different cells are better taken as levels than as numbers in several units.
 FEW_LEVELS = 20
+#: A column of numbers has at most so many units, of at most so many characters.
+MAX_UNITS, MAX_UNIT_LENGTH = 5, 12
+#: Text such as P-3156.
+CODE = r"^[a-z_.:#/-]*\d[\w.:#/-]*$"
 
 _SAMPLE_ROWS = 5000
-CODE = r"^[a-z_.:#/-]*\d[\w.:#/-]*$"
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(#|unnamed: \d+|__index_level_\d+__|)$)|[a-z]I[Dd]$"
 )
@@ -63,6 +66,7 @@ def plain_numbers(cells: Cells) -> Cells | None:
 
 
 def kind_of(name: str, cells: Cells, numbers: Cells | None) -> str:
+    """`infer_kind`, for a caller that has the `plain_numbers` already."""
     if numbers is None:
         if holds_vectors(cells):
             return "vector"
@@ -95,22 +99,23 @@ def _kind_in_writing(name: str, cells: Cells) -> str:
     if matches(texts, r"\d|^(true|false|yes|no)$").sum() < len(texts) / 2:
         return _kind_of_text(name, cells)
     reading = Reading.of(texts, decimal_mark(texts))
-    units, every = reading.unit_counts(of_numbers=True), reading.unit_counts()
-    n_usual = units[""] + units[usual_unit(units) or None]
-    if len(reading.numbers) <= FEW_LEVELS:
-        # Few numbers and a word, or both none and unknown: as levels, all stay apart.
-        n_answers = len({"none", "nil", "unknown", "missing"}.intersection(level_counts(sample)))
-        is_blank = cells.null_count > 0 or "" in level_counts(sample)
-        if n_answers + is_blank > 1 or (n_answers and not len(texts)):
-            return "category"
-        is_mixed = any(n > 1 for unit, n in every.items() if unit not in ("", usual_unit(units)))
-        if is_mixed and len(reading.numbers) <= FEW_LEVELS / 2:
-            return "category"
-    elif sum(n for unit, n in units.most_common(5) if len(unit) <= 12) >= MIN_READ_SHARE * len(
-        texts
-    ):
-        return "number"
-    return "number" if n_usual >= MIN_READ_SHARE * len(texts) else _kind_of_text(name, cells)
+    units = reading.unit_counts(of_numbers=True)
+    usual = {"", usual_unit(units)}
+    if len(reading.numbers) > FEW_LEVELS:
+        usual |= {unit for unit, _ in units.most_common(MAX_UNITS) if len(unit) <= MAX_UNIT_LENGTH}
+    elif _are_answers(cells, sample, reading, usual):
+        return "category"
+    is_read = sum(units[unit] for unit in usual) >= MIN_READ_SHARE * len(texts)
+    return "number" if is_read else _kind_of_text(name, cells)
+
+
+def _are_answers(cells: Cells, sample: Cells, reading: Reading, usual: set[str]) -> bool:
+    """Whether a few cells would not stay apart as numbers: 1, 2, 3+, or none and unknown."""
+    levels = set(level_counts(sample)) | ({""} if cells.null_count else set())
+    if len(levels & {"", "none", "nil", "unknown", "missing"}) > 1:
+        return True
+    has_words = any(n > 1 for unit, n in reading.unit_counts().items() if unit not in usual)
+    return has_words and len(reading.numbers) <= FEW_LEVELS / 2
 
 
 def _are_dates(values: Cells) -> bool:
@@ -137,7 +142,7 @@ def _kind_of_text(name: str, cells: Cells) -> str:
         return "category"
     if matches(texts, CODE).mean() < 0.9 and not _IDENTIFIER_NAME.search(name):
         return "text"
-    return "category" if repeat(cells) else "identifier"
+    return "category" if repeats_enough(cells) else "identifier"
 
 
 def decimal_mark(cells: Cells) -> str:
@@ -153,10 +158,11 @@ def usual_unit(counts: Counter[str]) -> str:
 
 
 def pooled_share(counts: Counter[str]) -> float:
+    """The share of the cells whose level is too rare for a feature of its own."""
     return 1 - sum(counts[level] for level in common_levels(counts)) / (counts.total() or 1)
 
 
-def repeat(cells: Cells) -> bool:
+def repeats_enough(cells: Cells) -> bool:
     return len(cells) - cells.null_count >= MIN_ROWS_A_CODE * len(distinct(to_text(cells))[0])
 
 

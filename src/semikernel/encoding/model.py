@@ -87,6 +87,8 @@ class TableModel(Storable):
 
     _stored = ("encoder_", "estimator_", "profile_", "position_")  # the last is for a checkpoint
 
+    profile_: RowProfile | None
+
     def __init__(self, estimator: Any, columns: Mapping[str, Any] | None = None) -> None:
         self.estimator = estimator
         self.columns = columns

@@ -74,7 +74,7 @@ class Outline(Storable):
         if is_far_below or new.sizes[0] > FAR_FACTOR * self.sizes[4]:
             return True
         noise = 2 / n**0.5
-        if n < MIN_NUMBERS or not _are_alike(*widths, 1.3 + 2 * noise):
+        if n < MIN_NUMBERS or not _are_alike(widths[0], widths[1], 1.3 + 2 * noise):
             return False
         move = abs(np.log(new.sizes[2] / self.sizes[2]))
         is_known = np.abs(move - _FACTORS).min() < min(0.1 + widths[0] * (0.1 + noise), 0.5)

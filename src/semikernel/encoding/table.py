@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -75,7 +75,7 @@ class TableEncoder(TransformerMixin, Storable):
     ({'size': 'number', 'color': 'category'}, {'id': 'identifier'})
     """
 
-    _stored = ("encoders_", "set_aside_", "dtype_")
+    _stored: ClassVar[tuple[str, ...]] = ("encoders_", "set_aside_", "dtype_")
 
     def __init__(
         self, columns: Mapping[str, Any] | None = None, check_columns: bool = True

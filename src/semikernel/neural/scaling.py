@@ -1,6 +1,6 @@
 """From a user's rows or images to the inputs of a network."""
 
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -24,7 +24,7 @@ IMAGE_SHAPES = "images are (n, height, width) or (n, height, width, channels)"
 class Scaler(Storable):
     """Scales checked inputs. `shape_` is the shape of one scaled row."""
 
-    _stored = ("scale_", "shape_")
+    _stored: ClassVar[tuple[str, ...]] = ("scale_", "shape_")
 
     scale_: Scale
     shape_: tuple[int, ...]
