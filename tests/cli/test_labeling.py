@@ -182,6 +182,22 @@ def test_a_file_larger_than_memory_is_labeled_in_chunks(run, table, monkeypatch)
     assert sorted(path.name for path in Path().iterdir()) == ["data.csv", "more.csv", "out.csv"]
 
 
+def test_predict_knows_a_code_page_by_the_models_levels(run):
+    towns = pd.DataFrame({"town": ["Coruña", "Lugo"] * 20, "kind": ["a", "b"] * 5 + [None] * 30})
+    towns.to_csv("data.csv", index=False)
+    run(f"{QUICK} --model m.skm")
+    towns[["town"]].to_csv("new.csv", index=False, encoding="cp1252")
+    assert run("predict m.skm new.csv --json").json["predicted"] == {"a": 20, "b": 20}
+    assert "Coruña,a," in Path("new_labeled.csv").read_text("cp1252")
+
+
+def test_predict_stops_at_a_changed_column_unless_told(run, table):
+    run(f"{QUICK} --model m.skm")
+    table.assign(shop=table["shop"].str[0]).to_csv("new.csv", index=False)
+    assert "--no-check-columns" in run("predict m.skm new.csv").error
+    assert run("predict m.skm new.csv --no-check-columns --json").json["rows"] == N
+
+
 def test_predict_with_a_model_fitted_on_an_array(run, table):
     sk.save(sk.MSSKSC().fit(table[[*"xyz"]].to_numpy(float), list(table["kind"])), "m.skm")
     table[[*"xyz"]].to_csv("new.csv", index=False)

@@ -1,7 +1,7 @@
 """A saved model and the rows of a file, made to fit each other."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -73,6 +73,8 @@ class NewRows:
             advice = "without `features=`. Omit it" if features else "with `features=`. Pass that"
             raise InputError(f"This model was fitted {advice} here too.")
         self.file = file
+        texts = (text for c in columns for text in [c.name, *getattr(c, "levels_", ())])
+        self.letters = "".join(map(str, texts))
         self.vectors = OwnVectors(features) if features else None
         self.embedders = {c.name: c.embedder_ for c in columns if isinstance(c, EmbeddedColumn)}
         if is_image_folder(file) and not image_columns(self.embedders):
@@ -85,6 +87,7 @@ class NewRows:
     ) -> Iterator[tuple[Table, pd.DataFrame, Array]]:
         """Each chunk, its frame, and which of its rows name an image that cannot be read."""
         n, images = 0, next(iter(image_columns(self.embedders)), PATH)
+        options = replace(options, letters=self.letters)
         for chunk in read_rows(self.file, options, target, True, images):
             frame = self.vectors.attach(chunk.features(), n) if self.vectors else chunk.features()
             yield chunk, frame, unreadable_rows(frame, self.file, self.embedders)
