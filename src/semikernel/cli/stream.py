@@ -5,18 +5,19 @@ from typing import Annotated
 
 from typer import Option
 
+from semikernel import workflow
 from semikernel.cli.options import (
     AsJson,
     Columns,
     LabelSpelling,
+    Pretrained,
     Reading,
     Seed,
     TableFile,
     Target,
+    settings,
 )
-from semikernel.cli.outputs import check_outputs
 from semikernel.cli.summary import Summary
-from semikernel.core.errors import InputError
 
 
 def stream(
@@ -24,7 +25,8 @@ def stream(
     *,
     target: Target,
     output: Annotated[
-        Path, Option("--output", "-o", help="A .csv or .tsv file, or - for standard output.")
+        Path,
+        Option("--output", "-o", help="A .csv, .tsv or .jsonl file, or - for standard output."),
     ] = Path("-"),
     model: Annotated[
         Path | None, Option(help="Keep a checkpoint here, and go on from it if it exists.")
@@ -41,33 +43,42 @@ def stream(
     new_clusters: Annotated[
         bool, Option("--new-clusters", help="Add the number of each row's new cluster, if any.")
     ] = False,
+    check_columns: Annotated[
+        bool, Option(help="Stop if a column's spelling, unit or scale has changed throughout.")
+    ] = True,
     seed: Seed = 0,
     as_json: AsJson = False,
     spelling: LabelSpelling,
     columns: Columns,
+    pretrained: Pretrained,
     reading: Reading,
 ) -> None:
     """Label rows as they arrive, and learn from those that have a label.
 
     With --model, the same command goes on where a stopped one left off.
     """
-    from semikernel.cli.checkpoints import Journal
-    from semikernel.cli.streaming import StreamLabeler, warmed_up
-    from semikernel.core.progress import track
-
-    if file.resolve() in [path.resolve() for path in (output, model) if path and str(path) != "-"]:
-        raise InputError(f"{file} is the input. Write to another name.")
-    check_outputs([output, model], [file])
-    with Journal(file, reading.options, output, model, checkpoint_every) as journal:
-        labeler = StreamLabeler(journal.model, target, spelling, columns, seed, new_clusters)
-        chunks = journal.chunks(batch_size)
-        chunks = chunks if journal.model else warmed_up(chunks, warm_up)
-        for chunk in chunks if str(output) == "-" else track(chunks, f"Labeling {file}"):
-            with journal.unfinished():
-                added = labeler.label(chunk)
-                journal.record(chunk, added, labeler.model)
+    result = workflow.stream(
+        file,
+        target,
+        output,
+        model=model,
+        batch_size=batch_size,
+        warm_up=warm_up,
+        checkpoint_every=checkpoint_every,
+        new_clusters=new_clusters,
+        check_columns=check_columns,
+        random_state=seed,
+        **settings(spelling, columns, pretrained, reading),
+    )
     summary = Summary()
-    labeler.describe(summary)
-    if n := journal.n_skipped:
+    summary.add_rows(result.n_rows, result.n_labeled)
+    summary.add_columns(result.model.encoder_)
+    summary.add_counts("Predicted", "predicted", result.predicted)
+    if n := result.n_tested:
+        line = f"{result.n_right / n:.1%} on {n:,} labels, each predicted before it was learned"
+        summary.add("Accuracy", line, accuracy=result.n_right / n)
+    if n := result.model.monitor_.n_opened_:
+        summary.add("Clusters", f"{n:,} opened so far, away from all classes", new_clusters=n)
+    if n := result.n_skipped:
         summary.add("Skipped", f"{n:,} rows that the checkpoint has seen", skipped=n)
-    summary.show(output, model, as_json=as_json)
+    summary.show(*result.written, as_json=as_json)

@@ -17,6 +17,7 @@ _EXPORTS = {
     "predicting": ["Predicted", "predict"],
     "segmenting": ["Segmented", "segment"],
     "store": ["LabelStore", "default_store"],
+    "streaming": ["Streamed", "stream"],
     "tracking": ["Tracked", "save_frame", "track"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -7,6 +7,7 @@ from typing import Any
 from semikernel.core.errors import InputError
 from semikernel.core.progress import step
 from semikernel.encoding import TableModel
+from semikernel.encoding.profile import RowProfile
 from semikernel.io.models import save
 from semikernel.io.tables import write_table
 from semikernel.workflow.domains import Domains
@@ -66,7 +67,9 @@ def adapt(
     answers = added.of(estimator.label_distributions_, data.y, skipped=data.is_unreadable)
     write_table(output, data.table, answers)
     estimator.label_encoder_.name_ = data.target
-    fitted = TableModel.from_fitted(data.encoder, estimator)
+    fitted = TableModel.from_fitted(
+        data.encoder, estimator, RowProfile().fit(data.X, data.encoder, data.frame)
+    )
     if model:
         save(fitted, model)
     return Adapted(data, fitted, added, paths(output, model))

@@ -19,9 +19,10 @@ from semikernel.encoding import ScaledTableEncoder
 from semikernel.encoding.added import added_columns
 from semikernel.encoding.cells import to_text
 from semikernel.encoding.frames import columns_like
-from semikernel.encoding.inference import infer_kind
+from semikernel.encoding.inference import LEAK, infer_kind
+from semikernel.encoding.leaks import without_leaks
 from semikernel.io.tables import LabelReader, ReadOptions, Table, read_table
-from semikernel.workflow.columns import column_kinds, without_annotations
+from semikernel.workflow.columns import column_kinds
 from semikernel.workflow.embedding import image_columns, unreadable_rows, with_embedders
 from semikernel.workflow.outputs import File, several
 
@@ -40,8 +41,8 @@ class Domains:
     ----------
     X_source, y_source, X, y, pairs
         What `RSPKCCA.fit` takes.
-    table, encoder, is_unreadable
-        The cells of `file`, what turned them into X, and which rows name an unreadable image.
+    table, frame, encoder, is_unreadable
+        The cells and features of `file`, what made X of them, and the rows of unreadable images.
     n_rows, n_labeled
         For the source and the target.
     key_counts
@@ -68,7 +69,9 @@ class Domains:
         **reading: Any,
     ) -> None:
         self.files = [Path(source), Path(file)]
-        self.tables = [read_table(path, ReadOptions(**reading)) for path in self.files]
+        self.tables = [
+            read_table(path, ReadOptions(target=target, **reading)) for path in self.files
+        ]
         self.table, self.key_counts = self.tables[1], dict[str, Any]()
         targets = [
             _find(self.tables[0], target),
@@ -86,10 +89,11 @@ class Domains:
         first = first.rename(columns={n: like[0] for n, like in alike.items() if len(like) == 1})
         names = first.columns.union(second.columns, sort=False).tolist()
         kinds = column_kinds(names, columns, ignore, use, self.target)
-        kinds = without_annotations(kinds, first, pd.notna(self.y_source))
-        kinds = without_annotations(kinds, second, pd.notna(self.y))
+        kinds = without_leaks(first, pd.factorize(self.y_source)[0], kinds)
+        kinds = without_leaks(second, pd.factorize(self.y)[0], kinds)
         kinds = self._with_embedders(kinds, [first, second], embed, text_model, image_model)
         self._encode(first, second, kinds)
+        self.frame = second
 
     @property
     def n_rows(self) -> list[int]:
@@ -179,7 +183,7 @@ class Domains:
         longer = max(source, target, key=len)
         identifiers = [n for n in longer if infer_kind(n, pa.array(longer[n])) == "identifier"]
         kinds = dict.fromkeys(identifiers, "ignore") | kinds
-        ignored = {name for name, kind in kinds.items() if kind == "ignore"}
+        ignored = {name for name, kind in kinds.items() if kind in ("ignore", LEAK)}
         used = [set(frame) - ignored - added_columns(frame.columns) for frame in (source, target)]
         common, unshared = [name for name in target if name in used[0] & used[1]], used[0] ^ used[1]
         is_linked = len(self.pairs) or self._has_common_class

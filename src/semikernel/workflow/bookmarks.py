@@ -1,0 +1,186 @@
+"""How far a stream has read each of its files, which it knows by their rows."""
+
+import re
+import warnings
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from semikernel.core.errors import InputError
+from semikernel.io.tables import ReadOptions, Table, read_chunks
+
+#: Rows that are read at a time to check them, and rows that a last line is compared with.
+CHECKED_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Bookmark:
+    """The first `rows` rows of data of an input have been labeled. Each `crc` is a checksum."""
+
+    name: str = ""
+    rows: int = 0
+    rows_crc: int = 0
+    first_crc: int | None = None
+    #: The last row of the file that was written, whether data or not.
+    row_number: int = 0
+    #: Of the rows but the last, if that had no line end and so may still grow.
+    finished_crc: int | None = None
+
+    def advanced(self, chunk: Table, may_grow: bool) -> "Bookmark":
+        """After `chunk`, which is a single row if it `may_grow`."""
+        return replace(
+            self,
+            rows=self.rows + len(chunk),
+            rows_crc=_checksum(chunk, self.rows_crc),
+            first_crc=self.first_crc if self.rows else _checksum(_head(chunk, 1)),
+            row_number=chunk.last_row_number,
+            finished_crc=self.rows_crc if may_grow else None,
+        )
+
+
+class StreamInput:
+    """The rows of a file or pipe that none of some `bookmarks` has seen.
+
+    Attributes
+    ----------
+    start : Bookmark
+        Where reading begins.
+    found : Bookmark or None
+        The given bookmark of this file. It is one row ahead of `start` if that row has grown.
+    is_edited : bool
+        Whether that bookmark's rows have changed otherwise, so that reading begins at the top.
+    """
+
+    def __init__(self, file: Path, options: ReadOptions, bookmarks: list[Bookmark]) -> None:
+        self.file, self.options = file, options
+        self.is_stored = str(file) != "-" and (file.is_file() or file.is_dir())
+        self.start = Bookmark(str(file.resolve()) if self.is_stored else "")
+        self.found: Bookmark | None = None
+        self.is_edited = False
+        if self.is_stored and bookmarks:
+            self._find(bookmarks)
+
+    def batches(self, size: int, warm_up: int, may_grow: bool) -> Iterator[tuple[Table, bool]]:
+        """Batches, the first of `warm_up` rows or more, each with whether it may still grow.
+
+        If the file `may_grow`, a last line without its end comes alone, unless it looks cut short.
+        """
+        may_grow = may_grow and self.file.is_file()
+        is_open = may_grow and not _ends_in_a_line_end(self.file)
+        n_read, first = self.start.rows, list[Table]()
+        for chunk in self._unseen(read_chunks(self.file, self.options, size, may_grow)):
+            n_read += len(chunk)
+            first.append(chunk)
+            if n_read >= warm_up:
+                yield Table.join(first), False
+                first = []
+        if first:
+            yield Table.join(first), False
+        if is_open and (row := self._last_row(n_read)):
+            yield row, True
+
+    def _unseen(self, chunks: Iterator[Table]) -> Iterator[Table]:
+        left = self.start.rows
+        for chunk in chunks:
+            if left < len(chunk) and self.start.rows:
+                # Of the totals and notes between the old rows and the new, some may be written.
+                old, new = np.r_[0, chunk.row_numbers][left : left + 2]
+                yield chunk.after(np.clip(self.start.row_number, old, new - 1))
+            elif left < len(chunk):
+                yield chunk
+            left = max(left - len(chunk), 0)
+
+    def _readable(self, finished_only: bool) -> Iterator[Table]:
+        """The rows, or some of them if one is bad, such as a last line that ends inside quotes."""
+        with suppress(InputError):
+            yield from read_chunks(self.file, self.options, CHECKED_ROWS, finished_only)
+
+    def _last_row(self, n_read: int) -> Table | None:
+        """The row after the first `n_read`, if it seems whole."""
+        recent: list[Table] = []
+        for chunk in self._readable(finished_only=False):
+            recent, n_read = [*recent[-1:], chunk], n_read - len(chunk)
+            if n_read < 0:
+                rows = Table.join(recent)
+                row = rows.take(np.array([len(rows) + n_read]))
+                if not _looks_cut_short(row, _head(rows, len(rows) + n_read)):
+                    return row
+                break
+        if n_read:
+            warnings.warn(
+                f"The last line of {self.file} is unfinished, and is left for the next run. If it "
+                "is whole, end it with a line break.",
+                stacklevel=2,
+            )
+        return None
+
+    def _find(self, bookmarks: list[Bookmark]) -> None:
+        first_crc = self._checksums(1)[1]
+        for mark in reversed(bookmarks):
+            if mark.first_crc not in (None, first_crc):
+                continue
+            before, whole = self._checksums(mark.rows)
+            if whole == mark.rows_crc:
+                self.found, self.start = (
+                    mark,
+                    replace(mark, name=self.start.name, first_crc=first_crc),
+                )
+            elif before is not None and before == mark.finished_crc:
+                self.found = mark
+                self.start = Bookmark(self.start.name, mark.rows - 1, before, first_crc)
+            elif mark.name == self.start.name:
+                self.found, self.is_edited = mark, True
+            if self.found:
+                return
+        warnings.warn(
+            f"{self.file} does not begin with rows that the checkpoint has seen, so all its rows "
+            "count as new.",
+            stacklevel=2,
+        )
+
+    def _checksums(self, n: int, finished_only: bool = True) -> tuple[int | None, int | None]:
+        """Of the first n − 1 and the first n rows; None where the file has fewer."""
+        checksum, left = 0, n
+        for chunk in self._readable(finished_only):
+            if left <= len(chunk):
+                before = _checksum(_head(chunk, left - 1), checksum)
+                return before, _checksum(chunk.take(np.array([left - 1])), before)
+            checksum, left = _checksum(chunk, checksum), left - len(chunk)
+        if left > 1 or not finished_only:
+            return None, None
+        return checksum, self._checksums(n, finished_only=False)[1]
+
+
+def _head(chunk: Table, n: int) -> Table:
+    return chunk.take(np.arange(n))
+
+
+def _checksum(chunk: Table, checksum: int = 0) -> int:
+    """Continue a checksum of all rows so far, which does not depend on how they were cut."""
+    rows: Iterator[Any] = zip(*(column.to_pylist() for column in chunk.cells.columns), strict=True)
+    if chunk.source.format == "json":  # a later line may bring a key that the others lack
+        rows = ([cell for cell in row if cell is not None] for row in rows)
+    return zlib.crc32("".join(map(repr, rows)).encode(), checksum)
+
+
+def _ends_in_a_line_end(file: Path) -> bool:
+    with file.open("rb") as data:
+        data.seek(max(file.stat().st_size - 1, 0))
+        return data.read(1) == b"\n"
+
+
+def _looks_cut_short(row: Table, others: Table) -> bool:
+    """Whether some cell is only the start of what its column holds, as 49. is of 50.156."""
+    for own, cells in zip(row.cells.columns, others.cells.columns, strict=True):
+        shape, *shapes = (
+            re.sub(r"\d", "0", "" if cell is None else str(cell))
+            for cell in own.to_pylist() + cells.to_pylist()
+        )
+        if shape not in shapes and any(other.startswith(shape) for other in shapes):
+            return True
+    return False
