@@ -9,10 +9,10 @@ from semikernel.core.progress import step
 from semikernel.encoding import TableModel
 from semikernel.encoding.profile import RowProfile
 from semikernel.io.models import save
-from semikernel.io.tables import write_table
+from semikernel.io.tables import check_output, write_table
 from semikernel.workflow.domains import Domains
 from semikernel.workflow.methods import Method
-from semikernel.workflow.outputs import File, check_outputs, check_table, paths, table_output
+from semikernel.workflow.outputs import File, check_outputs, paths, table_output
 from semikernel.workflow.predictions import PredictionColumns
 
 _METHODS = {
@@ -57,7 +57,7 @@ def adapt(
     estimator = _METHODS[method].estimator(random_state)
     data = Domains(source, file, target, key, **settings)
     added = PredictionColumns(data.target, data.classes, min_confidence, probabilities)
-    check_table(output, data.table, len(data.table), added.names)
+    check_output(output, data.table)
     if method == "rspkcca" and not data.shares_columns:
         estimator.set_params(shared_columns=False)
     with step("Adapting"):

@@ -1,16 +1,10 @@
 """Which columns of a table a model may use, and as what."""
 
-import warnings
 from collections.abc import Collection, Mapping
 from typing import Any
 
-import numpy as np
-import pandas as pd
-import pyarrow as pa
-
 from semikernel.core.errors import InputError
-from semikernel.core.types import Array
-from semikernel.encoding.frames import columns_like, find_column, listing
+from semikernel.encoding.frames import columns_like, find_column
 from semikernel.workflow.outputs import several
 
 
@@ -38,27 +32,3 @@ def column_kinds(
     used = set(listed(use, "use") or names)
     unused = dict.fromkeys((name for name in names if name not in used), "ignore")
     return unused | typed | dict.fromkeys(listed(ignore, "ignore"), "ignore")
-
-
-def without_annotations(
-    kinds: Mapping[str, Any], X: pd.DataFrame, is_labeled: Array
-) -> dict[str, Any]:
-    """The column types `kinds`, with the annotations that they do not name set to "ignore".
-
-    An annotation, such as a labeler's comment, is filled in only on labeled rows and so gives
-    the answer away.
-    """
-    unlabeled = np.flatnonzero(~is_labeled)
-
-    def is_annotation(cells: pa.Array) -> bool:
-        if not len(unlabeled) <= cells.null_count < len(cells):
-            return False
-        # Where few rows are unlabeled, any column with gaps may happen to miss them.
-        chance = (cells.null_count / len(cells)) ** len(unlabeled)
-        is_telling = chance < 0.001 or len(unlabeled) >= len(cells) / 2
-        return is_telling and cells.take(unlabeled).null_count == len(unlabeled)
-
-    names = [name for name in X if name not in kinds and is_annotation(pa.array(X[name]))]
-    if names:
-        warnings.warn(f"Only labeled rows have {listing(names)}: set aside.", stacklevel=2)
-    return dict.fromkeys(names, "ignore") | dict(kinds)

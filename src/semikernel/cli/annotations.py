@@ -1,1 +1,0 @@
-from semikernel.workflow.columns import without_annotations  # noqa: F401
