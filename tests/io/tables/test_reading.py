@@ -164,6 +164,18 @@ def test_a_row_that_is_still_being_written_can_be_left(tmp_path, unfinished):
     assert rows_of(batch) == [["1", "a"], ["2", "b"]]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp932"])
+@pytest.mark.parametrize("line", ["1,{}\n", '{{"n": 1, "text": "{}"}}\n'])
+def test_a_growing_file_may_end_inside_a_character(tmp_path, encoding, line):
+    words = ["こんにちは、世界の皆さん", "さようなら"]
+    first = "n,text\n" * line.startswith("1") + line.format(words[0])
+    content = (first + line.format(words[1])).encode(encoding)
+    for end in range(len(first.encode(encoding)), len(content)):
+        (tmp_path / "log").write_bytes(content[:end])
+        (batch,) = read_chunks(tmp_path / "log", batch_size=9, finished_only=True)
+        assert rows_of(batch) == [["1", words[0]]]
+
+
 def test_batches_before_a_bad_row_come_before_its_error(tmp_path):
     (path := tmp_path / "log.csv").write_text("a,b\n" + "1,x\n" * 4 + "1,x,y\n")
     batches = read_chunks(path, batch_size=2)

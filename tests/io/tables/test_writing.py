@@ -161,7 +161,7 @@ def test_signed_classes_are_written_as_they_are(read, tmp_path):
 
 def test_a_terminal_gets_escape_codes_as_text(read):
     screen, terminal = pty.openpty()
-    with open(terminal, "wb") as file:
+    with os.fdopen(terminal, "wb") as file:
         row_writer(file).write(read("a,b\n1,\x1b[2J\x9b\n"), {})
         shown = b""
         while shown.count(b"\n") < 2:

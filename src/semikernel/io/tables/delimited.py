@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
@@ -26,14 +25,14 @@ MAX_LINE_CHARACTERS = 2**26
 
 
 def read_delimited(
-    text: Text, name: str, options: ReadOptions, batch_size: int | None, finished_only: bool
+    text: Text, name: str, options: ReadOptions, batch_size: int | None
 ) -> Iterator[Table]:
     """Yield large chunks, or batches of `batch_size` rows as soon as each has arrived."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     dialect = find_dialect(text.head, options)
     rows = dialect.head_rows(text.head)
     header_row, upper = find_header(rows, name, options)
-    parser = _Parser(text.lines, name, dialect, finished_only)
+    parser = _Parser(text, name, dialect)
     *title, header = list(itertools.islice(parser.rows(), header_row)) or [[]]
     if len(title) + 1 < header_row or not header:
         raise InputError(f"{name} has no header in row {header_row}. Check `header_row=`.")
@@ -62,11 +61,10 @@ def read_delimited(
 class _Parser:
     """Arrow parses even, well-quoted text quickly. The csv module parses all else, strictly."""
 
-    def __init__(self, text: TextIO, name: str, dialect: Dialect, finished_only: bool) -> None:
+    def __init__(self, text: Text, name: str, dialect: Dialect) -> None:
         self.text = text
         self.name = name
         self.dialect = dialect
-        self.finished_only = finished_only
         self.n_rows = 0
 
     def rows(self, lines: Iterable[str] = ()) -> Iterator[Row]:
@@ -77,7 +75,7 @@ class _Parser:
                 self.n_rows += 1
                 yield row
         except csv.Error as error:
-            if self.finished_only and "end of data" in str(error):
+            if self.text.finished_only and "end of data" in str(error):
                 return
             where = f"Row {self.n_rows + 1:,} of {self.name}"
             if "limit" in str(error):
@@ -96,7 +94,7 @@ class _Parser:
             yield self._from_rows(batch, source)
 
     def chunks(self, source: Source) -> Iterator[Table]:
-        while block := self.text.read(CHUNK_CHARACTERS) + self._line():
+        while block := self.text.lines.read(CHUNK_CHARACTERS) + self._line():
             if (cells := self._parse_even(block, source)) is not None:
                 self.n_rows += len(cells)
                 yield self._numbered(cells, source)
@@ -115,7 +113,7 @@ class _Parser:
                 f"{self.name} has a line over the limit of {MAX_LINE_CHARACTERS:,} characters. "
                 "Check that it is a table."
             )
-        return "" if self.finished_only and not line.endswith(("\n", "\r")) else line
+        return line
 
     def _parse_even(self, block: str, source: Source) -> pa.Table | None:
         if not self.dialect.is_well_quoted(block):

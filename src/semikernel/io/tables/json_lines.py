@@ -22,24 +22,25 @@ Record = dict[str, Any]
 
 
 def is_json_lines(head: str) -> bool:
-    return bool(re.match(r'\s*\{[ \t]*(\}|"([^"\\\n]|\\.)*"\s*:)', head))
+    """Comments above the first object are no JSON, but that is the cause to name."""
+    return bool(re.match(r'\s*((#|//|```).*\n)*\{[ \t]*(\}|"([^"\\\n]|\\.)*"\s*:)', head))
 
 
 def read_json_lines(
-    text: Text, name: str, target: str | None, batch_size: int | None, finished_only: bool
+    text: Text, name: str, target: str | None, batch_size: int | None
 ) -> Iterator[Table]:
     """A key may first appear in any line, so a long file is read twice, and a pipe whole.
 
     With `batch_size`, the rows of a pipe come as they arrive, and the first batch has all keys.
     """
     size = batch_size or (CHUNK_ROWS if text.can_rewind else sys.maxsize)
-    records = _records(text, name, finished_only)
+    records = _records(text, name)
     chunk = list(itertools.islice(records, size))
     keys = dict.fromkeys(key for _, record in chunk for key in record)
     if not batch_size and len(chunk) == size:
         keys |= dict.fromkeys(key for _, record in records for key in record)
         text.lines.seek(0)
-        records = itertools.islice(_records(text, name, finished_only), size, None)
+        records = itertools.islice(_records(text, name), size, None)
     elif batch_size and target and not text.can_rewind:
         keys.setdefault(target)  # the first label may come late
     source = Source(name, "json", list(keys))
@@ -48,9 +49,9 @@ def read_json_lines(
         chunk = list(itertools.islice(records, size))
 
 
-def _records(text: Text, name: str, finished_only: bool) -> Iterator[tuple[int, Record]]:
-    for number, line in enumerate(iter(text.lines.readline, ""), 1):
-        if line.isspace() or (finished_only and not line.endswith(("\n", "\r"))):
+def _records(text: Text, name: str) -> Iterator[tuple[int, Record]]:
+    for number, line in enumerate(iter(text.readline, ""), 1):
+        if line.isspace():
             continue
         try:
             record = json.loads(line, strict=False)

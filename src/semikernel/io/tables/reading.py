@@ -46,7 +46,7 @@ def read_chunks(
         The most rows in a piece. From a pipe, a piece comes as soon as they have arrived. The
         pieces before a bad row come before its error.
     finished_only
-        Leave out a last row without its line end, which may still be being written.
+        With `batch_size`, leave out a last row without its line end: it may be half written.
     """
     name = "standard input" if str(path) == "-" else str(path)
     errors: list[InputError] = []
@@ -117,12 +117,12 @@ def _read(
             yield read_workbook(file, name, options)
         else:
             refuse_other_formats(start, name)
-            with open_text(file, name, options, _is_stored(path)) as text:
+            with open_text(file, name, options, _is_stored(path), finished_only) as text:
                 if is_json_lines(text.head) and not options.separator:
                     size = None if text.can_rewind else batch_size
-                    yield from read_json_lines(text, name, options.target, size, finished_only)
+                    yield from read_json_lines(text, name, options.target, size)
                 else:
-                    yield from read_delimited(text, name, options, batch_size, finished_only)
+                    yield from read_delimited(text, name, options, batch_size)
 
 
 def _open(path: str | os.PathLike[str], stack: ExitStack) -> io.BufferedReader:

@@ -19,6 +19,8 @@ from semikernel.io.tables.table import ReadOptions
 HEAD_BYTES = 2**20
 #: What Windows saves text in. Latin-1 takes any bytes, and so gives any back.
 _CODE_PAGES = [*(f"cp{n}" for n in (*range(1250, 1259), 874, 932, 949, 950)), "gbk", "latin_1"]
+#: How decoders complain of a file that ends inside a character.
+_CUT_CHARACTER = ("unexpected end of data", "incomplete multibyte sequence", "truncated data")
 
 
 @dataclass(frozen=True)
@@ -29,13 +31,25 @@ class Text:
     encoding: str
     is_guessed: bool
     can_rewind: bool
+    #: Whether to end before a last line without its line end, which may still be being written.
+    finished_only: bool
+
+    def readline(self, limit: int = -1) -> str:
+        try:
+            line = self.lines.readline(limit)
+        except UnicodeDecodeError as error:
+            if self.finished_only and error.reason in _CUT_CHARACTER:
+                return ""
+            raise
+        is_whole = line.endswith(("\n", "\r")) or len(line) == limit
+        return line if is_whole or not self.finished_only else ""
 
 
 @contextmanager
 def open_text(
-    file: io.BufferedReader, name: str, options: ReadOptions, can_rewind: bool
+    file: io.BufferedReader, name: str, options: ReadOptions, can_rewind: bool, finished_only: bool
 ) -> Iterator[Text]:
-    encoding = codecs.lookup(options.encoding or _find_encoding(file, options)).name
+    encoding = codecs.lookup(options.encoding or _find_encoding(file, options, finished_only)).name
     start = file.peek(HEAD_BYTES)
     if encoding == "utf-8" and start.startswith(codecs.BOM_UTF8):
         encoding = "utf-8-sig"
@@ -54,7 +68,7 @@ def open_text(
         )
     lines = io.TextIOWrapper(file, encoding, newline="")
     try:
-        yield Text(lines, head, encoding, is_guessed, can_rewind)
+        yield Text(lines, head, encoding, is_guessed, can_rewind, finished_only)
     except UnicodeError as error:
         raise InputError(
             f"{name} is not {encoding} text throughout. Pass its encoding, such as "
@@ -64,9 +78,11 @@ def open_text(
         lines.detach()
 
 
-def _find_encoding(file: io.BufferedReader, options: ReadOptions) -> str:
+def _find_encoding(file: io.BufferedReader, options: ReadOptions, finished_only: bool) -> str:
     """UTF-8, unless some part of the file is not; then what that part looks like."""
     for block in _blocks(file):
+        if finished_only:
+            block = _whole_lines(block)
         try:
             block.decode()
         except UnicodeDecodeError:
@@ -89,17 +105,18 @@ def _code_pages(options: ReadOptions) -> list[str]:
     return [page for page, count in known.items() if count == max(known.values())]
 
 
+def _whole_lines(block: bytes) -> bytes:
+    end = max(block.rfind(b"\n"), block.rfind(b"\r")) + 1
+    return block[: end - end % 2]  # in UTF-16 a line end has two bytes
+
+
 def _blocks(file: io.BufferedReader) -> Iterator[bytes]:
     """Whole lines, so that no character is cut: all of a plain file, and the first of others."""
-    start = file.peek(HEAD_BYTES)
-    end = start.rfind(b"\n") + 1
-    end -= end % 2  # in UTF-16 a line feed has two bytes
-    is_plain = isinstance(file.raw, io.FileIO) and file.seekable()
-    yield start[:end]
-    if is_plain:
+    yield (start := _whole_lines(file.peek(HEAD_BYTES)))
+    if isinstance(file.raw, io.FileIO) and file.seekable():
         position = file.tell()
         try:
-            file.seek(position + end)
+            file.seek(position + len(start))
             yield from iter(lambda: file.read(HEAD_BYTES) + file.readline(HEAD_BYTES), b"")
         finally:
             file.seek(position)
