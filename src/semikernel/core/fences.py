@@ -117,7 +117,7 @@ def find_fences(ordered: Array) -> Fences | None:
 def has_far_values(ordered: Array) -> Array:
     """A quick test that spares most columns the search for a fence."""
     tail = int(MAX_REPEATED_SHARE * ordered.shape[1])
-    found = _looks_like_stand_in(ordered[:, 0]) | _looks_like_stand_in(ordered[:, -1])
+    found = np.logical_or(*_looks_like_stand_in(ordered[:, [0, -1]].T))
     for side in (ordered, ordered[:, ::-1]):
         outer = side[:, -tail - 2 :]
         reach = np.abs(outer[:, :-1] - side[:, [tail]])

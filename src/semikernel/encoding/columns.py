@@ -149,17 +149,17 @@ class NumberColumn(Column):
         known = _without_gaps(values)
         sample = np.sort(_sample(known))
         self.floor_, self.ceiling_ = self._stand_in_limits(sample)
-        if not self._is_within_limits(known):
+        least, most = _ends(known)
+        if least < self.floor_ or most > self.ceiling_:
             known = known[~self.gaps(known)]
-            sample = np.sort(_sample(known))
-        middle = sample[[(len(sample) - 1) // 2, len(sample) // 2]] if len(sample) else [0]
-        self.fill_ = float(np.mean(middle))
-        self.varies_ = bool((known != self.fill_).any())
+            sample, (least, most) = np.sort(_sample(known)), _ends(known)
+        sample = sample if len(sample) else np.zeros(1)
+        self.fill_ = (float(sample[(len(sample) - 1) // 2]) + float(sample[len(sample) // 2])) / 2
+        self.varies_ = least < most
         # A column of ticks and blanks has nothing else to tell.
-        least = MIN_GAP_SHARE if self.varies_ else 0
-        self.marks_gaps_ = least < 1 - len(known) / len(values) < 1
-        if len(sample):  # no fitted value may seem out of range later
-            sample[[0, -1]] = known.min(), known.max()
+        least_share = MIN_GAP_SHARE if self.varies_ else 0
+        self.marks_gaps_ = least_share < 1 - len(known) / len(values) < 1
+        sample[0], sample[-1] = least, most  # no fitted value may seem out of range later
         self.outline_ = _outline(sample)
         return self
 
@@ -179,7 +179,8 @@ class NumberColumn(Column):
             raise ColumnChangedError(self.name, change)
 
     def gaps(self, values: Array) -> Array:
-        if self._is_within_limits(values):
+        least, most = _ends(values)
+        if self.floor_ <= least and most <= self.ceiling_:  # NaN fails this too
             return np.zeros(len(values), bool)
         return np.isnan(values) | is_stand_in(values, self.floor_, self.ceiling_)
 
@@ -198,10 +199,6 @@ class NumberColumn(Column):
     def _stand_in_limits(self, ordered: Array) -> tuple[float, float]:
         return stand_in_limits(ordered)
 
-    def _is_within_limits(self, values: Array) -> bool:
-        """A quick way to rule out both gaps and stand-ins."""
-        return not len(values) or (self.floor_ <= values.min() and values.max() <= self.ceiling_)
-
     def _has_other_mark(self, cells: Cells) -> bool:
         """Whether the cells show the other decimal mark, and some would be misread for it."""
         sample = cells[:_SAMPLE_CELLS]
@@ -213,8 +210,10 @@ class NumberColumn(Column):
 
 def narrowed(numbers: Array) -> Array:
     """Single precision, if that loses nothing."""
+    if numbers.dtype == np.float32 or (len(numbers) > 8 and narrowed(numbers[:8]).itemsize > 4):
+        return numbers
     with np.errstate(over="ignore", under="ignore"):
-        single = numbers.astype(np.float32, copy=False)
+        single = numbers.astype(np.float32)
     is_same = single == numbers
     return single if is_same.all() or (is_same | np.isnan(single)).all() else numbers
 
@@ -223,6 +222,10 @@ def _outline(ordered: Array) -> Outline | None:
     """None for too few numbers, and for mostly zeros, among which the others show no shape."""
     is_enough = np.count_nonzero(ordered) >= max(MIN_NUMBERS, len(ordered) / 5)
     return outline(ordered) if is_enough else None
+
+
+def _ends(values: Array) -> tuple[float, float]:
+    return (float(values.min()), float(values.max())) if len(values) else (0, 0)
 
 
 def _without_gaps(values: Array) -> Array:

@@ -110,14 +110,14 @@ def _written_numbers(name: str, cells: Cells) -> list[Column]:
 
 
 def _as_codes(name: str, cells: Cells, numbers: Cells | None) -> list[Column]:
-    rows = sample_indices(len(cells), 20_000, 0)
-    sample = to_numbers((cells if numbers is None else numbers).take(rows))
-    sample = np.sort(sample[~np.isnan(sample)])
-    sample = sample[~is_stand_in(sample, *stand_in_limits(sample))]
-    is_whole = (sample == np.round(sample)).all()
-    if may_be_codes(name, sample) if is_whole else is_text(cells) and _differ_in_spelling(cells):
-        return _levels(NumberLevels(name), cells, may_be_words=False)
-    return []
+    read = cells if numbers is None else numbers
+    if (to_numbers(read[:200]) % 1 > 0).any():
+        are_levels = is_text(cells) and _differ_in_spelling(cells)
+    else:
+        sample = np.sort(to_numbers(read.take(sample_indices(len(read), 20_000, 0))))
+        sample = sample[~np.isnan(sample)]
+        are_levels = may_be_codes(name, sample[~is_stand_in(sample, *stand_in_limits(sample))])
+    return _levels(NumberLevels(name), cells, may_be_words=False) if are_levels else []
 
 
 def _differ_in_spelling(cells: Cells) -> bool:

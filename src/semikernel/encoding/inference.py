@@ -50,7 +50,7 @@ _IDENTIFIER_NAME = re.compile(
 _SERIAL_NUMBER_NAME = re.compile(
     r"(?i:(^|[\W_])(no|nr|number|key|code|ref|row)\.?$)|[a-z](No|Nr|Number|Key)$|#$"
 )
-_DATE_NAME = re.compile(r"(?i:(^|[\W_])dat(e|um)([\W_]|$)|ed[ _](at|on)$)|[a-z]Date$")
+_DATE_NAME = re.compile(r"(?i:(^|[\W_])(dat(e|um)|day|dob)([\W_]|$)|ed[ _](at|on)$)|[a-z]Date$")
 
 
 def infer_kind(name: str, cells: Cells) -> str:
