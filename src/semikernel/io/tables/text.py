@@ -49,7 +49,7 @@ class Text:
 def open_text(
     file: io.BufferedReader, name: str, options: ReadOptions, can_rewind: bool, finished_only: bool
 ) -> Iterator[Text]:
-    encoding = codecs.lookup(options.encoding or _find_encoding(file, options, finished_only)).name
+    encoding = codecs.lookup(options.encoding or _find_encoding(file, options)).name
     start = file.peek(HEAD_BYTES)
     if encoding == "utf-8" and start.startswith(codecs.BOM_UTF8):
         encoding = "utf-8-sig"
@@ -78,22 +78,16 @@ def open_text(
         lines.detach()
 
 
-def _find_encoding(file: io.BufferedReader, options: ReadOptions, finished_only: bool) -> str:
-    """UTF-8, unless some part of the file is not; then what that part looks like."""
-    for block in _blocks(file):
-        if finished_only:
-            block = _whole_lines(block)
-        try:
-            block.decode()
-        except UnicodeDecodeError:
-            guess = charset_normalizer.from_bytes(
-                block,
-                threshold=1,  # a table is not prose, and may look as odd as it likes
-                cp_isolation=["utf_16", "utf_32", *_code_pages(options)],
-                preemptive_behaviour=False,  # a cell that names a charset is just a cell
-            ).best()
-            return guess.encoding if guess else "utf-8"
-    return "utf-8"
+def _find_encoding(file: io.BufferedReader, options: ReadOptions) -> str:
+    if not (sample := _first_foreign_block(file)):
+        return "utf-8"
+    guess = charset_normalizer.from_bytes(
+        sample,
+        threshold=1,  # a table is not prose, and may look as odd as it likes
+        cp_isolation=["utf_16", "utf_32", *_code_pages(options)],
+        preemptive_behaviour=False,  # a cell that names a charset is just a cell
+    ).best()
+    return guess.encoding if guess else "utf-8"
 
 
 def _code_pages(options: ReadOptions) -> list[str]:
@@ -105,18 +99,19 @@ def _code_pages(options: ReadOptions) -> list[str]:
     return [page for page, count in known.items() if count == max(known.values())]
 
 
-def _whole_lines(block: bytes) -> bytes:
-    end = max(block.rfind(b"\n"), block.rfind(b"\r")) + 1
-    return block[: end - end % 2]  # in UTF-16 a line end has two bytes
-
-
-def _blocks(file: io.BufferedReader) -> Iterator[bytes]:
-    """Whole lines, so that no character is cut: all of a plain file, and the first of others."""
-    yield (start := _whole_lines(file.peek(HEAD_BYTES)))
-    if isinstance(file.raw, io.FileIO) and file.seekable():
-        position = file.tell()
-        try:
-            file.seek(position + len(start))
-            yield from iter(lambda: file.read(HEAD_BYTES) + file.readline(HEAD_BYTES), b"")
-        finally:
+def _first_foreign_block(file: io.BufferedReader) -> bytes:
+    """The first lines that are not UTF-8: anywhere in a plain file, or at the start of others."""
+    is_plain = isinstance(file.raw, io.FileIO) and file.seekable()
+    blocks = iter(lambda: file.read(HEAD_BYTES) + file.readline(HEAD_BYTES), b"")
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    position = file.tell() if is_plain else 0
+    try:
+        for block in blocks if is_plain else [file.peek(HEAD_BYTES)]:
+            decoder.decode(block)
+    except UnicodeDecodeError as error:
+        end = block.rfind(b"\n") + 1  # so that no character is cut; in UTF-16 at an even byte
+        return block[: end - end % 2] if end > error.start else block
+    finally:
+        if is_plain:
             file.seek(position)
+    return b""
