@@ -77,7 +77,7 @@ def against_baselines(
         step("Comparing with supervised baselines"),
         warnings.catch_warnings(action="ignore"),  # about convergence and small classes
     ):
-        answers = list(thread_map(lambda model: _answers(model, task), list(baselines.values())))
+        answers = list(thread_map(lambda model: answers_of(model, task), list(baselines.values())))
     return best_of(population, dict(zip(baselines, answers, strict=True)), level)
 
 
@@ -109,7 +109,7 @@ def largest_class_score(population: Population, class_weight: Any) -> Array:
     return scores[:, np.median(scores, axis=0).argmax()]
 
 
-def _answers(baseline: Any, task: Task) -> tuple[Answers, Answers]:
+def answers_of(baseline: Any, task: Task) -> tuple[Answers, Answers]:
     """What a baseline says of held-out rows, and with all labels of some unlabeled ones."""
     features, labels = task.features, task.classes[task.codes]
     assert features is not None
