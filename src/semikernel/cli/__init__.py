@@ -8,11 +8,13 @@ from semikernel.cli.find import find
 from semikernel.cli.label import label
 from semikernel.cli.predict import predict
 from semikernel.cli.segment import segment
+from semikernel.cli.serve import serve
 from semikernel.cli.stream import stream
 from semikernel.cli.suggest import suggest
 from semikernel.cli.track import track
 
 COMMANDS: list[Command] = [
+    serve,
     label,
     predict,
     suggest,

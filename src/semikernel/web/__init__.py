@@ -1,0 +1,100 @@
+"""The page in which people label rows and paint segments."""
+
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from starlette.routing import Route
+
+from semikernel.web.server import Server, listen
+from semikernel.workflow.outputs import File
+
+if TYPE_CHECKING:
+    from semikernel.workflow.loop import LabelingLoop
+
+__all__ = ["Server", "paint", "serve"]
+
+LOOPBACK = "127.0.0.1"
+
+
+def serve(
+    loop: "LabelingLoop",
+    *,
+    host: str = LOOPBACK,
+    port: int = 0,
+    wait: bool | None = None,
+    output: File | None = None,
+    model: File | None = None,
+    report: File | None = None,
+    **added: Any,
+) -> Server:
+    """Serve the page in which people label the rows of `loop`.
+
+    A loop without a store gets one: beside its file, or else a new one in the working folder.
+
+    Parameters
+    ----------
+    host, port
+        Where to listen. By default only this computer can connect, on any free port.
+    wait
+        Whether to print the link and serve until Ctrl-C. By default a script does, whereas a
+        notebook or a prompt goes on at once.
+    output, model, report, added
+        What the page's export writes, as in `semikernel.workflow.export`. By default, new files
+        beside the table.
+    """
+    from semikernel.web.labeling import labeling_routes
+    from semikernel.workflow.desk.desk import Desk
+    from semikernel.workflow.desk.exporting import ExportPlan
+
+    def open_desk() -> tuple[Sequence[Route], Callable[[], None], Path]:
+        desk = Desk(loop, ExportPlan(output, model, report, added))
+        return labeling_routes(desk), desk.close, desk.store
+
+    return _start(open_desk, host, port, wait)
+
+
+def paint(
+    source: File,
+    *,
+    host: str = LOOPBACK,
+    port: int = 0,
+    wait: bool | None = None,
+    store: File | None = None,
+    output: File | None = None,
+    random_state: int = 0,
+) -> Server:
+    """Serve the page in which people paint on an image, a video or a folder of frames.
+
+    `store` keeps the strokes, and `output` is the mask or the folder to export to. By default both
+    lie beside `source`. The others are as for `serve`.
+    """
+    from semikernel.workflow.painting import Canvas  # first, as it names the extra that is missing
+
+    def open_canvas() -> tuple[Sequence[Route], Callable[[], None], Path]:
+        from semikernel.web.painting import painting_routes
+
+        canvas = Canvas(source, store=store, output=output, random_state=random_state)
+        return painting_routes(canvas), canvas.close, canvas.file.path
+
+    return _start(open_canvas, host, port, wait)
+
+
+def _start(
+    open_page: Callable[[], tuple[Sequence[Route], Callable[[], None], Path]],
+    host: str,
+    port: int,
+    wait: bool | None,
+) -> Server:
+    in_notebook = "ipykernel" in sys.modules or "marimo" in sys.modules
+    with ExitStack() as on_failure:
+        listener = on_failure.enter_context(listen(host, port))
+        server = Server(listener, host, *open_page(), may_be_framed=in_notebook)
+        on_failure.pop_all()
+    is_script = not (in_notebook or hasattr(sys, "ps1"))
+    if is_script if wait is None else wait:
+        print(f"Open {server.url}\nYour work is kept in {server.store}. Ctrl-C stops.", flush=True)
+        server.wait()
+    return server

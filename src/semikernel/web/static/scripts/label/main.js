@@ -1,0 +1,86 @@
+/** The page for labeling rows: its views, and the keys that work in all of them. */
+
+import { fill, h } from "../shared/dom.js";
+import { isPlain, isUndo, main, onKey, showMasthead } from "../shared/frame.js";
+import { complain, messageOf, poll } from "../shared/server.js";
+import { emptyState } from "../shared/widgets.js";
+import { desk, openDesk, refreshStatus, undo } from "./desk.js";
+import { currentPlace, linkTo } from "./links.js";
+import { GridView } from "./views/grid.js";
+import { LabelView } from "./views/label.js";
+import { MapView } from "./views/map.js";
+import { ProgressView } from "./views/progress.js";
+import { ReviewView } from "./views/review.js";
+import { SearchView } from "./views/search.js";
+
+/** @import { Shortcuts } from "../shared/frame.js" */
+/** @import { View } from "./types.js" */
+
+/** @type {[title: string, new (wishes: URLSearchParams) => View][]} */
+const VIEWS = [
+  ["Label", LabelView],
+  ["Grid", GridView],
+  ["Search", SearchView],
+  ["Map", MapView],
+  ["Review", ReviewView],
+  ["Progress", ProgressView],
+];
+/** @type {Shortcuts} */
+const SHORTCUTS = [
+  [["1", "9"], "Give the class on that key"],
+  [["a", "z"], "Type any class, or a new one, then Enter"],
+  [["/"], "List all classes, or begin a name with a digit"],
+  [["Shift", "Enter"], "Make a new class of just what is typed"],
+  [["→"], "Skip the row"],
+  [["←"], "Undo; in every view, Ctrl Z"],
+  [["Space"], "Among tiles: select one. The arrow keys move"],
+  [["Enter"], "In the grid: confirm the rows that are not marked"],
+  [["[", "]"], "The view before or after"],
+];
+
+const links = VIEWS.map(([title]) => h("a", { href: linkTo(title.toLowerCase()) }, title));
+let place = 0;
+/** @type {View | undefined} */
+let view;
+
+function openView() {
+  const { view: name, wishes } = currentPlace();
+  place = Math.max(
+    VIEWS.findIndex(([title]) => title.toLowerCase() === name),
+    0,
+  );
+  for (const [at, link] of links.entries()) link.ariaCurrent = at === place ? "page" : null;
+  view = new VIEWS[place][1](wishes);
+  fill(main, view.element);
+  updateView();
+  /** @type {HTMLElement} */
+  const start = main.querySelector("[autofocus], nav [aria-current]") ?? main;
+  start.focus();
+}
+
+function updateView() {
+  Promise.resolve(view?.update?.(desk.status)).catch(complain);
+}
+
+/** @param {KeyboardEvent} event */
+function handleKey(event) {
+  const step = { "[": VIEWS.length - 1, "]": 1 }[event.key];
+  if (isUndo(event)) undo();
+  else if (step && isPlain(event)) links[(place + step) % VIEWS.length].click();
+  else return view?.handleKey?.(event);
+  return true;
+}
+
+try {
+  await openDesk();
+  const about = { ...desk.about, detail: desk.about.target, shortcuts: SHORTCUTS };
+  showMasthead(about, h("nav", { "aria-label": "Views" }, ...links));
+  desk.onStatus = updateView;
+  desk.onUndo = (rows) => view?.undone?.(rows);
+  addEventListener("hashchange", openView);
+  onKey(handleKey);
+  openView();
+  poll(refreshStatus, () => (desk.status.activity ? 400 : 1000));
+} catch (error) {
+  fill(main, emptyState("alert", "The rows could not be opened", messageOf(error)));
+}

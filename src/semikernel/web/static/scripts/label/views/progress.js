@@ -1,0 +1,187 @@
+/** Knowing when to stop: accuracy, classes, what can be accepted, what to do next, and export. */
+
+import { h, refill } from "../../shared/dom.js";
+import { percent, whole } from "../../shared/format.js";
+import { icon } from "../../shared/icons.js";
+import { call, complain } from "../../shared/server.js";
+import { button, emptyState, segmented, writtenFiles } from "../../shared/widgets.js";
+import { desk } from "../desk.js";
+import { linkTo } from "../links.js";
+import { chip } from "../rows.js";
+import {
+  accuracyFigure,
+  activityLine,
+  adviceParts,
+  gauge,
+  labelCount,
+  measureTitle,
+} from "../summary.js";
+import { curve } from "./curve.js";
+
+/** @import { Child } from "../../shared/dom.js" */
+/** @import { Acceptance, Progress, Status } from "../types.js" */
+
+export class ProgressView {
+  /** @type {Progress | undefined} */
+  #progress;
+  #maxError = 0.05;
+  steps = h("div", "steps");
+  activity = h("div", "activity push");
+  measure = h("h2");
+  accuracy = h("div", "stack");
+  census = h("div");
+  errors = h("div", "row");
+  accepted = h("div", "stack");
+  exported = h("div", { class: "stack", role: "status" });
+
+  constructor() {
+    this.onlyAccepted = h("input", { type: "checkbox" });
+    this.exportButton = button("primary", () => this.#export(), icon("download"), "Export");
+    const exporting = [
+      h("p", "muted small", "The table with a label for each row, the model, and a report."),
+      h("label", "row small", this.onlyAccepted, "Leave the rows blank that are not accepted"),
+      h("div", "row", this.exportButton),
+    ];
+    const left = [
+      h("section", "card stack", h("div", "row", this.measure, this.activity), this.accuracy),
+      panel("Classes", this.census),
+    ];
+    const right = [
+      panel("Accept with a guarantee", this.errors, this.accepted),
+      panel("Export", ...exporting, this.exported),
+    ];
+    const panels = h("div", "panels", h("div", "stack", ...left), h("div", "stack", ...right));
+    this.element = h("div", "view", h("h2", "spoken", "What to do next"), this.steps, panels);
+  }
+
+  async update() {
+    this.#progress = await call("progress");
+    this.#show();
+  }
+
+  #show() {
+    const [{ status }, progress] = [desk, this.#progress];
+    if (!progress) return;
+    const { advice, activity, problem, classes } = status;
+    const steps = advice.filter(({ step }, place) => step !== "export" || place === 0);
+    refill(this.steps, steps, () =>
+      steps.map((step, place) => {
+        const look = step.step === "export" ? undefined : place ? "" : "primary";
+        return h("div", "card stack advice", ...adviceParts(step, look));
+      }),
+    );
+    this.measure.textContent = measureTitle(status);
+    refill(this.activity, [activity, problem, classes.length], () => activityLine(status));
+    refill(this.accuracy, [status.accuracy, status.basis, progress.history], () =>
+      accuracyParts(status, progress),
+    );
+    refill(this.census, [classes, progress.counts], () => [census(status, progress)]);
+    this.#showAcceptance(progress.acceptance);
+
+    const { isRunning, files, notes, problem: failure } = progress.export;
+    this.exportButton.disabled = isRunning || classes.length < 2;
+    refill(this.exported, progress.export, () => [
+      isRunning && h("p", "activity", h("span", "spinner"), "Writing. You can go on labeling."),
+      failure && h("p", "notice", `The export failed. ${failure}`),
+      files.length > 0 && writtenFiles(files),
+      ...notes.map((note) => h("p", "muted small", note)),
+    ]);
+  }
+
+  /** @param {Acceptance[]} levels */
+  #showAcceptance(levels) {
+    /** @type {[number, string][]} */
+    const options = levels.map(({ maxError }) => [maxError, percent(maxError)]);
+    refill(this.errors, options, () => {
+      const group = segmented("Error at most", options, this.#maxError, (maxError) => {
+        this.#maxError = maxError;
+        group.press(maxError);
+        this.#show();
+      });
+      return [h("span", "muted small", "Error at most"), group.element];
+    });
+    const level = levels.find(({ maxError }) => maxError === this.#maxError);
+    this.onlyAccepted.disabled = !level?.rows;
+    this.onlyAccepted.checked &&= !this.onlyAccepted.disabled;
+    const idea = "With a model and an audit, this is the share of rows that need no person.";
+    this.errors.hidden = !level;
+    refill(this.accepted, [level], () =>
+      level ? acceptanceParts(level) : [h("p", "muted", idea)],
+    );
+  }
+
+  #export() {
+    const wishes = { max_error: this.onlyAccepted.checked ? this.#maxError : null };
+    call("export", wishes)
+      .then(() => this.update())
+      .catch(complain);
+  }
+}
+
+/**
+ * @param {string} title
+ * @param {...Child} content
+ */
+function panel(title, ...content) {
+  return h("section", "card stack", h("h2", {}, title), ...content);
+}
+
+/**
+ * @param {Status} status
+ * @param {Progress} progress
+ */
+function accuracyParts(status, { history }) {
+  if (!status.accuracy) return [emptyState("trend", "No estimate yet", status.basis)];
+  return [
+    accuracyFigure(status),
+    history.length > 0 && curve(history),
+    h("p", "muted small", status.basis),
+  ];
+}
+
+/** @param {Acceptance} level */
+function acceptanceParts({ share, needed, text }) {
+  const audit = h("a", { class: "button", href: linkTo("label", { way: "audit" }) }, "Audit rows");
+  return [
+    h(
+      "p",
+      {},
+      h("span", "figure", percent(share)),
+      " ",
+      h("span", "muted small", "of the unlabeled rows"),
+    ),
+    gauge(0, share),
+    h("p", "muted small", text),
+    needed > 0 && h("div", "row", audit),
+  ];
+}
+
+/**
+ * @param {Status} status
+ * @param {Progress} progress
+ */
+function census(status, { counts }) {
+  if (!status.classes.length)
+    return h("p", "muted", "A class begins when you type its name for a row.");
+  const estimates = new Map(Object.entries(counts));
+  const size = (/** @type {string} */ name) => estimates.get(name)?.value ?? 0;
+  const classes = status.classes.toSorted(
+    (a, b) => size(b.name) - size(a.name) || b.count - a.count,
+  );
+  const lines = classes.map(({ name, count, color }) => {
+    const estimate = estimates.get(name);
+    const share = estimate ? estimate.value / (size(classes[0].name) || 1) : 0;
+    const cells = [
+      h("td", {}, chip(name)),
+      h("td", "number", whole(count)),
+      h("td", "number", estimate ? whole(estimate.value) : "–"),
+      h("td", "number muted", estimate && `${whole(estimate.low)} to ${whole(estimate.high)}`),
+      h("td", {}, estimate && gauge(0, share, color)),
+    ];
+    return h("tr", {}, ...cells);
+  });
+  const titles = ["Class", "Labels", "Rows", "Likely", h("span", "spoken", "Share")];
+  const head = h("tr", {}, ...titles.map((title) => h("th", { scope: "col" }, title)));
+  const caption = h("caption", "spoken", labelCount(status));
+  return h("table", "census", caption, h("thead", {}, head), h("tbody", {}, ...lines));
+}

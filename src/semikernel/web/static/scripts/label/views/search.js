@@ -1,0 +1,69 @@
+/** Finding rows by their words or values. */
+
+import { h } from "../../shared/dom.js";
+import { counted } from "../../shared/format.js";
+import { call, messageOf } from "../../shared/server.js";
+import { emptyState } from "../../shared/widgets.js";
+import { desk } from "../desk.js";
+import { noteLink } from "../links.js";
+import { Sheet } from "../sheet.js";
+
+export class SearchView {
+  #searches = 0;
+
+  /** @param {URLSearchParams} wishes */
+  constructor(wishes) {
+    this.input = h("input", {
+      class: "field",
+      type: "search",
+      value: wishes.get("for") ?? "",
+      placeholder: `Such as: ${desk.about.example}`,
+      "aria-label": "Words or values",
+      autofocus: true,
+    });
+    const submit = h("button", "button primary", "Search");
+    const form = h("form", { class: "search", role: "search" }, this.input, submit);
+    form.addEventListener("submit", (event) => {
+      event.preventDefault();
+      this.#search();
+    });
+    this.count = h("p", { class: "muted small push", role: "status" });
+    this.sheet = new Sheet();
+    this.element = h("div", "view", h("div", "row", form, this.count), this.sheet.element);
+    this.#search();
+  }
+
+  /** @param {KeyboardEvent} event */
+  handleKey(event) {
+    return this.sheet.handleKey(event);
+  }
+
+  undone() {
+    return this.sheet.reload();
+  }
+
+  async #search() {
+    const [turn, query] = [++this.#searches, this.input.value.trim()];
+    noteLink("search", { for: query || null });
+    this.count.textContent = "";
+    if (!query) {
+      const text =
+        'A row must have all the words. Quote a "whole phrase", leave out a -word, or ask a ' +
+        "column: name:part, name=value, name>10.";
+      return this.sheet.showInstead(emptyState("search", "Find rows by words or values", text));
+    }
+    this.sheet.showInstead(emptyState("spinner", "Searching"));
+    try {
+      const { rows, total, words } = await call("search", { query });
+      if (turn !== this.#searches) return;
+      this.count.textContent = `${counted(total, "row")} found`;
+      if (total) await this.sheet.show(rows, words);
+      else
+        this.sheet.showInstead(
+          emptyState("search", "No row matches", "Try fewer or shorter words."),
+        );
+    } catch (error) {
+      this.sheet.showInstead(emptyState("alert", "That search did not work", messageOf(error)));
+    }
+  }
+}

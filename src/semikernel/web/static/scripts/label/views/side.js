@@ -1,0 +1,62 @@
+/** Beside the row that is being labeled: how it is going, what to do next, and the last labels. */
+
+import { h, refill } from "../../shared/dom.js";
+import { desk } from "../desk.js";
+import { chip } from "../rows.js";
+import {
+  accuracyFigure,
+  activityLine,
+  adviceParts,
+  gauge,
+  labelCount,
+  measureTitle,
+} from "../summary.js";
+
+/** @import { Status, Way } from "../types.js" */
+
+const RECENT = 5;
+
+export class Side {
+  measure = h("h2");
+  figures = h("div", "stack");
+  activity = h("div", "activity");
+  advice = h("div", "card stack advice");
+  recent = h("div", "card stack recent");
+  element = h(
+    "aside",
+    { class: "side", "aria-label": "Progress" },
+    h("div", "card stack", this.measure, this.figures, this.activity),
+    this.advice,
+    this.recent,
+  );
+
+  /**
+   * @param {Status} status
+   * @param {Way} way
+   */
+  show(status, way) {
+    const { accuracy, activity, problem, classes, others } = status;
+    this.measure.textContent = measureTitle(status);
+    refill(this.figures, [accuracy, labelCount(status), others], () => [
+      accuracyFigure(status),
+      accuracy && gauge(accuracy.low, accuracy.high),
+      h("p", "small", labelCount(status)),
+      others > 0 &&
+        h("p", "muted small", `Also open in ${others} more ${others > 1 ? "tabs" : "tab"}`),
+    ]);
+    refill(this.activity, [activity, problem, classes.length], () => activityLine(status));
+    const [next] = status.advice;
+    refill(this.advice, [next, way], () => [
+      h("h2", {}, "Next"),
+      ...adviceParts(next, next.step === way ? undefined : ""),
+    ]);
+    const changes = desk.changes.slice(-RECENT).reverse();
+    this.recent.hidden = !changes.length;
+    refill(this.recent, changes, () => {
+      const lines = changes.map(({ name, subject }) =>
+        h("li", {}, name === null ? "Label removed" : chip(name), h("span", "muted clip", subject)),
+      );
+      return [h("h2", {}, "Just saved"), h("ol", {}, ...lines)];
+    });
+  }
+}

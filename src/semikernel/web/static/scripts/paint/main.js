@@ -1,0 +1,175 @@
+/** The page for painting: an image, or the frames of a video. */
+
+import { fill, h, refill } from "../shared/dom.js";
+import { counted } from "../shared/format.js";
+import { isPlain, isUndo, main, onKey, showMasthead } from "../shared/frame.js";
+import { call, complain, messageOf, poll, save } from "../shared/server.js";
+import { emptyState, showDialog, writtenFiles } from "../shared/widgets.js";
+import { Easel } from "./easel.js";
+import { Reel } from "./reel.js";
+import { ERASER, Toolbar } from "./toolbar.js";
+
+/** @import { Shortcuts } from "../shared/frame.js" */
+/** @import { About, State, Stroke } from "./types.js" */
+
+/** @type {Shortcuts} */
+const SHORTCUTS = [
+  [["1", "9"], "Paint with that segment"],
+  [["E"], "Eraser"],
+  [["[", "]"], "Smaller or larger brush"],
+  [["H"], "Hide or show the paint"],
+  [["Ctrl", "Z"], "Undo"],
+  [["←", "→"], "On the picture: move the brush, also up and down"],
+  [["Enter"], "On the picture: lower or lift the brush"],
+];
+/** @type {Shortcuts} */
+const VIDEO_SHORTCUTS = [[[",", "."], "The frame before or after"]];
+
+class Studio {
+  /** @type {number[]} The strokes of this tab, which it undoes before those of others. */
+  #own = [];
+  /** Steps run one after another, so that strokes are saved in the order of painting. */
+  #queue = Promise.resolve();
+  #awaitsExport = false;
+  /** @type {State | undefined} */
+  state;
+
+  /** @param {About} about */
+  constructor(about) {
+    this.easel = new Easel(about, (stroke) => this.#paint(stroke));
+    const exportAll = () => this.#export();
+    this.toolbar = new Toolbar(this.easel, { undo: () => this.#undo(), exportAll });
+    this.reel = about.isVideo ? new Reel(this.easel, () => this.#track()) : null;
+    this.hint = h("p", { class: "hint", role: "status" });
+    const parts = [this.toolbar.element, this.easel.element, this.reel?.element, this.hint];
+    this.element = h("div", "studio", ...parts);
+  }
+
+  /** @param {() => Promise<unknown>} step Run it in turn, then show what has changed. */
+  run(step = async () => {}) {
+    this.#queue = this.#queue
+      .then(step)
+      .then(() => this.#refresh())
+      .catch(complain);
+    return this.#queue;
+  }
+
+  /** @param {KeyboardEvent} event */
+  handleKey(event) {
+    const { toolbar, reel, easel } = this;
+    /** @type {Record<string, () => unknown>} */
+    const actions = {
+      e: () => toolbar.choose(ERASER),
+      h: () => toolbar.togglePaint(),
+      "[": () => toolbar.growBrush(-4),
+      "]": () => toolbar.growBrush(4),
+      ",": () => reel?.goTo(easel.frame - 1),
+      ".": () => reel?.goTo(easel.frame + 1),
+    };
+    if (isUndo(event)) this.#undo();
+    else if (!isPlain(event)) return false;
+    else if (/^[1-9]$/.test(event.key)) toolbar.choose(Number(event.key));
+    else if (event.key in actions) actions[event.key]();
+    else return false;
+    return true;
+  }
+
+  /** @param {Stroke} stroke */
+  #paint(stroke) {
+    const { easel } = this;
+    easel.strokes.push(stroke);
+    this.run(async () => {
+      stroke.id = await save("paint", stroke);
+      if (stroke.id) this.#own.push(stroke.id);
+      else easel.strokes = easel.strokes.filter((other) => other !== stroke);
+      easel.drawStrokes();
+    });
+  }
+
+  #undo() {
+    this.run(async () => {
+      const { strokes, frame } = this.easel;
+      const here = strokes.filter((stroke) => stroke.frame === frame && stroke.id);
+      const last = here.findLast((stroke) => this.#own.includes(stroke.id ?? 0)) ?? here.at(-1);
+      if (last) await save("undo", { stroke_id: last.id });
+    });
+  }
+
+  #track() {
+    this.run(() => call(this.state?.task ? "stop" : "track"));
+  }
+
+  #export() {
+    this.run(async () => {
+      await call("export");
+      this.#awaitsExport = true;
+    });
+  }
+
+  async #refresh() {
+    const { easel, toolbar, state: before } = this;
+    /** @type {State} */
+    const state = await call("state");
+    const isChanged = state.version !== before?.version;
+    if (isChanged) {
+      const saved = await call("strokes");
+      easel.strokes = [...saved, ...easel.strokes.filter((stroke) => !stroke.id)];
+    }
+    this.state = state;
+    if (isChanged || state.timeline[easel.frame] !== before?.timeline[easel.frame]) {
+      easel.load().catch(complain);
+    }
+    toolbar.offer(state.segments);
+    toolbar.undoButton.disabled = !easel.strokes.length;
+    toolbar.exportButton.disabled = state.keyFrame === null || state.task !== "";
+    this.reel?.show(state);
+    const text = describe(state, easel.about.isVideo);
+    refill(this.hint, text, () => [
+      state.task && h("span", "spinner"),
+      h("span", state.problem ? "notice" : "", text),
+    ]);
+    if (this.#awaitsExport && !state.task) {
+      this.#awaitsExport = false;
+      if (state.exported.length) showDialog("Exported", [writtenFiles(state.exported)]);
+    }
+  }
+}
+
+/**
+ * What to do next, or what is going on.
+ * @param {State} state
+ * @param {boolean} isVideo
+ */
+function describe({ problem, task, timeline, keyFrame, markedFrames, isRead }, isVideo) {
+  const isTracked = !/[-s]/.test(timeline);
+  if (problem) return problem;
+  if (task && isVideo && !isRead) return "Reading the video…";
+  if (task && isVideo && !isTracked) return "Tracking. You can look at the frames that are done.";
+  if (task) return "Writing the files…";
+  if (!markedFrames.length)
+    return "Paint a stroke on something. Then press 2 and paint what lies around it.";
+  if (keyFrame === null) return "Now choose another color, and paint what lies around it.";
+  if (!isVideo) return "Add a stroke wherever a segment is wrong, then export.";
+  if (isTracked)
+    return `All ${counted(timeline.length, "frame")} are tracked. Paint on any to correct it, or export.`;
+  return timeline.includes("-")
+    ? "When this frame looks right, track its objects through the video."
+    : "Track again to carry your corrections to the other frames.";
+}
+
+try {
+  /** @type {About} */
+  const about = await call("about");
+  const shortcuts = about.isVideo ? [...SHORTCUTS, ...VIDEO_SHORTCUTS] : SHORTCUTS;
+  showMasthead({ ...about, detail: `${about.width} × ${about.height}`, shortcuts });
+  const studio = new Studio(about);
+  fill(main, studio.element);
+  onKey((event) => studio.handleKey(event));
+  await studio.run();
+  poll(
+    () => studio.run(),
+    () => (studio.state?.task ? 250 : 1000),
+  );
+} catch (error) {
+  fill(main, emptyState("alert", "The picture could not be opened", messageOf(error)));
+}

@@ -1,0 +1,82 @@
+/** The controls of a video: play, scrub and track, over a bar that shows which frames are done. */
+
+import { contextOf, fill, h, refill } from "../shared/dom.js";
+import { icon } from "../shared/icons.js";
+import { complain } from "../shared/server.js";
+import { button, iconButton } from "../shared/widgets.js";
+
+/** @import { Easel } from "./easel.js" */
+/** @import { State } from "./types.js" */
+
+const FRAME_MS = 50;
+/** @type {Record<string, number>} */
+const OPACITY = { t: 1, s: 0.35, "-": 0 };
+
+export class Reel {
+  #count = 1;
+  #isPlaying = false;
+
+  /**
+   * @param {Easel} easel
+   * @param {() => unknown} onTrack
+   */
+  constructor(easel, onTrack) {
+    this.easel = easel;
+    this.playButton = iconButton("play", "Play or pause", () => this.togglePlay());
+    this.bar = h("canvas", { height: 1 });
+    this.pins = h("div", "pins");
+    this.slider = h("input", { type: "range", min: 0, max: 0, value: 0, "aria-label": "Frame" });
+    this.slider.addEventListener("input", () => this.goTo(this.slider.valueAsNumber));
+    this.position = h("span", "number");
+    this.trackButton = button("primary", onTrack);
+    const timeline = h("div", "timeline", this.bar, this.pins, this.slider);
+    this.element = h("div", "reel", this.playButton, timeline, this.position, this.trackButton);
+  }
+
+  /** @param {State} state */
+  show({ timeline, markedFrames, task, keyFrame }) {
+    this.#count = timeline.length;
+    this.slider.max = String(this.#count - 1);
+    this.#showPosition();
+    this.bar.width = this.#count;
+    const pen = contextOf(this.bar);
+    pen.fillStyle = getComputedStyle(this.bar).color;
+    for (const [frame, letter] of [...timeline].entries()) {
+      pen.globalAlpha = OPACITY[letter];
+      pen.fillRect(frame, 0, 1, 1);
+    }
+    const places = markedFrames.map((frame) => `${(100 * frame) / (this.#count - 1 || 1)}%`);
+    refill(this.pins, places, () => places.map((left) => h("i", { style: { left } })));
+    const name = timeline.includes("s") && !timeline.includes("-") ? "Track again" : "Track";
+    this.trackButton.textContent = task ? "Stop" : name;
+    this.trackButton.disabled = !task && (keyFrame === null || !/[-s]/.test(timeline));
+  }
+
+  /** @param {number} frame */
+  goTo(frame) {
+    this.easel.frame = Math.min(Math.max(frame, 0), this.#count - 1);
+    this.#showPosition();
+    return this.easel.load().catch(complain);
+  }
+
+  async togglePlay() {
+    this.#setPlaying(!this.#isPlaying);
+    if (this.#isPlaying && this.easel.frame === this.#count - 1) await this.goTo(0);
+    while (this.#isPlaying && this.easel.frame < this.#count - 1) {
+      const pause = new Promise((resolve) => setTimeout(resolve, FRAME_MS));
+      await Promise.all([this.goTo(this.easel.frame + 1), pause]);
+    }
+    this.#setPlaying(false);
+  }
+
+  /** @param {boolean} isPlaying */
+  #setPlaying(isPlaying) {
+    this.#isPlaying = isPlaying;
+    fill(this.playButton, icon(isPlaying ? "pause" : "play"));
+  }
+
+  #showPosition() {
+    this.slider.valueAsNumber = this.easel.frame;
+    this.position.textContent = `${this.easel.frame} / ${this.#count - 1}`;
+  }
+}

@@ -1,0 +1,21 @@
+/** Numbers in words. */
+
+/** @param {number} value */
+export function whole(value) {
+  return Math.round(value).toLocaleString("en");
+}
+
+/** @param {number} share Rounding never turns "nearly all" into "all". */
+export function percent(share) {
+  if (share > 0.99 && share < 1) return ">99%";
+  return share > 0 && share < 0.01 ? "<1%" : `${Math.round(100 * share)}%`;
+}
+
+/**
+ * @param {number} count
+ * @param {string} one
+ * @param {string} several
+ */
+export function counted(count, one, several = `${one}s`) {
+  return `${whole(count)} ${count === 1 ? one : several}`;
+}

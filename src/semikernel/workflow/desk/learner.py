@@ -1,0 +1,164 @@
+"""Keeps the model's answers up to date behind the people who label."""
+
+import threading
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from semikernel.workflow.desk import atlas, exporting, guesses, verdict
+from semikernel.workflow.desk.history import History
+from semikernel.workflow.desk.worker import Worker, WorkerError
+from semikernel.workflow.records import describe_failure
+
+#: While labels keep coming, fits get this many seconds for each that an assessment takes.
+FIT_TIME_RATIO = 3
+
+
+class Wishes(NamedTuple):
+    """What the guesses should answer to: the labels, the classes sought, and the rows to avoid."""
+
+    version: int
+    wanted: frozenset[Any]
+    skipped: frozenset[int]
+
+
+class Learner:
+    """Runs one job at a time in a worker process. Its attributes can be read without waiting.
+
+    Attributes
+    ----------
+    guesses, verdict, atlas, exported
+        The latest result of each job.
+    activity, problems
+        What the worker is doing; and for each activity, why it failed the last time.
+    """
+
+    def __init__(
+        self, start_worker: Callable[[], Worker], history: History, wishes: Wishes
+    ) -> None:
+        self.guesses, self.verdict = guesses.Guesses(), verdict.Verdict()
+        self.atlas: atlas.Atlas | None = None
+        self.exported = exporting.Exported()
+        self.history, self.n_maps = history, 0
+        self.activity = "reading"
+        self.problems: dict[str, str] = {}
+        self._start_worker, self._worker = start_worker, start_worker()
+        self._wishes = wishes
+        self._guessed_for: Wishes | None = None
+        self._judged_for, self._judge_after = -1, 0.0
+        #: Jobs that someone asked for, by activity. One stays here until it is done.
+        self._asked: dict[str, Callable[[], None]] = {}
+        self._is_closed = False
+        self._changed = threading.Condition()
+        self._thread = threading.Thread(target=self._work, daemon=True)
+        self._thread.start()
+
+    @property
+    def is_guessing(self) -> bool:
+        return self._guessed_for != self._wishes
+
+    @property
+    def is_judging(self) -> bool:
+        return self._judged_for != self._wishes.version
+
+    @property
+    def is_exporting(self) -> bool:
+        return "exporting" in self._asked
+
+    def wish(self, wishes: Wishes) -> None:
+        with self._changed:
+            if wishes != self._wishes:
+                self._wishes = wishes
+                self.activity = self.activity or "learning"
+                self._changed.notify_all()
+
+    def judge_soon(self) -> None:
+        """Someone is waiting for the estimates, so the next fit can wait for them."""
+        with self._changed:
+            self._judge_after = 0
+            self._changed.notify_all()
+
+    def draw_map(self) -> None:
+        self._ask("mapping", self._draw_map)
+
+    def export(self, files: list[Path], settings: dict[str, Any]) -> None:
+        self.exported = exporting.Exported()
+        self._ask("exporting", partial(self._export, files, settings))
+
+    def close(self) -> None:
+        """End the worker. An export that is under way is finished first."""
+        with self._changed:
+            self._changed.wait_for(lambda: not self.is_exporting)
+            self._is_closed = True
+            self._worker.interrupt()
+            self._changed.notify_all()
+        self._thread.join()
+        self._worker.close()
+
+    def _ask(self, activity: str, job: Callable[[], None]) -> None:
+        with self._changed:
+            self._asked.setdefault(activity, job)
+            self.problems.pop(activity, None)
+            self.activity = self.activity or activity
+            self._changed.notify_all()
+
+    def _work(self) -> None:
+        while job := self._next_job():
+            activity, problem = self.activity.replace("reading", "learning"), ""
+            try:
+                if not self._worker.is_alive and not self._is_closed:
+                    self._worker.close()
+                    self._worker = self._start_worker()
+                job()
+            except WorkerError as error:
+                problem = str(error)
+            except Exception as error:
+                problem = describe_failure(error)
+            with self._changed:
+                self.problems[activity] = problem
+                self._asked.pop(activity, None)
+                self._changed.notify_all()
+
+    def _next_job(self) -> Callable[[], None] | None:
+        """Wait for something to do. A job that failed is tried again after the next label."""
+        with self._changed:
+            while not self._is_closed:
+                pause = self._judge_after - time.monotonic()
+                was_fitted = self._guessed_for is not None
+                if self._asked and was_fitted:
+                    self.activity, job = next(iter(self._asked.items()))
+                    return job
+                if self.is_judging and pause <= 0 and was_fitted and self.activity != "judging":
+                    self.activity = "judging"
+                    return partial(self._judge, self._wishes.version)
+                if self.is_guessing:
+                    self.activity = "learning" if was_fitted else "reading"
+                    return partial(self._guess, self._wishes)
+                self.activity = ""
+                self._changed.wait(max(pause, 0) if self.is_judging else None)
+        return None
+
+    def _guess(self, wishes: Wishes) -> None:
+        try:
+            self.guesses = self._worker.run(guesses.guess, wishes.wanted, list(wishes.skipped))
+        finally:
+            self._guessed_for = wishes
+
+    def _judge(self, version: int) -> None:
+        start = time.monotonic()
+        try:
+            latest = self._worker.run(verdict.judge)
+            self.history.add(latest)
+            self.verdict = latest
+        finally:
+            end = time.monotonic()
+            self._judged_for, self._judge_after = version, end + FIT_TIME_RATIO * (end - start)
+
+    def _draw_map(self) -> None:
+        self.atlas = self._worker.run(atlas.draw)
+        self.n_maps += 1
+
+    def _export(self, files: list[Path], settings: dict[str, Any]) -> None:
+        self.exported = self._worker.run(exporting.write, files, settings)

@@ -1,0 +1,85 @@
+"""How good the labels are by now: accuracy, counts, suspects, and what can be accepted."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from semikernel.workflow.loop import LabelingLoop
+
+#: The error rates at which the page offers to accept rows.
+MAX_ERRORS = (0.02, 0.05, 0.1, 0.2)
+
+#: A "value" with its interval from "low" to "high".
+Estimate = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """An assessment in plain values. Classes are named by their text.
+
+    Attributes
+    ----------
+    version, n_labels
+        Of the labels that were assessed.
+    accuracy, measure, basis
+        The leading estimate, if there is one; its name; what it rests on, or why there is none.
+    needs_audit
+        Whether only rows drawn at random can give an estimate.
+    counts
+        The rows of each class.
+    suspects
+        The label of each row whose label looks wrong, the most doubtful first.
+    acceptance
+        What can be accepted at each of `MAX_ERRORS`.
+    columns
+        The names of the columns that count, the weightiest first.
+    """
+
+    version: int = -1
+    n_labels: int = 0
+    accuracy: Estimate | None = None
+    measure: str = "accuracy"
+    basis: str = "An estimate needs a few labels in each of two or more classes."
+    needs_audit: bool = False
+    counts: dict[str, Estimate] = field(default_factory=dict)
+    suspects: dict[int, str] = field(default_factory=dict)
+    acceptance: list[dict[str, Any]] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)
+
+
+def judge(loop: LabelingLoop) -> Verdict:
+    if len(loop.classes) < 2:
+        return Verdict(loop.labels.version)
+    fitted = loop.fit()
+    assessment = loop.assess_round(fitted)
+    estimate, suspects = assessment.estimate, assessment.suspects
+    measure, accuracy = next(iter(estimate.headlines().items()), ("accuracy", None))
+    counts = estimate.classes[["count", "count_low", "count_high"]].dropna()
+    return Verdict(
+        fitted.labels.version,
+        len(fitted.labels.order),
+        accuracy and _estimate(*accuracy),
+        measure,
+        str(estimate),
+        estimate.needs_audit,
+        {str(label): _estimate(*count) for label, *count in counts.itertuples()},
+        dict(zip(suspects["row"].tolist(), map(str, suspects["label"]), strict=True)),
+        [_acceptance(loop, max_error) for max_error in MAX_ERRORS],
+        list(loop.reasons(fitted).columns),
+    )
+
+
+def _acceptance(loop: LabelingLoop, max_error: float) -> dict[str, Any]:
+    accepted = loop.accept(max_error)
+    return {
+        "maxError": max_error,
+        "share": accepted.share,
+        "rows": len(accepted.rows),
+        "needed": accepted.n_more,
+        "text": f"{accepted} {accepted.advice() or ''}",
+    }
+
+
+def _estimate(value: float, low: float, high: float) -> Estimate:
+    return dict(zip(["value", "low", "high"], np.array([value, low, high]).tolist(), strict=True))

@@ -1,0 +1,238 @@
+"""The page for labeling. The tests share one server, since its worker takes seconds to start."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from browsing import TOPICS, answer, drag, go_to, messages, shown_row, tile_rows
+from playwright.sync_api import expect
+
+import semikernel as sk
+from semikernel import workflow
+
+MARKUP = '<img src="x.png" id="injected"> {{ 7 * 7 }} & Ünï'
+TABLE, TRUTH = messages()
+TABLE.loc[0, "message"] = f"{MARKUP} invoice"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("labeling")
+    TABLE.to_csv(folder / "mail.csv", index=False)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def served(folder):
+    loop = sk.LabelingLoop.from_file(folder / "mail.csv", "kind")
+    with loop.serve(wait=False) as server:
+        yield loop, server.url
+
+
+@pytest.fixture
+def blank(served):
+    """The loop without labels."""
+    loop, _ = served
+    loop.add_labels(loop.labels.order, None)
+    return loop
+
+
+@pytest.fixture
+def loop(blank):
+    """The loop with 45 true labels."""
+    rows = np.setdiff1d(np.arange(1, 300), blank.labels.audit)[:45]
+    blank.add_labels(rows, TRUTH[rows], "given")
+    return blank
+
+
+@pytest.fixture
+def page(loop, served, open_tab):
+    """The page, once the model has caught up."""
+    page = open_tab(served[1], "#progress")
+    expect(page.locator(".panels .activity")).to_have_text("The model is up to date")
+    yield page
+    page.goto("about:blank")  # hands its rows back
+
+
+def test_from_no_labels_to_guesses_by_keyboard_alone(blank, served, open_tab):
+    page, given = open_tab(served[1]), {}
+    while len(set(given.values())) < 3 or len(given) < 6:
+        name = TRUTH[shown_row(page)]
+        typed = name[:3].upper() if name in given.values() else name
+        given[answer(page, f"{typed}\n")] = name
+    assert {row: blank.labels.y[row] for row in blank.labels.order} == given
+    assert set(blank.labels.origins[list(given)]) == {"suggested"}
+
+    expect(page.locator(".side .activity")).to_have_text("The model is up to date")
+    skipped = shown_row(page)
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".choice").first).to_contain_text("%")
+    expect(page.locator(".subject")).not_to_have_attribute("data-row", str(skipped))
+    second = page.locator(".choice .chip").nth(1).inner_text()
+    row = answer(page, "2")
+    assert (blank.labels.y[row], blank.labels.y[skipped]) == (second, None)
+
+    page.reload()
+    shown_row(page)
+    page.keyboard.press("ArrowLeft")
+    expect(page.locator(".subject")).to_have_attribute("data-row", str(row))
+    assert blank.labels.y[row] is None
+
+
+def test_two_tabs_get_different_rows(page, loop, served, open_tab):
+    go_to(page, "Label")
+    other = open_tab(served[1])
+    for _ in range(3):
+        assert shown_row(page) != shown_row(other)
+        for tab in page, other:
+            answer(tab, "1")
+    assert len(loop.labels.order) == 45 + 6
+    for tab in page, other:
+        go_to(tab, "Grid")
+    assert set(tile_rows(page)).isdisjoint(tile_rows(other))
+    other.goto("about:blank")
+
+
+def test_a_grid_is_corrected_and_confirmed_together(page, loop):
+    go_to(page, "Grid")
+    rows = tile_rows(page)
+    assert (TRUTH[rows] == "billing").mean() > 0.9
+    expect(page.locator(".tile").first).to_be_focused()
+    for key in "ArrowRight", "Space":
+        page.keyboard.press(key)
+    page.keyboard.type("log\n")
+    expect(page.locator(".tile")).to_have_count(23)
+    page.locator(f".tile[data-row='{rows[5]}']").click()
+    page.keyboard.press("Enter")
+    expect(page.locator(".toast")).to_contain_text("22 rows labeled billing")
+    expected = ["billing", "login", *["billing"] * 3, None, *["billing"] * 18]
+    assert loop.labels.y[rows].tolist() == expected
+    assert loop.labels.origins[rows[0]] == "searched"
+    page.get_by_role("button", name="Undo").click()
+    expect(page.locator(".toast")).to_contain_text("Undone")
+    assert loop.labels.is_labeled[rows].sum() == 1
+
+
+def test_more_of_one_class(page):
+    go_to(page, "Label")
+    page.get_by_role("button", name="More of a class").click()
+    with page.expect_response("**/api/deal") as dealt:
+        page.get_by_label("Class to look for").select_option("login")
+    row = dealt.value.json()["cards"][0]["row"]
+    expect(page.locator(".subject")).to_have_attribute("data-row", str(row))
+    assert TRUTH[row] == "login"
+
+
+def test_a_wrong_label_is_found_and_mended(page, loop):
+    row = loop.labels.order[TRUTH[loop.labels.order] == "login"][0]
+    loop.add_labels(row, "billing")
+    go_to(page, "Label")
+    page.get_by_role("button", name="Look wrong").click()
+    expect(page.locator(".subject")).to_have_attribute("data-row", str(row))
+    answer(page, "1")
+    assert (loop.labels.y[row], loop.labels.origins[row]) == ("login", "given")
+
+
+def test_found_rows_are_labeled_and_markup_stays_text(page, loop):
+    go_to(page, "Search")
+    page.get_by_role("searchbox").fill("injected")
+    page.keyboard.press("Enter")
+    assert tile_rows(page) == [0]
+    page.locator(".tile").click()
+    page.get_by_role("combobox", name="Class").fill(MARKUP)
+    page.keyboard.press("Enter")
+    expect(page.locator(".tile .chip")).to_have_text(MARKUP)
+    expect(page.locator(".tile .text")).to_contain_text(MARKUP)
+    assert loop.labels.y[0] == MARKUP
+    for view in "Review", "Progress":
+        go_to(page, view)
+        expect(page.locator("main")).to_contain_text(MARKUP)
+        assert page.locator("#injected").count() == 0
+
+    go_to(page, "Search")
+    page.get_by_role("searchbox").fill("parcel items>7")
+    page.keyboard.press("Enter")
+    page.get_by_role("button", name="Label one by one").click()
+    row = answer(page, "1")
+    assert "parcel" in TABLE["message"][row]
+    assert TABLE["items"][row] > 7
+
+
+def test_the_map_zooms_and_its_lasso_takes_the_rows_inside(page):
+    go_to(page, "Map")
+    everything = [(0.02, 0.1), (0.98, 0.1), (0.98, 0.99), (0.02, 0.99)]
+    expect(page.locator(".chart canvas")).to_be_visible()
+    page.get_by_role("button", name="Zoom out").click()
+    drag(page, ".chart canvas", [(0.02, 0.5), (0.02, 0.01), (0.98, 0.01), *everything[2:]])
+    expect(page.locator(".drawer h2").first).to_have_text("300 rows circled")
+    drag(page, ".chart canvas", [(0.02, 0.5), (0.02, 0.01), (0.5, 0.01), (0.5, 0.99), (0.02, 0.99)])
+    expect(page.locator(".drawer h2").first).to_have_text(re.compile(r"^[12]?\d?\d rows circled"))
+    for _ in range(4):
+        page.get_by_role("button", name="Zoom in").click()
+    drag(page, ".chart canvas", everything)
+    expect(page.locator(".drawer h2").first).not_to_have_text("300 rows circled")
+
+
+def test_classes_are_renamed_and_merged(page, loop):
+    counts = loop.labels.counts
+    go_to(page, "Review")
+    for old, new in ("login", "Access"), ("delivery", "access"):
+        page.get_by_role("link", name=old).click()
+        page.get_by_role("button", name="Rename or merge").click()
+        page.keyboard.type(f"{new}\n")
+        expect(page.locator("h2.title")).to_have_text("Access")
+    merged = counts["login"] + counts["delivery"]
+    assert loop.labels.counts == {"Access": merged, "billing": counts["billing"]}
+    page.keyboard.press("Control+z")
+    expect(page.get_by_role("link", name="delivery")).to_be_visible()
+    assert loop.labels.counts["delivery"] == counts["delivery"]
+
+
+def test_an_audit_hides_the_guess_and_lets_rows_be_accepted_and_exported(page, loop, folder):
+    before = (folder / "mail.csv").read_bytes()
+    expect(page.locator(".curve")).to_be_visible()
+    expect(page.locator(".census tbody tr")).to_have_count(3)
+    page.get_by_role("button", name="20%").click()
+    with page.expect_response("**/api/deal") as dealt:
+        page.get_by_role("link", name="Audit rows").click()
+    assert dealt.value.json()["cards"][0]["guesses"] == []
+    expect(page.locator(".choice")).to_have_text([f"{n}{c}" for n, c in enumerate(TOPICS, 1)])
+    rows = [answer(page, f"{TRUTH[shown_row(page)]}\n") for _ in range(3)]
+    assert loop.labels.audit[:3].tolist() == rows
+    more = loop.suggest(47, audit=True)
+    loop.add_labels(more, TRUTH[more])
+
+    go_to(page, "Progress")
+    page.get_by_role("button", name="20%").click()
+    page.get_by_label("Leave the rows blank").check()
+    page.get_by_role("button", name="Export").click()
+    expect(page.locator(".written li")).to_have_count(3)
+    settings = {"labels": folder / "mail.kind.labels", "max_error": 0.2, "estimate": False}
+    workflow.label(folder / "mail.csv", "kind", folder / "direct.csv", **settings)
+    exported, direct = (pd.read_csv(folder / name) for name in ("mail_labeled.csv", "direct.csv"))
+    assert list(exported) == list(direct)
+    assert (exported["kind_predicted"] == direct["kind_predicted"]).mean() > 0.98
+    assert (exported["kind_predicted"] == TRUTH).mean() > 0.9
+    assert sk.load(folder / "mail.skm").score(TABLE, TRUTH) > 0.95
+    assert "<html" in (folder / "mail_report.html").read_text(encoding="utf-8")
+    assert (folder / "mail.csv").read_bytes() == before
+
+
+@pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 768)])
+def test_each_view_fits_and_has_no_barriers(page, served, barriers, scheme, width):
+    page.emulate_media(color_scheme=scheme)
+    page.set_viewport_size({"width": width, "height": 900})
+    landmarks = {
+        "label": ".choice",
+        "grid": ".sieve .tile",
+        "search?for=parcel": "mark",
+        "map": ".legend",
+        "review": ".review .tile",
+        "progress": ".census",
+    }
+    for place, landmark in landmarks.items():
+        page.goto(f"{served[1]}#{place}")
+        expect(page.locator(landmark).first).to_be_visible()
+        assert page.evaluate("document.querySelector('main').scrollWidth") <= width, place
+        assert barriers(page) == [], place
