@@ -2,18 +2,13 @@
 
 import codecs
 import math
-from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from semikernel.core.errors import InputError
-
-if TYPE_CHECKING:
-    from semikernel.io.tables import LabelReader, ReadOptions
-
 
 TableFile = Annotated[
     Path, Argument(help="A CSV, TSV, JSON Lines, Parquet or Excel file, or - for standard input.")
@@ -81,12 +76,6 @@ class Reading:
         given = vars(self) | {"separator": separator, "encoding": encoding}
         return {"quotes": not given.pop("no_quotes")} | given
 
-    @property
-    def options(self) -> "ReadOptions":
-        from semikernel.io.tables import ReadOptions
-
-        return ReadOptions(**self.settings)
-
 
 @dataclass(frozen=True)
 class Columns:
@@ -111,11 +100,6 @@ class Columns:
     def settings(self) -> dict[str, Any]:
         return {"columns": pairs(self.column, "--column"), "ignore": self.ignore, "use": self.use}
 
-    def kinds(self, names: Collection[str]) -> dict[str, Any]:
-        from semikernel.workflow.columns import column_kinds
-
-        return column_kinds(names, **self.settings)
-
 
 @dataclass(frozen=True)
 class LabelSpelling:
@@ -126,11 +110,6 @@ class LabelSpelling:
     exact_labels: Annotated[
         bool, Option("--exact-labels", help="A and a are different classes.")
     ] = False
-
-    def reader(self, target: str, classes: Collection[Any] = ()) -> "LabelReader":
-        from semikernel.io.tables import LabelReader
-
-        return LabelReader(target, self.unlabeled or (), self.exact_labels, classes)
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,0 @@
-from semikernel.workflow.methods import Method  # noqa: F401

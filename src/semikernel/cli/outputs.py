@@ -1,1 +1,0 @@
-from semikernel.workflow.outputs import check_outputs, table_output  # noqa: F401
