@@ -9,28 +9,19 @@ import torch
 import transformers
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
+from tiny_models import SIZES, save_transformer
 
 import semikernel as sk
 from semikernel.embedding import TextEmbedder, hub, networks
 from semikernel.embedding.recipe import POOLING_FLAGS
 
-WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "query", ":", "a", "cat", "dog", "naps"]
 TEXTS = ["a cat", "A Dog naps", "a dog naps a cat naps " * 9]
-SIZES = {"vocab_size": len(WORDS), "hidden_size": 8, "num_hidden_layers": 1}
-SIZES |= {"num_attention_heads": 2, "pad_token_id": 0}
 PROMPT = {"prompts": {"query": "query: "}, "default_prompt_name": "query"}
 
 
 @pytest.fixture(autouse=True)
 def float32(monkeypatch):
-    monkeypatch.setattr(networks, "_has_fast_bfloat16", lambda _: False)
-
-
-def save_transformer(folder, model):
-    model.save_pretrained(folder)
-    vocabulary = {word: number for number, word in enumerate(WORDS)}
-    transformers.BertTokenizer(vocabulary, do_lower_case=False).save_pretrained(folder)
-    return str(folder)
+    monkeypatch.setattr(networks, "has_fast_bfloat16", lambda _: False)
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +11,15 @@ from platformdirs import user_cache_path
 
 from semikernel.core.types import Array
 
+#: Every tuning has vectors of its own, so only those of the latest few are kept.
+TUNED_PREFIX, N_TUNINGS_KEPT = "tuned-", 12
+
 
 class VectorCache:
     """Maps the digest of a text or image to its vector. Several processes may share it."""
 
     def __init__(self, model: str) -> None:
-        root = os.environ.get("SEMIKERNEL_CACHE") or user_cache_path("semikernel")
-        self.path = Path(root, "embeddings", f"{model}.sqlite")
+        self.path = _folder() / f"{model}.sqlite"
 
     def read(self, digests: Iterable[bytes]) -> dict[bytes, Array]:
         """The vectors of those `digests` that are known."""
@@ -44,3 +46,14 @@ class VectorCache:
                 f"Cannot use the embedding cache {self.path} ({error}). Delete that file, or set "
                 "SEMIKERNEL_CACHE to a folder that you can write to."
             ) from error
+
+
+def drop_old_tunings() -> None:
+    with suppress(OSError):  # another process may be using or dropping them
+        files = sorted(_folder().glob(f"{TUNED_PREFIX}*.sqlite"), key=os.path.getmtime)
+        for file in files[:-N_TUNINGS_KEPT]:
+            file.unlink()
+
+
+def _folder() -> Path:
+    return Path(os.environ.get("SEMIKERNEL_CACHE") or user_cache_path("semikernel"), "embeddings")

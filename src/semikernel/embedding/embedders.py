@@ -1,6 +1,5 @@
-"""Transformers from a column of texts or image paths to vectors of unit length."""
+"""What the embedders share, and the one for images."""
 
-import hashlib
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +7,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from safetensors import SafetensorError
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
@@ -20,7 +18,6 @@ from semikernel.core.threads import thread_map
 from semikernel.core.types import Array, Rows
 from semikernel.embedding.cache import VectorCache
 from semikernel.embedding.hub import download, file_digest, fingerprint, locate, model_files
-from semikernel.embedding.recipe import format_1_recipe, read_recipe
 from semikernel.io.images import read_image
 
 if TYPE_CHECKING:
@@ -61,7 +58,9 @@ class Embedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Storable):
         self.files_ = model_files(folder)
         self.fingerprint_ = fingerprint(folder, self.files_)
         self.__dict__.pop("_network", None)
-        vectors = self._vectors(_cells(X))
+        cells = _cells(X)
+        self._learn(folder, cells, y)
+        vectors = self._vectors(cells)
         if not vectors:
             raise InputError(f"Found no {self.noun} that can be read. Check the column or folder.")
         self.n_dimensions_ = len(next(iter(vectors.values())))
@@ -141,15 +140,15 @@ class Embedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Storable):
                     f"The files of {self.model} are not those that this model was fitted with. "
                     "Restore them, or fit again."
                 )
-            try:
-                with step(f"Loading {self.model}"):
-                    self._network = self._load(folder)
-            except SafetensorError as error:
-                raise InputError(f"The weights in {folder} are damaged. Get a new copy.") from error
+            with step(f"Loading {self.model}"):
+                self._network = self._load(folder)
         return self._network
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_network"}
+
+    def _learn(self, folder: Path, cells: list[str], y: Any) -> None:
+        """Adapt the model in `folder` to the labels, if this embedder does."""
 
     def _digest(self, cell: str) -> bytes | None:
         """What the cache knows the cell's content by, or `None` if there is no such content."""
@@ -161,52 +160,6 @@ class Embedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Storable):
 
     def _load(self, folder: Path) -> "Network":
         raise NotImplementedError
-
-
-class TextEmbedder(Embedder):
-    """Texts as vectors. A text is cut at the model's length, 512 tokens at most.
-
-    Parameters
-    ----------
-    model
-        A name on the Hugging Face Hub, or a local folder.
-    prompt
-        What is put before each text, such as "query: " for E5 models. By default, the prompt that
-        the model's settings name as their default, if any.
-    device
-        Where the network runs, such as "cpu" or "cuda:1". By default, a GPU if there is one.
-    """
-
-    noun = "text"
-
-    def __init__(
-        self,
-        model: str = "sentence-transformers/all-MiniLM-L6-v2",
-        *,
-        prompt: str | None = None,
-        device: Any = None,
-    ) -> None:
-        self.model = model
-        self.prompt = prompt
-        self.device = device
-
-    @property
-    def _cache_name(self) -> str:
-        if self._files is None:
-            return self.fingerprint_
-        return f"{self.fingerprint_}-{hashlib.sha256(ascii(self.prompt).encode()).hexdigest()[:16]}"
-
-    def _digest(self, cell: str) -> bytes:
-        return hashlib.sha256(cell.encode(errors="replace")).digest()
-
-    def _content(self, cell: str) -> str:
-        return cell
-
-    def _load(self, folder: Path) -> "Network":
-        from semikernel.embedding.networks import TextNetwork
-
-        recipe = read_recipe(folder, self.prompt) if self._files else format_1_recipe(folder)
-        return TextNetwork(folder, best_device(self.device), recipe)
 
 
 class ImageEmbedder(Embedder):

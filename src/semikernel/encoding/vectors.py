@@ -86,7 +86,11 @@ class EmbeddedColumn(Column):
         self.embedder = embedder
 
     def fit(self, values: Cells) -> Self:
-        self.embedder_ = clone(self.embedder).fit(contents(values))
+        """Columns are encoded without labels. The classifier tunes a copy of `embedder_`."""
+        self.is_tuned_ = getattr(self.embedder, "tune", False)
+        embedder = clone(self.embedder)
+        self.embedder_ = embedder.set_params(tune=False) if self.is_tuned_ else embedder
+        self.embedder_.fit(contents(values))
         return self
 
     def encode(self, values: Cells) -> Array:
