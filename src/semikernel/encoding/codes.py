@@ -48,12 +48,12 @@ def may_be_codes(name: str, numbers: Array) -> bool:
     Neighboring values of a measurement are about equally frequent, and the amounts that people
     choose are round. Codes leave holes between them, or are frequent and rare in no order.
     """
-    if (numbers != np.round(numbers)).any() or _has_word(name, _AMOUNT_WORDS):
+    if (numbers != np.round(numbers)).any() or has_word(name, _AMOUNT_WORDS):
         return False
     levels, counts = np.unique(numbers, return_counts=True)
     if len(levels) < 3 or len(numbers) < MIN_ROWS_A_CODE * len(levels):
         return False
-    if _has_word(name, _CODE_WORDS):
+    if has_word(name, _CODE_WORDS):
         return True
     if levels[0] <= 0 and len(levels) > EVEN_RUN.stop:  # amounts start at 0, codes do not
         return False
@@ -78,6 +78,7 @@ def _is_jagged(levels: Array, counts: Array) -> bool:
     return is_peak.sum() >= 3 and counts[is_peak].sum() > counts[is_inner].sum() / 2
 
 
-def _has_word(name: str, words: str) -> bool:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+def has_word(name: str, words: str) -> bool:
+    """Whether a column's name, in any style of joining its words, has one of `words`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).lower()
     return bool(re.search(rf"(^|[^a-z])({words})([^a-z]|$)", spaced))

@@ -22,7 +22,7 @@ from semikernel.encoding.cells import (
     to_numbers,
     to_text,
 )
-from semikernel.encoding.codes import MIN_ROWS_A_CODE, counts_rows, hardly_repeat
+from semikernel.encoding.codes import MIN_ROWS_A_CODE, counts_rows, hardly_repeat, has_word
 from semikernel.encoding.columns import narrowed
 from semikernel.encoding.dates import SERIAL_DATE
 from semikernel.encoding.levels import common_levels, level_counts
@@ -50,7 +50,12 @@ _IDENTIFIER_NAME = re.compile(
 _SERIAL_NUMBER_NAME = re.compile(
     r"(?i:(^|[\W_])(no|nr|number|key|code|ref|row)\.?$)|[a-z](No|Nr|Number|Key)$|#$"
 )
-_DATE_NAME = re.compile(r"(?i:(^|[\W_])(dat(e|um)|day|dob)([\W_]|$)|ed[ _](at|on)$)|[a-z]Date$")
+#: Under such a name, numbers such as 45335 are a spreadsheet's dates.
+_DATE_WORDS = (
+    "date|datum|fecha|day|dob|born|birthday|when|since|until|due|deadline|expiry|expires|timestamp"
+    "|[a-z]+ed (at|on)$|^(start|end|joined|created|updated|modified|opened|closed|hired"
+    "|ordered|shipped|delivered|registered|issued|posted|admitted|started|ended)$"
+)
 
 
 def infer_kind(name: str, cells: Cells) -> str:
@@ -80,7 +85,7 @@ def kind_of(name: str, cells: Cells, numbers: Cells | None) -> str:
             return kind
     if is_text(cells) and _has_code_digits(cells):
         return _kind_of_text(name, cells)
-    if _DATE_NAME.search(name) and _are_dates(tidy(sample_cells(cells)).drop_null()):
+    if has_word(name, _DATE_WORDS) and _are_dates(tidy(sample_cells(cells)).drop_null()):
         return "date"
     read = cells if numbers is None else numbers
     if counts_rows(read) or (_SERIAL_NUMBER_NAME.search(name) and hardly_repeat(to_numbers(read))):
