@@ -8,9 +8,9 @@ import pandas as pd
 import scipy.sparse as sp
 from numpy.typing import DTypeLike
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_non_negative
 
 from semikernel.core.blocks import block_slices
+from semikernel.core.errors import InputError
 from semikernel.core.rows import dense
 from semikernel.core.types import Array, Matrix, Rows
 from semikernel.kernels.exponential import PlainExponential
@@ -40,7 +40,11 @@ class ChiSquared(PlainExponential):
 
     def _checked(self, X: Rows) -> Matrix:
         X = super()._checked(X)
-        check_non_negative(X, "ChiSquared, which compares counts. Rescale them or use RBF")
+        if X.size and X.min() < 0:
+            raise InputError(
+                "Negative values in data passed to ChiSquared, which compares counts. Rescale them "
+                "or use RBF."
+            )
         return X
 
     def _distances(self, A: Matrix, B: Matrix, dtype: DTypeLike) -> Array:
