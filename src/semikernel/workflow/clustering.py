@@ -54,7 +54,7 @@ def cluster(
     fitted = TableModel(estimator, data.columns).fit(data.X, y := data.y)
     write_all(
         lambda: write_table(output, data.table, {"cluster_predicted": fitted.labels_}),
-        lambda: model and save(fitted, model),
+        lambda: save(fitted, model) if model else None,
     )
     members = [y[fitted.labels_ == number] for number in range(fitted.n_clusters_)]
     clusters = [

@@ -192,7 +192,7 @@ def _write(
                     probabilities[is_accepted] = accepted.probabilities[places[span][is_accepted]]
                 write(chunk, columns.of(probabilities, given, novelty, skipped, is_accepted))
 
-    write_all(write_table, lambda: model and save(fit.model, model))
+    write_all(write_table, lambda: save(fit.model, model) if model else None)
 
 
 def _write_report(

@@ -251,7 +251,7 @@ class LabelingLoop(LabelKeeper):
         labels = self.labels
         label = arguments.sought_class(label, labels.classes)
         if share is None:
-            shares = self.estimator.class_shares
+            shares: Any = self.estimator.class_shares
             shares = dict(shares) if hasattr(shares, "items") else {}
             share = next((v for name, v in shares.items() if str(name) == str(label)), None)
         skipped = () if self.data is None else np.flatnonzero(self.data.is_unreadable)
