@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 from sheets import as_text, load_rows, rows_of, save_rows
@@ -52,6 +53,9 @@ SHEETS = {
     "a full title": [["Shop", "North", "Year", "last", "By", "Ann"], [], NAMES, *DATA],
     "groups above the names": [[None, "Measures", None, "Customer"], NAMES, *DATA],
     "repeated groups": [["Key", "Size", "Size", "Buyer", "Buyer", "Buyer"], NAMES, *DATA],
+    "comments": [["# made by hand"], ["# on Monday"], NAMES, *DATA],
+    "a rule": [NAMES, ["-" * len(name) for name in NAMES], *DATA, ["(30 rows affected)"]],
+    "a small table below": [NAMES, *DATA, [], ["Summary"], ["city", "share"], ["north", "half"]],
     "units": [NAMES, [None, "kg", "EUR", None, "date", "class"], *DATA],
     "one unit": [NAMES, [None, "-", "$"], *DATA],
     "questions": [NAMES, [f"What is the {name} of it?" for name in NAMES], *DATA],
@@ -164,6 +168,8 @@ def test_rows_that_are_set_aside_are_named_and_can_be_had(tmp_path):
         ([["id", "Size", "", "city", "joined", "kind"], ["", *NAMES[1:3]]], NAMES),
         ([["", *NAMES[1:]], ["no", "kg", "EUR", "", "", "class"]], ["", *NAMES[1:]]),
         ([["id", "2022", "2023", *NAMES[3:]]], ["id", "2022", "2023", *NAMES[3:]]),
+        ([["id", "1h", "2h", *NAMES[3:]]], ["id", "1h", "2h", *NAMES[3:]]),
+        ([["", "a", "a", "b", "b", "c"], ["", *NAMES[1:]]], ["", *NAMES[1:]]),
         ([[*"012345"]], [*"012345"]),
     ],
 )
@@ -192,6 +198,12 @@ def test_a_column_may_be_named_like_one_of_its_values(tmp_path):
     rows = [["text", "spam"], *([f"see you at {n}", ("ham", "spam")[n % 2]] for n in range(30))]
     assert len(read_table(save_rows(tmp_path / "in.csv", rows), ReadOptions(target="spam"))) == 30
     assert len(read_table(tmp_path / "in.csv")) == 30
+
+
+def test_a_merged_cell_holds_for_each_of_its_rows(tmp_path):
+    frame = pd.DataFrame(DATA, columns=NAMES)
+    frame.set_index(["city", "id"]).to_excel(tmp_path / "in.xlsx")
+    assert read_table(tmp_path / "in.xlsx").cells["city"].to_pylist() == list(frame["city"])
 
 
 def test_the_sheet_is_a_visible_one_with_the_target(tmp_path):

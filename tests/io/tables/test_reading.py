@@ -38,6 +38,8 @@ GERMAN = SEMICOLONS.replace(".", ",").replace("1200", "1.200")
             "gzip": gzip.compress(CLEAN.encode()),
             "title": "Survey, 2024\n\n" + CLEAN,
             "padded title": "Survey;;;\n;;;\n" + GERMAN,
+            "many comments": "# a comment, or two\n" * 150 + CLEAN,
+            "two files joined": CLEAN.replace("a\n", "a\n\ufeffid,city,size,label\n"),
             "sep line": "sep=;\n" + SEMICOLONS,
             "empty rows": CLEAN.replace("a\n", "a\n\n,,,\n") + " \n",
             "repeated header": CLEAN.replace("a\n", "a\nid,city,size,label\n"),
@@ -73,6 +75,9 @@ def test_variants_give_the_clean_table(read, content):
         ("% Iris\n\n@RELATION iris\n@ATTRIBUTE a NUMERIC\n@DATA\n1\n", "is an ARFF file"),
         ("+1 1:0.5 3:2\n-1 2:1\n", "is a LIBSVM file"),
         ('[\n  {"a": 1},\n  {"a": 2}\n]', "one JSON document"),
+        ('{"a": {"0": 1}, "b": {"0": 2}}', "one JSON document"),
+        ('{"rows": [{"a": 1}], "n": 1}', "one JSON document"),
+        ("name,x\nAnn,1,a\nBob,2,\n", "Row 2 .* has 3 cells"),
         ("| a | b |\n|---|--:|\n| 1 | 2 |\n", "Markdown"),
         ("<html><table></table></html>", "HTML"),
         (b"SQLite format 3\0\x10", "SQLite"),
@@ -110,6 +115,13 @@ def test_tables_of_r_with_their_row_names(read, content):
     table = read(content)
     assert table.source.header == ["", "x", "city, land"]
     assert rows_of(table) == [["r1", "1.5", "La Paz, BO"], ["r2", "2", "Rome"]]
+
+
+@pytest.mark.parametrize(
+    "content", ['x, city\n1, "a, b"\n22, c\n', ' x   city\n 1 "a, b"\n22      c\n']
+)
+def test_spaces_may_pad_a_separator(read, content):
+    assert rows_of(read(content)) == [["1", "a, b"], ["22", "c"]]
 
 
 def test_one_column_of_words_is_not_split(read):

@@ -116,7 +116,7 @@ class _Parser:
         return line
 
     def _parse_even(self, block: str, source: Source) -> pa.Table | None:
-        if not self.dialect.is_well_quoted(block):
+        if self.dialect.is_padded or not self.dialect.is_well_quoted(block):
             return None
         names = source.names
         with suppress(pa.ArrowInvalid):

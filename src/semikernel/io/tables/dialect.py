@@ -15,20 +15,33 @@ from semikernel.io.tables.profile import HEAD_ROWS
 from semikernel.io.tables.table import MAX_CELL_CHARACTERS, ReadOptions, Row
 
 _SEPARATORS = "\t;|,"
+#: All but the last, which may hold the names.
+_COMMENTS = re.compile(r"(#[# ][^\r\n]*\r?\n(?=#)|#\r?\n(?=#))+")
 
 
 @dataclass(frozen=True)
 class Dialect:
     separator: str
     quotes: bool = True
+    #: Whether spaces after a separator belong to it.
+    is_padded: bool = False
 
     def rows(self, lines: Iterable[str], strict: bool = False) -> Iterator[Row]:
         quoting: Any = csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE
-        return csv.reader(lines, delimiter=self.separator, quoting=quoting, strict=strict)
+        return csv.reader(
+            lines,
+            delimiter=self.separator,
+            quoting=quoting,
+            skipinitialspace=self.is_padded,
+            strict=strict,
+        )
 
     def head_rows(self, head: str) -> list[Row]:
-        lines = io.StringIO(head[:MAX_CELL_CHARACTERS], newline="")
-        return list(itertools.islice(self.rows(lines), HEAD_ROWS))
+        """The first rows. Comments, of which there may be many, count as empty."""
+        comments = _COMMENTS.match(head)
+        start = comments.end() if comments else 0
+        lines = io.StringIO(head[start:MAX_CELL_CHARACTERS], newline="")
+        return [*[[]] * head.count("\n", 0, start), *itertools.islice(self.rows(lines), HEAD_ROWS)]
 
     def is_well_quoted(self, block: str) -> bool:
         """Whether each cell that opens with a quote closes with it. Arrow would not complain."""
@@ -41,6 +54,11 @@ class Dialect:
 
 def find_dialect(head: str, options: ReadOptions) -> Dialect:
     separator = options.separator or _find_separator(head)
+    if separator == " " and not options.separator:
+        return Dialect(" ", options.quotes, is_padded=not _is_spaced(head, is_padded=False))
+    first = head.partition("\n")[0]
+    if first.count(separator) == first.count(f"{separator} ") > 0 and f'{separator} "' in head:
+        return Dialect(separator, options.quotes, is_padded=True)
     # Many programs write tab-separated cells as they are, so that a quote is just a character.
     return Dialect(separator, options.quotes and (separator != "\t" or _quotes_are_paired(head)))
 
@@ -49,7 +67,7 @@ def _find_separator(head: str) -> str:
     rows = {separator: Dialect(separator).head_rows(head) for separator in _SEPARATORS}
     best = max(_SEPARATORS, key=lambda separator: _evenness(rows[separator]))
     n_split, n_even = _evenness(rows[best])
-    if n_even < sum(map(bool, rows[best])) and _is_spaced(head):
+    if n_even < sum(map(bool, rows[best])) and (_is_spaced(head, False) or _is_spaced(head, True)):
         return " "
     return best if n_split else ","
 
@@ -63,10 +81,14 @@ def _evenness(rows: list[Row]) -> tuple[int, int]:
     return len(split), split.count(statistics.mode(split))
 
 
-def _is_spaced(head: str) -> bool:
+def _is_spaced(head: str, is_padded: bool) -> bool:
     """Whether spaces part cells and not words, as in R's `write.table`."""
-    header, *rows = [row for row in Dialect(" ").head_rows(head) if row] or [[]]
-    if len(header) < 2 or {len(row) for row in rows} not in ({len(header)}, {len(header) + 1}):
+    header, *rows = [row for row in Dialect(" ", True, is_padded).head_rows(head) if row] or [[]]
+    if (
+        len(header) < 2
+        or "" in header[1:]
+        or {len(row) for row in rows} not in ({len(header)}, {len(header) + 1})
+    ):
         return False
     has_numbers = (any(re.fullmatch(r"-?\d+(\.\d+)?", cell) for cell in row) for row in rows)
     return '" "' in head.partition("\n")[0] or all(has_numbers)

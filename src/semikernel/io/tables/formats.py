@@ -1,16 +1,18 @@
 """Formats that people keep tables in and that are not read, so that a message can name them."""
 
 import re
+from typing import NoReturn
 
 from semikernel.core.errors import InputError
 
 WHAT_IS_READ = "Give a CSV, TSV, JSON Lines, Parquet or Excel file."
+JSON_DOCUMENT = "one JSON document, not a record a line"
 
 #: How each begins.
 _SIGNATURES = {
     "an ARFF file": rb"(?i)\s*(%[^\n]*\n\s*)*@relation\s",
     "a LIBSVM file": rb"[+-]?[\d.,]+( +(qid|\d+):[-+.\deE]+)+ *\r?\n",
-    "one JSON document, not a record a line": rb'\s*(\[\s*(\{|\[|\]\s*$)|\{\s*\n\s*")',
+    JSON_DOCUMENT: rb'\s*(\[\s*(\{|\[|\]\s*$)|\{\s*\n\s*")',
     "an XML or HTML page": rb"(?i)\s*<(\?xml|!doctype|html|table)\b",
     "a Markdown table": rb"\s*\|[^\n]*\n *\|( *:?-+:? *\|)+\s",
     "a Git LFS pointer to a file that is not downloaded": rb"version https://git-lfs",
@@ -40,4 +42,8 @@ def refuse_other_formats(start: bytes, name: str) -> None:
     start = start.removeprefix("\ufeff".encode())
     for what, signature in _SIGNATURES.items():
         if re.match(signature, start):
-            raise InputError(f"{name} is {what}, which semikernel does not read. {WHAT_IS_READ}")
+            refuse_format(what, name)
+
+
+def refuse_format(what: str, name: str) -> NoReturn:
+    raise InputError(f"{name} is {what}, which semikernel does not read. {WHAT_IS_READ}")

@@ -47,12 +47,13 @@ def find_header(rows: Sequence[Row], name: str, options: ReadOptions) -> tuple[i
 def lacks_first_name(header: Row, rows: Sequence[Row]) -> bool:
     """Whether each row has one cell more than the header, as R writes its row names."""
     rows = [row for row in rows if row]
-    return (
-        len(header) > 1
-        and {len(row) for row in rows} == {len(header) + 1}
-        and any(row[-1].strip() for row in rows)
-        and len({row[0] for row in rows}) == len(rows) > 1
-    )
+    if len(header) < 2 or {len(row) for row in rows} != {len(header) + 1}:
+        return False
+    # It could also be the last name that is missing, or that each row ends in a separator.
+    is_filled = [bool(row[-1].strip()) for row in rows]
+    is_numbered = [row[0] for row in rows] == [str(n + 1) for n in range(len(rows))]
+    are_names = len({row[0] for row in rows}) == len(rows) > 1
+    return are_names and (all(is_filled) or (is_numbered and any(is_filled)))
 
 
 class _Sheet:
@@ -68,7 +69,7 @@ class _Sheet:
         found: list[int] = []
         n_data = 0
         for index in indices:
-            for_data, against = self._votes(self.rows[index])
+            for_data, against = self._votes(index)
             if against > for_data or (index <= self.top and against == for_data):
                 found.append(index)
                 n_data = 0
@@ -104,23 +105,29 @@ class _Sheet:
 
     def _are_names(self, index: int) -> bool:
         """Whether a row reaches across the table, as a title does not."""
-        named = [at for at in self.profile.columns if cell_at(self.rows[index], at)]
-        return bool(named) and named[-1] >= max(self.profile.columns) * _FULL
+        last = max(at for at, cell in enumerate(self.rows[index]) if cell.strip())
+        return last >= max(self.profile.columns, default=0) * _FULL
 
-    def _votes(self, row: Row) -> tuple[int, int]:
+    def _votes(self, index: int) -> tuple[int, int]:
         """How many cells speak for a row of data, and how many for a row of names."""
-        found = self.profile.compare(row)
-        for_data = 0 if _is_series(found.numbers) else len(found.numbers)
-        against = len(found.misfits)
+        numbers, for_data, against = [], 0, 0
         for at, column in self.profile.columns.items():
-            cell = cell_at(row, at)
-            if column.kind == "date":
-                for_data += kind_of(cell) == "date"
-            # A column that is either empty or ticked may be ticked with its own name.
-            elif column.kind == "word" and len(column.counts) > 1:
-                for_data += cell in column.counts
-                against += column.is_prose and cell.isidentifier()
-        return for_data, against
+            if (kind := kind_of(cell := cell_at(self.rows[index], at))) in ("empty", "gap"):
+                continue
+            if column.kind == "word":
+                is_seen = column.counts[cell] > (index > self.top)  # in another row
+                # A column that is either empty or ticked may be ticked with its own name.
+                for_data += is_seen and len(column.counts) > 1
+                against += not is_seen and (
+                    column.is_closed or (column.is_prose and cell.isalpha())
+                )
+            elif kind != column.kind:
+                against += kind != "number"
+            elif kind == "date":
+                for_data += 1
+            elif not cell[-1].isalpha() or column.resembles(cell):  # 2h can be a name
+                numbers.append(cell)
+        return for_data + (0 if _is_series(numbers) else len(numbers)), against
 
 
 def _count_cells(row: Row) -> int:

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from semikernel.core.errors import InputError
+from semikernel.io.tables.formats import JSON_DOCUMENT, refuse_format
 from semikernel.io.tables.output import Added, in_file_order, output_header
 from semikernel.io.tables.table import Source, Table
 from semikernel.io.tables.text import Text
@@ -36,6 +37,8 @@ def read_json_lines(
     size = batch_size or (CHUNK_ROWS if text.can_rewind else sys.maxsize)
     records = _records(text, name)
     chunk = list(itertools.islice(records, size))
+    if len(chunk) == 1 and not batch_size and _is_whole_table(chunk[0][1]):
+        refuse_format(JSON_DOCUMENT, name)
     keys = dict.fromkeys(key for _, record in chunk for key in record)
     if not batch_size and len(chunk) == size:
         keys |= dict.fromkeys(key for _, record in records for key in record)
@@ -47,6 +50,13 @@ def read_json_lines(
     while chunk:
         yield _to_table(chunk, source)
         chunk = list(itertools.islice(records, size))
+
+
+def _is_whole_table(record: Record) -> bool:
+    """Whether a file's one object holds columns or rows, as pandas and web services write them."""
+    nested = [value for value in record.values() if isinstance(value, list | dict)]
+    has_rows = any(isinstance(item, list | dict) for value in nested for item in value)
+    return has_rows or len(nested) == len(record) > 1
 
 
 def _records(text: Text, name: str) -> Iterator[tuple[int, Record]]:
@@ -112,7 +122,7 @@ class JsonLinesWriter:
         else:
             own = [cells.to_pylist() for cells in rows.cells.columns]
         values = zip(*own, *(cells.to_pylist() for cells in columns), strict=True)
-        titles = [{self.names[0]: line} for line in table.title_lines]
+        titles = [{self.names[0]: title}] if (title := "\n".join(table.title_lines)) else []
         for record in itertools.chain(
             titles, (dict(zip(self.names, v, strict=True)) for v in values)
         ):

@@ -17,12 +17,14 @@ MAX_COLUMNS = 32
 #: The share of its cells that makes something usual in a column. It leaves room for a subtotal
 #: after every second row.
 _USUAL = 0.6
+#: The rare values that a column of few categories may have, as from its own units.
+_STRAYS = 2
 #: Cells with this many words are prose, which can look like anything.
 _PROSE_WORDS = 4
 
 Kind = Literal["empty", "gap", "number", "date", "word"]
 _KINDS = re.compile(
-    r"(?P<gap>n[/.]?a\.?|na[nt]|null|none|missing|unknown|[-–—?.]+|#[A-Z/0]+[!?]?|\\N|<na>)"
+    r"(?P<gap>n[/.]?a\.?|na[nt]|null|none|missing|unknown|[-–—?.]{1,2}|#[A-Z/0]+[!?]?|\\N|<na>)"
     r"|(?P<date>\d{1,4}([-/.])\d\d?\3\d{2,4}(?!\.?\d).*|\d\d?:\d\d.*|\d{4}-\d\d"
     r"|(\w+,? )?(\d\d?[ -])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*[ ,.-]+\d.*)"
     r"|(?P<number>(\W{0,3}|[a-z]{3} |R\$ ?)\d[\d.,'’\s]*(e[+-]?\d+)?([^\d\s/-]{0,4}|-)|-?inf)",
@@ -63,6 +65,8 @@ class Column:
         repeats = sum(self.counts[level] for level in levels) > _USUAL * self.counts.total()
         #: The values that recur, if this is a column of categories.
         self.levels = levels if repeats and self.kind == "word" else set()
+        #: Whether hardly any value is rare, so that a new one is a surprise.
+        self.is_closed = bool(self.levels) and len(self.counts) - len(levels) <= _STRAYS
 
     @cached_property
     def _shapes(self) -> Counter[str]:
@@ -75,7 +79,7 @@ class Column:
 
     def resembles(self, word: str) -> bool:
         """Whether `word` looks like others in this column of names, codes or prose."""
-        return self.is_prose or self._shapes[_shape(word)] > 1
+        return not self.is_closed and (self.is_prose or self._shapes[_shape(word)] > 1)
 
     def is_long(self, number: str) -> bool:
         """Whether `number` has more whole digits than most in this column."""

@@ -82,7 +82,9 @@ class RowSorter:
         for index, row in zip(suspects, _texts(cells.take(suspects)), strict=True):
             found = self.profile.compare(row)
             is_first = not self.has_data and bool(is_aside[:index].all())
-            if self._repeats_header(row) or _is_caption(found, is_first):
+            number = int(chunk.row_numbers[index])
+            follows_aside = self.set_aside[-1:] == [number - 1]
+            if self._repeats_header(row) or _is_caption(found, is_first, follows_aside):
                 is_aside[index] = True
             elif self._may_be_summary(found, row, is_last and index == suspects[-1]):
                 self.sums.add(numbers()[n_summed:index][~is_aside[n_summed:index]])
@@ -91,7 +93,7 @@ class RowSorter:
                 if is_aside[index]:
                     self.sums.close_group()
             if is_aside[index]:
-                self.set_aside.append(int(chunk.row_numbers[index]))
+                self.set_aside.append(number)
         if not is_last and (n_summed or len(chunk) <= _SUMMED_ROWS):
             self.sums.add(numbers()[n_summed:][~is_aside[n_summed:]])
 
@@ -144,15 +146,15 @@ class RowSorter:
         return np.array([*map(to_numbers, columns)]).reshape(len(columns), len(cells)).T
 
 
-def _is_caption(found: Agreement, is_first: bool) -> bool:
+def _is_caption(found: Agreement, is_first: bool, follows_aside: bool) -> bool:
     if found.numbers or found.typical:
         return False
-    is_note = any(re.search(_NOTE, cell) for cell in found.words)
+    is_note = follows_aside or any(re.search(_NOTE, cell) for cell in found.words)
     if found.misfits:
         signs = len(found.misfits) + is_first + is_note + found.is_sparse
         return signs - bool(found.familiar) >= 2
-    is_alone = len(found.words) == 1 and found.is_sparse and len(found.lacking) > 1
-    return is_alone and (is_note or not found.familiar)
+    is_alone = len(found.words) == 1 and not found.familiar
+    return found.is_sparse and len(found.lacking) > 1 and (is_note or is_alone)
 
 
 def _name(found: Agreement, pattern: str) -> str | None:
@@ -173,7 +175,10 @@ def _telling_columns(head: pa.Table) -> list[int]:
 
 def _texts(cells: pa.Table) -> list[Row]:
     columns = [to_text(column).to_pylist() for column in cells.columns]
-    return [[(cell or "").strip() for cell in row] for row in zip(*columns, strict=True)]
+    return [
+        [(cell or "").strip().lstrip("\ufeff") for cell in row]
+        for row in zip(*columns, strict=True)
+    ]
 
 
 def _holds(condition: Cells) -> Array:

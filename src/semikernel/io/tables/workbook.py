@@ -32,7 +32,7 @@ MAX_UNPACKED_BYTES = 2 * 10**9
 
 def read_workbook(file: io.BufferedReader, name: str, options: ReadOptions) -> Table:
     try:
-        values = _sheet_values(io.BytesIO(file.read()), name, options)
+        values, merged = _sheet_values(io.BytesIO(file.read()), name, options)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise InputError(
             f"{name} is damaged, locked or not a workbook ({error}). Save it again as .xlsx or "
@@ -45,6 +45,9 @@ def read_workbook(file: io.BufferedReader, name: str, options: ReadOptions) -> T
     header_row, upper = find_header(grid[:HEAD_ROWS, used].tolist(), name, options)
     if header_row > len(grid):
         raise InputError(f"{name} has no row {header_row}. Check `header_row=`.")
+    for (top, left), (bottom, _) in merged:  # a cell that spans rows of data holds for each
+        if header_row <= top < len(grid) and left < grid.shape[1]:
+            grid[top : bottom + 1, left] = grid[top, left]
     title = values[: header_row - 1, used].tolist()
     if upper:
         names = grid[header_row - 1, used]
@@ -56,20 +59,25 @@ def read_workbook(file: io.BufferedReader, name: str, options: ReadOptions) -> T
     return Table(source, cells, numbers, values[header_row:, used], title=title)
 
 
-def _sheet_values(content: io.BytesIO, name: str, options: ReadOptions) -> Array:
+def _sheet_values(content: io.BytesIO, name: str, options: ReadOptions) -> tuple[Array, list[Any]]:
+    """The cells of the sheet, and the first and last cell of each range that is merged."""
     archive = zipfile.ZipFile(content) if zipfile.is_zipfile(content) else None
     if archive and sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
         raise InputError(f"{name} unpacks to over the limit of 2 GB. Save it as CSV.")
     content.seek(0)
-    sheet = _choose_sheet(CalamineWorkbook.from_filelike(content), name, options)
+    is_open_document = bool(archive and "content.xml" in archive.namelist())  # tells no merges
+    book = CalamineWorkbook.from_filelike(content)
+    sheet = _choose_sheet(book, name, options, load_merged_cells=not is_open_document)
     rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     values = np.array(rows or [[]], dtype=object)
     if archive and _has_early_dates(archive, values):
         _restore_early_dates(values, content, sheet.name)
-    return values
+    return values, [] if is_open_document else sheet.merged_cell_ranges
 
 
-def _choose_sheet(book: CalamineWorkbook, name: str, options: ReadOptions) -> CalamineSheet:
+def _choose_sheet(
+    book: CalamineWorkbook, name: str, options: ReadOptions, **loading: bool
+) -> CalamineSheet:
     """The wanted sheet, or else the longest visible one; first among those with the target."""
     if options.sheet is not None:
         if not (titles := columns_like(options.sheet, book.sheet_names)):
@@ -79,7 +87,7 @@ def _choose_sheet(book: CalamineWorkbook, name: str, options: ReadOptions) -> Ca
     else:
         tabs = [tab for tab in book.sheets_metadata if tab.typ == SheetTypeEnum.WorkSheet]
         titles = [tab.name for tab in tabs if tab.visible == SheetVisibleEnum.Visible]
-    sheets = [book.get_sheet_by_name(title, load_merged_cells=False) for title in titles]
+    sheets = [book.get_sheet_by_name(title, **loading) for title in titles]
     if not (sheets := [sheet for sheet in sheets if sheet.height]):
         raise InputError(f"{name} is empty where it is not hidden. Check `sheet=`.")
     if len(sheets) == 1:
