@@ -8,9 +8,12 @@ from pathlib import Path
 
 import domains
 import numpy as np
+import pandas as pd
+import scipy.sparse as sp
 from common import generate, isolated, load, print_table, run, timed
 from joblib import Parallel, delayed
 from PIL import Image
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import train_test_split
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -108,7 +111,8 @@ def time_model(model, X, X_test, y, y_test):
 
 
 def speed_table(options, data):
-    models = {"maxout": NeuralKernelClassifier(device=options.device), "MLP": mlp(len(data[0]))}
+    peer = mlp(data[0].shape[0]).set_params(standardscaler__with_mean=not sp.issparse(data[0]))
+    models = {"maxout": NeuralKernelClassifier(device=options.device), "MLP": peer}
 
     def rows():
         for name in options.models or models:
@@ -126,6 +130,19 @@ def covertype(options):
 def generated(options):
     """Time on generated rows with five classes."""
     speed_table(options, train_test_split(*generate(options.rows, 50, 5), random_state=0))
+
+
+def wide(options):
+    """Time on 10,000 generated rows of 2,000 columns, of which a fifth train."""
+    X, y = generate(10_000, 2000)
+    speed_table(options, train_test_split(X.astype(np.float32), y, train_size=0.2, random_state=0))
+
+
+def sparse(options):
+    """Time on the TF-IDF of the words of news texts, of which a third train."""
+    table = pd.read_csv(options.data / "texts" / "ag_news.csv.gz")
+    X, y = TfidfVectorizer(dtype=np.float32).fit_transform(table["text"]), table["target"]
+    speed_table(options, train_test_split(X, y, train_size=1 / 3, random_state=0))
 
 
 class DenseHead(NeuralKernelClassifier):
@@ -219,5 +236,5 @@ def configure(parser):
 
 
 if __name__ == "__main__":
-    parts = (accuracies, covertype, generated, mnist, images, cross_domain)
+    parts = (accuracies, covertype, generated, wide, sparse, mnist, images, cross_domain)
     run(__doc__, *parts, configure=configure)

@@ -16,7 +16,7 @@ from torch import nn
 
 import semikernel as sk
 from semikernel.neural import NeuralKernelClassifier, inputs
-from semikernel.neural.prediction import evaluate, rough_scores
+from semikernel.neural.prediction import evaluate, numpy_scores
 
 BLOCKS = ["hybrid", "average", "maxout", "conv"]
 DIGITS = load_digits()
@@ -140,11 +140,15 @@ def test_training_in_another_thread_changes_no_answer():
 
 @pytest.mark.parametrize("block", BLOCKS)
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
-def test_rough_scores_are_those_of_the_network(block, form):
-    X = form(DIGITS.data - 8 * (np.arange(64) % 2))
-    model = small(block=block, pieces=3, epochs=2).fit(X[:600], LABELS)
-    expected = evaluate(model.network_, model.scaler_, X)
-    assert_allclose(rough_scores(model.network_, model.scaler_, X), expected, atol=1e-4)
+def test_numpy_gives_the_scores_of_the_network(block, form):
+    X = DIGITS.data - 8 * (np.arange(64) % 2)
+    X[::100, 20:22], X[7, 30] = -999, 1e6
+    model = small(block=block, pieces=3, epochs=2).fit(form(X[:600]), LABELS)
+    network, scaler = model.network_, model.scaler_
+    assert scaler.scale_.fences
+    expected = evaluate(network, scaler, X)
+    assert_allclose(numpy_scores(network, scaler, form(X), np.float32), expected, atol=1e-4)
+    assert_allclose(model.predict_proba(form(X))[:99], model.predict_proba(X[:99]), atol=1e-12)
 
 
 @pytest.mark.parametrize("precision", ["none", "ieee"])

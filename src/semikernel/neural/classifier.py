@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
+import scipy.sparse as sp
 import torch
 from scipy.special import softmax
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -17,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from semikernel.core.blocks import map_blocks
 from semikernel.core.errors import InputError
 from semikernel.core.labels import UNLABELED
 from semikernel.core.rows import check_rows
@@ -25,7 +27,7 @@ from semikernel.neural.base import KernelNetwork, check_choice
 from semikernel.neural.images import conv_front_end, distort
 from semikernel.neural.inputs import Inputs, batches
 from semikernel.neural.plan import Plan
-from semikernel.neural.prediction import evaluate, rough_scores
+from semikernel.neural.prediction import evaluate, numpy_scores
 from semikernel.neural.scaling import ColumnScaler, ImageScaler, Scaler
 from semikernel.neural.training import train
 
@@ -160,7 +162,7 @@ class NeuralKernelClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         plan = self._choose_plan(X, labeled[~is_held], codes[labeled[~is_held]])
         self._train(X, labeled, codes[labeled], is_held, plan)
         self.weight_decay_ = plan.weight_decay
-        scores = evaluate(self.network_, self.scaler_, X, damp=True)
+        scores = self._damped_scores(X)
         self.label_distributions_ = softmax(scores, axis=1)
         self.transduction_ = self._transduce(scores, codes)
         return self
@@ -168,11 +170,10 @@ class NeuralKernelClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
     def predict(self, X: Rows) -> Array:
         """The most likely class of each row."""
         X = self._check_new(X)
-        is_float32 = next(self.network_.parameters()).dtype == torch.float32
-        if X.shape[0] < MANY_QUERIES or is_float32:
+        if not self._suits_numpy(X):
             return self.classes_[evaluate(self.network_, self.scaler_, X).argmax(axis=1)]
         # float32 is faster, and close calls are decided again as `predict_proba` decides them.
-        scores = rough_scores(self.network_, self.scaler_, X)
+        scores = numpy_scores(self.network_, self.scaler_, X, np.float32)
         second, best = np.sort(scores)[:, -2:].T
         if len(close := np.flatnonzero(best - second < CLOSE_CALL)):
             scores[close] = evaluate(self.network_, self.scaler_, X[close])
@@ -188,8 +189,19 @@ class NeuralKernelClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, 
         return int(self.weights_["output.weight"].shape[1])
 
     def _class_scores(self, X: Rows) -> Array:
-        X = self._check_new(X)
-        return evaluate(self.network_, self.scaler_, X, damp=True)
+        return self._damped_scores(self._check_new(X))
+
+    def _damped_scores(self, X: Matrix) -> Array:
+        if not (sp.issparse(X) and self._suits_numpy(X)):
+            return evaluate(self.network_, self.scaler_, X, damp=True)
+        scores = numpy_scores(self.network_, self.scaler_, X, np.float64)
+        familiarity = map_blocks(self.scaler_.familiarity, X, width=X.shape[1])
+        return scores * familiarity[:, None]
+
+    def _suits_numpy(self, X: Matrix) -> bool:
+        """Only a network on the processor and without a front end is kept in float64."""
+        is_plain = next(self.network_.parameters()).dtype == torch.float64
+        return is_plain and X.shape[0] >= MANY_QUERIES
 
     def _check_new(self, X: Rows) -> Matrix:
         check_is_fitted(self, "weights_")

@@ -12,6 +12,8 @@ from semikernel.neural.scaling import Scaler
 
 #: Training rows of up to this many entries (1 GB) are scaled once and stay on the device.
 RESIDENT_ENTRIES = 2**28
+#: Blocks of rows are sized as if they had at least this many columns, for the hidden layers.
+HIDDEN_WIDTH = 1024
 
 
 class Inputs:
@@ -48,6 +50,6 @@ def spans(n: int, scaler: Scaler) -> list[slice]:
 
 
 def block_width(scaler: Scaler) -> int:
-    # The hidden layers are wider than a row, and a convolution's far wider than an image.
     entries = math.prod(scaler.shape_)
-    return 8 * max(entries, 128) if len(scaler.shape_) > 1 else max(entries, 1024)
+    is_image = len(scaler.shape_) > 1  # a convolution's output is far wider than its input
+    return max(8 * entries if is_image else entries, HIDDEN_WIDTH)

@@ -5,14 +5,16 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 import torch
+from numpy.typing import DTypeLike
 from torch import nn
 
 from semikernel.core.blocks import map_blocks
 from semikernel.core.devices import device_memory
 from semikernel.core.progress import track
 from semikernel.core.types import Array, Matrix
-from semikernel.neural.inputs import block_width, spans
+from semikernel.neural.inputs import HIDDEN_WIDTH, block_width, spans
 from semikernel.neural.layers import KernelBlock, MaxoutBlock
 from semikernel.neural.scaling import Scaler
 from semikernel.neural.training import settings_lock
@@ -34,34 +36,38 @@ def evaluate(network: nn.Module, scaler: Scaler, X: Matrix, damp: bool = False) 
     return np.concatenate(outputs, dtype=np.float64)
 
 
-def rough_scores(network: Any, scaler: Scaler, X: Matrix) -> Array:
-    """What `evaluate` gives for a network of kernel blocks, in float32 and far faster.
+def numpy_scores(network: Any, scaler: Any, X: Matrix, dtype: DTypeLike) -> Array:
+    """What `evaluate` gives for a classifier without a front end, but faster.
 
-    It runs in NumPy, whose products beat PyTorch's on many processors, over the block engine.
+    NumPy's products beat PyTorch's on many processors, and sparse rows stay sparse.
     """
-    first, *later = map(_NumpyBlock, network.blocks)
-    weights, bias = _floats(network.output.weight.T), _floats(network.output.bias)
+    first, *later = (_NumpyBlock(block, dtype) for block in network.blocks)
+    weights, bias = _array(network.output.weight.T, dtype), _array(network.output.bias, dtype)
 
     def scores(rows: Matrix) -> Array:
-        h = first.activate(scaler.transform(rows).astype(np.float32) @ first.weights)
+        if sp.issparse(rows):
+            zeros, rest = (part.astype(dtype) for part in scaler.split_sparse(rows))
+            h = first.activate(rest @ first.weights + zeros @ first.weights)
+        else:
+            h = first.activate(scaler.scale_(rows).astype(dtype, copy=False) @ first.weights)
         for block in later:
             h = block.activate(h @ block.weights)
         return h @ weights + bias
 
-    return map_blocks(scores, X, width=block_width(scaler))
+    return map_blocks(scores, X, width=HIDDEN_WIDTH if sp.issparse(X) else block_width(scaler))
 
 
 class _NumpyBlock:
     """A kernel block's weights. A linear pooling is folded into them, which leaves one piece."""
 
-    def __init__(self, block: KernelBlock) -> None:
+    def __init__(self, block: KernelBlock, dtype: DTypeLike) -> None:
         affine = torch.vstack([block.affine.weight.T, block.affine.bias])
         is_maxout = isinstance(block, MaxoutBlock)
         self.pieces = block.pieces if is_maxout else 1
         folded = affine if is_maxout else block.pool(affine.unflatten(1, (block.pieces, -1)))
-        self.weights, self.bias = _floats(folded[:-1]), _floats(folded[-1])
-        self.frequencies = _floats(block.fourier.frequencies.T)
-        self.phases = _floats(block.fourier.phases)
+        self.weights, self.bias = _array(folded[:-1], dtype), _array(folded[-1], dtype)
+        self.frequencies = _array(block.fourier.frequencies.T, dtype)
+        self.phases = _array(block.fourier.phases, dtype)
 
     def activate(self, products: Array) -> Array:
         """The block's output, given its input times `weights`."""
@@ -71,5 +77,5 @@ class _NumpyBlock:
         return np.cos(angles, out=angles)
 
 
-def _floats(tensor: torch.Tensor) -> Array:
-    return np.ascontiguousarray(tensor.numpy(force=True), np.float32)
+def _array(tensor: torch.Tensor, dtype: DTypeLike) -> Array:
+    return np.ascontiguousarray(tensor.numpy(force=True), dtype)

@@ -3,9 +3,11 @@
 from typing import ClassVar, Self
 
 import numpy as np
+import scipy.sparse as sp
 
 from semikernel.core.errors import InputError
 from semikernel.core.familiarity import Familiarity
+from semikernel.core.fences import Fences
 from semikernel.core.rows import dense, sample_rows
 from semikernel.core.scaling import Scale, summarize
 from semikernel.core.storable import Storable
@@ -67,6 +69,22 @@ class ColumnScaler(Scaler):
 
     def transform(self, X: Matrix) -> Array:
         return self.scale_(X).astype(np.float64)
+
+    def split_sparse(self, X: Matrix) -> tuple[Array, sp.csr_array]:
+        """`transform(X)` as the sum of one dense row, that of zeros, and a sparse matrix."""
+        scale, zeros = self.scale_, self.transform(np.zeros((1, X.shape[1])))[0]
+        rest = sp.csr_array(X[:, scale.columns], dtype=np.float64)
+        rest.sum_duplicates()
+        # The stored entries are scaled as one long row, each with the settings of its column.
+        of, fences = rest.indices, scale.fences
+        if fences:
+            fenced = np.flatnonzero(np.isin(of, fences.columns))
+            which = np.searchsorted(fences.columns, of[fenced])
+            fences = Fences(fenced, fences.limits[which], fences.fill[which])
+        origin, limit = (np.broadcast_to(a, len(zeros))[of] for a in (scale.origin, scale.limit))
+        long = Scale(np.arange(len(of)), origin, scale.knee[of], scale.gain[of], fences, limit)
+        rest.data = long(rest.data[None])[0] - zeros[of]
+        return zeros, rest
 
     def familiarity(self, X: Matrix) -> Array:
         rows, fences = dense(X[:, self.scale_.columns]), self.scale_.fences
