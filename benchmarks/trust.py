@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import draw_labeled, isolated, keep_labels, load, print_table, run
-from suite import SETS, load_suite_set
+from common import isolated, keep_labels, load, print_table, run
+from suite import load_suite_set
 
 ACCEPTING = [
     *("segment", "satimage", "pendigits", "optdigits", "letter", "spambase", "shuttle"),

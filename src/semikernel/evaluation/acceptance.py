@@ -76,9 +76,10 @@ class Acceptance:
                 f"{100 * self.level:g}% confidence at most {bound} of them are wrong, by "
                 f"{self.n_audited:,} audit rows."
             )
-        if self.n_audited:
-            return f"No row is accepted: {self.n_audited:,} audit rows do not show {bound} error."
-        return f"No row is accepted: there are too few audit rows to show {bound} error."
+        cause = (
+            f"{self.n_audited:,} audit rows cannot" if self.n_audited else "too few audit rows to"
+        )
+        return f"No row is accepted: {cause} bound the error at {bound}."
 
     def advice(self) -> str | None:
         """What would let more rows be accepted."""

@@ -50,7 +50,7 @@ class Assessment:
         rare = classes["predicted_share"][classes["predicted_share"] < shares / 5]
         return [
             f"Class {name} has about {shares[name]:.0%} of the {whole} but only {share:.1%} of the "
-            "predictions. To catch more of it, label more of it or weigh the classes equally."
+            "predictions. To catch more of it, weigh the classes equally, or use the find command."
             for name, share in rare.items()
         ]
 
