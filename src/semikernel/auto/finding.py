@@ -27,7 +27,10 @@ MIN_MEMBERS = 3
 PICKED_PLACE, PICKED_Z = 0.45, 2
 #: A fold's model knows fewer members than the whole, and ranks a member about 1.2 times as deep.
 MEMBER_DEPTH = 0.85
+#: The rows that someone may well read, however few are unlabeled.
 MIN_LEADS = 200
+#: The share of the draws beyond each end of a 90% interval. With 5%, it held about 83% of the time.
+TAIL = 0.025
 #: An interval whose ends differ by more than this factor is called rough.
 ROUGH_RATIO = 8
 
@@ -195,9 +198,9 @@ class Finding:
             return Expected(None, 0, len(self))
         if not self._tells_height:  # a bound must not lean on the class being rare
             hits = self._hits(0, len(self), self._draw_rates(is_rare=False))
-            return Expected(None, 0, round(np.quantile(hits, 0.95)))
+            return Expected(None, 0, round(np.quantile(hits, 1 - TAIL)))
         hits = self._hits(0, len(self), self._rates)
-        value, low, high = np.quantile(hits, [0.5, 0.05, 0.95]).round()
+        value, low, high = np.quantile(hits, [0.5, TAIL, 1 - TAIL]).round()
         return Expected(int(value), int(low), int(high))
 
     def at(self, depth: int) -> Depth:
@@ -290,5 +293,5 @@ def _places(depths: Array, is_ranked: Array, n_unlabeled: int) -> tuple[Array, A
 def _expected(draws: Array, weights: Array) -> Expected:
     order = np.argsort(draws)
     shares = np.cumsum(weights[order]) / weights.sum()
-    low, high = draws[order][np.searchsorted(shares, [0.05, 0.95])].tolist()
+    low, high = draws[order][np.searchsorted(shares, [TAIL, 1 - TAIL])].tolist()
     return Expected(float(np.average(draws, weights=weights)), low, high)

@@ -35,6 +35,8 @@ EDGE, EDGE_ROWS, EDGE_SPREAD = 0.33, 20, 0.55
 SOUGHT_WEIGHT = 0.5
 #: What a given row counts for. Each one's place depends on the others.
 GIVEN_WEIGHT = 0.55
+#: So many sought rows halve that: they were found near the given members, and flatter their places.
+GIVEN_HALF_LIFE = 300
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,8 @@ def draw_hit_rates(
     # Given labels are explained given their classes, unless they may be a random sample.
     n_members, n_others = given.is_member.sum(), np.sum(~given.is_member)
     at_random = n_members * np.log(shares) + n_others * np.log1p(-shares)
-    fit += GIVEN_WEIGHT * (_log_likelihood(rates, *given.counts(edges)) - at_random)
+    weight = GIVEN_WEIGHT / (1 + len(sought) / GIVEN_HALF_LIFE)
+    fit += weight * (_log_likelihood(rates, *given.counts(edges)) - at_random)
     if given.may_be_random:
         by_class = betaln(n_members + 1, n_others + 1)  # any share of members is as likely
         fit += np.logaddexp(at_random + logit(RANDOM_PRIOR), by_class)

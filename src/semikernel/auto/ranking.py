@@ -1,8 +1,9 @@
 """Scores that put the rows of one class first, from as little as one known member.
 
-Most rows are not of a rare class, so unlabeled rows can stand in for the other classes. Three
+Most rows are not of a rare class, so unlabeled rows can stand in for the other classes. Four
 learners that err in different ways are set against them: trees with the best splits, which pick
-out the one column that matters; trees with random splits; and kernel ridge regression.
+out the one column that matters; trees with random splits; kernel ridge regression; and naive
+Bayes, which adds up weak signs and does best when hardly a row is labeled.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import expit, logit, ndtri
 from sklearn import config_context
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import normalize
@@ -27,7 +29,7 @@ from semikernel.encoding import ColumnGroup
 
 N_FOLDS = 5
 #: Trees of each kind in a fold.
-N_TREES = 12
+N_TREES = 16
 #: Unlabeled rows that set the scales, and that the members are set against.
 BACKGROUND_ROWS = 2500
 #: Labeled rows that a learner sees, of the class and of the others.
@@ -48,6 +50,11 @@ MAX_DEPTH, MIN_LEAF_WEIGHT = 6, 0.01
 LABEL_WEIGHT = 0.03
 #: The ridge, as a share of the features' total variance.
 RIDGE = 0.003
+#: Naive Bayes: the chance that members differ in a column's normal score, and in its size, and
+#: the variance of such a difference.
+SHIFT_PRIOR, SIZE_PRIOR, EFFECT_VARIANCE = 0.2, 0.1, 0.5
+#: With so many rows of other classes, the learners that read them count twice as much as it.
+BAYES_HALF_LIFE = 40
 #: The length of a text's or vector's features; a number has a standard deviation of 1.
 TEXT_LENGTH = 3.0
 
@@ -89,8 +96,9 @@ def class_scores(
     is_member = np.arange(len(labeled)) < len(members)
     is_seen = folds[labeled] != np.arange(N_FOLDS)[:, None]
     training = _Training(known, is_member, is_seen, background, random)
-    scorers = [learner(training) for learner in (_best_trees, _random_trees, _kernel_ridge)]
-    spreads = [scorer(background).std() or 1 for scorer in scorers]
+    scorers = [learner(training) for learner in (_best_trees, _random_trees, _kernel_ridge, _naive_bayes)]
+    spreads = [scorer(background).std(axis=0).mean() or 1 for scorer in scorers]
+    spreads[-1] *= 1 + len(others) / BAYES_HALF_LIFE
 
     def score(rows: Matrix) -> Array:
         rows = prepare(rows)
@@ -187,3 +195,34 @@ def _kernel_ridge(data: _Training) -> Scorer:
         ]
     )
     return lambda rows: similarities(rows) @ weights
+
+
+def _naive_bayes(data: _Training) -> Scorer:
+    """A sum over columns of normal scores and of their sizes, where the members clearly differ."""
+    ordered = np.sort(data.background.T)
+    is_graded = np.count_nonzero(np.diff(ordered), axis=1) >= 5
+
+    def features(rows: Array, columns: Array) -> Array:
+        ranks = np.empty((len(columns), len(rows)))
+        for rank, j in zip(ranks, columns, strict=True):
+            rank[:] = sum(ordered[j].searchsorted(rows[:, j], side) for side in ("left", "right"))
+        scores = ndtri((ranks.T + 1) / (2 * ordered.shape[1] + 2))
+        return np.stack([scores, np.abs(scores) * is_graded[columns]], axis=2)
+
+    columns = np.arange(len(ordered))
+    members = features(data.known[data.is_member], columns)
+    usual = features(data.background[:500], columns)
+    spreads = usual.std(axis=0).clip(0.5)  # a rare level must not outweigh all others
+    members = (members - usual.mean(axis=0)) / spreads
+    weights = np.stack([_effects(members[seen[data.is_member]]) for seen in data.is_seen], axis=2)
+    weights *= ([1, 0.5] / spreads)[:, :, None]
+    columns = np.argsort(-np.abs(weights).sum(axis=(1, 2)))[:N_COMPONENTS]
+    return lambda rows: np.tensordot(features(rows, columns), weights[columns])
+
+
+def _effects(members: Array) -> Array:
+    """The posterior means of the members' standardized features, under a spike-and-slab prior."""
+    means, noise = members.mean(axis=0), 1 / len(members)
+    shrinkage = EFFECT_VARIANCE / (EFFECT_VARIANCE + noise)
+    evidence = np.log1p(-shrinkage) / 2 + shrinkage * means**2 / (2 * noise)
+    return expit(logit([SHIFT_PRIOR, SIZE_PRIOR]) + evidence) * shrinkage * means

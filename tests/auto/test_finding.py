@@ -1,0 +1,127 @@
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from scipy.special import expit, ndtri
+
+from semikernel.auto.finding import find
+from semikernel.auto.hit_rates import Evidence, bin_edges, draw_hit_rates
+from semikernel.core.errors import InputError
+
+
+def rare(n=2000, n_members=100, gap=2.0, seed=0):
+    """Members differ in two of eight columns. They come first."""
+    X = np.random.default_rng(seed).normal(size=(n, 8))
+    X[:n_members, :2] += gap
+    return X, np.arange(n) < n_members
+
+
+def labels(truth, rows):
+    y = np.full(len(truth), None)
+    y[rows] = np.where(truth[rows], "rare", "other")
+    return y
+
+
+def test_members_alone_give_a_ranking_and_recall_but_no_precision():
+    X, truth = rare()
+    found = find(X, labels(truth, np.arange(10)), "rare")
+    assert sorted(found) == list(range(10, 2000))
+    assert truth[found[:50]].mean() > 0.7
+    _, precision, recall = found.at(200)
+    assert recall.low <= truth[found[:200]].sum() / 90 <= recall.high
+    assert recall.low > 0.3
+    assert precision.value is found.left.value is found.probabilities is None
+    assert 90 <= found.left.high < 1000
+    assert "not how many" in found.caveat
+
+
+def test_a_known_share_gives_the_precision():
+    X, truth = rare()
+    found = find(X, labels(truth, np.arange(10)), "rare", share=0.05)
+    assert found.left == (90, 90, 90)
+    assert found.probabilities.sum() == pytest.approx(90, rel=0.1)
+    assert found.at(100).precision.value == pytest.approx(truth[found[:100]].mean(), abs=0.2)
+
+
+@pytest.mark.parametrize("n_members", [40, 300])
+def test_one_round_of_labels_tells_how_many_are_left(n_members):
+    X, truth = rare(n_members=n_members, gap=2.5)
+    read = find(X, labels(truth, np.arange(10)), "rare")[: n_members // 2 + 20]
+    origins = np.where(np.arange(len(X)) < 10, "given", "searched")
+    found = find(X, labels(truth, [*range(10), *read]), "rare", origins=origins)
+    left = truth[found.rows].sum()
+    assert found.left.low <= left <= found.left.high < 8 * max(left, 10)
+
+
+def test_found_rows_that_pass_for_given_ones_get_no_figures():
+    X, truth = rare(gap=1.5)
+    read = find(X, labels(truth, np.arange(10)), "rare")[:100]
+    found = find(X, labels(truth, [*range(10), *read]), "rare")
+    assert found.left.value is None
+    assert found.depths == []
+    assert "picked by likeness" in found.caveat
+
+
+def test_noise_promises_no_more_than_chance():
+    X, truth = rare(gap=0)
+    rows = np.random.default_rng(0).choice(len(X), 400, replace=False)
+    found = find(X, labels(truth, rows), "rare")
+    assert found.at(160).precision.value < 0.15
+    assert found.at(160).recall.value < 0.25
+
+
+def test_the_posterior_finds_a_known_curve():
+    random, n = np.random.default_rng(0), 10_000
+    places = random.random(3000)
+    curve = lambda places: expit(-4 - 2 * ndtri(places))  # noqa: E731
+    audit = Evidence(random.random(3000) < curve(places), places)
+    rates = draw_hit_rates(n, audit[:0], audit[:0], audit, None, 0)
+    share = rates @ np.diff(bin_edges(n))
+    assert share.mean() == pytest.approx(curve((np.arange(n) + 0.5) / n).mean(), rel=0.2)
+
+
+def texts(truth):
+    random = np.random.default_rng(0)
+    words = random.choice([f"word{letter}" for letter in "abcdefghijklmnopq"], (len(truth), 6))
+    words[truth, 0] = "chargeback"
+    return [" ".join(row) for row in words]
+
+
+def counts(truth):
+    X = sp.random_array((len(truth), 3000), density=0.003, rng=0, format="lil")
+    X[np.flatnonzero(truth), :3] = 1
+    return X.tocsr()
+
+
+def mixed(truth):
+    noise = np.random.default_rng(0).normal(size=len(truth))
+    return pd.DataFrame({"size": noise, "shop": np.where(truth, "b", "a")})
+
+
+@pytest.mark.parametrize("make", [texts, counts, mixed])
+def test_one_member_finds_the_others_in_any_kind_of_rows(make):
+    truth = np.arange(400) < 20
+    found = find(make(truth), labels(truth, [0]), "rare")
+    assert truth[found[:19]].mean() > 0.8
+    assert "Too few" in found.caveat
+
+
+def test_a_single_unlabeled_row_is_ranked():
+    X, truth = rare(n=30, n_members=5)
+    found = find(X, labels(truth, np.arange(29)), "rare")
+    assert list(found) == [29]
+    assert found.left.high <= 1
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "message"),
+    [
+        ([50], {}, "no row has that label"),
+        (range(60), {}, "nothing is left"),
+        (range(5), {"share": 0.01}, "at least 0.0833"),
+    ],
+)
+def test_bad_input(rows, options, message):
+    X, truth = rare(n=60, n_members=10)
+    with pytest.raises(InputError, match=message):
+        find(X, labels(truth, list(rows)), "rare", **options)
