@@ -50,7 +50,8 @@ def test_one_round_of_labels_tells_how_many_are_left(n_members):
     origins = np.where(np.arange(len(X)) < 10, "given", "searched")
     found = find(X, labels(truth, [*range(10), *read]), "rare", origins=origins)
     left = truth[found.rows].sum()
-    assert found.left.low <= left <= found.left.high < 8 * max(left, 10)
+    assert found.left.low <= left <= found.left.high
+    assert found.left.value == pytest.approx(left, rel=0.7, abs=10)
 
 
 def test_found_rows_that_pass_for_given_ones_get_no_figures():

@@ -134,7 +134,8 @@ class RowProfile(Storable):
         ranges = np.where(high > low, high - low, np.inf)  # no model reads a constant column
         # Among many columns, an ordinary row is often a little out of range in one.
         seen, new = sample[::2].astype(float), sample[1::2]
-        beyond = np.maximum(seen.min(axis=0) - new, new - seen.max(axis=0)) / ranges
+        least, most = seen.min(axis=0), seen.max(axis=0)
+        beyond = np.maximum(least - new, new - most) / np.where(most > least, most - least, np.inf)
         usual = np.quantile(beyond.max(axis=1, initial=0), MARGIN_QUANTILE) if len(new) else 0
         margins = max(usual, MIN_MARGIN) * ranges
         self.low_, self.high_ = low - margins, high + margins
