@@ -30,6 +30,7 @@ LEAKS = {
     "copy": lambda y, r: np.where(y >= 0, y, np.nan),
     "copy with a mean": lambda y, r: np.where(y >= 0, y, 0.3),
     "status": lambda y, r: np.choose(y + 1, [r.choice(["new", "open"], len(y)), "fine", "bad"]),
+    "most rows": lambda y, r: np.where(y >= 0, 2 * y - 1, 0) * (r.random(len(y)) < 0.7),
     "date": lambda y, r: pd.to_datetime(np.where(y == 1, "2024-03-01", "1970-01-01")),
     "stray comments": lambda y, r: np.where((y >= 0) | (r.random(len(y)) < 0.002), "x", None),
     "stray amounts": lambda y, r: 50.0 * ((y == 1) | ((y < 0) & (r.random(len(y)) < 0.003))),
@@ -71,6 +72,13 @@ def test_a_column_is_kept_when_a_search_has_used_up_its_rows():
     codes, origins = by_class(truth, 100), np.full(len(X), "searched")
     origins[by_class(truth, 10) >= 0] = "given"
     assert find_leaks(X.assign(flag=truth), codes, origins) == []
+
+
+def test_a_column_is_kept_when_its_odd_values_were_labeled_first():
+    X, truth, random = table()
+    X["rare"], X["count"] = np.arange(len(X)) < 8, random.poisson(3, len(X))
+    is_odd = X["rare"] | (X["count"] > 6)
+    assert find_leaks(X, np.where(is_odd, truth, -1)) == []
 
 
 def test_the_columns_of_a_sorted_file_are_kept_when_its_top_is_labeled():

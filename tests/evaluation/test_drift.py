@@ -7,7 +7,25 @@ import semikernel as sk
 from semikernel.encoding.profile import RowProfile
 from semikernel.evaluation.drift import COMBINATIONS, Drift
 
-ENGLISH = "my order came late and the box was open so please send a refund for this item".split()
+ENGLISH = [
+    "my",
+    "order",
+    "came",
+    "late",
+    "and",
+    "the",
+    "box",
+    "was",
+    "open",
+    "so",
+    "please",
+    "send",
+    "a",
+    "refund",
+    "for",
+    "this",
+    "item",
+]
 
 
 def table(n, seed, start="2024-01-01"):
@@ -37,7 +55,12 @@ def test_later_rows_of_the_same_kind_are_no_drift(model):
 
 @pytest.mark.parametrize(
     ("column", "value"),
-    [("heat", 7.0), ("heat", None), ("shop", "west"), ("note", "bitte schickt mir mein Geld zurück")],
+    [
+        ("heat", 7.0),
+        ("heat", None),
+        ("shop", "west"),
+        ("note", "bitte schickt mir mein Geld zurück"),
+    ],
 )
 def test_the_share_and_the_column_are_told(model, column, value):
     X = table(1000, 1)

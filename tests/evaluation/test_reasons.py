@@ -29,7 +29,8 @@ def test_the_columns_that_decide_come_first(loop):
 
 
 @pytest.mark.parametrize(
-    ("query", "column"), [("debt > 1.8 and shop != 'c'", "debt"), ("debt < 0 and shop == 'c'", "shop")]
+    ("query", "column"),
+    [("debt > 1.8 and shop != 'c'", "debt"), ("debt < 0 and shop == 'c'", "shop")],
 )
 def test_each_row_has_its_own_reason(loop, query, column):
     why = loop.explain(loop.X.query(query).index[-1])
@@ -53,7 +54,9 @@ def test_a_row_that_is_not_there(loop, row):
 
 def test_the_words_that_decide():
     random = np.random.default_rng(0)
-    words = random.choice(["the", "my", "order", "today", "please", "again", "was", "for"], (300, 6))
+    words = random.choice(
+        ["the", "my", "order", "today", "please", "again", "was", "for"], (300, 6)
+    )
     truth = random.choice(["money", "parcel"], 300)
     words = words.astype(object)
     words[:, 2] = np.where(truth == "money", "Refund", "delivery")

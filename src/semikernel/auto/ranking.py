@@ -96,7 +96,9 @@ def class_scores(
     is_member = np.arange(len(labeled)) < len(members)
     is_seen = folds[labeled] != np.arange(N_FOLDS)[:, None]
     training = _Training(known, is_member, is_seen, background, random)
-    scorers = [learner(training) for learner in (_best_trees, _random_trees, _kernel_ridge, _naive_bayes)]
+    scorers = [
+        learner(training) for learner in (_best_trees, _random_trees, _kernel_ridge, _naive_bayes)
+    ]
     spreads = [scorer(background).std(axis=0).mean() or 1 for scorer in scorers]
     spreads[-1] *= 1 + len(others) / BAYES_HALF_LIFE
 

@@ -23,7 +23,7 @@ from semikernel.cli.options import (
 from semikernel.cli.summary import Summary, shortened
 
 if TYPE_CHECKING:
-    from semikernel.auto.finding import Expected, Finding
+    from semikernel.auto.expectations import Expected, Finding
 
 
 def find(

@@ -7,7 +7,7 @@ marked ones are left.
 """
 
 import warnings
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,12 +15,12 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 from scipy.stats import hypergeom
-from sklearn.linear_model import Ridge
-from sklearn.metrics import adjusted_mutual_info_score, pairwise_distances
-from sklearn.model_selection import StratifiedKFold
+from sklearn.metrics import adjusted_mutual_info_score
+from sklearn.utils.extmath import randomized_svd
 
 from semikernel.core.errors import InputError
 from semikernel.core.labels import UNLABELED
+from semikernel.core.linalg import solve_regularized
 from semikernel.core.origins import Origin
 from semikernel.core.rows import sample_rows, take
 from semikernel.core.types import Array
@@ -37,6 +37,14 @@ MAX_CHANCE = 0.001
 MOST = 0.9
 #: Standard errors by which the other columns must contradict a column that has stray marks.
 MIN_Z = 3
+#: Marks give a class away if this share of its labeled rows have them.
+MIN_COVERAGE = 0.1
+#: A group is used up if rows like it are this scarce among the unlabeled, against the labeled.
+MAX_ALIKE = 0.2
+#: Numbers with up to so many values may be codes for a status.
+MAX_NUMBER_LEVELS = 12
+#: The other columns are reduced to so many features.
+MAX_FEATURES = 200
 
 
 def without_leaks(
@@ -85,7 +93,7 @@ def find_leaks(
         return []
     is_sought = np.isin([] if origins is None else origins, [Origin.SUGGESTED, Origin.SEARCHED])
     is_given = is_labeled if origins is None else is_labeled & ~is_sought
-    others = _OtherColumns(sample, codes[rows], rows, ignored=suspects)
+    others = _OtherColumns(sample, codes, rows, ignored=suspects)
     whole, level = named_columns(X), MAX_CHANCE / len(columns)
     return [
         name
@@ -126,7 +134,9 @@ def _marks(cells: Cells, is_labeled: Array) -> Iterator[_Marks]:
     if n_strays <= (1 - MOST) * n_unlabeled and np.sum(levels[is_labeled] != default) > n_strays:
         is_blank = pc.is_null(values[default], nan_is_null=True).as_py()
         yield _Marks(levels != default, levels, has_default=True, is_blank=is_blank)
-    if n_strays and n_loose <= (1 - MOST) * n_unlabeled:
+    # The tails of a measurement are no levels.
+    has_levels = is_text(values) or len(values) <= MAX_NUMBER_LEVELS
+    if has_levels and n_strays and n_loose <= (1 - MOST) * n_unlabeled:
         is_marked = counts[levels] == 0
         if is_marked.sum() > 2 * n_loose + 2:
             yield _Marks(is_marked, levels, has_default=False, n_loose=n_loose)
@@ -148,12 +158,26 @@ def _is_leak(
         if marks.has_default and (marks.is_blank or not n_strays):
             return n_strays <= n_marked / 4 or _tells_class(marks, codes)
         return _tells_class(marks, codes)
+    if not (marks.is_blank or n_marked > n_labeled / 2 or _point_to_classes(marks, codes)):
+        return False
     # A model that asks for rows can use up an honest value, so such rows count as unlabeled.
     if marks.rows[is_given].sum() <= marks.rows[~is_given].sum():
         return False
     if marks.has_default and not marks.rows[~is_given].any():
         return not others.are_used_up(marks.rows, n)
     return others.contradict(marks.rows)
+
+
+def _point_to_classes(marks: _Marks, codes: Array) -> bool:
+    """Whether marks go with some classes, rather than with odd rows of any."""
+    is_labeled = codes != UNLABELED
+    sizes = np.bincount(codes[is_labeled])
+    counts = np.bincount(codes[is_labeled], marks.rows[is_labeled])
+    if np.count_nonzero(sizes) == 1:
+        return True
+    shares = counts / sizes.clip(1)
+    n_spared = sizes[shares <= shares.max() / 3].sum()
+    return shares.max() >= MIN_COVERAGE and n_spared * shares.max() >= 3
 
 
 def _tells_class(marks: _Marks, codes: Array) -> bool:
@@ -169,8 +193,8 @@ class _OtherColumns:
     """What the columns that are above suspicion say of a sample, the `rows` of the table."""
 
     def __init__(self, sample: Any, codes: Array, rows: Array, ignored: list[str]) -> None:
-        self.sample, self.codes, self.rows, self.ignored = sample, codes, rows, ignored
-        self.is_labeled = codes != UNLABELED
+        self.sample, self.codes, self.rows, self.ignored = sample, codes[rows], rows, ignored
+        self.is_labeled, self.n_labeled = self.codes != UNLABELED, np.sum(codes != UNLABELED)
 
     @cached_property
     def matrix(self) -> Array | None:
@@ -183,19 +207,15 @@ class _OtherColumns:
 
     def are_used_up(self, is_marked: Array, n: int) -> bool:
         """Whether the marked rows form a group that has next to no unlabeled row."""
-        marked = sample_rows(np.flatnonzero(is_marked[self.rows]), 300)
-        if len(marked) < 3 or self.matrix is None:
+        marked = is_marked[self.rows]
+        if marked.sum() < 3 or self.matrix is None:
             return False
-        distances = pairwise_distances(self.matrix, self.matrix[marked])
-        distances[marked, np.arange(len(marked))] = np.inf
-        nearest = distances.min(axis=1)
-        # Half of the marked rows are this close to another, and so would half of their kind be.
-        is_alike = nearest <= np.median(nearest[marked])
-        n_alike = is_alike[~self.is_labeled].sum()
-        n_unlabeled, n_labeled = np.sum(~self.is_labeled), self.is_labeled.sum()
-        if n_unlabeled == SAMPLE_ROWS:
-            n_alike *= (n - n_labeled) / SAMPLE_ROWS
-        return n_alike < (1 - MOST) * is_marked.sum() * min(1, n_unlabeled / n_labeled)
+        scores = self._of_all(marked)
+        # Half of the marked rows score this high, and so would half of the others of their kind.
+        is_alike = scores[~self.is_labeled] >= np.median(scores[marked])
+        n_labeled = self.n_labeled
+        expected = is_marked.sum() * min(1, (n - n_labeled) / n_labeled) / 2
+        return is_alike.mean() * (n - n_labeled) < MAX_ALIKE * expected
 
     def contradict(self, is_marked: Array) -> bool:
         """Whether many of the unmarked, unlabeled rows look like the marked ones.
@@ -203,24 +223,46 @@ class _OtherColumns:
         A linear score of the marks is learned on labeled rows. If the column is honest, unlabeled
         rows without a mark score no higher than such rows of some class do.
         """
-        is_marked = is_marked[self.rows]
-        marked, codes = is_marked[self.is_labeled], self.codes[self.is_labeled]
-        if min(marked.sum(), np.sum(~marked)) < 5 or self.matrix is None:
+        marked = is_marked[self.rows]
+        n_marked = marked[self.is_labeled].sum()
+        if min(n_marked, self.is_labeled.sum() - n_marked) < 5 or self.matrix is None:
             return False
-        known, rest = self.matrix[self.is_labeled], self.matrix[~self.is_labeled & ~is_marked]
-        scores, typical = np.zeros(len(known)), []
-        for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(known, marked):
-            model = Ridge(alpha=known.shape[1]).fit(known[train], marked[train])
-            scores[test] = model.predict(known[test])
-            typical.append(model.predict(rest).mean())
+        scores = self._of_labeled(marked)
+        rest = scores[~self.is_labeled & ~marked]
         # A class that is mostly marked cannot be what the unmarked rows are.
         groups = [
-            scores[~marked & (codes == code)]
-            for code in np.unique(codes)
-            if marked[codes == code].mean() < MOST
+            scores[~marked & (self.codes == code)]
+            for code in np.unique(self.codes[self.is_labeled])
+            if marked[self.codes == code].mean() < MOST
         ]
-        spread = scores[~marked].std()
         return bool(groups) and all(
-            np.mean(typical) > own.mean() + MIN_Z * spread * (1 / len(own) + 1 / len(rest)) ** 0.5
+            rest.mean() - own.mean()
+            > MIN_Z * max(own.std(), rest.std()) * (1 / len(own) + 1 / len(rest)) ** 0.5
             for own in groups
         )
+
+    @cached_property
+    def _of_all(self) -> Callable[[Array], Array]:
+        return _held_out_ridge(self.matrix, np.ones(len(self.rows), bool))
+
+    @cached_property
+    def _of_labeled(self) -> Callable[[Array], Array]:
+        return _held_out_ridge(self.matrix, self.is_labeled)
+
+
+def _held_out_ridge(X: Any, is_fitted: Array) -> Callable[[Array], Array]:
+    """Maps targets to each row's prediction by a ridge regression on the other fitted rows."""
+    X = X - X[is_fitted].mean(axis=0)
+    if X.shape[1] > MAX_FEATURES:
+        X = X @ randomized_svd(X, MAX_FEATURES, n_iter=1, random_state=0)[2].T
+    known = X[is_fitted]
+    solution = solve_regularized(known.T @ known, known.T, X.shape[1])
+    leverages = np.einsum("ij,ji->i", known, solution)
+
+    def predict(y: Array) -> Array:
+        y = y[is_fitted] - y[is_fitted].mean()
+        scores = X @ (solution @ y)
+        scores[is_fitted] = (scores[is_fitted] - leverages * y) / (1 - leverages)
+        return scores
+
+    return predict
