@@ -2,11 +2,9 @@
 
 import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from joblib import Memory
 
 MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 SETS = ["sst2", "trec_questions", "ag_news", "banking77", "german_news"]
@@ -32,7 +30,9 @@ def run_setfit(texts, y, labeled, max_steps):
     model = SetFitModel.from_pretrained(MODEL)
     examples = Dataset.from_dict({"text": texts[labeled].tolist(), "label": y[labeled].tolist()})
     with tempfile.TemporaryDirectory() as folder, torch.autocast("cpu", cache_enabled=False):
-        settings = TrainingArguments(folder, max_steps=max_steps, save_strategy="no", report_to="none")
+        settings = TrainingArguments(
+            folder, max_steps=max_steps, save_strategy="no", report_to="none"
+        )
         trainer = Trainer(model, settings, train_dataset=examples)
         start = time.process_time()
         trainer.train_embeddings(examples["text"], examples["label"], args=settings)

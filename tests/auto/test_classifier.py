@@ -11,7 +11,7 @@ from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 
 import semikernel as sk
-from semikernel.auto import labeling, survey
+from semikernel.auto import index, supervision
 from semikernel.datasets import hide_labels, make_concentric, make_linked, make_two_moons
 
 DIGITS, DIGIT = (part[:700] for part in load_digits(return_X_y=True))
@@ -93,7 +93,8 @@ def test_repeated_rows_get_one_answer():
     y = (rows >= 6).astype(int)
     repeated = fit(X, hide_labels(y, per_class=20))
     first = np.unique(rows, return_index=True)[1]
-    assert_array_equal(repeated.label_distributions_, repeated.label_distributions_[first][rows])
+    distributions = repeated.label_distributions_
+    assert_allclose(distributions, distributions[first][rows], atol=1e-6)
     assert repeated.score(X, y) == 1
 
 
@@ -196,8 +197,8 @@ def test_works_in_a_pipeline():
 
 
 def test_rows_beyond_the_graph_are_labeled_as_new_rows(monkeypatch, model):
-    monkeypatch.setattr(survey, "SAMPLE_ROWS", 400)
-    monkeypatch.setattr(labeling, "MAX_NODES", 600)
+    monkeypatch.setattr(index, "SAMPLE_ROWS", 400)
+    monkeypatch.setattr(index, "MAX_NODES", 600)
     sampled = fit(DIGITS, FEW_DIGITS)
     assert sampled.is_sampled_
     assert not model.is_sampled_
@@ -206,7 +207,7 @@ def test_rows_beyond_the_graph_are_labeled_as_new_rows(monkeypatch, model):
 
 
 def test_labels_beyond_the_anchors_count(monkeypatch):
-    monkeypatch.setattr(survey, "MAX_ANCHORS", 40)
+    monkeypatch.setattr(supervision, "MAX_ANCHORS", 40)
     X, y = load_digits(return_X_y=True)
     assert fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.96
 

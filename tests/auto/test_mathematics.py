@@ -5,10 +5,9 @@ from scipy.stats import multivariate_normal
 from sklearn.metrics.pairwise import rbf_kernel
 
 from semikernel.auto import regression
-from semikernel.auto.calibration import fit_slope
 from semikernel.auto.metric import learn_metric
-from semikernel.auto.shares import share_offsets
-from semikernel.auto.trend import Trend
+from semikernel.auto.shares import sinkhorn_offsets
+from semikernel.auto.interpolation import LandmarkRidge
 from semikernel.auto.views import principal_axes
 
 X = np.random.default_rng(0).normal(size=(25, 3))
@@ -17,7 +16,7 @@ GRAM, TARGETS = rbf_kernel(X), np.sin(X[:, :1])
 
 def test_leave_one_out_equals_refitting(monkeypatch):
     monkeypatch.setattr(regression, "NOISES", np.array([0.1]))
-    for row, held_out in enumerate(regression.gaussian_process(GRAM, TARGETS).held_out):
+    for row, held_out in enumerate(regression.GaussianProcess(GRAM, TARGETS).held_out):
         rest = np.arange(25) != row
         weights = np.linalg.solve(GRAM[rest][:, rest] + 0.1 * np.eye(24), TARGETS[rest])
         assert_allclose(held_out, GRAM[row, rest] @ weights)
@@ -33,27 +32,20 @@ def test_evidence_is_the_normal_density_at_its_best_amplitude():
         return logsumexp(logs)
 
     grams = GRAM, rbf_kernel(X, gamma=5)
-    wide, narrow = (regression.gaussian_process(gram, TARGETS).log_evidence for gram in grams)
+    wide, narrow = (regression.GaussianProcess(gram, TARGETS).log_evidence for gram in grams)
     assert_allclose(wide - narrow, density(grams[0]) - density(grams[1]))
 
 
 def test_gradient_products_equal_finite_differences():
-    trend = Trend().fit(X, np.sin(X[:, :2]))
+    trend = LandmarkRidge().fit(X, np.sin(X[:, :2]))
     slopes = np.array([(trend(X + d) - trend(X - d)).ravel() / 2e-5 for d in 1e-5 * np.eye(3)])
     assert_allclose(4 * trend.gradient_products(X), slopes @ slopes.T, rtol=1e-5)
 
 
 def test_firm_offsets_give_the_shares():
     shares = np.array([0.6, 0.3, 0.1])
-    offsets = share_offsets(X, shares, firmness=1)
+    offsets = sinkhorn_offsets(X, shares, firmness=1)
     assert_allclose(softmax(X + offsets, axis=1).mean(axis=0), shares, atol=1e-6)
-
-
-def test_slope_is_recovered_from_many_labels():
-    random = np.random.default_rng(0)
-    scores = random.normal(size=(3000, 4))
-    codes = (2 * scores + random.gumbel(size=scores.shape)).argmax(axis=1)
-    assert_allclose(fit_slope(scores, codes), 2, rtol=0.1)
 
 
 def test_principal_axes_of_wide_rows_span_the_singular_vectors():

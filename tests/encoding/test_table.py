@@ -1,3 +1,5 @@
+import string
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -49,8 +51,17 @@ def test_kinds_and_groups(frame):
 
 def test_text_equals_scikit_learns_tfidf(frame):
     matrix = TableEncoder().fit_transform(frame[["note"]].replace("café", "cafe", regex=True))
-    peer = TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 4), sublinear_tf=True, min_df=2)
-    expected = peer.fit_transform(frame["note"].str.replace("café", "cafe")).toarray()
+
+    def phrases(text):
+        words = [word.lower().strip(string.punctuation) or word for word in text.split()]
+        return [*words, *map(" ".join, zip(["<start>", *words], words, strict=False))]
+
+    texts = frame["note"].str.replace("café", "cafe")
+    peers = (
+        TfidfVectorizer(analyzer=analyzer, ngram_range=sizes, sublinear_tf=True, min_df=2)
+        for analyzer, sizes in [("char_wb", (1, 4)), (phrases, (1, 1))]
+    )
+    expected = np.hstack([peer.fit_transform(texts).toarray() for peer in peers])
     left, strengths, _ = np.linalg.svd(expected, full_matrices=False)
     expected = normalize(left * strengths * np.minimum(strengths, strengths[1]))
     np.testing.assert_allclose(matrix @ matrix.T, expected @ expected.T, atol=1e-4)

@@ -1,7 +1,8 @@
 """The default classifier, and the choice of rows to label next."""
 
 from semikernel.auto.classifier import SemiKernelClassifier
-from semikernel.auto.inputs import RowIndex
+from semikernel.auto.finding import Finding, find
+from semikernel.auto.index import RowIndex
 from semikernel.auto.suggestions import suggest
 
-__all__ = ["RowIndex", "SemiKernelClassifier", "suggest"]
+__all__ = ["Finding", "RowIndex", "SemiKernelClassifier", "find", "suggest"]

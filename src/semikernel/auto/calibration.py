@@ -1,42 +1,67 @@
-"""Confidence that matches how often a prediction is right."""
+"""From the mix's scores to probabilities that match how often they are right."""
+
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import expit, log_softmax
 
+from semikernel.auto.mix import Mix
+from semikernel.auto.supervision import Supervision
+from semikernel.core.calibration import STRAY_LABELS, fit_temperature
+from semikernel.core.storable import Storable
 from semikernel.core.types import Array
 
-SLOPES = np.geomspace(0.5, 24, 30)
-#: The spread of the prior on the slope's logarithm.
-PRIOR_WIDTH = 0.45
-#: The share of labels that may be wrong without flattening every probability.
-STRAY_LABELS = 0.01
-#: The second stage has no honest held-out scores, so it takes the first one's slope times this.
-FINAL_GAIN = 1.5
-FIRST_SHARE = 0.4
+#: Before any label is held out, scores times SLOPE·Q^SLOPE_POWER are the best guess of logits,
+#: give or take this much in the logarithm. Fitted to the slopes found on the benchmarks.
+SLOPE, SLOPE_POWER, SLOPE_WIDTH, MAX_SLOPE = 3.0, 0.6, 0.45, 60
+#: Until held-out labels show otherwise, the columns may say nothing about the class. The prior
+#: chance of that is such that no row is surer than this.
+MAX_UNTESTED_CONFIDENCE = 0.88
+#: The logits of a row of novelty v are scaled by 1 − NOVELTY_DAMPING·v³.
+NOVELTY_DAMPING = 0.98
 
 
-def fit_slope(held_out: Array, codes: Array) -> float:
-    """The factor that turns scores of unit size into logits, from held-out scores and labels.
+@dataclass(frozen=True)
+class Reliability:
+    """What the held-out labels say of a mix."""
 
-    It is a posterior mean, so a handful of labels leaves it near its prior.
+    #: The factor from its scores to logits.
+    slope: float
+    #: The posterior chance that its scores say nothing.
+    doubt: float
+
+
+def reliability(mix: Mix, labels: Supervision) -> Reliability:
+    n_classes, codes, prior = labels.n_classes, labels.anchor_codes, np.log(labels.counts + 1)
+    expected = min(SLOPE * n_classes**SLOPE_POWER, MAX_SLOPE) / mix.gain
+    slope = 1 / fit_temperature(mix.held_out, codes, 1 / expected, SLOPE_WIDTH, prior)
+
+    def log_likelihood(slope: float) -> float:
+        right = log_softmax(slope * mix.held_out + prior, axis=1)[np.arange(len(codes)), codes]
+        return np.logaddexp(right, np.log(STRAY_LABELS / n_classes))[labels.is_testable].sum()
+
+    chance = (1 - MAX_UNTESTED_CONFIDENCE) / (1 - 1 / n_classes)
+    odds = chance / (1 - chance) / mix.vote.cluster_odds
+    return Reliability(
+        slope, float(expit(np.log(odds) + log_likelihood(0) - log_likelihood(slope)))
+    )
+
+
+class Calibrator(Storable):
+    """Log probabilities from logits, drawn toward the class shares by `doubt`.
+
+    Rows that resemble no labeled row are drawn toward equal odds, by `novelty_damping`.
     """
-    n_classes = held_out.shape[1]
-    counts = np.bincount(codes, minlength=n_classes)
-    log_posterior = -((np.log(SLOPES / (1.35 * n_classes**0.65)) / PRIOR_WIDTH) ** 2) / 2
-    rows = np.flatnonzero(counts[codes] > 1)  # a lone label cannot be held out
-    for number, slope in enumerate(SLOPES):
-        right = log_softmax(slope * held_out + np.log(counts + 1), axis=1)[rows, codes[rows]]
-        log_posterior[number] += np.logaddexp(right, np.log(STRAY_LABELS / n_classes)).sum()
-    return float(np.exp(softmax(log_posterior) @ np.log(SLOPES)))
 
+    def __init__(
+        self, shares: Array, doubt: float, novelty_damping: float = NOVELTY_DAMPING
+    ) -> None:
+        self.shares = shares
+        self.doubt = doubt
+        self.novelty_damping = novelty_damping
 
-def blend(final: Array, first: Array, seen: float, novelty: Array) -> Array:
-    """Logits from those of the two stages; the first has `seen` that share of the labels.
-
-    The second stage is right more often, but also sure of its errors, which the first tends to
-    doubt. Rows that resemble no labeled row are drawn toward equal odds.
-    """
-    share = FIRST_SHARE * seen
-    mixed = (1 - share) * softmax(FINAL_GAIN * final, axis=1) + share * softmax(first, axis=1)
-    logits = np.log(mixed + 1e-6)
-    return (logits - logits.mean(axis=1, keepdims=True)) * (1 - 0.98 * novelty[:, None] ** 3)
+    def __call__(self, logits: Array, novelty: Array) -> Array:
+        logs = log_softmax(logits * (1 - self.novelty_damping * novelty[:, None] ** 3), axis=1)
+        if self.doubt < 1e-9:
+            return logs
+        return np.log((1 - self.doubt) * np.exp(logs) + self.doubt * self.shares)

@@ -5,70 +5,95 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from semikernel.core.rows import take
+from semikernel.auto.views import View
 from semikernel.core.types import Array, Rows
 from semikernel.kernels import RBF, Kernel, Linear, Spectral
 
-CLUSTERS = "clusters"
 #: Columns of a view in which neighbors are sought.
 GRAPH_COLUMNS = 50
+#: Even a plain chain of rows has a ratio of 4 between two successive eigenvalues.
+PLAIN_GAP = 5
+MAX_CLUSTER_ODDS = 200
 
 
 @dataclass
 class Candidate:
     """A fitted kernel with its embedded rows, and its odds before any label is seen."""
 
-    view: str
+    view_name: str
+    view: View
     name: str
     kernel: Kernel
     rows: Rows
     prior: float
 
-    def gram(self, first: Array, second: Array) -> Array:
-        return self.kernel.gram(take(self.rows, first), take(self.rows, second))
+    def embed(self, coordinates: Array) -> Rows:
+        """Other rows, given their coordinates in the view."""
+        return self.kernel.embed(coordinates)
 
 
 @dataclass
 class GraphCandidate(Candidate):
-    """A candidate with a spectral part, whose features come first in `rows`."""
+    """A spectral kernel plus a Gaussian one. The spectral features come first in `rows`."""
 
     spectral: Spectral
+    gaussian: RBF
+
+    def embed(self, coordinates: Array) -> Rows:
+        return self.spectral.embed(coordinates[:, :GRAPH_COLUMNS]), self.gaussian.embed(coordinates)
 
 
-def graph_candidate(view: str, rows: Array, seed: int) -> GraphCandidate:
+class ClusterCandidate(Candidate):
+    """A spectral kernel that is about 1 within each part of its graph, and 0 between them."""
+
+    def embed(self, coordinates: Array) -> Rows:
+        return self.kernel.embed(coordinates[:, :GRAPH_COLUMNS])
+
+
+def graph_candidate(name: str, view: View, rows: Array, seed: int) -> GraphCandidate:
     """The kernel that serves most data: a graph's spectrum, plus a Gaussian for where it errs."""
     spectral = Spectral(rank=100, width=0.04, power=3, mutual=True, random_state=seed)
     features, gaussian = spectral.fit_embed(rows[:, :GRAPH_COLUMNS]), RBF(0.5)
-    embedded = features, gaussian.fit_embed(rows)
-    return GraphCandidate(view, "spectral + rbf", spectral + gaussian, embedded, 1, spectral)
+    embedded, kernel = (features, gaussian.fit_embed(rows)), spectral + gaussian
+    return GraphCandidate(name, view, "spectral + rbf", kernel, embedded, 1, spectral, gaussian)
+
+
+def plain_candidate(
+    name: str, view: View, rows: Array, gamma: float | None, prior: float
+) -> Candidate:
+    """A Gaussian kernel, or without `gamma` the linear one."""
+    kernel, kind = (RBF(gamma), "rbf") if gamma else (Linear(), "linear")
+    return Candidate(name, view, kind, kernel, kernel.fit_embed(rows), prior)
 
 
 def cluster_candidates(
-    graphs: Sequence[GraphCandidate], codes: Array, anchors: Array
-) -> list[Candidate]:
+    graphs: Sequence[GraphCandidate], anchors: dict[str, Array], codes: Array
+) -> list[ClusterCandidate]:
     """For each graph that falls into one part for each class, a kernel of those parts.
 
-    Such a coincidence says more than a few labels can, so it raises the odds up to 200-fold.
+    Such a coincidence says more than a few labels can, so it raises the odds. `anchors` has the
+    coordinates of the labeled rows in each view.
     """
-    n_classes, is_same = len(np.unique(codes[anchors])), codes[anchors, None] == codes[anchors]
-    candidates = []
+    n_classes, candidates = len(np.unique(codes)), []
     for graph in graphs:
         eigenvalues = graph.spectral.eigenvalues_
         if not 1 < n_classes < len(eigenvalues) / 5:
             continue
         inside, outside = eigenvalues[n_classes - 1 : n_classes + 1]
-        gap = outside / (5 * inside + 1e-6)  # even a plain chain of rows has a ratio of 4
-        if gap <= 1:
+        if (gap := outside / (PLAIN_GAP * inside + 1e-6)) <= 1:
             continue
         kernel = graph.spectral.with_transfer(width=outside / graph.spectral.unit_ / 2)
-        rows = kernel.node_features(kernel.graph_.nodes_).astype(np.float64)
-        is_together = rows[anchors] @ rows[anchors].T > 0.5
-        if is_together[is_same].mean() > 0.8 and is_together[~is_same].mean() < 0.2 / n_classes:
-            candidates.append(Candidate(graph.view, CLUSTERS, kernel, rows, min(gap**2, 200)))
+        if _parts_are_classes(kernel.embed(anchors[graph.view_name][:, :GRAPH_COLUMNS]), codes):
+            rows = kernel.node_features(kernel.graph_.nodes_).astype(np.float64)
+            odds = min(gap**2, MAX_CLUSTER_ODDS)
+            candidates.append(
+                ClusterCandidate(graph.view_name, graph.view, "clusters", kernel, rows, odds)
+            )
     return candidates
 
 
-def plain_candidate(view: str, rows: Array, gamma: float | None, prior: float) -> Candidate:
-    """A Gaussian kernel, or without `gamma` the linear one."""
-    kernel, name = (RBF(gamma), "rbf") if gamma else (Linear(), "linear")
-    return Candidate(view, name, kernel, kernel.fit_embed(rows), prior)
+def _parts_are_classes(features: Array, codes: Array) -> bool:
+    """Whether most pairs of one class share a part, and hardly any pair of two classes does."""
+    is_together, is_same = features @ features.T > 0.5, codes[:, None] == codes
+    by_chance = 1 / len(np.unique(codes))
+    return is_together[is_same].mean() > 0.8 and is_together[~is_same].mean() < 0.2 * by_chance

@@ -1,6 +1,7 @@
 """The default classifier."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from copy import copy
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -8,17 +9,20 @@ from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from semikernel.auto.bounds import Bounds
-from semikernel.auto.inputs import RowIndex, encode
-from semikernel.auto.labeling import Labeling, label_rows
-from semikernel.auto.survey import Survey
+from semikernel.auto.fitting import Fit, fit_labels
+from semikernel.auto.index import RowIndex, index_of
+from semikernel.auto.members import Member, given_member
+from semikernel.auto.rows import EncodedRows
+from semikernel.auto.supervision import Supervision
 from semikernel.core.errors import InputError
 from semikernel.core.estimators import Classifier
+from semikernel.core.familiarity import Familiarity
 from semikernel.core.labels import UNLABELED
 from semikernel.core.progress import track
-from semikernel.core.rows import check_rows, draw_seed
+from semikernel.core.rows import check_rows
 from semikernel.core.threads import serial_blas, thread_map
 from semikernel.core.types import Array, Matrix, Rows, Seed
+from semikernel.kernels import Kernel
 
 MAX_CLASSES = 1000
 
@@ -26,8 +30,9 @@ MAX_CLASSES = 1000
 class SemiKernelClassifier(Classifier):
     """Label many rows from a few labels, with no scaling or tuning.
 
-    Kernels on several views of the rows, and randomized trees, vote by how well each explains
-    the labels. A metric is learned from that vote, and the labels spread over a graph in it.
+    Kernels on graphs of the rows, kernels that weigh the columns, trees and linear models are
+    mixed by how well each predicts held-out labels. A metric is learned from that mix, and the
+    labels spread over a graph in it, as far as graphs have earned trust.
 
     X may be an array, a sparse matrix, or a data frame of numbers, categories, dates and texts.
 
@@ -35,6 +40,8 @@ class SemiKernelClassifier(Classifier):
     ----------
     columns
         For a data frame: types by column name, as in `semikernel.encoding.TableEncoder`.
+    kernels
+        More kernels for the mix. They get an array as it is, and a frame's features as z-scores.
     class_weight
         Weights by class, which multiply the probabilities; or "balanced", with which a rare
         class counts as much as a common one.
@@ -49,10 +56,12 @@ class SemiKernelClassifier(Classifier):
         The class of each fitted row; a given label is kept.
     label_distributions_ : ndarray of shape (n, Q)
         Calibrated class probabilities of the fitted rows.
+    class_shares_ : ndarray of shape (Q,)
+        Each class's estimated share of all rows. `class_share_draws_` has posterior draws.
     novelty_ : ndarray of shape (n,)
         From 0 for a row like a labeled one, to 1 for a row unlike any.
     kernel_weights_ : dict
-        The weight of each kernel in the vote, heaviest first.
+        The weight of each kernel and other member of the mix, heaviest first.
     is_sampled_ : bool
         Whether the graph holds only a sample, as it does beyond 100,000 rows.
     encoder_ : TableEncoder or None
@@ -67,7 +76,7 @@ class SemiKernelClassifier(Classifier):
     """
 
     _stored = (
-        *("encoder_", "view_", "field_", "bounds_"),
+        *("encoder_", "predictor_", "calibrator_", "familiarity_", "profile_"),
         *("class_offsets_", "kernel_weights_", "is_sampled_"),
     )
 
@@ -75,52 +84,77 @@ class SemiKernelClassifier(Classifier):
         self,
         *,
         columns: Mapping[str, str] | None = None,
+        kernels: Sequence[Kernel] | None = None,
         class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
         class_shares: Mapping[Any, float] | None = None,
         unlabeled: Any = "auto",
         random_state: Seed = 0,
     ) -> None:
         self.columns = columns
+        self.kernels = kernels
         self.class_weight = class_weight
         self.class_shares = class_shares
         self.unlabeled = unlabeled
         self.random_state = random_state
 
+    @property
+    def class_shares_(self) -> Array:
+        return self.calibrator_.shares
+
     @np.errstate(under="ignore")
     @serial_blas()
     def fit(self, X: Rows, y: Any, *, origins: Any = None, previous: Self | None = None) -> Self:
-        """Learn from all rows of X and the labels in `y`."""
-        X, codes, survey = self._survey(X, y)
-        labeling = self._label(survey, X, codes)
-        self.view_, self.field_ = labeling.view, labeling.field
-        self.bounds_ = survey.standardized and Bounds(survey.standardized.columns).fit(X)
-        self.class_offsets_ = self._class_offsets(labeling.logits)
-        self.is_sampled_ = len(labeling.nodes) < len(codes)
-        heaviest = sorted(labeling.weights.items(), key=lambda item: -item[1])
-        self.kernel_weights_ = {name: weight for name, weight in heaviest if weight > 1e-3}
-        self.label_distributions_ = softmax(labeling.logits + self.class_offsets_, axis=1)
+        """Learn from all rows of X and the labels in `y`.
+
+        Parameters
+        ----------
+        X
+            The rows, or their `RowIndex`.
+        origins
+            For each row, how it came to be labeled: "given", "suggested", "audit" or "searched".
+        previous
+            An earlier fit on the same `RowIndex`. Its graph is used again if the labels that
+            have changed since would not alter it much.
+        """
+        index, codes, members = self._prepare(X, y, origins)
+        fit = self._fit(index, codes, members, origins, getattr(previous, "_graph", None))
+        self._graph = fit.graph if index is X else None  # it is large, and only serves this index
+        self.predictor_, self.calibrator_ = fit.predictor(), fit.calibrator
+        self.familiarity_ = _weighted(index.familiarity, fit.mix.importances)
+        self.profile_ = index.profile
+        self.class_offsets_, self.class_share_draws_ = self._class_offsets(fit), fit.shares.draws
+        self.kernel_weights_, self.is_sampled_ = fit.mix.weights, index.is_sampled
+
+        logits, novelty = np.empty((len(index), len(self.classes_))), np.empty(len(index))
+        logits[index.nodes], novelty[index.nodes] = fit.logits, fit.novelty
+        if len(others := np.sort(index.order[len(index.nodes) :])):
+            logits[others], novelty[others] = self.predictor_(index.rows[others])
+        self.label_distributions_ = softmax(
+            fit.calibrator(logits, novelty) + self.class_offsets_, 1
+        )
         self.transduction_ = self._transduce(self.label_distributions_, codes)
-        self.novelty_ = labeling.novelty
+        self.novelty_ = novelty
         return self
 
     @np.errstate(under="ignore")
     def predict_proba(self, X: Rows) -> Array:
         """Calibrated class probabilities, of shape (len(X), Q)."""
-        values, familiarity = self._read(X)
-        return softmax((values[:, :-1] + self.class_offsets_) * familiarity[:, None], axis=1)
+        rows = self._encode(X)
+        logits = self.calibrator_(*self.predictor_(rows)) + self.class_offsets_
+        return softmax(logits * self._familiarity(rows.matrix)[:, None], axis=1)
 
     _class_scores = predict_proba
 
     @np.errstate(under="ignore")
     def novelty(self, X: Rows) -> Array:
         """From 0 for a row like a labeled one, to 1 for a row unlike any."""
-        values, familiarity = self._read(X)
-        return 1 - familiarity * (1 - values[:, -1].clip(0, 1))
+        rows = self._encode(X)
+        return 1 - self._familiarity(rows.matrix) * (1 - self.predictor_(rows)[1])
 
     def project(self, X: Rows) -> Array:
         """The rows in the learned metric, in up to 50 columns of falling variance."""
-        X = self._numbers(X)
-        return self.view_(X)
+        rows = self._encode(X)
+        return self.predictor_.view(rows.matrix)
 
     @np.errstate(under="ignore")
     @serial_blas()
@@ -131,7 +165,7 @@ class SemiKernelClassifier(Classifier):
         NaN. The fits share the work that needs no labels, and this estimator stays as it is.
         """
         model = clone(self)
-        X, codes, survey = model._survey(X, y)
+        index, codes, members = model._prepare(X, y, origins)
         labeled, folds = np.flatnonzero(codes != UNLABELED), np.asarray(folds)
         check_consistent_length(labeled, folds)
         probabilities = np.full((len(labeled), len(model.classes_)), np.nan)
@@ -139,34 +173,42 @@ class SemiKernelClassifier(Classifier):
         def refit(fold: int) -> None:
             hidden, known = labeled[folds == fold], codes.copy()
             known[hidden] = UNLABELED
-            logits = model._label(survey, X, known).logits
-            probabilities[folds == fold] = softmax(logits[hidden] + model._class_offsets(logits), 1)
+            fit = model._fit(index, known, members, origins)
+            logits = fit.calibrator(*fit.at(index, hidden)) + model._class_offsets(fit)
+            probabilities[folds == fold] = softmax(logits, axis=1)
 
         numbers = np.unique(folds[folds >= 0]).tolist()
         list(track(thread_map(refit, numbers), "Refitting without some labels", len(numbers)))
         return probabilities
 
-    def _survey(self, X: Rows, y: Any) -> tuple[Matrix, Array, Survey]:
-        numbers, self.encoder_ = encode(X, self.columns)
-        X = X.X if isinstance(X, RowIndex) else X
-        validate_data(self, X if self.encoder_ else numbers, skip_check_array=True)
-        codes = self._fit_labels(numbers, y)
+    def _prepare(self, X: Rows, y: Any, origins: Any) -> tuple[RowIndex, Array, list[Member]]:
+        """Check the labels and the parameters, and then do the work that needs no labels."""
+        rows = X.X if isinstance(X, RowIndex) else X
+        validate_data(self, rows, skip_check_array=True)
+        codes = self._fit_labels(rows, y)
+        check_consistent_length(codes, origins)
         if len(self.classes_) > MAX_CLASSES:
             raise InputError(f"y has {len(self.classes_):,} classes; the limit is {MAX_CLASSES:,}.")
         if not isinstance(self.class_weight, str) or self.class_weight != "balanced":
-            self._by_class("class_weight", default=1)  # a mistake should not wait for the fit
-        groups = self.encoder_ and self.encoder_.groups_
-        return numbers, codes, Survey(numbers, codes, groups, draw_seed(self.random_state))
-
-    def _label(self, survey: Survey, X: Matrix, codes: Array) -> Labeling:
+            self._by_class("class_weight", default=1)
         shares = self._by_class("class_shares", default=np.nan)
         if np.isnan(shares).any() and np.nansum(shares) >= 1:
-            raise InputError("class_shares add up to 1 or more, but leave out a class.")
-        return label_rows(survey, X, codes, shares)
+            raise InputError("The `class_shares=` add up to 1 or more, but leave out a class.")
+        index = index_of(X, codes, self.columns, origins, self.random_state)
+        self.encoder_ = index.encoder
+        kernels = self.kernels or []
+        kernels = kernels if isinstance(kernels, Sequence) else [kernels]
+        return index, codes, [*index.members, *(given_member(index, k) for k in kernels)]
 
-    def _class_offsets(self, logits: Array) -> Array:
+    def _fit(
+        self, index: RowIndex, codes: Array, members: list[Member], origins: Any, graph: Any = None
+    ) -> Fit:
+        labels = Supervision(index, codes, len(self.classes_), origins)
+        return fit_labels(index, labels, members, self._by_class("class_shares", np.nan), graph)
+
+    def _class_offsets(self, fit: Fit) -> Array:
         if isinstance(self.class_weight, str):
-            return -np.log(softmax(logits, axis=1).mean(axis=0) * len(self.classes_))
+            return -np.log(fit.shares.mean * len(self.classes_))
         return np.log(self._by_class("class_weight", default=1))
 
     def _by_class(self, parameter: str, default: float) -> Array:
@@ -181,11 +223,20 @@ class SemiKernelClassifier(Classifier):
                 raise InputError(f"{parameter} needs a positive number for {label!r}; got {value}.")
         return np.array([given.get(label, default) for label in classes], dtype=float)
 
-    def _numbers(self, X: Rows) -> Matrix:
-        check_is_fitted(self, "view_")
-        return self.encoder_.transform(X) if self.encoder_ else check_rows(self, X, reset=False)
+    def _encode(self, X: Rows) -> EncodedRows:
+        check_is_fitted(self, "predictor_")
+        if self.encoder_:
+            return EncodedRows(X, self.encoder_.transform(X), self.encoder_)
+        matrix = check_rows(self, X, reset=False)
+        return EncodedRows(matrix, matrix, None)
 
-    def _read(self, X: Rows) -> tuple[Array, Array]:
-        X = self._numbers(X)
-        familiarity = self.bounds_.familiarity(X) if self.bounds_ else np.ones(X.shape[0])
-        return self.field_(self.view_(X)), familiarity
+    def _familiarity(self, matrix: Matrix) -> Array:
+        return self.familiarity_(matrix) if self.familiarity_ else np.ones(matrix.shape[0])
+
+
+def _weighted(familiarity: Familiarity | None, importances: Array) -> Familiarity | None:
+    """Lying outside the fitted rows counts for more in a column that decides the class."""
+    if familiarity:
+        familiarity = copy(familiarity)
+        familiarity.units_ = familiarity.units_ / np.sqrt(1 + importances / importances.mean())
+    return familiarity

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import check_consistent_length
 
 from semikernel.auto.expectations import Finding
-from semikernel.auto.inputs import RowIndex
+from semikernel.auto.index import RowIndex
 from semikernel.auto.ranking import class_scores
 from semikernel.core.alignment import aligns_labels
 from semikernel.core.errors import InputError

@@ -3,7 +3,7 @@
 import numpy as np
 
 from semikernel.auto.candidates import GRAPH_COLUMNS
-from semikernel.auto.trend import Trend
+from semikernel.auto.interpolation import LandmarkRidge
 from semikernel.auto.views import principal_axes
 from semikernel.core.linalg import leading_eigenpairs
 from semikernel.core.types import Array
@@ -41,7 +41,7 @@ def learn_metric(X: Array, probabilities: Array) -> Array:
 
 def _steep_directions(rows: Array, probabilities: Array) -> Array:
     """The root of the mean outer product of the gradients of a smooth fit to the probabilities."""
-    trend = Trend().fit(rows[-N_FITTED:], probabilities[-N_FITTED:])
+    trend = LandmarkRidge().fit(rows[-N_FITTED:], probabilities[-N_FITTED:])
     values, vectors = leading_eigenpairs(trend.gradient_products(rows[-N_SLOPES:]))
     return vectors * np.sqrt(values.clip(0))
 

@@ -1,53 +1,143 @@
-"""Class shares: estimating them, and shifting scores so that predictions follow them."""
+"""Class shares among all rows, however the labeled ones were chosen."""
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import gammaln, softmax
 
+from semikernel.core.origins import Origin
 from semikernel.core.types import Array
 
-#: Dirichlet priors on the shares, from "anything goes" to "equal by design", and their odds.
-CONCENTRATIONS, ODDS = np.array([1.0, 4, 16, 1000]), np.array([1, 1, 1, 3])
+#: Dirichlet priors on the shares, from "one class may have nearly all" to "equal by design".
+CONCENTRATIONS = np.array([0.5, 1, 4, 16, 1000])
+#: Their odds if the labels were drawn at random, and if they were picked by class. People pick by
+#: class when some classes are rare.
+RANDOM_ODDS, PICKED_ODDS = np.array([0.3, 1, 1, 1, 3]), np.array([2, 2, 1, 0.5, 1])
+#: The prior chances that someone labels as many rows of each class, or picks in other numbers.
+EVEN_CHANCE, UNEVEN_CHANCE = 0.25, 0.05
+#: The unlabeled rows tell the shares only as well as the model knows the classes, so they count
+#: as this many rows for each label.
+ROWS_PER_LABEL, MAX_EFFECTIVE_ROWS = 1.0, 1000
+N_CHAINS, N_SWEEPS, EVIDENCE_ROWS = 64, 40, 1000
+#: How firmly predictions are held to the shares, from 0 to 1.
+ESTIMATED_FIRMNESS, KNOWN_FIRMNESS = 0.85, 0.99
+SINKHORN_ROWS, SINKHORN_STEPS = 4000, 30
 
 
-def class_shares(label_counts: Array, logits: Array, held_out: Array, known: Array) -> Array:
-    """The `known` shares, and estimates where those are NaN."""
-    is_open = np.isnan(known)
-    if not is_open.any():
-        return known / known.sum()
-    estimates = _estimate(label_counts, logits, held_out)
-    return np.where(is_open, estimates / estimates[is_open].sum() * (1 - np.nansum(known)), known)
+@dataclass
+class Shares:
+    """Posterior `draws` of the class shares, and how firmly predictions follow their mean."""
+
+    draws: Array
+    firmness: float = ESTIMATED_FIRMNESS
+
+    @property
+    def mean(self) -> Array:
+        return self.draws.mean(axis=0)
+
+    def given(self, known: Array) -> "Shares":
+        """With the `known` shares in place of the estimates, where they are not NaN."""
+        is_open = np.isnan(known)
+        if is_open.all():
+            return self
+        rest = self.draws[:, is_open] / self.draws[:, is_open].sum(axis=1, keepdims=True)
+        draws = np.tile(known, (len(rest), 1))
+        draws[:, is_open] = rest * (1 - np.nansum(known))
+        return Shares(draws / draws.sum(axis=1, keepdims=True), KNOWN_FIRMNESS)
+
+    def offsets(self, logits: Array) -> Array:
+        """What to add to each class's logit, for its mean probability to be near its share."""
+        prior = np.log(self.mean)
+        some = logits[:: len(logits) // SINKHORN_ROWS + 1]
+        return prior + sinkhorn_offsets(some + prior, self.mean, self.firmness)
 
 
-def _estimate(label_counts: Array, logits: Array, held_out: Array) -> Array:
-    """Posterior mean shares, given the labels and what the logits say of all rows.
+def estimate_shares(
+    logits: Array, held_out: Array, codes: Array, origins: Array, seed: int
+) -> Shares:
+    """The shares, from the labels and from a model's `logits` for some random rows.
 
-    Each class has one label by necessity, so only its further ones are evidence. The logits are
-    first shifted so that, `held_out`, they give the labeled rows their own shares.
+    The model is judged on `held_out` logits of the first labeled rows. Neither holds a prior.
     """
-    labeled = (label_counts + 1) / (label_counts + 1).sum()
-    offsets = np.log(labeled) + share_offsets(held_out + np.log(labeled), labeled, 0.9)
-    predicted = softmax(logits + offsets, axis=1).mean(axis=0)
-    counts = (label_counts - 1).clip(0) + 0.7 * label_counts.sum() * predicted
-    prior = CONCENTRATIONS[:, None] * np.ones(len(counts))
-    evidence = _log_beta(prior + counts) - _log_beta(prior)
-    means = (prior + counts) / (prior + counts).sum(axis=1, keepdims=True)
-    return softmax(evidence + np.log(ODDS)) @ means
+    n_classes = logits.shape[1]
+    counts = np.bincount(codes[: len(held_out)], minlength=n_classes)
+    among_labels = (counts + 1) / (counts + 1).sum()
+    # Shifted so, the held-out logits give the labeled rows their own shares.
+    bias = sinkhorn_offsets(held_out + np.log(among_labels), among_labels, 0.9)
+    likelihoods = softmax(logits[:EVIDENCE_ROWS] + bias, axis=1).astype(np.float32) + 1e-12
+    given, audited = (
+        np.bincount(codes[origins == origin], minlength=n_classes)
+        for origin in (Origin.GIVEN, Origin.AUDIT)
+    )
+    n_effective = int(min(ROWS_PER_LABEL * len(codes), max(MAX_EFFECTIVE_ROWS, 3 * n_classes)))
+    sampler = _Sampler(likelihoods, n_effective, given, audited)
+    # A row that was chosen by its columns tells its class without bias, whatever the shares are.
+    by_columns = 1 - (given.sum() + audited.sum()) / len(codes)
+    return Shares(sampler.draws(np.random.default_rng(seed), by_columns, among_labels))
 
 
-def share_offsets(logits: Array, shares: Array, firmness: float) -> Array:
+class _Sampler:
+    """Gibbs sampling of the shares, of some unlabeled rows' classes, and of how labels were chosen.
+
+    Given labels that were drawn at random count toward the shares; those picked by class do not.
+    """
+
+    def __init__(self, likelihoods: Array, n_effective: int, given: Array, audited: Array) -> None:
+        self.likelihoods, self.n_effective = likelihoods, n_effective
+        extra = (given - 1).clip(0)  # each class has one label by necessity
+        priors = CONCENTRATIONS[:, None] * np.ones(len(given))
+        self.priors = np.vstack([priors + extra, priors]) + audited
+        is_even = given.min() == given.max()
+        any_counts = -_log_orderings(np.array([extra.sum(), len(given) - 1]))
+        picked = np.logaddexp(
+            np.log(EVEN_CHANCE * is_even + 1e-300), np.log(UNEVEN_CHANCE) + any_counts
+        )
+        at_random = np.log(1 - EVEN_CHANCE - UNEVEN_CHANCE) + _log_orderings(extra)
+        self.log_odds = np.concatenate(
+            [
+                at_random + np.log(RANDOM_ODDS / RANDOM_ODDS.sum()) - _log_beta(priors),
+                picked + np.log(PICKED_ODDS / PICKED_ODDS.sum()) - _log_beta(priors),
+            ]
+        )
+
+    def draws(self, random: np.random.Generator, by_columns: float, among_labels: Array) -> Array:
+        counts, draws = np.zeros((N_CHAINS, self.priors.shape[1])), []
+        for _ in range(N_SWEEPS):
+            posteriors = self.priors + counts[:, None]
+            log_odds = self.log_odds + _log_beta(posteriors)
+            chosen = (log_odds + random.gumbel(size=log_odds.shape)).argmax(axis=1)
+            shares = random.gamma(posteriors[np.arange(N_CHAINS), chosen]) + 1e-9
+            draws.append(shares := shares / shares.sum(axis=1, keepdims=True))
+            priors = shares ** (1 - by_columns) * among_labels**by_columns
+            counts = random.multinomial(self.n_effective, self._predicted(priors))
+        return np.vstack(draws[N_SWEEPS // 4 :: 4])
+
+    def _predicted(self, priors: Array) -> Array:
+        """The mean class probabilities of the unlabeled rows, under each of the priors."""
+        totals = priors.astype(np.float32) @ self.likelihoods.T
+        sums = priors * (1 / totals @ self.likelihoods)
+        return sums / sums.sum(axis=1, keepdims=True)
+
+
+def sinkhorn_offsets(logits: Array, shares: Array, firmness: float) -> Array:
     """What to add to each class's logit to bring its mean probability toward its share.
 
-    This is Sinkhorn's iteration. With a firmness under 1 large offsets are resisted, so that a
-    clear gap between groups outweighs a mistaken share.
+    With a firmness under 1 large offsets are resisted, so that a clear gap between groups
+    outweighs a mistaken share.
     """
-    odds = softmax(logits[:: len(logits) // 4000 + 1], axis=1) + 1e-30
+    odds = softmax(logits, axis=1).astype(np.float32) + 1e-20
     offsets = np.zeros(len(shares))
-    for _ in range(30):
-        factors = np.exp(offsets)
-        means = factors * (1 / (odds @ factors) @ odds) / len(odds)
+    for _ in range(SINKHORN_STEPS):
+        factors = np.exp(offsets - offsets.max()).astype(np.float32) + 1e-12
+        means = factors * (1 / (odds @ factors) @ odds).astype(float) / len(odds)
         offsets = firmness * (offsets + np.log(shares / means))
     return offsets
 
 
 def _log_beta(parameters: Array) -> Array:
-    return gammaln(parameters).sum(axis=1) - gammaln(parameters.sum(axis=1))
+    return gammaln(parameters).sum(axis=-1) - gammaln(parameters.sum(axis=-1))
+
+
+def _log_orderings(counts: Array) -> float:
+    """The logarithm of the multinomial coefficient."""
+    return float(gammaln(counts.sum() + 1) - gammaln(counts + 1).sum())

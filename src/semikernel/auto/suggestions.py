@@ -4,19 +4,20 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 from sklearn.utils import check_consistent_length, check_scalar
 
 from semikernel.auto.candidates import GraphCandidate
-from semikernel.auto.inputs import RowIndex, encode
-from semikernel.auto.labeling import label_rows
-from semikernel.auto.survey import Survey
+from semikernel.auto.classifier import SemiKernelClassifier
+from semikernel.auto.index import RowIndex, index_of
+from semikernel.auto.ranking import class_scores
+from semikernel.auto.supervision import Supervision
+from semikernel.core.alignment import aligns_labels
 from semikernel.core.errors import InputError
 from semikernel.core.labels import UNLABELED, LabelEncoder
 from semikernel.core.linalg import solve_regularized
-from semikernel.core.rows import draw_seed, n_rows
+from semikernel.core.rows import draw_seed, n_rows, take
 from semikernel.core.threads import serial_blas
-from semikernel.core.types import Array, Matrix, Rows, Seed
+from semikernel.core.types import Array, Rows, Seed
 
 #: Rows among which a batch is chosen.
 POOL_ROWS = 1500
@@ -26,8 +27,10 @@ MAX_GREEDY_PICKS = 300
 NOISE = 0.1
 #: What a sure row counts, against 1 more for a row of average doubt.
 BASE_INTEREST = 0.3
+APPEAL, POWER, MARGIN = 0.5, 1, False
 
 
+@aligns_labels
 @np.errstate(under="ignore")
 @serial_blas()
 def suggest(
@@ -38,7 +41,7 @@ def suggest(
     find_class: Any = None,
     audit: bool = False,
     exclude: Any = None,
-    model: Any = None,
+    model: SemiKernelClassifier | None = None,
     columns: Mapping[str, str] | None = None,
     unlabeled: Any = "auto",
     random_state: Seed = 0,
@@ -58,6 +61,8 @@ def suggest(
         Draw uniformly, so that the rows can give an unbiased estimate of accuracy.
     exclude
         Numbers or a mask of rows to pass over.
+    model
+        Where X is a `RowIndex`: a model fitted on it and on `y`, which saves a fit.
 
     Examples
     --------
@@ -67,7 +72,7 @@ def suggest(
     [0, 1]
     """
     check_scalar(n, "n", (int, np.integer), min_val=1)
-    y = np.full(len(X) if isinstance(X, RowIndex) else n_rows(X), np.nan) if y is None else y
+    y = np.full(n_rows(X), np.nan) if y is None else y
     labels = LabelEncoder(unlabeled).fit(y)
     if unlabeled == "auto" and labels.classes_.tolist() == [-1, 1] and labels.is_labeled(y).all():
         labels = LabelEncoder(-1).fit(y)  # nobody asks what to label if every row has a label
@@ -84,56 +89,53 @@ def suggest(
     if audit or len(at_random) < 2:
         return at_random[:n]
 
-    X, encoder = encode(X, columns)
-    survey = Survey(X, codes, encoder and encoder.groups_, seed)
-    wanted = None if find_class is None else classes.index(find_class)
-    picks = survey.order[_choose(survey, X, codes, is_open[survey.order], n, wanted)]
+    index = index_of(X, codes, columns, None, random_state)
+    if find_class is not None:
+        picks = _likeliest(index, codes, classes.index(find_class), is_open)
+    else:
+        picks = index.nodes[_most_informative(index, codes, is_open[index.nodes], n, model)]
     return np.concatenate([picks, at_random[~np.isin(at_random, picks)]])[:n]
 
 
-def _choose(
-    survey: Survey, X: Matrix, codes: Array, is_open: Array, n: int, wanted: int | None
+def _likeliest(index: RowIndex, codes: Array, wanted: int, is_open: Array) -> Array:
+    members = np.flatnonzero(codes == wanted)
+    others = np.flatnonzero((codes != wanted) & (codes != UNLABELED))
+    groups = index.encoder and index.encoder.groups_
+    scores = class_scores(index.matrix, groups, members, others, index.seed)[0].mean(axis=1)
+    rows = np.flatnonzero(is_open)
+    return rows[np.argsort(-scores[rows], kind="stable")]
+
+
+def _most_informative(
+    index: RowIndex, codes: Array, is_open: Array, n: int, model: SemiKernelClassifier | None
 ) -> Array:
-    """The picks, as positions in the survey's order."""
-    anchors = np.arange(survey.n_anchors)
-    kernels, interest = _interest(survey, X, codes, wanted)
+    """The picks, as positions among the nodes."""
+    labels = Supervision(index, codes, codes.max() + 1)
+    if labels.n_classes < 2:
+        kernels, interest = index.graphs, np.ones(index.sample.shape[0])
+    else:
+        if model is None or model._graph is None:
+            model = SemiKernelClassifier(unlabeled=UNLABELED).fit(index, codes)
+        kernels, interest = [model._graph.kernel], _interest(model, index)
     size = len(interest)
-    rows, copies = _unseen(kernels[0], is_open[:size], codes[survey.order[:size]] != UNLABELED)
+    rows, copies = _unseen(kernels[0], is_open[:size], labels.node_codes[:size] != UNLABELED)
     if not len(rows):
         return rows
     mass = copies * interest[rows]
-    if wanted is not None:
-        pool = np.argsort(-interest[rows], kind="stable")[: min(3 * n, POOL_ROWS)]
-    elif len(rows) > POOL_ROWS:  # an importance sample, which stands for all rows
+    if len(rows) > POOL_ROWS:  # an importance sample, which stands for all rows
         chance = np.minimum(POOL_ROWS * mass / mass.sum(), 1)
-        pool = np.flatnonzero(np.random.default_rng(survey.seed).random(len(rows)) < chance)
-        mass /= chance
-    else:
-        pool = np.arange(len(rows))
-    rows, mass = rows[pool], mass[pool]
-    covariance = _gram(kernels, rows, rows)
-    if len(anchors):
-        cross = _gram(kernels, anchors, rows)
-        covariance -= cross.T @ solve_regularized(_gram(kernels, anchors, anchors), cross, NOISE)
-    return rows[_reduce_variance(covariance, mass, np.sqrt(interest[rows]), n)]
+        pool = np.flatnonzero(np.random.default_rng(index.seed).random(len(rows)) < chance)
+        rows, mass = rows[pool], (mass / chance)[pool]
+    covariance = _posterior_covariance(kernels, rows, labels)
+    return rows[_reduce_variance(covariance, mass, interest[rows] ** APPEAL, n)]
 
 
-def _interest(
-    survey: Survey, X: Matrix, codes: Array, wanted: int | None
-) -> tuple[Sequence[GraphCandidate], Array]:
-    """The kernels to choose by, and how much each of their rows matters."""
-    n_classes, size = codes.max() + 1, survey.sample.shape[0]
-    if n_classes < 2 and wanted is None:
-        return survey.graphs, np.ones(size)
-    if n_classes < 2:
-        likeness = _gram(survey.graphs, np.arange(size), np.arange(survey.n_anchors))
-        return survey.graphs, likeness.max(axis=1).clip(1e-9)
-    labeling = label_rows(survey, X, codes, np.full(n_classes, np.nan), nodes_only=True)
-    probabilities = softmax(labeling.logits[labeling.nodes], axis=1)
-    if wanted is not None:
-        return [labeling.kernel], probabilities[:, wanted]
-    doubt = 1 - probabilities.max(axis=1)
-    return [labeling.kernel], BASE_INTEREST + doubt / (doubt.mean() + 1e-12)
+def _interest(model: SemiKernelClassifier, index: RowIndex) -> Array:
+    """How much each node matters."""
+    probabilities = model.label_distributions_[index.nodes]
+    second, best = np.partition(probabilities, -2, axis=1)[:, -2:].T
+    doubt = (1 - best if not MARGIN else 1 - best + second) ** POWER
+    return BASE_INTEREST + doubt / (doubt.mean() + 1e-12)
 
 
 def _unseen(kernel: GraphCandidate, is_open: Array, is_labeled: Array) -> tuple[Array, Array]:
@@ -144,8 +146,22 @@ def _unseen(kernel: GraphCandidate, is_open: Array, is_labeled: Array) -> tuple[
     return rows[first], copies
 
 
-def _gram(kernels: Sequence[GraphCandidate], first: Array, second: Array) -> Array:
-    return np.mean([kernel.gram(first, second) for kernel in kernels], axis=0)
+def _posterior_covariance(
+    candidates: Sequence[GraphCandidate], rows: Array, labels: Supervision
+) -> Array:
+    """Among `rows`, for a Gaussian process on the candidates' mean kernel that knows the labels."""
+    covariance, cross, known = 0, 0, 0
+    for candidate in candidates:
+        pool, kernel = take(candidate.rows, rows), candidate.kernel
+        covariance += kernel.block(pool, pool, np.float32) / len(candidates)
+        if labels.n_anchors:
+            anchors = candidate.embed(candidate.view(labels.rows.matrix[: labels.n_anchors]))
+            cross += kernel.block(anchors, pool) / len(candidates)
+            known += kernel.block(anchors, anchors) / len(candidates)
+    if labels.n_anchors:
+        solved = solve_regularized(known, cross, NOISE).astype(np.float32)
+        covariance -= cross.T.astype(np.float32) @ solved
+    return covariance
 
 
 def _reduce_variance(covariance: Array, mass: Array, appeal: Array, n: int) -> Array:

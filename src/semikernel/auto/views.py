@@ -15,7 +15,7 @@ from semikernel.core.types import Array, Matrix
 from semikernel.encoding import ColumnGroup
 
 STANDARDIZED, OWN_SCALE, EQUAL_RANGES = "standardized", "own scale", "equal ranges"
-COSINE, COUNTS, DENOISED = "cosine", "counts", "denoised"
+COSINE, COUNTS, DENOISED, ALL_COLUMNS = "cosine", "counts", "denoised", "all columns"
 #: Views that differ from the standardized one in their neighbors, hardly in their linear fits.
 VARIANTS = OWN_SCALE, EQUAL_RANGES, COSINE, DENOISED
 N_COMPONENTS = 100
@@ -39,7 +39,7 @@ class Projection(Storable):
         self.center = center
 
     def __call__(self, X: Matrix) -> Array:
-        return _scaled(X, self.scale, self.is_cosine) @ self.axes - self.center
+        return scaled(X, self.scale, self.is_cosine) @ self.axes - self.center
 
     def times(self, matrix: Array) -> "Projection":
         matrix = matrix.astype(np.float32)
@@ -72,7 +72,7 @@ def combine(views: Sequence[View], matrix: Array) -> View:
 
 def principal_view(X: Matrix, scale: Scale, is_cosine: bool = False) -> View:
     """The leading principal components on `scale`, with a total variance of about 1."""
-    rows = _scaled(X[:FITTING_ROWS], scale, is_cosine)
+    rows = scaled(X[:FITTING_ROWS], scale, is_cosine)
     if not sp.issparse(rows):  # a few extreme rows must not set the axes
         norms = squared_norms(rows - rows.mean(axis=0))
         rows = rows[norms <= (4 * np.quantile(norms, 0.95) or np.inf)]
@@ -95,6 +95,7 @@ def principal_axes(X: Matrix, count: int) -> Array:
 def _leading_subspace(X: Matrix, mean: Array, size: int) -> Array:
     """Subspace iteration on the covariance, which centers X without making it dense."""
     basis = np.random.default_rng(0).standard_normal((X.shape[1], size), dtype=np.float32)
+    basis = basis[mean.argsort(kind="stable").argsort()]  # whatever the order of the columns
     for _ in range(3):
         basis = X.T @ (X @ basis - mean @ basis)
         wide = basis.astype(np.float64)
@@ -102,13 +103,10 @@ def _leading_subspace(X: Matrix, mean: Array, size: int) -> Array:
     return basis
 
 
-def standard_views(X: Matrix, groups: Sequence[ColumnGroup] | None) -> dict[str, View]:
+def standard_views(X: Matrix, groups: Sequence[ColumnGroup]) -> dict[str, View]:
     """The views that need no labels, by name."""
-    groups = groups or [ColumnGroup("numbers", "numbers", 0, X.shape[1])]
     plain = [group for group in groups if group.kind in ("numbers", "categories")]
-    scales = {
-        f"column {g.name}": (unchanged(_columns([g])), True) for g in groups if g not in plain
-    }
+    scales = {view_name(g): (unchanged(_columns([g])), True) for g in groups if g not in plain}
     apart = list(scales)
     if plain:
         scales = _plain_scales(X[:FITTING_ROWS], plain) | scales
@@ -120,8 +118,13 @@ def standard_views(X: Matrix, groups: Sequence[ColumnGroup] | None) -> dict[str,
     members = [views[name] for name in dict.fromkeys([first, *apart])]
     if len(members) > 1:
         rows = np.hstack([view(X[:FITTING_ROWS]) for view in members])
-        views["all columns"] = combine(members, principal_axes(rows, N_COMPONENTS))
+        views[ALL_COLUMNS] = combine(members, principal_axes(rows, N_COMPONENTS))
     return views
+
+
+def view_name(group: ColumnGroup) -> str:
+    """An embedded text has two groups, and so two views."""
+    return f"column {group.name}" + (" as vectors" if group.kind == "vector" else "")
 
 
 def _plain_scales(X: Matrix, groups: Sequence[ColumnGroup]) -> dict[str, tuple[Scale, bool]]:
@@ -161,7 +164,7 @@ def _denoised(view: View, X: Matrix) -> View:
     return combine([view], np.diag(gains / np.sqrt(gains**2 @ variances))[:, gains > 0])
 
 
-def _scaled(X: Matrix, scale: Scale, is_cosine: bool) -> Matrix:
+def scaled(X: Matrix, scale: Scale, is_cosine: bool) -> Matrix:
     rows = scale(X)
     if not is_cosine:
         return rows

@@ -1,5 +1,6 @@
-"""Free text as character 1–4-grams within words, weighted by TF-IDF and reduced by an SVD."""
+"""Free text as character and word n-grams, weighted by TF-IDF and reduced by an SVD."""
 
+import string
 from typing import Self
 
 import numpy as np
@@ -8,6 +9,7 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.preprocessing import normalize
+from sklearn.utils import murmurhash3_32
 from sklearn.utils.extmath import randomized_svd
 
 from semikernel.core.linalg import unit_rows
@@ -19,11 +21,13 @@ from semikernel.encoding.cells import Cells, distinct, tidy
 from semikernel.encoding.columns import Column
 
 N_COMPONENTS = 100
-MAX_GRAMS = 20_000
+#: The most frequent n-grams that are kept: of characters, and of words.
+MAX_GRAMS, MAX_PHRASES = 20_000, 10_000
 MAX_FIT_ROWS = 10_000
 #: Only the start of a longer text is read.
 MAX_CHARACTERS = 10_000
 _BLOCK_ROWS = 20_000
+_N_HASHES, _PAIR_FACTOR = 2**20, 1_000_003
 
 _HASHER = HashingVectorizer(
     analyzer="char_wb", ngram_range=(1, 4), norm=None, alternate_sign=False, dtype=np.float32
@@ -31,23 +35,24 @@ _HASHER = HashingVectorizer(
 
 
 class TextColumn(Column):
-    """Unit rows of up to 100 components. The model holds hashes of n-grams, and no text."""
+    """Unit rows of up to 100 components. The model holds hashes of n-grams, and no text.
+
+    The n-grams are of 1 to 4 characters within words (`grams_`), and of 1 or 2 words (`phrases_`).
+    """
 
     kind = "text"
     group_kind = "text"
-    _stored = ("grams_", "idf_", "components_")
+    _stored = ("grams_", "idf_", "phrases_", "phrase_idf_", "components_")
 
     def fit(self, values: Cells) -> Self:
         texts = tidy(values).drop_null()
-        words, grams = _words_and_grams(texts.take(sample_indices(len(texts), MAX_FIT_ROWS, 0)))
-        counts = words @ grams
-        frequencies = np.bincount(counts.indices)
-        shared = np.flatnonzero(frequencies >= 2)
-        self.grams_ = np.sort(shared[np.argsort(-frequencies[shared], kind="stable")[:MAX_GRAMS]])
-        self.idf_ = 1 + np.log((1 + counts.shape[0]) / (1 + frequencies[self.grams_]))
-        self.components_ = np.zeros((len(self.grams_), 0), np.float32)
-        if len(self.grams_):
-            weighted = self._weigh(counts[:, self.grams_])
+        tokens = _Tokens(texts.take(sample_indices(len(texts), MAX_FIT_ROWS, 0)))
+        grams, phrases = tokens.grams(slice(None)), tokens.phrases()
+        self.grams_, self.idf_ = _most_frequent(grams, MAX_GRAMS)
+        self.phrases_, self.phrase_idf_ = _most_frequent(phrases, MAX_PHRASES)
+        weighted = self._weigh(grams[:, self.grams_], phrases[:, self.phrases_])
+        self.components_ = np.zeros((weighted.shape[1], 0), np.float32)
+        if weighted.nnz:
             _, strengths, directions = randomized_svd(
                 weighted, N_COMPONENTS, n_iter=2, random_state=0
             )
@@ -59,31 +64,69 @@ class TextColumn(Column):
         return self
 
     def encode(self, values: Cells) -> Array:
+        def project(start: int) -> Array:
+            return unit_rows(self.ngrams(values.slice(start, _BLOCK_ROWS)) @ self.components_)
+
         starts = range(0, max(len(values), 1), _BLOCK_ROWS)
-        blocks = thread_map(lambda start: self._project(values.slice(start, _BLOCK_ROWS)), starts)
+        blocks = thread_map(project, starts)
         return np.vstack(list(track(blocks, f"Reading the texts in {self.name}", len(starts))))
+
+    def ngrams(self, values: Cells) -> Matrix:
+        """The sparse TF-IDF weights, of which the components are a summary."""
+        tokens = _Tokens(tidy(values))
+        return self._weigh(tokens.grams(self.grams_), tokens.phrases()[:, self.phrases_])
 
     @property
     def width(self) -> int:
         return self.components_.shape[1]
 
-    def _project(self, texts: Cells) -> Array:
-        words, grams = _words_and_grams(tidy(texts))
-        return unit_rows(self._weigh(words @ grams[:, self.grams_]) @ self.components_)
-
-    def _weigh(self, counts: Matrix) -> Matrix:
-        counts.sort_indices()  # so that a text's sums do not depend on the other texts
-        counts.data = (1 + np.log(counts.data)) * self.idf_.astype(np.float32)[counts.indices]
-        return normalize(counts, copy=False)
+    def _weigh(self, grams: Matrix, phrases: Matrix) -> Matrix:
+        parts = _tf_idf(grams, self.idf_), _tf_idf(phrases, self.phrase_idf_)
+        return sp.hstack(parts, format="csr")
 
 
-def _words_and_grams(texts: Cells) -> tuple[Matrix, Matrix]:
-    """Counts of words in texts and of n-grams in words: each distinct word is cut up only once."""
-    lists = pc.utf8_split_whitespace(
-        pc.utf8_slice_codeunits(texts.fill_null(""), 0, MAX_CHARACTERS)
-    )
-    words, positions = distinct(pc.list_flatten(lists).cast(pa.large_string()))
-    starts = np.concatenate([[0], np.cumsum(pc.list_value_length(lists))]).astype(np.int32)
-    ones = np.ones(len(positions), np.float32)
-    counts = sp.csr_array((ones, positions, starts), shape=(len(texts), len(words) + 1))
-    return counts, sp.csr_array(_HASHER.transform([*words.to_pylist(), ""]))
+class _Tokens:
+    """Texts as the numbers of their words, so that each distinct word is cut up only once."""
+
+    def __init__(self, texts: Cells) -> None:
+        starts = pc.utf8_slice_codeunits(texts.fill_null(""), 0, MAX_CHARACTERS)
+        lists = pc.utf8_split_whitespace(starts)
+        words, self.positions = distinct(pc.list_flatten(lists).cast(pa.large_string()))
+        self.words = [*words.to_pylist(), ""]
+        self.lengths = np.asarray(pc.list_value_length(lists))
+
+    def grams(self, kept: Array | slice) -> Matrix:
+        """Counts of the character n-grams whose hashes are `kept`."""
+        in_words = sp.csr_array(_HASHER.transform(self.words))[:, kept]
+        return self._counts(self.positions, len(self.words)) @ in_words
+
+    def phrases(self) -> Matrix:
+        """Counts of words and of pairs of words, by their hashes."""
+        bare = (word.lower().strip(string.punctuation) or word for word in self.words)
+        hashes = np.array([murmurhash3_32(word, positive=True) for word in bare])[self.positions]
+        earlier = np.roll(hashes, 1)
+        # A text's first word pairs with its start: "why" there says more than elsewhere.
+        earlier[(np.cumsum(self.lengths) - self.lengths)[self.lengths > 0]] = 1
+        pairs = np.column_stack([hashes, hashes + _PAIR_FACTOR * earlier]) % _N_HASHES
+        counts = self._counts(pairs.ravel(), _N_HASHES, per_word=2)
+        counts.sum_duplicates()
+        return counts
+
+    def _counts(self, columns: Array, width: int, per_word: int = 1) -> Matrix:
+        starts = per_word * np.concatenate([[0], np.cumsum(self.lengths)]).astype(np.int32)
+        parts = np.ones(len(columns), np.float32), columns.astype(np.int32), starts
+        return sp.csr_array(parts, shape=(len(self.lengths), width))
+
+
+def _most_frequent(counts: Matrix, most: int) -> tuple[Array, Array]:
+    """The columns that two or more texts share, and their inverse document frequencies."""
+    frequencies = np.bincount(counts.indices)
+    shared = np.flatnonzero(frequencies >= 2)
+    kept = np.sort(shared[np.argsort(-frequencies[shared], kind="stable")[:most]])
+    return kept, 1 + np.log((1 + counts.shape[0]) / (1 + frequencies[kept]))
+
+
+def _tf_idf(counts: Matrix, idf: Array) -> Matrix:
+    counts.sort_indices()  # so that a text's sums do not depend on the other texts
+    counts.data = (1 + np.log(counts.data)) * idf.astype(np.float32)[counts.indices]
+    return normalize(counts, copy=False) if counts.nnz else counts

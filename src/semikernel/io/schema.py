@@ -12,6 +12,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import clone
 
+import semikernel.core.familiarity  # noqa: F401 (no package exports this stored class)
 from semikernel.core.storable import STORABLE_CLASSES, Storable
 from semikernel.core.types import Array
 

@@ -1,6 +1,6 @@
 """Sums, products and multiples of kernels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -75,6 +75,10 @@ class Sum(_Pair):
     """k₁(x, z) + k₂(x, z), written `k1 + k2`."""
 
     _combine = np.add
+
+    def expansion(self, B: Rows, weights: Array) -> Callable[[Rows], Array]:
+        first, second = (k.expansion(b, weights) for k, b in zip(self.parts, B, strict=True))
+        return lambda A: first(A[0]) + second(A[1])
 
     @available_if(parts_have_features)
     def transform(self, X: Rows) -> Matrix:

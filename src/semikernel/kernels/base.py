@@ -1,5 +1,6 @@
 """The kernel interface."""
 
+from collections.abc import Callable
 from copy import copy
 from numbers import Real
 from typing import Any, Self
@@ -88,9 +89,12 @@ class Kernel(Storable):
 
     def dot(self, X: Rows, B: Rows, weights: Array) -> Array:
         """k(X, Z) @ weights for B = embed(Z), a block of X at a time."""
-        return map_blocks(
-            lambda rows: self.block(self.embed(rows), B) @ weights, any_rows(X), width=len(weights)
-        )
+        expand = self.expansion(B, weights)
+        return map_blocks(lambda rows: expand(self.embed(rows)), any_rows(X), width=len(weights))
+
+    def expansion(self, B: Rows, weights: Array) -> Callable[[Rows], Array]:
+        """The function from embedded rows A to `block(A, B) @ weights`."""
+        return lambda A: self.block(A, B) @ weights
 
     def freeze(self) -> "FrozenKernel":
         """A copy that stays fitted: for `SVC(kernel=...)`, or to share among learners and folds."""
@@ -137,6 +141,10 @@ class FeatureKernel(Kernel):
 
     def block_diag(self, A: Matrix) -> Array:
         return squared_norms(A)
+
+    def expansion(self, B: Matrix, weights: Array) -> Callable[[Matrix], Array]:
+        by_feature = B.T @ weights
+        return lambda A: A @ by_feature
 
 
 class FrozenKernel(Kernel):

@@ -1,0 +1,173 @@
+"""All that is known of some rows before any label is read."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.spatial.distance import pdist
+from sklearn.utils import check_array
+
+from semikernel.auto.candidates import Candidate, GraphCandidate, graph_candidate, plain_candidate
+from semikernel.auto.members import Member, standard_members
+from semikernel.auto.rows import EncodedRows
+from semikernel.auto.views import ALL_COLUMNS, STANDARDIZED, VARIANTS, View, standard_views
+from semikernel.core.blocks import map_blocks
+from semikernel.core.errors import InputError
+from semikernel.core.familiarity import Familiarity
+from semikernel.core.progress import track
+from semikernel.core.rows import draw_seed
+from semikernel.core.scaling import Scale
+from semikernel.core.threads import serial_blas, thread_map
+from semikernel.core.types import Array, Rows, Seed
+from semikernel.encoding import ColumnGroup, TableEncoder, is_table
+from semikernel.encoding.leaks import without_leaks
+from semikernel.encoding.profile import RowProfile
+
+#: Rows on which kernels are weighed and the metric is learned.
+SAMPLE_ROWS = 4000
+#: Rows in the final graph. Any others are labeled as new rows are.
+MAX_NODES = 100_000
+#: The prior odds of a linear kernel against a graph's. It stands for its view's variants too.
+LINEAR_ODDS = 3
+#: A view whose distances correlate this well with those of another adds nothing.
+MAX_LIKENESS, LIKENESS_ROWS = 0.985, 200
+
+
+class RowIndex:
+    """The work on some rows that needs no labels: encoding, views, graphs and their spectra.
+
+    An index stands for X in `SemiKernelClassifier.fit`, `cross_fit` and `suggest`, which then
+    share that work. No fit changes it.
+
+    Parameters
+    ----------
+    X, columns
+        As for `SemiKernelClassifier`.
+
+    Attributes
+    ----------
+    X, matrix, encoder
+        The rows as given, as numbers, and the `TableEncoder` between them if X is a table.
+    order : ndarray of shape (n,)
+        A random order that follows from the rows' values, so shuffling X changes no result.
+        The `sample` is its first 4,000 rows, and the `nodes` of the final graph its first 100,000.
+    """
+
+    @np.errstate(under="ignore")
+    @serial_blas()
+    def __init__(
+        self, X: Rows, columns: Mapping[str, Any] | None = None, random_state: Seed = 0
+    ) -> None:
+        self.rows = _encode(X, columns)
+        self.X, self.matrix, self.encoder = X, self.rows.matrix, self.rows.encoder
+        self.seed, self.key = draw_seed(random_state), uuid4()  # the key outlives pickling
+        # Random draws go by this rank, so that the order of a table's columns changes nothing.
+        self.feature_ranks = np.arange(self.matrix.shape[1])
+        if self.encoder:
+            self.feature_ranks = (
+                self.encoder.get_feature_names_out().argsort(kind="stable").argsort()
+            )
+        self.order, self.turns = _random_order(self.rows, self.feature_ranks, self.seed)
+        self.nodes = self.order[:MAX_NODES]
+        self.sample = self.matrix[self.order[:SAMPLE_ROWS]]
+        self.views = standard_views(self.sample, self.groups)
+        self.in_views = {name: view(self.sample) for name, view in self.views.items()}
+        names = _unlike(self.in_views)
+
+        def link(name: str) -> GraphCandidate:
+            return graph_candidate(name, self.views[name], self.in_views[name], self.seed)
+
+        self.graphs = list(track(thread_map(link, names), "Linking similar rows", len(names)))
+        self.candidates: list[Candidate] = [*self.graphs]
+        for name in (name for name in names if name not in VARIANTS):
+            view, rows = self.views[name], self.in_views[name]
+            self.candidates.append(plain_candidate(name, view, rows, None, LINEAR_ODDS))
+        self.members: list[Member] = standard_members(self)
+        self._sampled_nodes = self.rows[self.nodes] if self.is_sampled else None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def is_sampled(self) -> bool:
+        return len(self.nodes) < len(self)
+
+    @property
+    def groups(self) -> list[ColumnGroup]:
+        whole = [ColumnGroup("numbers", "numbers", 0, self.matrix.shape[1])]
+        return self.encoder.groups_ if self.encoder else whole
+
+    @property
+    def standardized(self) -> Scale | None:
+        """The scale of the numbers and categories, if there are any."""
+        return self.views[STANDARDIZED].parts[0].scale if STANDARDIZED in self.views else None
+
+    @property
+    def main_view(self) -> View:
+        return self.views.get(ALL_COLUMNS) or next(iter(self.views.values()))
+
+    @cached_property
+    def coordinates(self) -> Array:
+        """All rows in up to 100 columns of falling variance, as the graphs see them."""
+        return self.main_view(self.matrix)
+
+    @cached_property
+    def familiarity(self) -> Familiarity | None:
+        """The box around the rows' numbers and categories."""
+        return self.standardized and Familiarity(self.standardized.columns).fit(self.matrix)
+
+    @cached_property
+    def profile(self) -> RowProfile:
+        return RowProfile().fit(self.matrix, self.encoder, self.X)
+
+    def on_nodes(self, function: Callable[[EncodedRows], Array]) -> Array:
+        """`function` of the nodes, in their order, without a copy of all rows."""
+        if self._sampled_nodes is not None:
+            return function(self._sampled_nodes)
+        return function(self.rows)[self.order]
+
+
+def index_of(
+    X: Rows, codes: Array, columns: Mapping[str, Any] | None, origins: Any, random_state: Seed
+) -> RowIndex:
+    """X if it is an index; else an index of X without the columns that give its labels away."""
+    if isinstance(X, RowIndex):
+        return X
+    return RowIndex(X, without_leaks(X, codes, columns, origins), random_state)
+
+
+def _encode(X: Rows, columns: Mapping[str, Any] | None) -> EncodedRows:
+    if is_table(X):
+        encoder = TableEncoder(columns)
+        return EncodedRows(X, encoder.fit_transform(X), encoder)
+    if columns:
+        raise InputError("`columns=` names the columns of a data frame, but X is not one.")
+    X = check_array(X, accept_sparse="csr", input_name="X")
+    X = sp.csr_array(X) if sp.issparse(X) else X
+    return EncodedRows(X, X, None)
+
+
+def _random_order(rows: EncodedRows, feature_ranks: Array, seed: int) -> tuple[Array, Array]:
+    """The order, and each row's turn in it. Equal rows share a turn."""
+    random, width = np.random.default_rng(seed), rows.matrix.shape[1]
+    direction = random.standard_normal(width)[feature_ranks]
+    keys = map_blocks(lambda block: block @ direction, rows.matrix, width=min(width, 1000))
+    by_key, places = keys.argsort(), random.permutation(len(rows))
+    order, turns = np.empty((2, len(rows)), np.intp)
+    order[places], turns[by_key] = by_key, places[keys[by_key].searchsorted(keys[by_key])]
+    return order, turns
+
+
+def _unlike(views: dict[str, Array]) -> list[str]:
+    """The views that do not repeat an earlier one."""
+    kept: dict[str, Array] = {}
+    for name, rows in views.items():
+        distances = pdist(rows[-LIKENESS_ROWS:])
+        distances -= distances.sum() / max(len(distances), 1)
+        distances /= np.linalg.norm(distances) or 1
+        if all(distances @ other < MAX_LIKENESS for other in kept.values()):
+            kept[name] = distances
+    return list(kept)

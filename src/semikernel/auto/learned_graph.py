@@ -1,0 +1,113 @@
+"""A graph of all nodes in a metric that the first mix taught, and the labels spread over it."""
+
+import numpy as np
+
+from semikernel.auto.candidates import cluster_candidates, graph_candidate, plain_candidate
+from semikernel.auto.index import RowIndex
+from semikernel.auto.metric import learn_metric
+from semikernel.auto.mix import Mix
+from semikernel.auto.propagation import Propagation, unit
+from semikernel.auto.supervision import Supervision
+from semikernel.auto.views import View, combine, principal_view
+from semikernel.auto.vote import kernel_vote
+from semikernel.core.blocks import map_blocks
+from semikernel.core.progress import step
+from semikernel.core.types import Array
+
+LEARNED = "learned"
+#: A view with less weight than this stays out of the learned metric.
+MIN_VIEW_WEIGHT = 0.03
+MAX_IMPORTANT_COLUMNS = 50
+#: Kernels without a graph that also vote in the metric: linear, wide and narrow Gaussian.
+PLAIN_GAMMAS, PLAIN_ODDS = (None, 0.5, 3), 0.1
+#: A graph is built anew once the labels have grown by this factor, or the mix has changed its mind
+#: on this share of the sample. On few rows it always is, since that is quick.
+MAX_GROWTH, MAX_CHANGE, MIN_REUSED_ROWS = 1.5, 0.05, 2000
+
+
+class LearnedGraph:
+    """The costly half of a fit, which later fits on the same index may share.
+
+    Attributes
+    ----------
+    view : View
+    nodes : ndarray
+        The nodes of the index in that view.
+    kernel : GraphCandidate
+    """
+
+    def __init__(
+        self, index: RowIndex, mix: Mix, labels: Supervision, propagation: Propagation
+    ) -> None:
+        self._index_key, self._counts = index.key, labels.counts
+        self._taught = mix.on_sample.argmax(axis=1)
+        with step("Learning a metric"):
+            self.view = _learn_view(index, mix, propagation)
+            self.nodes = index.on_nodes(lambda rows: self.view(rows.matrix))
+        with step("Linking the rows"):
+            self.kernel = graph_candidate(LEARNED, self.view, self.nodes, index.seed)
+        self.graph = self.kernel.spectral.graph_
+        self._plain = [
+            plain_candidate(LEARNED, self.view, self.nodes, gamma, PLAIN_ODDS)
+            for gamma in PLAIN_GAMMAS
+        ]
+
+    def serves(self, index: RowIndex, mix: Mix, labels: Supervision) -> bool:
+        """Whether a later mix would teach about the same metric."""
+        if index.key != self._index_key or labels.n_classes != len(self._counts):
+            return False
+        is_changed = mix.on_sample.argmax(axis=1) != self._taught
+        has_grown = len(labels) > MAX_GROWTH * self._counts.sum()
+        return len(index) > MIN_REUSED_ROWS and not has_grown and is_changed.mean() < MAX_CHANGE
+
+    def spread(
+        self, earlier: Array, labels: Supervision, propagation: Propagation, is_clustered: bool
+    ) -> tuple[Array, Array]:
+        """Scores and novelty for each node, given the `earlier` scores of the mix.
+
+        The scores are the mean of a vote in the learned view, and of that vote spread over the
+        graph. A learned metric opens gaps of its own, so clusters count only if the mix saw some.
+        """
+        labeled = {LEARNED: self.view(labels.rows.matrix)}
+        anchors = {LEARNED: labeled[LEARNED][: labels.n_anchors]}
+        graphs = [self.kernel] if is_clustered else []
+        clusters = cluster_candidates(graphs, anchors, labels.anchor_codes)
+        vote = unit(kernel_vote([self.kernel, *clusters, *self._plain], labeled, labels).scores)
+        scores = (vote + propagation.spread(vote + earlier / 2, [(self.graph, 1)])) / 2
+        if clusters:
+            return scores, _novelty(clusters[0].rows, clusters[0].embed(anchors[LEARNED]))
+        return scores, _novelty(self.kernel.rows[0], self.kernel.embed(anchors[LEARNED])[0])
+
+
+def _learn_view(index: RowIndex, mix: Mix, propagation: Propagation) -> View:
+    scores = mix.on_sample
+    if graphs := [(c.spectral.graph_, weight) for c, weight in mix.vote.graphs]:
+        trust = mix.graph_weight
+        scores = trust * propagation.spread(scores, graphs) + (1 - trust) * scores
+    views, rows, weights = zip(*_weighted_views(index, mix), strict=True)
+    gains = np.repeat(np.sqrt(weights, dtype=np.float32), [view.width for view in views])
+    metric = learn_metric(np.hstack(rows) * gains, propagation.probabilities(scores))
+    return combine(views, gains[:, None] * metric)
+
+
+def _weighted_views(index: RowIndex, mix: Mix) -> list[tuple[View, Array, float]]:
+    """The views that had a say in the mix, the sample in each, and their weights."""
+    weights = mix.view_weights
+    views = [(index.views[name], index.in_views[name], w) for name, w in weights.items()]
+    if index.standardized and mix.column_weight:
+        important = index.standardized.weighted(mix.importances, MAX_IMPORTANT_COLUMNS)
+        view = principal_view(index.sample, important)
+        views.append((view, view(index.sample), mix.column_weight))
+    floor = min(MIN_VIEW_WEIGHT, max(weight for *_, weight in views))
+    return [view for view in views if view[2] >= floor]
+
+
+def _novelty(features: Array, labeled: Array) -> Array:
+    """1 minus the spectral kernel with the most similar labeled row."""
+    labeled = labeled.T.astype(np.float32)
+    nearest = map_blocks(
+        lambda rows: (rows.astype(np.float32) @ labeled).max(axis=1),
+        features,
+        width=labeled.shape[1],
+    )
+    return (1 - nearest).clip(0, 1)

@@ -1,0 +1,119 @@
+"""Randomized trees, which follow sharp thresholds and pass over useless columns."""
+
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn import config_context
+from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
+
+from semikernel.auto.members.base import Member
+from semikernel.auto.rows import EncodedRows
+from semikernel.auto.supervision import Supervision
+from semikernel.core.blocks import map_blocks
+from semikernel.core.scaling import Scale
+from semikernel.core.types import Array, Matrix
+from semikernel.graph.affinity import neighbor_matrix
+
+#: Each round grows one tree without each fold of the labels. A bootstrap would leave out over a
+#: third, which few labels cannot spare.
+N_FOLDS, N_ROUNDS = 4, 16
+#: Each split tries this many times the square root of the number of columns.
+TRIED_COLUMNS = 1.5
+MAX_LABELS = 20_000
+#: So many rounds take each column's best threshold, and the others a random one.
+N_EXACT_ROUNDS = 11
+
+
+class Forest(Member):
+    """Randomized trees on the columns of `scale`, kept as plain arrays.
+
+    The trees draw their columns from `order`.
+
+    Attributes
+    ----------
+    roots_ : ndarray of shape (trees,)
+    columns_, thresholds_ : ndarray of shape (nodes,)
+        A row goes to a node's second child if it exceeds the threshold in that column.
+    children_ : ndarray of shape (nodes, 2)
+        A leaf is its own child.
+    votes_ : sparse array of shape (nodes, Q)
+    importances_ : ndarray of shape (columns,)
+    """
+
+    name = "trees"
+    _stored = ("roots_", "columns_", "thresholds_", "children_", "votes_", "shares_")
+
+    def __init__(self, odds: float, scale: Scale, order: Array, seed: int) -> None:
+        self.odds = odds
+        self.scale = scale
+        self.order = order
+        self.seed = seed
+
+    def fit(self, labels: Supervision) -> Self:
+        X, codes = self.scale(labels.rows.matrix[:MAX_LABELS]), labels.codes[:MAX_LABELS]
+        random, trees, unseen = np.random.RandomState(self.seed), [], []
+        # The copies get no weight. They keep scikit-learn from taking lone labels for a regression.
+        rows, targets = np.tile(X.take(self.order, axis=1), (2, 1)), np.tile(codes, 2)
+        n_tried = int(TRIED_COLUMNS * X.shape[1] ** 0.5)
+        growers = [
+            kind(max_features=n_tried, random_state=random)
+            for kind in (ExtraTreeClassifier, DecisionTreeClassifier)
+        ]
+        with config_context(skip_parameter_validation=True):
+            for number in range(N_ROUNDS):
+                grower = growers[number < N_EXACT_ROUNDS]
+                folds = np.lexsort((random.rand(len(codes)), codes)).argsort() % N_FOLDS
+                for fold in range(N_FOLDS):
+                    weights = np.concatenate([folds != fold, np.zeros(len(codes))])
+                    trees.append(grower.fit(rows, targets, weights, check_input=False).tree_)
+                    unseen.append(folds[: labels.n_anchors] == fold)
+        self._keep(trees, np.unique(codes), labels.n_classes)
+        self.shares_ = np.bincount(codes, minlength=labels.n_classes) / len(codes)
+        self.held_out_ = self._vote(X[: labels.n_anchors], np.transpose(unseen) / N_ROUNDS)
+        self.importances_ = np.full(X.shape[1], 1e-9)
+        self.importances_[self.order] += sum(tree.compute_feature_importances() for tree in trees)
+        return self
+
+    def scores(self, rows: EncodedRows) -> Array:
+        def vote(block: Matrix) -> Array:
+            shape = block.shape[0], len(self.roots_)
+            return self._vote(self.scale(block), np.full(shape, 1 / shape[1]))
+
+        width = max(16 * len(self.roots_), 4 * len(self.scale.columns))
+        return map_blocks(vote, rows.matrix, width=width)
+
+    def _keep(self, trees: list[Any], classes: Array, n_classes: int) -> None:
+        sizes = [tree.node_count for tree in trees]
+        self.roots_ = np.cumsum([0, *sizes[:-1]]).astype(np.int32)
+        children = np.vstack([np.column_stack([t.children_left, t.children_right]) for t in trees])
+        is_leaf = children[:, :1] < 0
+        children += np.repeat(self.roots_, sizes)[:, None]
+        self.children_ = np.where(is_leaf, np.arange(len(children))[:, None], children).astype("i")
+        self.columns_ = self.order[np.concatenate([t.feature for t in trees]).clip(0)].astype(
+            np.int32
+        )
+        self.thresholds_ = np.concatenate([tree.threshold for tree in trees]).astype(np.float32)
+        in_leaves = (tree.value[:, 0] * (tree.children_left < 0)[:, None] for tree in trees)
+        votes = sp.vstack([sp.csr_array(values) for values in in_leaves], format="csr")
+        self.votes_ = votes @ sp.eye_array(n_classes, format="csr")[classes]
+
+    def _vote(self, X: Array, weights: Array) -> Array:
+        """The weighted votes of the trees, where `weights` has a row for each row of X."""
+        leaves = neighbor_matrix(weights, self._leaves(X), len(self.columns_))
+        return (leaves @ self.votes_).toarray() - self.shares_
+
+    def _leaves(self, X: Array) -> Array:
+        """The leaf of each row in each tree. All descend together, a level at a time."""
+        leaves = np.tile(self.roots_, len(X))
+        cells, children = np.ravel(X), self.children_.ravel()
+        active, nodes = np.arange(len(leaves)), leaves
+        starts = np.repeat(np.arange(len(X)) * X.shape[1], len(self.roots_))
+        while len(active):
+            for _ in range(3):  # dropping those that have arrived costs about a level
+                values = cells.take(starts + self.columns_.take(nodes))
+                nodes = children.take(2 * nodes + (values > self.thresholds_.take(nodes)))
+            leaves[active] = nodes
+            going = np.flatnonzero(children.take(2 * nodes) != nodes)
+            active, nodes, starts = active.take(going), nodes.take(going), starts.take(going)
+        return leaves.reshape(len(X), -1)

@@ -1,0 +1,126 @@
+"""Gaussian processes on one kernel each."""
+
+from collections.abc import Iterator
+from copy import copy
+from typing import Self
+
+import numpy as np
+from sklearn.base import clone
+
+from semikernel.auto.members.base import Member
+from semikernel.auto.members.inputs import Input
+from semikernel.auto.regression import GaussianProcess, fit_on_landmarks
+from semikernel.auto.rows import MAX_NGRAM_ROWS, EncodedRows
+from semikernel.auto.supervision import Supervision
+from semikernel.core.blocks import map_blocks
+from semikernel.core.linalg import inverse_definite
+from semikernel.core.rows import dense, take
+from semikernel.core.types import Array, Matrix, Rows
+from semikernel.kernels import Kernel
+from semikernel.kernels.base import FeatureKernel
+from semikernel.kernels.relevance import N_FOLDS, ColumnKernel
+
+
+class KernelMember(Member):
+    """Regression on `kernel_`, which is fitted to the rows' `inputs` without labels.
+
+    Attributes
+    ----------
+    landmarks_
+        The embedded anchors; or None for a kernel with features, which `coefficients_` weigh.
+    """
+
+    _stored = ("kernel_", "landmarks_", "coefficients_")
+    kernel_: Kernel
+
+    def __init__(self, name: str, odds: float, inputs: Input) -> None:
+        self.name = name
+        self.odds = odds
+        self.inputs = inputs
+
+    def on(self, kernel: Kernel) -> Self:
+        self.kernel_ = kernel
+        return self
+
+    def fit(self, labels: Supervision) -> Self:
+        labeled = self.kernel_.embed(self.inputs(labels.rows))
+        anchors = take(labeled, slice(labels.n_anchors))
+        process = GaussianProcess(self.kernel_.gram(anchors, anchors), labels.targets)
+        self.held_out_ = process.held_out
+        return self._keep(labeled, labels, process.coefficients, process.noise)
+
+    def scores(self, rows: EncodedRows) -> Array:
+        if len(rows) > MAX_NGRAM_ROWS:
+            starts = range(0, len(rows), MAX_NGRAM_ROWS)
+            return np.vstack([self.scores(rows[s : s + MAX_NGRAM_ROWS]) for s in starts])
+        if self.landmarks_ is None:
+            expand = lambda features: dense(features @ self.coefficients_)  # noqa: E731
+        else:
+            expand = self.kernel_.expansion(self.landmarks_, self.coefficients_)
+        width = min(len(self.coefficients_), 1000)
+        return map_blocks(lambda X: expand(self.kernel_.embed(X)), self.inputs(rows), width=width)
+
+    def _keep(self, labeled: Rows, labels: Supervision, coefficients: Array, noise: float) -> Self:
+        anchors = take(labeled, slice(labels.n_anchors))
+        if len(labels) > labels.n_anchors:
+            coefficients = fit_on_landmarks(self.kernel_, labeled, anchors, labels, noise)
+        self.landmarks_, self.coefficients_ = anchors, coefficients
+        if isinstance(self.kernel_, FeatureKernel):
+            self.landmarks_, self.coefficients_ = None, (anchors.T @ coefficients).astype("f")
+        return self
+
+
+class ColumnMember(KernelMember):
+    """Regression on a kernel that learns its column weights from the labels.
+
+    Leaving one label out of the regression alone would flatter it, since the weights have seen
+    that label. So each anchor is scored under the weights that were learned without its fold.
+    """
+
+    kernel_: ColumnKernel
+
+    def fit(self, labels: Supervision) -> Self:
+        kernel = self.kernel_ = copy(self.kernel_)
+        features, folds = kernel.basis_(self.inputs(labels.rows)), labels.folds(N_FOLDS)
+        anchors, targets = features[: labels.n_anchors], labels.targets
+        fits = kernel.weigh(anchors, labels.anchor_codes, folds)
+        self.held_out_ = np.zeros_like(targets)
+        for fold, (weights, noise) in enumerate(fits):
+            precision, rows = self._precision(anchors, weights, noise), folds == fold
+            misses = precision[rows] @ targets / precision.diagonal()[rows, None]
+            self.held_out_[rows] = targets[rows] - misses
+        kernel.weights_ = np.mean([weights for weights, _ in fits], axis=0)
+        noise = float(np.mean([noise for _, noise in fits]))
+        coefficients = self._precision(anchors, kernel.weights_, noise) @ targets
+        return self._keep(kernel.weighted(features, kernel.weights_), labels, coefficients, noise)
+
+    def _precision(self, features: Array, weights: Array, noise: float) -> Array:
+        gram, _ = self.kernel_.gram_and_slope(self.kernel_.weighted(features, weights))
+        return inverse_definite(gram, noise)
+
+
+class SupervisedKernelMember(KernelMember):
+    """Regression on any other kernel that reads the labels, refitted for each fold."""
+
+    _rows: Matrix
+
+    def among(self, rows: Matrix) -> Self:
+        """Give the unlabeled `rows` that the kernel sees beside the labeled ones."""
+        self._rows = rows
+        return self
+
+    def fit(self, labels: Supervision) -> Self:
+        folds, held_out = labels.folds(N_FOLDS), np.zeros_like(labels.targets)
+        for fold, kernel in enumerate(self._refits(labels, folds)):
+            self.kernel_ = kernel
+            held_out[folds == fold] = super().fit(labels).held_out_[folds == fold]
+        self.held_out_ = held_out
+        return self
+
+    def _refits(self, labels: Supervision, folds: Array) -> Iterator[Kernel]:
+        """The kernel without each fold in turn, and at last with all labels."""
+        X = np.vstack([dense(self.inputs(labels.rows)[: len(folds)]), dense(self._rows)])
+        for fold in range(N_FOLDS + 1):
+            y = np.full(len(X), np.nan)
+            y[: len(folds)] = np.where(folds == fold, np.nan, labels.anchor_codes)
+            yield clone(self.kernel_).fit(X, y)

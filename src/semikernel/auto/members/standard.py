@@ -1,0 +1,79 @@
+"""Which members some rows get."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from semikernel.auto.members.base import Member
+from semikernel.auto.members.forest import Forest
+from semikernel.auto.members.inputs import Input, NGramInput, ScaledInput, SpanInput
+from semikernel.auto.members.kernel import ColumnMember, KernelMember, SupervisedKernelMember
+from semikernel.auto.views import COUNTS, OWN_SCALE, view_name
+from semikernel.core.scaling import summarize
+from semikernel.kernels import RBF, Additive, Linear, Weighted
+from semikernel.kernels.base import fresh_kernel
+from semikernel.kernels.basis import ColumnBasis
+from semikernel.kernels.relevance import MAX_COLUMNS
+
+if TYPE_CHECKING:
+    from semikernel.auto.index import RowIndex
+
+#: The odds of the trees and the two column kernels together. Distances between whole rows mean
+#: less where the columns have different units, and less again among categories.
+ONE_UNIT_ODDS, MIXED_UNITS_ODDS, CATEGORY_ODDS = 0.4, 3, 6
+TREES, WEIGHTED, ADDITIVE = 0.35, 0.4, 0.25
+#: The odds of a text's n-grams, of a kernel on a text or vector, and of a kernel that was given.
+NGRAM_ODDS, DIRECTION_ODDS, GIVEN_ODDS = 0.5, 0.5, 1
+#: For rows of unit length, this makes the Gaussian kernel exp(2·cosine), up to a factor.
+DIRECTION_GAMMA = 1
+
+
+def standard_members(index: "RowIndex") -> list[Member]:
+    return [*_column_members(index), *_wide_members(index)]
+
+
+def given_member(index: "RowIndex", kernel: Any) -> Member:
+    """A user's kernel. It gets an array as it is, and a table's features as z-scores."""
+    inputs = ScaledInput(summarize(index.sample).z_scores()) if index.encoder else Input()
+    kernel = fresh_kernel(kernel, RBF())
+    name = " ".join(repr(kernel).split())
+    if kernel.learns_from_labels:
+        rows = inputs(index.rows[index.order[: index.sample.shape[0]]])
+        return SupervisedKernelMember(name, GIVEN_ODDS, inputs).on(kernel).among(rows)
+    return KernelMember(name, GIVEN_ODDS, inputs).on(kernel.fit(index.on_nodes(inputs)))
+
+
+def _column_members(index: "RowIndex") -> Iterator[Member]:
+    if not (scale := index.standardized):
+        return
+    odds = ONE_UNIT_ODDS if OWN_SCALE in index.views else MIXED_UNITS_ODDS
+    if any(group.name == "categories" for group in index.groups):
+        odds = CATEGORY_ODDS
+    yield Forest(TREES * odds, scale, index.feature_ranks[scale.columns].argsort(), index.seed)
+    if len(scale.columns) > MAX_COLUMNS:
+        return
+    basis = ColumnBasis(scale.columns).fit(index.sample)
+    sources = None
+    if index.encoder:
+        sources = np.unique(index.encoder.sources_[scale.columns], return_inverse=True)[1]
+    for kernel, share in (Weighted(sources), WEIGHTED), (Additive(sources), ADDITIVE):
+        kernel.basis_ = basis
+        yield ColumnMember(f"{type(kernel).__name__.lower()} columns", share * odds, Input()).on(
+            kernel
+        )
+
+
+def _wide_members(index: "RowIndex") -> Iterator[Member]:
+    """Views keep 100 components, which is too few for many classes or for telling rare words."""
+    if COUNTS in index.views and sp.issparse(index.views[COUNTS].parts[0].scale(index.sample[:1])):
+        inputs = ScaledInput(index.views[COUNTS].parts[0].scale, is_cosine=True)
+        yield KernelMember("linear on all counts", NGRAM_ODDS, inputs).on(Linear())
+    for group in index.groups:
+        if group.kind == "text":
+            name = f"linear on the n-grams of column {group.name}"
+            yield KernelMember(name, NGRAM_ODDS, NGramInput(group.name)).on(Linear())
+        if group.kind in ("text", "vector"):
+            name, span = f"rbf on all of {view_name(group)}", SpanInput(group.start, group.stop)
+            yield KernelMember(name, DIRECTION_ODDS, span).on(RBF(DIRECTION_GAMMA))

@@ -1,0 +1,48 @@
+"""Rows as the members of the mix read them."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import scipy.sparse as sp
+
+from semikernel.core.rows import take
+from semikernel.core.types import Array, Matrix, Rows
+from semikernel.encoding import TableEncoder
+from semikernel.encoding.frames import find_column, named_columns
+from semikernel.encoding.text import TextColumn
+
+#: Longer blocks of texts are cut up, since n-grams take some kilobytes a text.
+MAX_NGRAM_ROWS = 20_000
+
+
+@dataclass
+class EncodedRows:
+    """Rows as they were given (`X`), and as the numbers that `encoder` made of them, if any."""
+
+    X: Rows
+    matrix: Matrix
+    encoder: TableEncoder | None
+    _ngrams: dict[str, sp.csr_array] = field(default_factory=dict, repr=False)
+
+    def __len__(self) -> int:
+        return self.matrix.shape[0]
+
+    def __getitem__(self, rows: slice | Array) -> "EncodedRows":
+        matrix = self.matrix[rows]
+        ngrams = {name: counts[rows] for name, counts in list(self._ngrams.items())}
+        X = take(self.X, rows) if self.encoder else matrix
+        return EncodedRows(X, matrix, self.encoder, ngrams)
+
+    def cells(self, name: str) -> Any:
+        """A column of the table, before it was encoded."""
+        columns = named_columns(self.X)
+        return columns[find_column(name, columns)]
+
+    def ngrams(self, name: str) -> sp.csr_array:
+        """The TF-IDF weights of a text column."""
+        assert self.encoder
+        if name not in self._ngrams:
+            texts = (e for e in self.encoder.encoders_ if isinstance(e, TextColumn))
+            column = next(text for text in texts if text.name == name)
+            self._ngrams[name] = column.ngrams(column.parse(self.cells(name)))
+        return self._ngrams[name]
