@@ -74,10 +74,12 @@ class AccuracyEstimate:
 
     def headlines(self) -> dict[str, Interval]:
         """The overall figures by name, the most telling first."""
+        if self.accuracy is None or self.low is None or self.high is None:
+            return {}
         figures = {
             "class-weighted accuracy": self.weighted if self.weighted != self.balanced else None,
             "balanced accuracy": self.balanced if self.is_uneven or self.weighted else None,
-            "accuracy": None if self.reason else Interval(self.accuracy, self.low, self.high),
+            "accuracy": Interval(self.accuracy, self.low, self.high),
         }
         return {name: figure for name, figure in figures.items() if figure}
 

@@ -186,7 +186,7 @@ def _showing_order(task: Task, fold: int, random: np.random.RandomState) -> Arra
 def _run(estimator: Any, task: Task, showings: list[Array]) -> _Outcome:
     tested, others = np.flatnonzero(task.is_tested), np.flatnonzero(~task.is_labeled)
     asked = sample_rows(np.arange(len(others)), N_ASKED)
-    answers = []
+    answers: list[tuple[Array, ...]] = []
     start = time.perf_counter()
     for rows in showings:
         shown = np.isin(np.arange(len(task.rows)), rows)
