@@ -81,6 +81,12 @@ def test_a_column_is_kept_when_its_odd_values_were_labeled_first():
     assert find_leaks(X, np.where(is_odd, truth, -1)) == []
 
 
+def test_repeated_rows_that_are_labeled_together_are_no_leak():
+    X, truth, _ = table(n=300)
+    codes = by_class(truth, 20).repeat(3)
+    assert find_leaks(X.astype(str).assign(site="a").loc[X.index.repeat(3)], codes) == []
+
+
 def test_the_columns_of_a_sorted_file_are_kept_when_its_top_is_labeled():
     X, truth, _ = table()
     X["day"], X["site"] = np.arange(len(X)) // 50, [f"site {i // 100}" for i in range(len(X))]

@@ -152,7 +152,7 @@ class Finding:
     def depths(self) -> list[Depth]:
         """`at` 10, 20, 50, 100 and so on, until nearly all members are probably found."""
         ladder: list[Depth] = []
-        for depth in np.outer(10 ** np.arange(1, 10), [1, 2, 5]).ravel():
+        for depth in np.outer(10 ** np.arange(1, 10), [1, 2, 5]).ravel().tolist():
             ladder.append(self.at(depth))
             if depth >= len(self) or (ladder[-1].recall.value or 0) >= 0.95:
                 break

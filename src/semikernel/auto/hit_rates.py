@@ -49,7 +49,7 @@ class Evidence:
     def __len__(self) -> int:
         return len(self.places)
 
-    def __getitem__(self, rows: Array) -> "Evidence":
+    def __getitem__(self, rows: Array | slice) -> "Evidence":
         return Evidence(self.is_member[rows], self.places[rows])
 
     def counts(self, edges: Array) -> tuple[Array, Array]:

@@ -104,7 +104,7 @@ def class_scores(
 
     def score(rows: Matrix) -> Array:
         rows = prepare(rows)
-        return sum(scorer(rows) / spread for scorer, spread in zip(scorers, spreads, strict=True))
+        return np.tensordot(np.reciprocal(spreads, dtype=float), [s(rows) for s in scorers], 1)
 
     return map_blocks(score, X, width=known.shape[1] + N_LANDMARKS), folds
 

@@ -41,8 +41,8 @@ MIN_Z = 3
 MIN_COVERAGE = 0.1
 #: A group is used up if rows like it are this scarce among the unlabeled, against the labeled.
 MAX_ALIKE = 0.2
-#: Numbers with up to so many values may be codes for a status.
-MAX_NUMBER_LEVELS = 12
+#: Unlabeled rows with more values than this hold a measurement or a name, and no status.
+MAX_STATUSES = 8
 #: The other columns are reduced to so many features.
 MAX_FEATURES = 200
 
@@ -89,13 +89,13 @@ def find_leaks(
         for name, cells in columns.items()
         if name not in skipped and any(_marks(cells, is_labeled[rows]))
     ]
-    if not suspects or len(columns) == 1:
+    if not suspects:
         return []
     is_sought = np.isin([] if origins is None else origins, [Origin.SUGGESTED, Origin.SEARCHED])
     is_given = is_labeled if origins is None else is_labeled & ~is_sought
     others = _OtherColumns(sample, codes, rows, ignored=suspects)
     whole, level = named_columns(X), MAX_CHANCE / len(columns)
-    return [
+    leaks = [
         name
         for name in suspects
         if any(
@@ -103,6 +103,7 @@ def find_leaks(
             for marks in _marks(whole[name], is_labeled)
         )
     ]
+    return leaks if len(leaks) < len(columns) else []  # then the labeled rows are just other rows
 
 
 @dataclass(frozen=True)
@@ -134,9 +135,7 @@ def _marks(cells: Cells, is_labeled: Array) -> Iterator[_Marks]:
     if n_strays <= (1 - MOST) * n_unlabeled and np.sum(levels[is_labeled] != default) > n_strays:
         is_blank = pc.is_null(values[default], nan_is_null=True).as_py()
         yield _Marks(levels != default, levels, has_default=True, is_blank=is_blank)
-    # The tails of a measurement are no levels.
-    has_levels = is_text(values) or len(values) <= MAX_NUMBER_LEVELS
-    if has_levels and n_strays and n_loose <= (1 - MOST) * n_unlabeled:
+    if 1 < np.count_nonzero(counts) <= MAX_STATUSES and n_loose <= (1 - MOST) * n_unlabeled:
         is_marked = counts[levels] == 0
         if is_marked.sum() > 2 * n_loose + 2:
             yield _Marks(is_marked, levels, has_default=False, n_loose=n_loose)

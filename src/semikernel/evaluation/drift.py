@@ -50,7 +50,7 @@ class Drift:
 
     def __init__(self, model: Any, X: Rows | None = None) -> None:
         self._encoder = getattr(model, "encoder_", None)
-        self._profile = getattr(model, "profile_", None)
+        self._profile: Any = getattr(model, "profile_", None)
         self._names = getattr(model, "feature_names_in_", None)
         if self._encoder is not None:
             self._encoder = copy(self._encoder).set_params(check_columns=False)
