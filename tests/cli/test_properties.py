@@ -19,17 +19,18 @@ COMMANDS = {
     "label": "label {file} -t kind -o {out} --no-estimate --probabilities",
     "predict": "predict {model} {file} -o {out} --probabilities --novelty",
     "suggest": "suggest {file} -t kind -o {out} -n 8",
+    "find": "find {file} -t kind --class unsure -o {out} -n 8",
     "cluster": "cluster {file} --ignore kind -k 3 -o {out}",
     "stream": "stream {file} -t kind -o {out} --batch-size 20 --warm-up 40",
     "adapt": "adapt {source} {file} -t kind --key code -o {out}",
     "evaluate": "evaluate {file} -t kind --points 1",
 }
-#: Quick commands meet every form. The others share the forms among them.
-QUICK = ["predict", "stream"]
-SLOW = [command for command in COMMANDS if command not in [*QUICK, "evaluate"]]
+#: `predict` is quick, and meets every form. Those that fit share the forms among them.
+FITTING = ["suggest", "find", "label", "stream", "cluster", "adapt"]
 CASES = [
-    *((command, form) for command in QUICK for form in FORMS),
-    *((SLOW[n % len(SLOW)], form) for n, form in enumerate(FORMS)),
+    *(("predict", form) for form in FORMS),
+    *((FITTING[n % len(FITTING)], form) for n, form in enumerate(FORMS)),
+    ("label", "german"),
     ("evaluate", "workbook report"),
 ]
 
@@ -42,7 +43,7 @@ def command_line(line):
 
 
 def without_circumstances(fields):
-    varying = ("written", "notes", "seconds", "suggested")  # the last are numbers of rows
+    varying = ("written", "notes", "seconds", "suggested", "found")  # the last two number rows
     return {key: value for key, value in fields.items() if key not in varying}
 
 
@@ -99,7 +100,7 @@ def test_every_form_gives_the_same_result_and_keeps_its_cells(play, reference, c
 
     if out.suffix == default_suffix(file):
         given, written = load_cells(file), load_cells(out)
-        if command == "suggest":
+        if command in ("suggest", "find"):
             assert all(any(holds(line, row) for row in given if row) for line in written)
         else:
             assert len(written) == len(given)

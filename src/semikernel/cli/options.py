@@ -1,6 +1,5 @@
 """Options that commands share. A command takes a whole group by naming its class as a type."""
 
-import codecs
 import math
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,16 +63,7 @@ class Reading:
 
     @property
     def settings(self) -> dict[str, Any]:
-        named: dict[str | None, str] = {"tab": "\t", "\\t": "\t", "space": " "}
-        separator = named.get(self.separator, self.separator)
-        if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
-            raise InputError("--separator takes one character, such as ; or the word tab.")
-        try:
-            b"test".decode(self.encoding or "utf-8", "ignore")
-        except (LookupError, UnicodeError):
-            raise InputError(f"{self.encoding!r} is no encoding. Try utf-8 or cp1252.") from None
-        encoding = self.encoding and codecs.lookup(self.encoding).name
-        given = vars(self) | {"separator": separator, "encoding": encoding}
+        given = dict(vars(self))
         return {"quotes": not given.pop("no_quotes")} | given
 
 

@@ -194,6 +194,11 @@ def test_a_row_of_data_never_becomes_the_header(tmp_path, rows):
         read_table(save_rows(tmp_path / "in.csv", rows))
 
 
+def test_a_short_text_after_an_empty_row_is_not_the_header(tmp_path):
+    rows = [["text"], [], ["Thanks"], *([f"see you at {n}"] for n in range(30))]
+    assert read_table(save_rows(tmp_path / "in.csv", rows)).source.header == ["text"]
+
+
 def test_a_column_may_be_named_like_one_of_its_values(tmp_path):
     rows = [["text", "spam"], *([f"see you at {n}", ("ham", "spam")[n % 2]] for n in range(30))]
     assert len(read_table(save_rows(tmp_path / "in.csv", rows), ReadOptions(target="spam"))) == 30

@@ -94,8 +94,16 @@ def test_unclear_files_get_a_message(read, content, message):
 def test_options_settle_what_is_unclear(read):
     assert list(read("a;b\n1.234;x\n999;y\n", decimal=",").features()["a"]) == ["1234", "999"]
     assert rows_of(read('a,b\n1,"Hi" she said\n', quotes=False)) == [["1", '"Hi" she said']]
-    assert rows_of(read("x y\na b\n1 2\n", separator=" ", header_row=2)) == [["1", "2"]]
+    assert rows_of(read("x y\na b\n1 2\n", separator="space", header_row=2)) == [["1", "2"]]
     assert rows_of(read("a\nДа\n".encode("cp1251"), encoding="cp1251")) == [["Да"]]
+
+
+@pytest.mark.parametrize(
+    "option", [{"separator": "::"}, {"decimal": ";"}, {"header_row": 0}, {"encoding": "klingon"}]
+)
+def test_impossible_options_are_named(option):
+    with pytest.raises(InputError, match=next(iter(option))):
+        ReadOptions(**option)
 
 
 def test_tab_separated_text_may_hold_stray_quotes(read):

@@ -70,11 +70,11 @@ class _Sheet:
         n_data = 0
         for index in indices:
             for_data, against = self._votes(index)
-            if against > for_data or (index <= self.top and against == for_data):
+            # Below the first full row, one odd cell is just an odd cell.
+            are_names = against >= for_data if index <= self.top else against > 2 * for_data + 1
+            if are_names or (self._has_target(index) and not any(map(self._has_target, found))):
                 found.append(index)
                 n_data = 0
-            elif self._has_target(index) and not found:
-                found.append(index)
             elif index >= self.top and (n_data := n_data + 1) == 2:
                 break
         if self.top not in found and found and not self._are_names(max(found, key=self.rank)):

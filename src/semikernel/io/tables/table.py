@@ -18,6 +18,7 @@ Row = Sequence[str]
 
 MAX_COLUMNS = 50_000
 MAX_CELL_CHARACTERS = 1_000_000
+_NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,21 @@ class ReadOptions:
     code_page: str | None = None
     #: Letters to expect, such as those of a model's categories. They tell code pages apart.
     letters: str = ""
+
+    def __post_init__(self) -> None:
+        if self.separator is not None:
+            separator = _NAMED_SEPARATORS.get(self.separator, self.separator)
+            if len(separator.encode()) != 1 or separator in '"\r\n':
+                raise InputError("`separator=` takes one character, such as ; or the word tab.")
+            object.__setattr__(self, "separator", separator)
+        if self.decimal not in (None, ".", ","):
+            raise InputError(f"`decimal=` takes a point or a comma, not {self.decimal!r}.")
+        if self.header_row is not None and self.header_row < 1:
+            raise InputError("`header_row=` counts from 1, as a spreadsheet does.")
+        try:
+            b"test".decode(self.encoding or "utf-8", "ignore")
+        except (LookupError, UnicodeError):
+            raise InputError(f"{self.encoding!r} is no encoding. Try utf-8 or cp1252.") from None
 
 
 @dataclass(frozen=True)

@@ -34,13 +34,11 @@ class TextWriter:
         What `file` holds already. Rows then follow its style, without a header.
     """
 
-    def __init__(
-        self, file: BinaryIO, suffix: str = "", header: bool = True, like: Source | None = None
-    ) -> None:
+    def __init__(self, file: BinaryIO, suffix: str = "", like: Source | None = None) -> None:
         self.file = file
         self.suffix = suffix
         self.style = like
-        self.needs_header = header and like is None
+        self.needs_header = like is None
 
     def write(self, table: Table, added: Added) -> None:
         source = table.source
