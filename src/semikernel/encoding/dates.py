@@ -25,6 +25,7 @@ from semikernel.encoding.cells import (
     matches,
     tidy,
     to_numbers,
+    to_text,
 )
 from semikernel.encoding.changes import ColumnChangedError
 from semikernel.encoding.columns import Column, NumberColumn
@@ -202,7 +203,7 @@ def to_days(cells: Cells, day_first: bool, dots_decide: bool = True) -> Array:
     """
     if (days := _cast_days(cells)) is not None:
         return days
-    values, positions = distinct(cells)
+    values, positions = distinct(to_text(cells))
     text = tidy(values)
     days = to_numbers(pc.if_else(matches(text, SERIAL_DATE), text, None)) - _SERIAL_1970
     text = _year_first(pc.if_else(matches(text, DATE), text, None), day_first, dots_decide)
