@@ -48,3 +48,12 @@ def test_a_repeated_row_is_not_its_own_neighbor(n):
     distances, found = NeighborIndex().fit(X).query_fitted(5)
     assert not distances.any()
     assert (found != np.arange(n)[:, None]).all()
+
+
+@pytest.mark.parametrize("width", [2, 20])
+def test_a_query_too_far_to_square_still_has_neighbors(width):
+    index = NeighborIndex().fit(np.random.default_rng(0).normal(size=(30, width)))
+    with np.errstate(over="ignore"):
+        distances, found = index.query(np.full((1, width), 1e307), 3)
+    assert np.isinf(distances).all()
+    assert (found < 30).all()

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from contracts import ClassifierContract
 from contracts.samples import blobs
 from numpy.testing import assert_allclose, assert_array_equal
@@ -13,6 +14,7 @@ from sklearn.svm import SVC
 import semikernel as sk
 from semikernel.datasets import hide_labels, make_two_moons
 from semikernel.kernels import RBF, Geodesic, Laplacian, Linear
+from semikernel.learners import adapter
 
 X, Y, PARTIAL = blobs(spread=4)
 NEW = blobs(spread=4, seed=1)[0]
@@ -131,3 +133,14 @@ def test_named_members_can_be_tuned_and_swapped():
     committee.set_params(first__ridge=3, second=sk.LSSVM(), second__ridge=5)
     assert committee.get_params()["first__ridge"] == 3
     assert [member.ridge for member in committee.fit(X, partial).estimators_] == [3, 5, None]
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 7])
+@pytest.mark.parametrize("gram_rows", [0, 4000], ids=["rows", "gram"])
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_matrix])
+def test_an_svc_predicts_as_libsvm_does(n_classes, gram_rows, form, monkeypatch):
+    monkeypatch.setattr(adapter, "MAX_GRAM_ROWS", gram_rows)
+    random = np.random.default_rng(0)
+    X, y = form(random.normal(size=(400, 3))), random.choice([*"gfedcba"][:n_classes], 100)
+    model = sk.KernelClassifier(SVC(), RBF(gamma=2)).fit(X[:100], y)
+    assert np.array_equal(model.predict(X), SVC(gamma=2).fit(X[:100], y).predict(X))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.utils.extmath import safe_sparse_dot
 
 from semikernel.core.blocks import map_blocks
 from semikernel.core.rows import dense
@@ -15,6 +16,8 @@ def squared_norms(X: Matrix) -> Array:
 
 
 def inner_products(A: Matrix, B: Matrix) -> Array:
+    if sp.issparse(A) and sp.issparse(B):  # without a sparse result on the way
+        return safe_sparse_dot(A, B.T, dense_output=True)
     return dense(A @ B.T)
 
 

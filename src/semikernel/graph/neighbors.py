@@ -8,10 +8,9 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 from scipy.spatial import KDTree
-from sklearn.neighbors import NearestNeighbors
 
 from semikernel.core.blocks import map_blocks
-from semikernel.core.distances import squared_norms, total_variance
+from semikernel.core.distances import inner_products, squared_norms, total_variance
 from semikernel.core.rows import dense
 from semikernel.core.storable import Storable
 from semikernel.core.threads import n_workers
@@ -20,8 +19,11 @@ from semikernel.graph.searches import CellSearch, FullSearch
 
 MAX_TREE_COLUMNS = 7
 MAX_BRUTE_FORCE_ROWS = 12_000
+#: Squared distances that differ by less than this share of the points' extent are a close call.
+CLOSE_CALL = 1e-6
 
-Search = Callable[[Matrix, int], Array]
+#: Rough squared distances, or zeros, and the numbers of the nearest points, in no order.
+Search = Callable[[Matrix, int], tuple[Array, Array]]
 _build_lock = threading.Lock()
 
 
@@ -55,12 +57,22 @@ class NeighborIndex(Storable):
         points = self.points_
         X = sp.csr_array(X, dtype=points.dtype) if sp.issparse(points) else dense(X)
         n_neighbors = min(n_neighbors, points.shape[0])
-        found = self._searcher()(X, n_neighbors)
-        # Searches round their distances; differences give exactly 0 for an equal row.
-        row_size = min(X.size // max(X.shape[0], 1), 1000)  # of a sparse row, its stored entries
-        distances = map_blocks(self._measure, X, found, width=4 * n_neighbors * row_size)
-        order = np.lexsort((found, distances))[:, :n_neighbors]
-        return np.take_along_axis(distances, order, 1), np.take_along_axis(found, order, 1)
+        distances, found = self._searcher()(X, n_neighbors)
+        unsure = np.arange(len(found))
+        # A search rounds its distances. Where that could decide the order, or hide an equal row,
+        # they are measured again by differences.
+        if self._extent < np.inf:
+            distances, found = _in_order(distances, found)
+            gaps = np.diff(distances, axis=1, prepend=0)
+            # A sparse product rounds a row alike in any company, so its order can stand.
+            gaps = gaps[:, 0] if sp.issparse(X) else gaps.min(axis=1)
+            unsure = unsure[~(gaps > CLOSE_CALL * (self._extent + distances[:, -1]))]
+        if len(unsure):
+            rows = X if len(unsure) == len(found) else X[unsure]
+            row_size = min(X.size // X.shape[0], 1000)  # of a sparse row, its stored entries
+            exact = map_blocks(self._measure, rows, found[unsure], width=4 * n_neighbors * row_size)
+            distances[unsure], found[unsure] = _in_order(exact, found[unsure])
+        return distances, found
 
     def query_fitted(self, n_neighbors: int) -> tuple[Array, Array]:
         """The same for the fitted rows themselves, none being its own neighbor."""
@@ -86,19 +98,62 @@ class NeighborIndex(Storable):
 
     def _build(self) -> Search:
         points = self.points_
+        self._extent = np.inf  # every distance is measured again, unless it is known to be good
         if sp.issparse(points):
-            model = NearestNeighbors(algorithm="brute").fit(points)
-            return partial(model.kneighbors, return_distance=False)
+            if points.dtype == np.float64:
+                self._extent = squared_norms(points).max()
+            return partial(_sparse_search, sp.csc_array(points), squared_norms(points))
         if points.shape[1] <= MAX_TREE_COLUMNS:
             return partial(_tree_search, KDTree(points))
         # Squares must stay within the range of float32.
         center, scale = points.mean(axis=0), total_variance(points) ** 0.5 or 1.0
-        search = (CellSearch if self.is_approximate else FullSearch)((points - center) / scale)
-        return lambda X, k: search(((X - center) / scale).clip(-1e12, 1e12).astype(center.dtype), k)
+
+        def scaled(X: Array) -> Array:
+            rows = X - center
+            rows /= scale
+            return rows.clip(-1e12, 1e12, out=rows).astype(center.dtype, copy=False)
+
+        if self.is_approximate:
+            cells = CellSearch(scaled(points))
+            return lambda X, k: (np.zeros((len(X), k)), cells(scaled(X), k))
+        full = FullSearch(scaled(points))
+        if points.dtype == np.float64:
+            self._extent = squared_norms(points - center).max()
+
+        def nearest(rows: Array, k: int) -> Array:
+            distances, found = full.nearest(scaled(rows), k)
+            is_clipped = distances >= 1e22
+            return np.hstack([np.where(is_clipped, 0, distances * scale**2), found])
+
+        return lambda X, k: _halves(map_blocks(partial(nearest, k=k), X, width=4 * len(points)))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_search"}
 
 
-def _tree_search(tree: KDTree, X: Array, k: int) -> Array:
-    return tree.query(X, k, workers=n_workers() if len(X) > 500 else 1)[1].reshape(-1, k)
+def _tree_search(tree: KDTree, X: Array, k: int) -> tuple[Array, Array]:
+    X = X.astype(np.float64).clip(-1e150, 1e150)  # at an infinite distance, the tree finds nothing
+    found = tree.query(X, k, workers=n_workers() if len(X) > 500 else 1)[1].reshape(-1, k)
+    return np.zeros(found.shape), found
+
+
+def _sparse_search(points: Matrix, norms: Array, X: Matrix, k: int) -> tuple[Array, Array]:
+    def nearest(rows: Matrix) -> Array:
+        distances = inner_products(rows, points)
+        distances *= -2
+        distances += norms
+        found = np.argpartition(distances, k - 1, axis=1)[:, :k]
+        least = np.take_along_axis(distances, found, 1) + squared_norms(rows)[:, None]
+        return np.hstack([least, found], dtype=np.float64)
+
+    return _halves(map_blocks(nearest, X, width=len(norms)))
+
+
+def _halves(both: Array) -> tuple[Array, Array]:
+    distances, found = np.hsplit(both, 2)
+    return distances, found.astype(np.intp)
+
+
+def _in_order(distances: Array, found: Array) -> tuple[Array, Array]:
+    order = np.lexsort((found, distances))
+    return np.take_along_axis(distances, order, 1), np.take_along_axis(found, order, 1)

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from semikernel.core.blocks import map_blocks
 from semikernel.core.estimators import Classifier, any_rows, record_columns
 from semikernel.core.labels import UNLABELED
-from semikernel.core.rows import refuse_exact, take
+from semikernel.core.rows import dense, refuse_exact, take
 from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.features.approximation import Approximation
 from semikernel.features.base import fit_kernel
@@ -104,11 +104,24 @@ class KernelClassifier(MetaEstimatorMixin, Classifier):
             refuse_exact(len(labeled), 'approximation="nystrom", and nothing "precomputed"')
             self.basis_ = KernelColumns().approximate(self.kernel_, X)
         self.estimator_ = fit_labeled(estimator, self._inputs(X), codes[labeled], self.classes_)
+        if isinstance(estimator, SVC | NuSVC) and self.input_ != "features":
+            self._support = self.kernel_.embed(take(X, self.estimator_.support_))
         return self
 
     def predict(self, X: Rows) -> Array:
         """The classifier's `predict`."""
-        return self._apply("predict", X)
+        check_is_fitted(self)
+        svm = self.estimator_
+        if not isinstance(svm, SVC | NuSVC) or svm.break_ties or self.input_ == "features":
+            return self._apply("predict", X)
+        # One matrix product with the support vectors is many times as fast as libsvm's loops.
+        width = max(len(svm.support_), len(svm.classes_) ** 2)
+
+        def vote(rows: Rows) -> Array:
+            values = self.kernel_.block(self.kernel_.embed(rows), self._support)
+            return _vote_in_pairs(svm, values)
+
+        return svm.classes_[map_blocks(vote, any_rows(X), width=width)]
 
     @_estimator_has("predict_proba")
     def predict_proba(self, X: Rows) -> Array:
@@ -154,3 +167,20 @@ class KernelClassifier(MetaEstimatorMixin, Classifier):
         check_is_fitted(self)
         answer, width = getattr(self.estimator_, method), getattr(self.basis_, "rank_", 1000)
         return map_blocks(lambda rows: answer(self._inputs(rows)), any_rows(X), width=width)
+
+
+def _vote_in_pairs(svm: Any, values: Array) -> Array:
+    """libsvm's vote of each class against each other, from the kernel at its support vectors."""
+    n_classes, ends = len(svm.classes_), np.cumsum(svm.n_support_)[:-1]
+    # Class i's share of its decision against class j is in column j, or j − 1 if j is above i.
+    parts = zip(np.hsplit(values, ends), np.hsplit(dense(svm.dual_coef_), ends), strict=True)
+    shares = np.stack([weights @ block.T for block, weights in parts])
+    if n_classes == 2:  # scikit-learn turns the signs to favor the second class
+        return (shares.sum(axis=0)[0] + svm.intercept_ >= 0).astype(int)
+    votes = np.zeros((n_classes, len(values)), int)
+    intercepts = np.split(svm.intercept_[:, None], np.cumsum(range(n_classes - 1, 1, -1)))
+    for i, intercept in enumerate(intercepts):
+        wins = shares[i, i:] + shares[i + 1 :, i] + intercept > 0
+        votes[i] += wins.sum(axis=0)
+        votes[i + 1 :] += ~wins
+    return votes.argmax(axis=0)

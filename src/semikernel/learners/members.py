@@ -1,10 +1,12 @@
 """Fitting and consulting the classifiers that wrappers hold."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 
 from semikernel.core.estimators import PartlyLabeled
@@ -25,13 +27,23 @@ def seeded_copy(estimator: Any, random_state: Seed) -> Any:
 
 
 def fit_labeled(estimator: Any, X: Rows, codes: Array, classes: Array) -> Any:
-    """A fitted copy. semikernel's own classifiers get the unlabeled rows too; others don't."""
+    """A fitted copy. semikernel's own classifiers get the unlabeled rows too; others don't.
+
+    A logistic regression that is fitted already starts from its weights, which only saves steps.
+    """
+    if isinstance(estimator, LogisticRegression) and hasattr(estimator, "coef_"):
+        warm = copy(estimator).set_params(warm_start=True)
+        return _fit_plain(warm, X, codes, classes).set_params(warm_start=estimator.warm_start)
     estimator = last_step = clone(estimator)
     while isinstance(last_step, Pipeline):
         last_step = last_step[-1]
     if isinstance(last_step, PartlyLabeled):
         last_step.set_params(unlabeled=None)  # the wrapper has resolved the marker
         return estimator.fit(X, np.array([*classes.tolist(), None], dtype=object)[codes])
+    return _fit_plain(estimator, X, codes, classes)
+
+
+def _fit_plain(estimator: Any, X: Rows, codes: Array, classes: Array) -> Any:
     labeled = np.flatnonzero(codes != UNLABELED)
     rows = X if len(labeled) == len(codes) else take(X, labeled)
     return estimator.fit(rows, classes[codes[labeled]])

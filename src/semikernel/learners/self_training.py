@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import MetaEstimatorMixin
 from sklearn.utils import Tags, check_scalar, get_tags
 from sklearn.utils.validation import check_is_fitted
@@ -50,7 +51,10 @@ class PseudoLabeling(MetaEstimatorMixin, Classifier):
             rows, guesses = self._surest(take(X, pool), count)
             self.n_iter_ += 1
             codes[pool[rows]], self.labeled_iter_[pool[rows]] = guesses, self.n_iter_
-            self.estimators_ = [fit_labeled(member, X, codes, self.classes_) for member in members]
+            with config_context(skip_parameter_validation=True):  # the first fit checked them
+                self.estimators_ = [
+                    fit_labeled(m, X, codes, self.classes_) for m in self.estimators_
+                ]
         self.transduction_ = self.classes_[given]
         if (unlabeled := np.flatnonzero(given == UNLABELED)).size:
             self.transduction_[unlabeled] = self.predict(take(X, unlabeled))
