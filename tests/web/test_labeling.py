@@ -99,14 +99,15 @@ def test_a_grid_is_corrected_and_confirmed_together(page, loop):
     rows = tile_rows(page)
     assert (TRUTH[rows] == "billing").mean() > 0.9
     expect(page.locator(".tile").first).to_be_focused()
+    expect(page.locator(".tile").last).to_be_in_viewport(ratio=1)
     for key in "ArrowRight", "Space":
         page.keyboard.press(key)
     page.keyboard.type("log\n")
-    expect(page.locator(".tile")).to_have_count(23)
+    expect(page.locator(".tile")).to_have_count(len(rows) - 1)
     page.locator(f".tile[data-row='{rows[5]}']").click()
     page.keyboard.press("Enter")
-    expect(page.locator(".toast")).to_contain_text("22 rows labeled billing")
-    expected = ["billing", "login", *["billing"] * 3, None, *["billing"] * 18]
+    expect(page.locator(".toast")).to_contain_text(f"{len(rows) - 2} rows labeled billing")
+    expected = ["billing", "login", *["billing"] * 3, None, *["billing"] * (len(rows) - 6)]
     assert loop.labels.y[rows].tolist() == expected
     assert loop.labels.origins[rows[0]] == "searched"
     page.get_by_role("button", name="Undo").click()

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from semikernel.core.errors import InputError
 from semikernel.core.types import Array, Rows
-from semikernel.encoding.cells import Cells, to_numbers, to_text
+from semikernel.encoding.cells import Cells, is_text, to_numbers, to_text
 from semikernel.encoding.frames import columns_like, is_table, listing
 from semikernel.io.tables.batches import content_of
 from semikernel.io.tables.matching import ABSENT, RowFinder
@@ -20,6 +20,8 @@ from semikernel.workflow.store import StoredRow
 Content = tuple[Mapping[str, Cells], Array]
 #: Goes through a table from its start.
 Chunks = Callable[[], Iterable[Content]]
+#: Looking up one cell costs about as much as copying this many.
+_TAKEN_PER_LOOKUP = 1000
 
 
 def content_of_rows(X: Rows) -> Content:
@@ -40,8 +42,7 @@ def content_of_rows(X: Rows) -> Content:
 
 def stored_rows(content: Content, positions: Sequence[int]) -> list[StoredRow]:
     cells, numbers = content
-    rows = pa.array(positions, pa.int64())
-    texts = {name: to_text(column.take(rows)).to_pylist() for name, column in cells.items()}
+    texts = {name: _texts_at(column, positions) for name, column in cells.items()}
     return [
         StoredRow(int(numbers[position]), {name: texts[name][at] for name in texts})
         for at, position in enumerate(positions)
@@ -70,6 +71,16 @@ def find_stored(rows: list[StoredRow], chunks: Chunks, store: str) -> list[int]:
             is_free = ~np.isin(found, positions) & (not is_a_guess)
             positions[absent[is_free]] = found[is_free]
     return positions.tolist()
+
+
+def _texts_at(column: Cells, positions: Sequence[int]) -> list[str | None]:
+    # Taking from a column in pieces first joins them, and one label should not pay for all rows.
+    is_few = len(positions) * _TAKEN_PER_LOOKUP < len(column)
+    if is_few and is_text(column):
+        return [column[position].as_py() for position in positions]
+    if is_few and isinstance(column, pa.ChunkedArray) and column.num_chunks > 1:
+        return [to_text(column[position : position + 1])[0].as_py() for position in positions]
+    return to_text(column.take(pa.array(positions, pa.int64()))).to_pylist()
 
 
 def _search(

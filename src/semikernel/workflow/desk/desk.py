@@ -27,7 +27,8 @@ from semikernel.workflow.keeper import Change
 from semikernel.workflow.labels import Labels
 from semikernel.workflow.loop import LabelingLoop
 
-GRID_ROWS = 24
+#: The most rows in a grid. The page leaves out those that do not fit its screen.
+GRID_ROWS = 32
 #: The most rows in the answer to a search, and the most changes that can be undone.
 MAX_LISTED, MAX_CHANGES = 3000, 1000
 

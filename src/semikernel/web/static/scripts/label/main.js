@@ -27,8 +27,8 @@ const VIEWS = [
 ];
 /** @type {Shortcuts} */
 const SHORTCUTS = [
-  [["1", "9"], "Give the class on that key"],
-  [["a", "z"], "Type any class, or a new one, then Enter"],
+  [["1–9"], "Give the class on that key"],
+  [["A–Z"], "Type any class, or a new one, then Enter"],
   [["/"], "List all classes, or begin a name with a digit"],
   [["Shift", "Enter"], "Make a new class of just what is typed"],
   [["→"], "Skip the row"],

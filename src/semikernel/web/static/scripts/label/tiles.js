@@ -31,6 +31,10 @@ export class Tiles {
     return this.cards.filter((card) => this.#selected.has(card.row));
   }
 
+  get columns() {
+    return getComputedStyle(this.element).gridTemplateColumns.split(" ").length;
+  }
+
   get unselected() {
     return this.cards.filter((card) => !this.#selected.has(card.row));
   }
@@ -91,7 +95,7 @@ export class Tiles {
 
   /** @param {KeyboardEvent} event */
   #steer(event) {
-    const columns = getComputedStyle(this.element).gridTemplateColumns.split(" ").length;
+    const { columns } = this;
     /** @type {Record<string, number>} */
     const steps = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns };
     if (event.key in steps) this.focus(this.#current + steps[event.key]);

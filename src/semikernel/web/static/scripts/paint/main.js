@@ -14,7 +14,7 @@ import { ERASER, Toolbar } from "./toolbar.js";
 
 /** @type {Shortcuts} */
 const SHORTCUTS = [
-  [["1", "9"], "Paint with that segment"],
+  [["1–9"], "Paint with that segment"],
   [["E"], "Eraser"],
   [["[", "]"], "Smaller or larger brush"],
   [["H"], "Hide or show the paint"],

@@ -2,6 +2,7 @@
 
 import { fill, h } from "../../shared/dom.js";
 import { counted } from "../../shared/format.js";
+import { main } from "../../shared/frame.js";
 import { complain } from "../../shared/server.js";
 import { button, emptyState, keycap } from "../../shared/widgets.js";
 import { deal, desk, label } from "../desk.js";
@@ -110,6 +111,17 @@ export class GridView {
       if (state.textContent !== this.sheet.textContent) fill(this.sheet, state);
     } else if (!this.sheet.contains(this.actions))
       fill(this.sheet, this.tiles.element, this.actions);
+    this.#fit();
+  }
+
+  /** Thin out the rows until all are in sight, since one key confirms them all. */
+  #fit() {
+    while (main.scrollHeight > main.clientHeight && this.tiles.cards.length > this.tiles.columns) {
+      const { cards, columns } = this.tiles;
+      const kept = columns * (Math.ceil(cards.length / columns) - 1);
+      const step = cards.length / kept;
+      this.tiles.show(Array.from({ length: kept }, (_, place) => cards[Math.floor(place * step)]));
+    }
   }
 
   #showSelection() {

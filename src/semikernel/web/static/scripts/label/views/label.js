@@ -173,7 +173,6 @@ export class LabelView {
     if (hadFocus) this.subject.focus();
     if (card) {
       fill(this.subject, heading(card, this.way), fullContent(card));
-      this.subject.classList.toggle("fields-first", card.fields.length > 8);
       if (card.hasPicture) for (const row of upcoming) h("img", { src: pictureLink(row, "large") });
     } else {
       const state = problem
