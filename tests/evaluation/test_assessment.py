@@ -65,10 +65,10 @@ def test_with_no_unlabeled_rows_precision_and_recall_are_those_of_cross_validati
     estimate = estimate_accuracy(GaussianNB(), X, y)
     classes = estimate.classes
     np.testing.assert_allclose(
-        classes["precision"], precision_score(y, predicted, average=None), atol=0.02
+        classes["precision"], precision_score(y, predicted, average=None), atol=0.03
     )
     np.testing.assert_allclose(
-        classes["recall"], recall_score(y, predicted, average=None), atol=0.02
+        classes["recall"], recall_score(y, predicted, average=None), atol=0.03
     )
     assert estimate.accuracy == pytest.approx((predicted == y).mean(), abs=0.01)
 

@@ -9,6 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score, precision_score, recall_score
 from sklearn.utils.class_weight import compute_sample_weight
 
+from semikernel import SemiKernelClassifier
 from semikernel.evaluation import assess, estimate_accuracy
 from semikernel.evaluation.softmax_posterior import fit_softmax
 
@@ -124,3 +125,20 @@ def test_the_largest_confusion_is_named_and_counted():
     assert (first["class"], first["mistaken_for"]) == (0, 2)
     truth = np.sum((y[300:] == 0) & (X[300:].argmax(axis=1) == 2))
     assert first["rows_low"] < truth < first["rows_high"]
+
+
+@pytest.mark.parametrize("model", [SemiKernelClassifier(), LogisticRegression()], ids=str)
+def test_as_many_labels_of_each_class_do_not_pass_for_the_shares(model):
+    random = np.random.default_rng(0)
+    y = (random.random(2000) < 0.06).astype(int)
+    X = random.normal(size=(2000, 3)) + y[:, None] * [1.5, 1, 0]
+    rows = np.concatenate([np.flatnonzero(y == code)[:40] for code in (0, 1)])
+    partial = only(y, rows)
+    if isinstance(model, SemiKernelClassifier):
+        predicted = model.fit(X, partial).transduction_[partial < 0]
+    else:
+        predicted = model.fit(X[rows], y[rows]).predict(X[partial < 0])
+    estimate, truth = estimate_accuracy(model, X, partial), y[partial < 0]
+    assert estimate.low < np.mean(predicted == truth) < estimate.high
+    assert holds(estimate.classes, "count", np.bincount(y)).all()
+    assert estimate.classes.loc[1, "count_high"] < 700

@@ -10,7 +10,7 @@ from sklearn.utils.metaestimators import available_if
 
 from semikernel.core.alignment import aligns_labels
 from semikernel.core.blocks import block_slices
-from semikernel.core.scaling import MAX_Z, summarize
+from semikernel.core.scaling import MAX_Z, Scale, summarize
 from semikernel.core.storable import Storable
 from semikernel.core.threads import thread_map
 from semikernel.core.types import Array
@@ -45,19 +45,7 @@ class ScaledTableEncoder(TableEncoder):
         return self._scaled(super()._matrix(X))
 
     def _fit_scale(self, matrix: Array, limit: float) -> None:
-        self.scale_ = scale = summarize(matrix).z_scores()
-        scale.limit = limits = np.full(matrix.shape[1], np.inf)
-        is_number = np.zeros(matrix.shape[1], bool)
-        n_plain = sum(kind not in ("text", "vector") for kind in self.kinds_.values())
-        for group in self.groups_:
-            span = slice(group.start, group.stop)
-            if group.kind == "numbers":
-                is_number[span], limits[span] = True, limit
-            elif group.kind == "categories" or self.kinds_[group.name] in ("number", "category"):
-                scale.knee[span] = 1
-            else:
-                scale.knee[span] = max(n_plain, 1) ** -0.5
-        scale.fences = scale.fences and scale.fences.among(np.flatnonzero(is_number))
+        self.scale_ = distance_scale(self, matrix, limit)
 
     def _scaled(self, matrix: Array) -> Array:
         """In place, since the matrix may fill much of the memory."""
@@ -67,6 +55,24 @@ class ScaledTableEncoder(TableEncoder):
 
         list(thread_map(scale, block_slices(len(matrix), 8 * matrix.shape[1])))
         return matrix
+
+
+def distance_scale(encoder: TableEncoder, matrix: Array, limit: float = MAX_Z) -> Scale:
+    """What `ScaledTableEncoder` does to the `matrix` of a plain `encoder`."""
+    scale = summarize(matrix).z_scores()
+    scale.limit = limits = np.full(matrix.shape[1], np.inf)
+    is_number = np.zeros(matrix.shape[1], bool)
+    n_plain = sum(kind not in ("text", "vector") for kind in encoder.kinds_.values())
+    for group in encoder.groups_:
+        span = slice(group.start, group.stop)
+        if group.kind == "numbers":
+            is_number[span], limits[span] = True, limit
+        elif group.kind == "categories" or encoder.kinds_[group.name] in ("number", "category"):
+            scale.knee[span] = 1
+        else:
+            scale.knee[span] = max(n_plain, 1) ** -0.5
+    scale.fences = scale.fences and scale.fences.among(np.flatnonzero(is_number))
+    return scale
 
 
 class TableModel(Storable):

@@ -29,7 +29,9 @@ def confusions_of(population: Population, level: float) -> pd.DataFrame:
         recalibration.probabilities(tested, evidence.selection), tested, np.ones(len(tested))
     )
     expected = _errors(
-        recalibration.probabilities(held_out.target), held_out.target, held_out.target_weights
+        recalibration.probabilities(held_out.target, recalibration.share_shifts.mean(axis=0)),
+        held_out.target,
+        held_out.target_weights,
     )
     # Each pair's expected rows get a gamma factor, by how often it was seen against foreseen.
     prior = PRIOR_ERRORS * foreseen / foreseen.sum(axis=1, keepdims=True).clip(1e-12) + 1e-3

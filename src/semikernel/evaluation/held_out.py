@@ -58,7 +58,7 @@ class HeldOut:
     class_weight: Any
     #: The shares of the classes that the probabilities assume, and draws of the true ones, if the
     #: model tells them apart from the shares among the labels.
-    shares: Array | None
+    shares: Array
     share_draws: Array | None
 
     @property
@@ -112,8 +112,8 @@ def with_model(task: Task, tested: Array, model: Any) -> HeldOut:
     chosen, weights = _stratified_sample(known.argmax(axis=1)[answered])
     n_unlabeled = task.n_rows - task.is_labeled.sum()
     class_weight = setting(model, "class_weight", None)
-    shares = getattr(model, "class_shares_", None)
-    costs = class_costs(class_weight, task.classes, task.label_counts if shares is None else shares)
+    shares = getattr(model, "class_shares_", task.label_counts / task.label_counts.sum())
+    costs = class_costs(class_weight, task.classes, shares)
 
     def guesses(probabilities: Array) -> Guesses:
         plain = probabilities / costs

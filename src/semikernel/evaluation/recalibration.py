@@ -15,6 +15,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import logit, ndtri, softmax
 
+from semikernel.auto.shares import estimate_shares
 from semikernel.core.origins import Origin
 from semikernel.core.rows import sample_rows
 from semikernel.core.types import Array
@@ -32,6 +33,8 @@ SLOPE_SPREAD, SHARED_SPREAD, BONUS_SPREAD, OFFSET_SPREAD = 0.35, 1.5, 0.7, 0.7
 #: Where unlabeled rows differ from the tested ones, confidence shows only some of it. This is the
 #: mean and spread of the rest, in log odds, for each unit by which the confidences differ.
 UNSEEN_SHIFT, UNSEEN_SPREAD = 0.1, 0.25
+#: The same for the gap between the refits and the model with all labels.
+REFIT_SHIFT, REFIT_SPREAD = 0.05, 0.1
 #: No model is believed beyond this chance of being wrong.
 FLOOR = 2e-3
 
@@ -43,11 +46,13 @@ MAX_CELLS = 2_000_000
 
 @dataclass(frozen=True)
 class Recalibration:
-    """Draws from the posterior; `offsets` and `bonuses` have the shape (draws, classes)."""
+    """Draws from the posterior; all but the slopes have the shape (draws, classes)."""
 
     slopes: Array
     offsets: Array
     bonuses: Array
+    #: More offsets for the unlabeled rows: the log of each class's true share over the assumed one.
+    share_shifts: Array
     #: Where the probabilities' mass goes that is not believed.
     background: Array
 
@@ -59,7 +64,8 @@ class Recalibration:
         found, missed = np.empty((2, *self.offsets.shape))
         for slope in np.unique(self.slopes):
             draws = self.slopes == slope
-            odds, factors = softmax(slope * logs, axis=1), np.exp(self.offsets[draws]).T
+            odds = softmax(slope * logs, axis=1)
+            factors = np.exp(self.offsets[draws] + self.share_shifts[draws]).T
             own = odds[rows, predicted, None] * (factors * np.exp(self.bonuses[draws]).T)[predicted]
             odds[rows, predicted] = 0
             total = own + odds @ factors
@@ -67,9 +73,9 @@ class Recalibration:
             missed[draws] = (factors * (odds.T @ (weights[:, None] / total))).T
         return found, missed
 
-    def probabilities(self, guesses: Guesses, selection: Array | float = 0.0) -> Array:
-        """The true classes' probabilities under the mean of the draws."""
-        logits = self.slopes.mean() * self._logs(guesses) + self.offsets.mean(axis=0) + selection
+    def probabilities(self, guesses: Guesses, shifts: Array | float = 0.0) -> Array:
+        """The true classes' probabilities under the mean of the draws, with `shifts` as offsets."""
+        logits = self.slopes.mean() * self._logs(guesses) + self.offsets.mean(axis=0) + shifts
         logits[np.arange(len(guesses)), guesses.predicted] += self.bonuses.mean(axis=0)[
             guesses.predicted
         ]
@@ -88,8 +94,8 @@ class Evidence:
     weights: Array
     #: By row and class: the log of how much likelier such a row was to be labeled.
     selection: Array
-    #: By draw and class: the log of its true share over the one that the model assumes.
-    share_shifts: Array
+    #: Whether some may have been picked for their class, so that they cannot tell its share.
+    may_be_picked: bool
 
     @classmethod
     def of(cls, held_out: HeldOut) -> Self:
@@ -98,55 +104,62 @@ class Evidence:
         units = held_out.task.units[held_out.task.is_tested][scored]
         weight = AUDIT_WEIGHT if held_out.from_audit else LABEL_WEIGHT
         weights = np.full(len(codes), weight / design_effect(guesses.predicted == codes, units))
-        selection, shifts = np.zeros((len(codes), n_classes)), np.zeros((N_DRAWS, n_classes))
-        if held_out.shares is not None and held_out.share_draws is not None:
-            draws = np.resize(held_out.share_draws, shifts.shape)
-            shifts = np.log(draws.clip(1e-9) / held_out.shares)
-            is_picked = np.isin(held_out.origins[scored], [Origin.GIVEN, Origin.SEARCHED])
-            counts = np.bincount(codes[is_picked], minlength=n_classes) + 0.5
-            selection[is_picked] = np.log(counts / counts.sum() / held_out.shares)
-        return cls(guesses, codes, weights, selection, shifts)
+        is_picked = np.isin(held_out.origins[scored], [Origin.GIVEN, Origin.SEARCHED])
+        is_picked &= len(held_out.target) >= MIN_TARGET_ROWS
+        counts = np.bincount(codes[is_picked], minlength=n_classes) + 0.5
+        selection = np.outer(is_picked, np.log(counts / counts.sum() / held_out.shares))
+        return cls(guesses, codes, weights, selection, bool(is_picked.any()))
 
 
 def recalibrate(
     held_out: HeldOut, evidence: Evidence, random: np.random.Generator
 ) -> Recalibration:
-    n_classes = len(held_out.task.classes)
-    background = held_out.task.label_counts if held_out.shares is None else held_out.shares
-    background = background / background.sum()
+    draws = _posterior(held_out, evidence, random)
+    if evidence.may_be_picked:
+        shares = held_out.share_draws
+        shares = _share_draws(draws, held_out, evidence) if shares is None else shares
+        shares = shares[random.integers(len(shares), size=N_DRAWS)]
+        draws = replace(draws, share_shifts=np.log(shares.clip(1e-9) / held_out.shares))
+    unseen = 0.0
+    if len(held_out.target) >= MIN_TARGET_ROWS:
+        target = np.average(_sureness(held_out.target), weights=held_out.target_weights)
+        unseen = target - _sureness(evidence.guesses).mean()
+    spread = np.hypot(UNSEEN_SPREAD * unseen, REFIT_SPREAD)
+    shifts = random.normal(UNSEEN_SHIFT * unseen + REFIT_SHIFT, spread, (N_DRAWS, 1))
+    return replace(draws, bonuses=draws.bonuses + shifts)
+
+
+def _posterior(held_out: HeldOut, evidence: Evidence, random: np.random.Generator) -> Recalibration:
+    shares, n_classes = held_out.shares, len(held_out.shares)
     used = sample_rows(np.arange(len(evidence.codes)), MAX_CELLS // n_classes)
     guesses, weights = evidence.guesses[used], evidence.weights[used]
-    logs = _log_ratios(guesses, background)
-    # Doubt about the shares is a prior, which only labels that ignore the class can settle.
-    is_settled = not evidence.selection.any()
-    doubt = evidence.share_shifts.var(axis=0) * is_settled
-    spreads = np.concatenate(
-        [
-            np.sqrt(OFFSET_SPREAD**2 + doubt),
-            np.full(n_classes, BONUS_SPREAD),
-            [SHARED_SPREAD, SLOPE_SPREAD],
-        ]
-    )
-    logits = logs + np.log(background) + evidence.selection[used]
+    logs = _log_ratios(guesses, shares)
+    # The model's doubt about the shares is a prior, where the labels can settle it.
+    doubt = np.zeros(n_classes)
+    if held_out.share_draws is not None and not evidence.may_be_picked:
+        doubt = np.log(held_out.share_draws.clip(1e-9)).var(axis=0)
+    own = [np.sqrt(OFFSET_SPREAD**2 + doubt), np.full(n_classes, BONUS_SPREAD)]
+    spreads = np.concatenate([*own, [SHARED_SPREAD, SLOPE_SPREAD]])
+    logits = logs + np.log(shares) + evidence.selection[used]
     posterior = fit_softmax(logits, _design(guesses, logs), evidence.codes[used], weights, spreads)
 
     normals = random.standard_normal((N_DRAWS // 2, len(spreads)))
     normals = np.vstack([normals, -normals])
     normals[:, -1] = np.repeat(_normal_quantiles(N_SLOPES), N_DRAWS // N_SLOPES)
-    offsets, bonuses, shared, slopes = np.split(
-        posterior.draws(normals), [n_classes, 2 * n_classes, 2 * n_classes + 1], axis=1
+    ends = [n_classes, 2 * n_classes, 2 * n_classes + 1]
+    offsets, bonuses, shared, slopes = np.split(posterior.draws(normals), ends, axis=1)
+    slopes, offsets = 1 + slopes[:, 0].round(6), offsets + np.log(shares)
+    return _centered(Recalibration(slopes, offsets, bonuses + shared, 0 * offsets, shares), guesses)
+
+
+def _share_draws(draws: Recalibration, held_out: HeldOut, evidence: Evidence) -> Array:
+    """The default classifier's estimate of the shares, for a model that has none of its own."""
+    some = held_out.unlabeled[np.random.default_rng(0).permutation(len(held_out.unlabeled))]
+    logits, tested = (
+        np.log(draws.probabilities(guesses).clip(1e-12) / held_out.shares)
+        for guesses in (some, evidence.guesses)
     )
-    draws = Recalibration(
-        1 + slopes[:, 0].round(6), offsets + np.log(background), bonuses + shared, background
-    )
-    draws = _centered(draws, guesses)
-    unseen = 0.0
-    if len(held_out.target) >= MIN_TARGET_ROWS:
-        target = np.average(_sureness(held_out.target), weights=held_out.target_weights)
-        unseen = target - _sureness(guesses).mean()
-    shifts = unseen * random.normal(UNSEEN_SHIFT, UNSEEN_SPREAD, (N_DRAWS, 1))
-    offsets = draws.offsets + evidence.share_shifts * (not is_settled)
-    return replace(draws, offsets=offsets, bonuses=draws.bonuses + shifts)
+    return estimate_shares(logits, tested, evidence.codes, held_out.origins, 0).draws
 
 
 def _log_ratios(guesses: Guesses, background: Array) -> Array:

@@ -49,7 +49,7 @@ def rival_found(population: Population, tested: Answers, unlabeled: Answers) -> 
     sides = np.take_along_axis(chances, pairs, axis=1)
     tilts = np.exp(_tilts(population, tested, sides.mean(axis=0)))
 
-    factors = np.exp(evidence.share_shifts * evidence.selection.any()).T
+    factors = np.exp(population.recalibration.share_shifts).T
     ours, theirs = (sides[:, [side]] * factors[pairs[:, side]] for side in (0, 1))
     neither = (chances @ factors - ours - theirs).clip(0)
     ours, theirs = ours * tilts[:, 0], theirs * tilts[:, 1]

@@ -43,9 +43,8 @@ def suspects_of(held_out: HeldOut) -> pd.DataFrame:
     ratio = probabilities[rows, codes] / best
     # The odds are against most rows of a class that is rare or hard to tell. Only what goes beyond
     # that speaks against a label.
-    shares = held_out.task.label_counts if held_out.shares is None else held_out.shares
     usual = pd.Series(ratio).groupby(codes).transform("median").to_numpy()
-    expected = np.minimum(usual, shares[codes] / shares[likely])
+    expected = np.minimum(usual, held_out.shares[codes] / held_out.shares[likely])
     is_suspect = (ratio * MIN_ODDS < expected) & (np.bincount(codes)[codes] >= MIN_CLASS_LABELS)
     order = np.lexsort((-best, ratio))
     order = order[is_suspect[order]]

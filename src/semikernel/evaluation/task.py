@@ -20,6 +20,8 @@ from semikernel.core.rows import n_rows, sample_rows, take
 from semikernel.core.scaling import summarize
 from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.encoding import ScaledTableEncoder, TableEncoder, is_table
+from semikernel.encoding.leaks import without_leaks
+from semikernel.encoding.model import distance_scale
 from semikernel.evaluation.folds import KEPT, deal_folds, tied_units
 
 #: Refits see at most this many unlabeled rows, so that their cost does not grow with the file.
@@ -72,11 +74,16 @@ class Task:
             others = sample_rows(others, MAX_UNLABELED, random_state)
         rows = np.union1d(np.flatnonzero(codes != UNLABELED), others)
         columns = settled_columns(estimator, X, index)
+        is_default = isinstance(estimator, SemiKernelClassifier)
+        if is_default and index is None and is_table(X) and not hasattr(estimator, "encoder_"):
+            found = without_leaks(X, codes, estimator.columns, origins)
+            columns = dict(columns or {}) | found
         X, codes = take(X, rows), codes[rows]
         if len(rows) < n or index is None:
-            is_default = is_indexed and isinstance(estimator, SemiKernelClassifier)
-            index = RowIndex(X, columns, estimator.random_state) if is_default else None
-        features = _scaled_features(X, columns)
+            index = (
+                RowIndex(X, columns, estimator.random_state) if is_default and is_indexed else None
+            )
+        features = _scaled_features(X, columns, index)
         groups = None if groups is None else np.asarray(groups, dtype=object)[rows]
         is_labeled = codes != UNLABELED
         folds, units = np.full((2, len(rows)), KEPT)
@@ -185,7 +192,9 @@ def setting(estimator: Any, name: str, default: Any) -> Any:
     return parameters.get(name, next(nested, default))
 
 
-def _scaled_features(X: Rows, columns: Any) -> Matrix | None:
+def _scaled_features(X: Rows, columns: Any, index: RowIndex | None) -> Matrix | None:
+    if index and index.encoder:
+        return distance_scale(index.encoder, index.matrix)(index.matrix)
     try:
         if is_table(X):
             return ScaledTableEncoder(columns).fit_transform(X)
