@@ -36,6 +36,13 @@ DATA = [
     for n in range(30)
 ]
 FIRMS = [["firm", "revenue", "staff"], *([f"Firm {n}x", *row[1:3]] for n, row in enumerate(DATA))]
+PEOPLE = [
+    ["name", *NAMES[1:5]],
+    *(
+        [f"{'Lee ' * (n % 2)}Jo{'abcdef'[n % 6] * (n // 6 + 1)}", *r[1:5]]
+        for n, r in enumerate(DATA)
+    ),
+]
 
 
 def sums(rows, how=np.sum):
@@ -135,6 +142,8 @@ def test_formats_without_a_place_for_a_title_keep_it_too(tmp_path):
         (FIRMS, ["Firm 99x", None, None]),
         (FIRMS, ["Firm 99x", "about 5", 300]),
         (FIRMS, ["Giant", 9000, 900_000]),
+        (PEOPLE, ["Max", 12, 480]),
+        (PEOPLE, ["Max Total", 12, 480]),
         (FIRMS, ["Average Joe", 12, 480]),
         ([NAMES, *DATA], [31, 9, 300, "Total", "2023-01-11"]),
         ([NAMES, *DATA], [31, 9, 300, "Total", None]),

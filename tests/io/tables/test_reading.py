@@ -153,6 +153,11 @@ def test_the_first_accent_may_come_late(read):
     )
 
 
+def test_a_guess_is_shown_by_its_words(read):
+    with pytest.warns(UserWarning, match="such as 'Köln'"):
+        read("n,city\n1,Köln\n2,Zürich\n".encode("cp1252"), letters="öü")
+
+
 def test_utf_8_is_never_taken_for_a_code_page(read):
     cities = ["Łódź", "Gdańsk", "Kraków", "Poznań"] * 50
     table = read("n,city\n" + "".join(f"{n}.5,{city}\n" for n, city in enumerate(cities)))

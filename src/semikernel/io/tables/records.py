@@ -24,10 +24,12 @@ _TOTAL = (
     r"(?i)\b((sub|grand)?tota(l|ls|le|al|ux)|sum|summ[ae]|suma|somme|(zwischen|gesamt)summe"
     r"|(ins)?gesamt|(gesamt)?ergebnis|razem|celkem|toplam)\b|итого|всего|[合小総总][計计]"
 )
-_STATISTIC = r"(?i)^(all|overall|average|avg|mean|median|count|(min|max)(imum)?|std|sd)\b"
+_STATISTIC = r"(?i)^(all|overall|average|avg|mean|median|count|(min|max)(imum)?|std|sd)\W*$"
 _NOTE = r"(?i)^((sources?|notes?):|generated|exported|printed|[*#©])"
 #: A cell that names a summary is short: "Total", "North total", "Sum of all shops".
 _MAX_NAME_WORDS = 4
+#: Small numbers add up by chance, so a sum without a name must be of this many rows.
+_MIN_UNNAMED_GROUP = 4
 #: So many rows at each end are always looked at.
 _EDGE_ROWS = 10
 #: More odd rows than this in one chunk are the table's own pattern.
@@ -130,13 +132,14 @@ class RowSorter:
 
     def _is_summary(self, found: Agreement, numbers: Array) -> bool:
         total, statistic = _name(found, _TOTAL), _name(found, _STATISTIC)
-        is_sum = self.sums.is_sum(numbers)
+        is_sum = self.sums.is_sum(numbers, 2 if total else _MIN_UNNAMED_GROUP)
+        is_label = found.is_bare and (total or statistic) not in found.familiar  # unlike a Max
         if (total or statistic) in found.misfits and (found.lacking or not found.typical):
             return True  # the name stands where a number or date belongs
         if total:
-            lacks_much = found.is_bare and len(found.lacking) > 1
+            lacks_much = is_label and len(found.lacking) > 1
             return is_sum or lacks_much or self.sums.is_dwarfed_by(numbers)
-        if statistic and (found.is_bare or (not found.typical and self.sums.is_mean(numbers))):
+        if statistic and (is_label or (not found.typical and self.sums.is_mean(numbers))):
             return True
         return is_sum and (found.is_bare or len(found.numbers) > 1) and not found.typical
 

@@ -29,22 +29,22 @@ class RunningSums:
     def close_group(self) -> None:
         self.starts = np.concatenate([self.starts, [self.totals]])
 
-    def is_sum(self, row: Array) -> bool:
+    def is_sum(self, row: Array, min_rows: int) -> bool:
         """Whether most numbers are sums over one run of groups. Some may be means instead."""
-        is_sum, is_mean = self._matches(row)
+        is_sum, is_mean = self._matches(row, min_rows)
         is_mostly = (is_sum | is_mean).sum(axis=1) > np.isfinite(row).sum() / 2
         return bool((is_mostly & is_sum.any(axis=1)).any())
 
     def is_mean(self, row: Array) -> bool:
         is_known = np.isfinite(row)
-        return is_known.sum() > 1 and bool(self._matches(row)[1][:, is_known].all(axis=1).any())
+        return is_known.sum() > 1 and bool(self._matches(row, 2)[1][:, is_known].all(axis=1).any())
 
     def is_dwarfed_by(self, row: Array) -> bool:
         is_huge = (np.abs(row) > _DWARFING_FACTOR * self.largest) & (self.totals[1] >= _MANY_ROWS)
         return bool(is_huge.sum() > np.isfinite(row).sum() / 2)
 
-    def _matches(self, row: Array) -> tuple[Array, Array]:
+    def _matches(self, row: Array, min_rows: int) -> tuple[Array, Array]:
         """For each start and column, whether `row` is the sum since then, and whether the mean."""
         sums, counts = (self.totals - self.starts).swapaxes(0, 1)
-        margin = np.where(counts > 1, _TOLERANCE * np.abs(row), 0)
+        margin = np.where(counts >= min_rows, _TOLERANCE * np.abs(row), 0)
         return np.abs(sums - row) < margin, np.abs(sums / np.maximum(counts, 1) - row) < margin

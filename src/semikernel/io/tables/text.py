@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 import unicodedata
 import warnings
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from typing import TextIO
 import charset_normalizer
 
 from semikernel.core.errors import InputError
+from semikernel.encoding.frames import listing
 from semikernel.io.tables.formats import WHAT_IS_READ
 from semikernel.io.tables.table import ReadOptions
 
@@ -63,8 +65,11 @@ def open_text(
         head = head[: head.rfind("\n") + 1] or head
     is_guessed = not options.encoding and not encoding.startswith("utf")
     if is_guessed and not options.code_page:
+        words = dict.fromkeys(re.findall(r"[^\s,;|]{0,9}[^\0-\x7f][^\s,;|]{0,9}", head[:20_000]))
+        such = f", with words such as {listing(list(words)[:3])}" if words else ""
         warnings.warn(
-            f"{name} is read as {encoding}. If letters look wrong, pass `encoding=`.", stacklevel=2
+            f"{name} is read as {encoding}{such}. If letters look wrong, pass `encoding=`.",
+            stacklevel=2,
         )
     lines = io.TextIOWrapper(file, encoding, newline="")
     try:

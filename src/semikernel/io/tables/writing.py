@@ -110,8 +110,8 @@ def _refuse_converting_a_guess(path: str | os.PathLike[str], source: Source) -> 
     if source.is_guessed and suffix and not suffix.startswith(_DELIMITED):
         raise InputError(
             f"{source.name} does not say how its letters are encoded, and a wrong guess would "
-            f'change them in {path}. Pass the encoding, perhaps `encoding="{source.encoding}"`, or '
-            "write a .csv file."
+            f'change them in {path}. Pass the right one, such as `encoding="{source.encoding}"`, '
+            "or write a .csv file."
         )
 
 
