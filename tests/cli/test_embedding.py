@@ -9,9 +9,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from safetensors import safe_open
 from sklearn.datasets import load_sample_images, make_blobs
+from tiny_models import pet_texts, save_encoder
 
 import semikernel as sk
+from semikernel import workflow
 
 PETS = [
     "My cat purrs at night",
@@ -178,3 +181,61 @@ def test_missing_flags_are_named(run, photos, vectors):
     assert "no column of texts or image paths" in run("label rows.parquet -t y --embed").error
     run("label rows.csv -t y --features vectors.npy --model m.skm --no-estimate")
     assert "fitted with --features" in run("predict m.skm rows.csv -o out.csv").error
+
+
+@pytest.fixture
+def pets(run, capsys):
+    texts, pets = pet_texts(120)
+    table = pd.DataFrame({"note": texts, "kind": np.where(np.arange(120) < 16, pets, None)})
+    table.to_csv("pets.csv", index=False)
+    save_encoder("tiny")
+    capsys.readouterr()  # its progress bar
+    return pets
+
+
+def test_a_tuned_model_is_saved_whole(run, pets, monkeypatch):
+    options = "-t kind --column note=text --embed --text-model tiny --device cpu --no-estimate"
+    assert run(f"label pets.csv {options} --tune -o a.csv --model m.skm").status == 0
+    assert sk.load("m.skm").kernel_weights_["tuned encoder of column note"] > 0.1
+    with safe_open("m.skm", "numpy") as file:
+        assert "F16" in {file.get_slice(name).get_dtype() for name in file.keys()}  # noqa: SIM118
+    monkeypatch.setenv("SEMIKERNEL_CACHE", "another_cache")
+    assert run("predict m.skm pets.csv -o b.csv --device cpu").status == 0
+    fitted, predicted = (pd.read_csv(name)[16:] for name in ("a.csv", "b.csv"))
+    assert (predicted["kind_predicted"] == pets[16:]).mean() > 0.9
+    np.testing.assert_allclose(predicted["kind_confidence"], fitted["kind_confidence"], atol=0.03)
+    assert 'no device "cuda:99"' in run("predict m.skm pets.csv -o c.csv --device cuda:99").error
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--tune", "--tune needs --embed"),
+        ("--text-prompt query", "--text-prompt needs --embed"),
+        ("--embed --tune --method mssksc", "--tune needs --method auto"),
+        ("--embed --tune --column note=category", "--tune found no column of texts"),
+        ("--embed --text-model tiny --column note=text --device cuda:99", "Use --device cpu"),
+        ("--method mssksc --device cuda:99", "Use --device cpu"),
+        ("--method neural --device gpu", '--device takes "cpu", "cuda"'),
+    ],
+)
+def test_settings_that_cannot_work_are_refused(run, pets, options, message):
+    assert message in run(f"label pets.csv -t kind {options}").error
+
+
+def test_the_prompt_and_the_device_reach_the_model(run, pets):
+    options = "--column note=text --embed --text-model tiny --text-prompt query: --device cpu"
+    run(f"label pets.csv -t kind {options} --method neural --no-estimate --model m.skm")
+    embedder = sk.load("m.skm").encoder_.encoders_[-1].embedder_
+    assert (embedder.prompt, embedder.device) == ("query:", "cpu")
+
+
+def test_a_model_from_a_gpu_moves_to_the_processor(run, pets):
+    run("label pets.csv -t kind --column note=text --method mssksc --no-estimate --model m.skm")
+    model = sk.load("m.skm")
+    model.estimator_.set_params(device="cuda:99")
+    sk.save(model, "m.skm")
+    assert "Use --device cpu" in run("predict m.skm pets.csv -o b.csv").error
+    assert run("predict m.skm pets.csv -o b.csv --device cpu").status == 0
+    with pytest.warns(UserWarning, match='`device="cuda"` is not used'):
+        workflow.Dataset("pets.csv", "kind", device="cuda")

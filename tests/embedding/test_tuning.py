@@ -2,6 +2,7 @@ from itertools import combinations
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
@@ -9,8 +10,10 @@ from sklearn.linear_model import Ridge
 from tiny_models import pet_texts, save_encoder
 
 import semikernel as sk
+from semikernel.auto import RowIndex
 from semikernel.embedding import TextEmbedder, cache, networks, trainer, tuning
 from semikernel.embedding.recipe import read_recipe
+from semikernel.encoding import TableModel
 
 TEXTS, PETS = pet_texts(80)
 Y = np.where(np.arange(80) < 16, PETS, None)
@@ -113,6 +116,19 @@ def test_the_loss_and_the_head_follow_their_formulas():
     targets = np.eye(3)[codes]
     expected = Ridge(tuning.RIDGE).fit(vectors, targets).predict(vectors) - targets.mean(axis=0)
     assert_allclose(tuning.class_scores(vectors, tuning.fit_head(vectors, codes, 3)), expected)
+
+
+def test_the_classifier_judges_by_labels_that_no_tuning_saw(model, monkeypatch):
+    monkeypatch.setattr(tuning, "N_FOLDS", 2)
+    classifier = sk.SemiKernelClassifier(columns={"note": TextEmbedder(model, tune=True)})
+    index = RowIndex(pd.DataFrame({"note": TEXTS}), classifier.columns)
+    changed, folds = Y.copy(), np.where(np.arange(16) < 2, 0, -1)
+    changed[[0, 1]] = Y[[1, 0]]
+    first, second = (classifier.cross_fit(index, y, folds)[:2] for y in (Y, changed))
+    assert_array_equal(first, second)
+    assert first.argmax(axis=1).tolist() == [0, 1]
+    with pytest.raises(ValueError, match="Only SemiKernelClassifier tunes"):
+        TableModel(Ridge(), classifier.columns).fit(index.X, np.arange(80))
 
 
 def test_lone_labels_and_empty_texts(model):

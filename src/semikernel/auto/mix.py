@@ -39,7 +39,12 @@ class Mix:
         anchors = {name: rows[: labels.n_anchors] for name, rows in labeled.items()}
         clusters = cluster_candidates(index.graphs, anchors, labels.anchor_codes)
         self.vote = kernel_vote([*index.candidates, *clusters], labeled, labels)
-        fitted = list(thread_map(lambda member: copy(member).fit(labels), members))
+        fitted = [copy(member) for member in members]
+        list(
+            thread_map(lambda member: member.fit(labels), [m for m in fitted if not m.is_threaded])
+        )
+        for member in (member for member in fitted if member.is_threaded):
+            member.fit(labels)
         held_out = [self.vote.held_out, *(member.held_out_ for member in fitted)]
         weights = mixing_weights(
             [scores[labels.is_testable] for scores in held_out],

@@ -55,6 +55,9 @@ def label(
     labels: Labels,
     columns: Columns,
     embedding: Embedding,
+    tune: Annotated[
+        bool, Option("--tune", help="For --embed: also tune the text model on the labels. Slow.")
+    ] = False,
     reading: Reading,
 ) -> None:
     """Label every row of a table from the few that have a label.
@@ -71,6 +74,7 @@ def label(
         max_error=max_error,
         group=group,
         estimate=estimate,
+        tune=tune,
         overwrite=overwrite,
         random_state=seed,
         **settings(predictions, classes, labels, columns, embedding, reading),

@@ -41,6 +41,10 @@ Group = Annotated[
     str | None,
     Option(metavar="COLUMN", help="Test on other values of this column, such as other patients."),
 ]
+Device = Annotated[
+    str | None,
+    Option(metavar="NAME", help="Where pretrained models, mssksc and neural run: cpu or cuda."),
+]
 AsJson = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
 Seed = Annotated[
     int, Option(min=0, max=2**32 - 1, metavar="N", help="The seed of all random choices.")
@@ -126,6 +130,10 @@ class Pretrained:
         str | None, Option(metavar="NAME", help="For --embed: a Hugging Face name, or a folder.")
     ] = None
     image_model: Annotated[str | None, Option(metavar="NAME", help="The same, for images.")] = None
+    text_prompt: Annotated[
+        str | None, Option(metavar="TEXT", help='Put before each text, such as "query: " for E5.')
+    ] = None
+    device: Device = None
 
 
 @dataclass(frozen=True)

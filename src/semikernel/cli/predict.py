@@ -8,6 +8,7 @@ from typer import Argument, Option
 from semikernel import workflow
 from semikernel.cli.options import (
     AsJson,
+    Device,
     Features,
     Output,
     Overwrite,
@@ -34,6 +35,7 @@ def predict(
         bool,
         Option("--embed", help="Download the model's pretrained encoders if they are missing."),
     ] = False,
+    device: Device = None,
     check_columns: Annotated[
         bool, Option(help="Stop if a column's spelling, unit or scale has changed throughout.")
     ] = True,
@@ -49,6 +51,7 @@ def predict(
         target=target,
         features=features,
         embed=embed,
+        device=device,
         check_columns=check_columns,
         overwrite=overwrite,
         **settings(predictions, reading),

@@ -10,6 +10,7 @@ from sklearn.utils.metaestimators import available_if
 
 from semikernel.core.alignment import aligns_labels
 from semikernel.core.blocks import block_slices
+from semikernel.core.errors import InputError
 from semikernel.core.scaling import MAX_Z, Scale, summarize
 from semikernel.core.storable import Storable
 from semikernel.core.threads import thread_map
@@ -120,8 +121,13 @@ class TableModel(Storable):
             return getattr(self.estimator_, name)
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
+    def _refuse_tuning(self) -> None:
+        if any(getattr(kind, "tune", False) for kind in dict(self.columns or {}).values()):
+            raise InputError("Only SemiKernelClassifier tunes a column. Leave out `tune=True`.")
+
     @aligns_labels
     def fit(self, X: Any, y: Any = None, **parameters: Any) -> Self:
+        self._refuse_tuning()
         encoder = ScaledTableEncoder(self.columns)
         matrix = encoder.fit_transform(X)
         self.estimator_ = clone(self.estimator).fit(matrix, y, **parameters)
@@ -132,6 +138,7 @@ class TableModel(Storable):
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Learn from one more batch. The first batch settles the encoding."""
         if not hasattr(self, "encoder_"):
+            self._refuse_tuning()
             self.encoder_ = ScaledTableEncoder(self.columns).partial_fit(X)
             self.estimator_ = clone(self.estimator)
         else:

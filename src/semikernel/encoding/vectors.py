@@ -86,10 +86,10 @@ class EmbeddedColumn(Column):
         self.embedder = embedder
 
     def fit(self, values: Cells) -> Self:
-        """Columns are encoded without labels. The classifier tunes a copy of `embedder_`."""
-        self.is_tuned_ = getattr(self.embedder, "tune", False)
-        embedder = clone(self.embedder)
-        self.embedder_ = embedder.set_params(tune=False) if self.is_tuned_ else embedder
+        """Columns are encoded without labels. The classifier tunes a copy of `embedder`."""
+        self.embedder_ = clone(self.embedder)
+        if getattr(self.embedder, "tune", False):
+            self.embedder_.set_params(tune=False)
         self.embedder_.fit(contents(values))
         return self
 

@@ -10,6 +10,7 @@ from semikernel.encoding import TableModel
 from semikernel.encoding.profile import RowProfile
 from semikernel.io.models import save
 from semikernel.io.tables import check_output, write_table
+from semikernel.workflow.devices import place
 from semikernel.workflow.domains import Domains
 from semikernel.workflow.methods import Method
 from semikernel.workflow.outputs import File, check_outputs, paths, table_output
@@ -55,6 +56,7 @@ def adapt(
     output = table_output(output, file, "labeled", overwrite)
     check_outputs([output, model], [source, file], overwrite)
     estimator = _METHODS[method].estimator(random_state)
+    place(estimator, settings)
     data = Domains(source, file, target, key, **settings)
     added = PredictionColumns(data.target, data.classes, min_confidence, probabilities)
     check_output(output, data.table)

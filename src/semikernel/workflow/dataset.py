@@ -18,6 +18,7 @@ from semikernel.io.tables.batches import content
 from semikernel.workflow.columns import column_kinds
 from semikernel.workflow.embedding import (
     PATH,
+    Pretrained,
     image_columns,
     image_paths,
     read_rows,
@@ -50,6 +51,8 @@ class Dataset:
         A column, such as a patient or a day, whose rows are held out together in tests.
     embed, text_model, image_model
         Whether to read texts and images with pretrained models, and with which.
+    text_prompt, tune, device
+        The `prompt`, `tune` and `device` of those embedders.
     features
         A .npy matrix with a vector for each row.
     may_lack_target
@@ -87,16 +90,13 @@ class Dataset:
         use: Collection[str] = (),
         group: str | None = None,
         embed: bool = False,
-        text_model: str | None = None,
-        image_model: str | None = None,
         features: File | None = None,
         may_lack_target: bool = False,
         max_bytes: float = np.inf,
         **reading: Any,
     ) -> None:
+        pretrained = Pretrained.taken_from(reading, embed)
         self.file, self.options = Path(file), ReadOptions(target=target, **reading)
-        if (text_model or image_model) and not embed:
-            raise InputError("`text_model=` and `image_model=` need `embed=True`. Pass that too.")
         if is_image_folder(self.file):
             target = target or "label"
         if labels and target is None:
@@ -120,7 +120,7 @@ class Dataset:
         if vectors:
             vectors.require_rows(len(self.X))
             self.X = vectors.attach(self.X)
-        self.columns = with_embedders(kinds, self.X, self.file, embed, text_model, image_model)
+        self.columns = with_embedders(kinds, self.X, self.file, pretrained)
         self.is_unreadable = np.zeros(len(self), bool)
         if images := image_columns(self.columns):
             fitted = {name: clone(kind).fit(self.X[name]) for name, kind in images.items()}

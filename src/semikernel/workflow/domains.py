@@ -23,7 +23,7 @@ from semikernel.encoding.inference import LEAK, infer_kind
 from semikernel.encoding.leaks import without_leaks
 from semikernel.io.tables import LabelReader, ReadOptions, Table, read_table
 from semikernel.workflow.columns import column_kinds
-from semikernel.workflow.embedding import image_columns, unreadable_rows, with_embedders
+from semikernel.workflow.embedding import Pretrained, image_columns, unreadable_rows, with_embedders
 from semikernel.workflow.outputs import File, several
 
 MAX_PAIRS_A_ROW = 20
@@ -64,10 +64,9 @@ class Domains:
         ignore: Collection[str] = (),
         use: Collection[str] = (),
         embed: bool = False,
-        text_model: str | None = None,
-        image_model: str | None = None,
         **reading: Any,
     ) -> None:
+        pretrained = Pretrained.taken_from(reading, embed)
         self.files = [Path(source), Path(file)]
         self.tables = [
             read_table(path, ReadOptions(target=target, **reading)) for path in self.files
@@ -91,7 +90,7 @@ class Domains:
         kinds = column_kinds(names, columns, ignore, use, self.target)
         kinds = without_leaks(first, pd.factorize(self.y_source)[0], kinds)
         kinds = without_leaks(second, pd.factorize(self.y)[0], kinds)
-        kinds = self._with_embedders(kinds, [first, second], embed, text_model, image_model)
+        kinds = self._with_embedders(kinds, [first, second], pretrained)
         self._encode(first, second, kinds)
         self.frame = second
 
@@ -157,14 +156,14 @@ class Domains:
         return joined[["row_x", "row_y"]].to_numpy()
 
     def _with_embedders(
-        self, kinds: dict[str, Any], frames: list[pd.DataFrame], embed: bool, *models: str | None
+        self, kinds: dict[str, Any], frames: list[pd.DataFrame], pretrained: Pretrained
     ) -> dict[str, Any]:
         """`kinds` with both tables' embedders. The source's image paths become absolute."""
         found, errors = dict(kinds), []
         for frame, file, y in zip(frames, self.files, (self.y_source, self.y), strict=True):
             own = {name: kinds[name] for name in frame if name in kinds}
             try:
-                own = with_embedders(own, frame, file, embed, *models)
+                own = with_embedders(own, frame, file, pretrained)
             except InputError as error:  # only one table needs texts or images
                 errors.append(error)
             images = {n: clone(kind).fit(frame[n]) for n, kind in image_columns(own).items()}

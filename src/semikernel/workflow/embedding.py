@@ -3,8 +3,9 @@
 import os
 import warnings
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -20,10 +21,45 @@ from semikernel.encoding.inference import infer_kind
 from semikernel.encoding.vectors import contents
 from semikernel.io.tables import ReadOptions, Table, read_chunks
 from semikernel.io.tables.folder import is_image_name, read_folder
+from semikernel.workflow.devices import note_unused
 from semikernel.workflow.outputs import is_image_folder
 
 #: The column of a folder's table that holds the images.
 PATH = "path"
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """The settings of pretrained models, as `Dataset` explains them."""
+
+    embed: bool = False
+    text_model: str | None = None
+    image_model: str | None = None
+    text_prompt: str | None = None
+    tune: bool = False
+    device: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.embed:
+            return
+        for name in ("text_model", "image_model", "text_prompt", "tune"):
+            if getattr(self, name):
+                raise InputError(f"`{name}=` needs `embed=True`. Pass that too.")
+        note_unused(self.device)
+
+    @classmethod
+    def taken_from(cls, settings: dict[str, Any], embed: bool) -> Self:
+        """Remove these settings from among others."""
+        return cls(
+            embed, **{f.name: settings.pop(f.name) for f in fields(cls) if f.name in settings}
+        )
+
+    def for_texts(self) -> TextEmbedder:
+        model = _model(self.text_model)
+        return TextEmbedder(**model, tune=self.tune, prompt=self.text_prompt, device=self.device)
+
+    def for_images(self, root: str) -> ImageEmbedder:
+        return ImageEmbedder(**_model(self.image_model), root=root, device=self.device)
 
 
 def read_rows(
@@ -38,23 +74,22 @@ def read_rows(
 
 
 def with_embedders(
-    kinds: dict[str, Any],
-    X: pd.DataFrame,
-    file: Path,
-    embed: bool,
-    text_model: str | None,
-    image_model: str | None,
+    kinds: dict[str, Any], X: pd.DataFrame, file: Path, pretrained: Pretrained
 ) -> dict[str, Any]:
     """The column types `kinds`, with an embedder for each column of texts or image paths."""
     kinds = {name: "image" for name in X if _names_images(X[name])} | kinds
     images = [name for name, kind in kinds.items() if kind == "image"]
-    if not embed:
+    if not pretrained.embed:
         for name in images:
             warnings.warn(
                 f"Column {name!r} names images. To use them, pass `embed=True`.", stacklevel=2
             )
         return kinds | dict.fromkeys(images, "ignore")
     texts = [n for n in X if (kinds.get(n) or infer_kind(n, pa.array(X[n]))) == "text"]
+    if pretrained.tune and not texts:
+        raise InputError(
+            '`tune=True` found no column of texts. Name one with `columns={"NAME": "text"}`.'
+        )
     if not images and not texts:
         raise InputError(
             "`embed=True` found no column of texts or image paths. Name one with "
@@ -62,8 +97,8 @@ def with_embedders(
         )
     return (
         kinds
-        | {name: TextEmbedder(**_model(text_model)) for name in texts}
-        | {n: ImageEmbedder(**_model(image_model), root=_root(X[n], file)) for n in images}
+        | {name: pretrained.for_texts() for name in texts}
+        | {name: pretrained.for_images(_root(X[name], file)) for name in images}
     )
 
 
@@ -103,7 +138,7 @@ def _root(cells: pd.Series, file: Path) -> str:
     return max(starts, key=lambda start: sum(os.path.exists(Path(start, p)) for p in paths))  # noqa: PTH110
 
 
-def _model(name: str | None) -> dict[str, str]:
+def _model(name: str | None) -> dict[str, Any]:
     """A folder is recorded by its full path, so that `predict` finds it from anywhere."""
     if name is None:
         return {}

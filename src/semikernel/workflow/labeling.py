@@ -17,6 +17,7 @@ from semikernel.io.tables import check_output, table_writer
 from semikernel.workflow import arguments, methods
 from semikernel.workflow.accepting import auditor_of
 from semikernel.workflow.dataset import Dataset
+from semikernel.workflow.devices import place
 from semikernel.workflow.labels import Labels
 from semikernel.workflow.loop import LabelingLoop, Round
 from semikernel.workflow.outputs import (
@@ -88,8 +89,11 @@ def label(
 
     if report or novelty:
         raise InputError(f'`report=` and `novelty=True` need `method="auto"`, not {method}.')
+    if settings.get("tune"):
+        raise InputError(f'`tune=True` needs `method="auto"`, not {method}.')
     chosen = methods.find(method)
     estimator = chosen.estimator(random_state, **classes)
+    place(estimator, settings)
     data = Dataset(file, target, max_bytes=chosen.max_bytes, **settings)
     check_outputs([output, model], data.inputs, overwrite)
     if not model:

@@ -10,6 +10,7 @@ from semikernel.core.progress import track
 from semikernel.core.rows import take
 from semikernel.evaluation.drift import Drift
 from semikernel.io.tables import ReadOptions, table_writer
+from semikernel.workflow.devices import move_to, note_unused
 from semikernel.workflow.outputs import File, check_outputs, paths, table_output
 from semikernel.workflow.predictions import PredictionColumns
 from semikernel.workflow.saved import NewRows, load_for_tables
@@ -36,6 +37,7 @@ def predict(
     novelty: bool = False,
     features: File | None = None,
     embed: bool = False,
+    device: str | None = None,
     check_columns: bool = True,
     overwrite: bool = False,
     **reading: Any,
@@ -44,6 +46,8 @@ def predict(
     output = table_output(output, file, "labeled", overwrite)
     check_outputs([output], [model, file, features], overwrite)
     saved = load_for_tables(Path(model))
+    if not move_to(saved.model, device):
+        note_unused(device)
     if encoder := getattr(saved.model, "encoder_", None):
         encoder.set_params(check_columns=check_columns)
     target = target or saved.target

@@ -22,7 +22,8 @@ from semikernel.encoding.vectors import EmbeddedColumn
 from semikernel.io.tables import LabelReader, ReadOptions, Table
 from semikernel.spectral import IncrementalMSSKSC
 from semikernel.workflow.columns import column_kinds
-from semikernel.workflow.embedding import unreadable_rows, with_embedders
+from semikernel.workflow.devices import move_to
+from semikernel.workflow.embedding import Pretrained, unreadable_rows, with_embedders
 from semikernel.workflow.journal import Journal
 from semikernel.workflow.outputs import File, check_outputs, paths, several
 from semikernel.workflow.predictions import PredictionColumns
@@ -63,8 +64,6 @@ def stream(
     ignore: Collection[str] = (),
     use: Collection[str] = (),
     embed: bool = False,
-    text_model: str | None = None,
-    image_model: str | None = None,
     random_state: int = 0,
     **reading: Any,
 ) -> Streamed:
@@ -78,11 +77,12 @@ def stream(
     if file.resolve() in [path.resolve() for path in paths(output, model) if str(path) != "-"]:
         raise InputError(f"{file} is the input. Write to another name.")
     check_outputs([output, model], [file])
+    pretrained = Pretrained.taken_from(reading, embed)
 
     def new_model(frame: pd.DataFrame, y: Array) -> TableModel:
         kinds = column_kinds(list(frame), columns, ignore, use, target)
         kinds = without_leaks(frame, pd.factorize(y)[0], kinds)
-        encoder = TableEncoder(with_embedders(kinds, frame, file, embed, text_model, image_model))
+        encoder = TableEncoder(with_embedders(kinds, frame, file, pretrained))
         estimator = IncrementalMSSKSC(unlabeled=None, random_state=random_state)
         return TableModel.from_fitted(encoder, estimator)
 
@@ -90,6 +90,7 @@ def stream(
         options = ReadOptions(target=target, **reading)
         journal = Journal(file, options, output, checkpoint, checkpoint_every, stack)
         result = Streamed(journal.model, paths(output, model), journal.input.start.rows)
+        move_to(result.model, pretrained.device)
         classes = getattr(result.model, "classes_", np.array([])).tolist()
         reader = LabelReader(target, [*map(str, several(unlabeled))], exact_labels, classes)
         labeler = _Labeler(result, file, reader, new_model, new_clusters, check_columns)

@@ -18,12 +18,15 @@ class Member(Storable):
     name : str
     odds : float
         Its weight in the mix before any label is seen, against 1 for the kernels on the views.
+    is_threaded : bool
+        Whether its fit keeps all cores busy by itself, and so is not run beside the others.
     held_out_ : ndarray of shape (anchors, Q)
         Each anchor's scores from a fit that saw nothing of its label.
     """
 
     name: str
     odds: float
+    is_threaded = False
     held_out_: Array
 
     def fit(self, labels: Supervision) -> Self:

@@ -10,8 +10,10 @@ from semikernel.auto.members.base import Member
 from semikernel.auto.members.forest import Forest
 from semikernel.auto.members.inputs import Input, NGramInput, ScaledInput, SpanInput
 from semikernel.auto.members.kernel import ColumnMember, KernelMember, SupervisedKernelMember
+from semikernel.auto.members.tuned import TunedText
 from semikernel.auto.views import COUNTS, OWN_SCALE, view_name
 from semikernel.core.scaling import summarize
+from semikernel.encoding.vectors import EmbeddedColumn
 from semikernel.kernels import RBF, Additive, Linear, Weighted
 from semikernel.kernels.base import fresh_kernel
 from semikernel.kernels.basis import ColumnBasis
@@ -26,12 +28,15 @@ ONE_UNIT_ODDS, MIXED_UNITS_ODDS, CATEGORY_ODDS = 0.4, 3, 6
 TREES, WEIGHTED, ADDITIVE = 0.35, 0.4, 0.25
 #: The odds of a text's n-grams, of a kernel on a text or vector, and of a kernel that was given.
 NGRAM_ODDS, DIRECTION_ODDS, GIVEN_ODDS = 0.5, 0.5, 1
+#: A tuned encoder is seldom worse than the others, and is better than its held-out scores, which
+#: come from single copies with fewer labels.
+TUNED_ODDS = 4
 #: For rows of unit length, this makes the Gaussian kernel exp(2·cosine), up to a factor.
 DIRECTION_GAMMA = 1
 
 
 def standard_members(index: "RowIndex") -> list[Member]:
-    return [*_column_members(index), *_wide_members(index)]
+    return [*_column_members(index), *_wide_members(index), *_tuned_members(index)]
 
 
 def given_member(index: "RowIndex", kernel: Any) -> Member:
@@ -63,6 +68,13 @@ def _column_members(index: "RowIndex") -> Iterator[Member]:
         yield ColumnMember(f"{type(kernel).__name__.lower()} columns", share * odds, Input()).on(
             kernel
         )
+
+
+def _tuned_members(index: "RowIndex") -> Iterator[Member]:
+    for column in index.encoder.encoders_ if index.encoder else ():
+        if isinstance(column, EmbeddedColumn) and getattr(column.embedder, "tune", False):
+            member = TunedText(TUNED_ODDS, column.name, column.embedder, index.seed)
+            yield member.among(index.rows, index.order)
 
 
 def _wide_members(index: "RowIndex") -> Iterator[Member]:
