@@ -15,13 +15,13 @@ import semikernel as sk
 
 MAIN = "from semikernel.cli import main; main()"
 COMMAND = [sys.executable, "-c", MAIN, "stream"]
-#: Makes the process kill itself in the middle of a row, once it has written 300.
+#: Makes the process kill itself in the middle of a row, once it has written 1,000.
 DYING = """
 import os, signal
 from semikernel.io.tables import TextWriter
 write = TextWriter.write
 def dying(self, table, added):
-    if table.row_numbers[0] > 300:
+    if table.row_numbers[0] > 1000:
         os.write(self.file.fileno(), b"1.5,2")
         os.kill(os.getpid(), signal.SIGKILL)
     write(self, table, added)
@@ -67,7 +67,7 @@ def test_late_labels_late_columns_and_new_clusters(run):
 
 
 def test_a_killed_run_resumes_to_the_same_result(run):
-    table(500)[0].to_csv("in.csv", index=False)
+    table(1500)[0].to_csv("in.csv", index=False)
     options = "in.csv -t tree --batch-size 20 --checkpoint-every"
     assert run(f"stream {options} 9 -o whole.csv --model whole.skm").status == 0
     again = f"{options} 1000 -o out.csv --model m.skm"

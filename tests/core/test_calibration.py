@@ -44,6 +44,6 @@ def test_unfamiliar_rows_get_even_odds_and_keep_their_class():
 
 @pytest.mark.parametrize("form", [np.array, sp.csr_array])
 def test_familiarity_falls_outside_the_box(form):
-    familiarity = Familiarity(np.array([0, 1])).fit(form([[0.0, 0, 0], [2, 10, 1]]))
-    rows = form([[1.0, 10, 99], [3, -5, 0], [8, 5, 0], [1e9, 5, 0]])
+    familiarity = Familiarity(np.array([0, 1])).fit(form([[1.0, 0, 0], [3, 10, 1]]))
+    rows = form([[1.0, 10, 99], [0, -5, 0], [9, 0, 0], [1e9, 5, 0]])
     assert_allclose(familiarity(rows), [1, 1 / 2, 1 / 19, 1 / 19])

@@ -114,6 +114,18 @@ def test_device_blocks_are_small_and_short(n_columns, n, monkeypatch):
     assert longest <= 8192  # the float32 sums are no longer than on the host
 
 
+def test_a_full_device_gets_a_clear_error(monkeypatch):
+    def full(*_):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    X, _, partial = rows(3000)
+    model = given(device="cpu").fit(X, partial)
+    monkeypatch.setattr(Nystrom, "block", full)
+    for work in (lambda: model.predict(X), lambda: model.fit(X, partial)):
+        with pytest.raises(ValueError, match="GPU ran out of memory"):
+            work()
+
+
 def test_only_rbf_goes_to_a_device():
     X, _, partial = rows(100)
     with pytest.raises(ValueError, match="Laplacian"):

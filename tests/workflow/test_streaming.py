@@ -12,7 +12,7 @@ import pytest
 from semikernel import workflow
 from semikernel.core.errors import InputError
 from semikernel.io.tables import read_table
-from semikernel.workflow import journal
+from semikernel.workflow import bookmarks, journal
 
 FORMAT_1 = Path(__file__).parent / "format_1_stream"
 NOTES = ["plain", "with, a comma", 'say "hi"', "two\nlines", "Łódź 東京", ""]
@@ -23,6 +23,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.fixture(autouse=True)
 def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(bookmarks, "BLOCK_ROWS", 20)
 
 
 def log(seed, n=60):
@@ -92,6 +93,19 @@ def test_any_cut_and_kill_gives_each_row_once(seed, killed):
     Path("log").write_bytes(text)
     stream("log", output)
     assert_each_once(rows, output)
+
+
+def test_a_file_and_a_pipe_get_the_same_answers(monkeypatch):
+    rows = log(0, 150)
+    rows.loc[:30, "kind"] = rows.kind[:31].replace("bad", "")
+    rows.loc[100:, "kind"] = rows.kind[100:].replace("bad", "worse")
+    Path("log").write_bytes(saved(rows, "csv"))
+    with Path("log").open() as pipe:
+        monkeypatch.setattr(sys, "stdin", pipe)
+        for file, output in ("log", "file.csv"), ("-", "pipe.csv"):
+            stream(file, output, model=None, batch_size=5, new_clusters=True)
+    assert pd.read_csv("file.csv").kind_predicted.nunique() == 3
+    assert Path("file.csv").read_text() == Path("pipe.csv").read_text()
 
 
 def test_a_file_may_be_cut_at_every_byte_of_a_line():

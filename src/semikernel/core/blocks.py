@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from semikernel.core.devices import device_memory
 from semikernel.core.partitions import is_partitioned, map_partitions, reduce_partitions
 from semikernel.core.progress import track
 from semikernel.core.rows import n_rows, take
@@ -28,6 +29,7 @@ def block_slices(n: int, width: int, scale: int = 1) -> list[slice]:
     return [slice(start, min(start + size, n)) for start in range(0, max(n, 1), size)]
 
 
+@device_memory()
 def map_blocks(function: Callable[..., Array], *rows: Rows, width: int, scale: int = 1) -> Array:
     """Stack `function(*blocks)` over aligned blocks of `rows`; lazily for Dask arrays.
 
@@ -67,6 +69,7 @@ def sum_blocks(
     With the mask `where`, only those rows count; if there is none, the list is empty.
     """
 
+    @device_memory()
     def sum_partition(mask: Array | None, *rows: Rows) -> list[Array]:
         blocks: Sequence[slice | Array] = block_slices(n_rows(rows), width, scale)
         if mask is not None:

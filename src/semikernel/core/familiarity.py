@@ -3,6 +3,7 @@
 from typing import Self
 
 import numpy as np
+import scipy.sparse as sp
 
 from semikernel.core.blocks import map_blocks
 from semikernel.core.distances import squared_norms
@@ -50,12 +51,21 @@ class Familiarity(Storable):
         middle, half = (self.high_ + self.low_) / 2, (self.high_ - self.low_) / 2
         caps = self.max_overshoot * np.where(half > 0, 2 * half, 1)
 
-        def squared_distances(rows: Matrix) -> Array:
-            outside = np.abs(dense(self._chosen(rows)) - middle)
-            outside -= half
-            return squared_norms(outside.clip(0, caps, out=outside) / self.units_)
+        def overshoot(values: Array, columns: Array | slice = slice(None)) -> Array:
+            outside = np.abs(values - middle[columns])
+            outside -= half[columns]
+            return outside.clip(0, caps[columns], out=outside) / self.units_[columns]
 
-        return 1 / (1 + map_blocks(squared_distances, X, width=4 * len(middle)))
+        if not sp.issparse(X):
+            squares = map_blocks(
+                lambda rows: squared_norms(overshoot(self._chosen(rows))), X, width=4 * len(middle)
+            )
+            return 1 / (1 + squares)
+        # All zeros of a column lie equally far out, so only the stored entries need work.
+        X, at_zero = sp.csr_array(self._chosen(X), copy=True), overshoot(0 * middle) ** 2
+        X.sum_duplicates()
+        X.data = overshoot(X.data, X.indices) ** 2 - at_zero[X.indices]
+        return 1 / (1 + (at_zero.sum() + X.sum(axis=1)).clip(0))
 
     def _chosen(self, X: Matrix) -> Matrix:
         return X if self.columns is None else X[:, self.columns]

@@ -62,7 +62,7 @@ class SpectralModel(Storable):
                 "Use a non-negative kernel, such as RBF() or Custom(function, nonnegative=True)."
             )
         if self.device is not None and not isinstance(kernel, RBF):
-            raise InputError(f"Only RBF runs on a device, not {kernel!r}. Leave device=None.")
+            raise InputError(f"Only RBF runs on a device, not {kernel!r}. Leave out `device=`.")
         check_device(self.device)
         check_scalar(self.rank, "rank", (int, np.integer), min_val=1)
         X = self._checked(X, kernel, reset=True)

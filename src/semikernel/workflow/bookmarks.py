@@ -1,5 +1,6 @@
 """How far a stream has read each of its files, which it knows by their rows."""
 
+import math
 import re
 import warnings
 import zlib
@@ -14,8 +15,9 @@ import numpy as np
 from semikernel.core.errors import InputError
 from semikernel.io.tables import ReadOptions, Table, read_chunks
 
-#: Rows that are read at a time to check them, and rows that a last line is compared with.
-CHECKED_ROWS = 1000
+#: A stored file is read, encoded and written this many rows at a time, since each of those steps
+#: has a cost per column that would outweigh the work on a small batch.
+BLOCK_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -65,22 +67,20 @@ class StreamInput:
         if self.is_stored and bookmarks:
             self._find(bookmarks)
 
-    def batches(self, size: int, warm_up: int, may_grow: bool) -> Iterator[tuple[Table, bool]]:
-        """Batches, the first of `warm_up` rows or more, each with whether it may still grow.
+    def blocks(self, batch_size: int, warm_up: int, may_grow: bool) -> Iterator[tuple[Table, bool]]:
+        """Whole batches, a few at a time, each block with whether it may still grow.
 
-        If the file `may_grow`, a last line without its end comes alone, unless it looks cut short.
+        The batches that hold the first `warm_up` rows come alone. If the file `may_grow`, so does
+        a last line without its end, unless it looks cut short.
         """
         may_grow = may_grow and self.file.is_file()
         is_open = may_grow and not _ends_in_a_line_end(self.file)
-        n_read, first = self.start.rows, list[Table]()
-        for chunk in self._unseen(read_chunks(self.file, self.options, size, may_grow)):
+        size = batch_size * (max(BLOCK_ROWS // batch_size, 1) if self.is_stored else 1)
+        chunks = self._unseen(read_chunks(self.file, self.options, size, may_grow))
+        n_read = self.start.rows
+        for chunk in _first_apart(chunks, math.ceil(warm_up / batch_size) * batch_size):
             n_read += len(chunk)
-            first.append(chunk)
-            if n_read >= warm_up:
-                yield Table.join(first), False
-                first = []
-        if first:
-            yield Table.join(first), False
+            yield chunk, False
         if is_open and (row := self._last_row(n_read)):
             yield row, True
 
@@ -98,7 +98,7 @@ class StreamInput:
     def _readable(self, finished_only: bool) -> Iterator[Table]:
         """The rows, or some of them if one is bad, such as a last line that ends inside quotes."""
         with suppress(InputError):
-            yield from read_chunks(self.file, self.options, CHECKED_ROWS, finished_only)
+            yield from read_chunks(self.file, self.options, BLOCK_ROWS, finished_only)
 
     def _last_row(self, n_read: int) -> Table | None:
         """The row after the first `n_read`, if it seems whole."""
@@ -154,6 +154,17 @@ class StreamInput:
         if left > 1 or not finished_only:
             return None, None
         return checksum, self._checksums(n, finished_only=False)[1]
+
+
+def _first_apart(chunks: Iterator[Table], n: int) -> Iterator[Table]:
+    """The same rows, with the first `n` as one chunk."""
+    first: list[Table] = []
+    while sum(map(len, first)) < n and (chunk := next(chunks, None)):
+        first.append(chunk)
+    if first:
+        rows = Table.join(first)
+        yield from rows.split(rows.row_numbers[n] - 1) if len(rows) > n else [rows]
+    yield from chunks
 
 
 def _head(chunk: Table, n: int) -> Table:

@@ -4,7 +4,7 @@ import signal
 import threading
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -96,12 +96,14 @@ def stream(
         labeler = _Labeler(result, file, reader, new_model, new_clusters, check_columns)
         for embedder in labeler.embedders.values() if embed else ():
             embedder.download()
-        batches = journal.input.batches(batch_size, 0 if result.model else warm_up, bool(model))
-        for chunk, may_grow in batches if journal.is_piped else track(batches, f"Labeling {file}"):
-            with _uninterrupted():
-                rows = labeler.read(chunk)
-                journal.is_saveable = False
-                journal.record(chunk, labeler.label(*rows), result.model, may_grow)
+        blocks = journal.input.blocks(batch_size, 0 if result.model else warm_up, bool(model))
+        for chunk, may_grow in blocks if journal.is_piped else track(blocks, f"Labeling {file}"):
+            size = batch_size if result.model else len(chunk)  # the first rows are one batch
+            with nullcontext() if journal.input.is_stored else _uninterrupted():
+                rows = labeler.read(chunk)  # it may be slow, but a pipe's rows come only once
+                with _uninterrupted():
+                    journal.is_saveable = False
+                    journal.record(chunk, labeler.label(*rows, size), result.model, may_grow)
     return result
 
 
@@ -130,7 +132,7 @@ class _Labeler:
         return {e.name: e.embedder_ for e in encoders if isinstance(e, EmbeddedColumn)}
 
     def read(self, chunk: Table) -> tuple[Array, Array, Array]:
-        """The features and labels of a batch, and which of its rows name an unreadable image."""
+        """The features and labels of some rows, and which of them name an unreadable image."""
         is_new = self.result.model is None
         has_labels = is_new or chunk.has(self.target)
         self.target = chunk.find(self.target) if has_labels else self.target
@@ -144,41 +146,48 @@ class _Labeler:
             is_unreadable = unreadable_rows(frame, self.file, self.embedders)
         return X, np.where(is_unreadable, None, y), is_unreadable
 
-    def label(self, X: Array, y: Array, is_unreadable: Array) -> dict[str, Any]:
-        """The columns to add to a batch, from which the model then learns."""
-        result, estimator = self.result, self.result.model.estimator_
-        is_labeled, answers = pd.notna(y), self._answers(X)
-        if (kept := ~is_unreadable).any():
-            estimator.partial_fit(X[kept], pd.Series(y[kept], name=self.target, dtype=object))
-        if answers is not None:
-            result.n_tested += int(is_labeled.sum())
-            result.n_right += int(np.sum(estimator.classes_[answers[0].argmax(axis=1)] == y))
-        result.n_rows += len(y)
-        result.n_labeled += int(is_labeled.sum())
-        return self._added(answers or self._answers(X), y, is_unreadable)
+    def label(self, X: Array, y: Array, is_unreadable: Array, batch_size: int) -> dict[str, Any]:
+        """The columns to add to some rows, each batch of which is predicted and then learned."""
+        answers, readable = [], np.flatnonzero(~is_unreadable)
+        clusters, is_blank = np.zeros(len(y), int), pd.isna(y)
+        for batch in np.split(
+            readable, readable.searchsorted(range(batch_size, len(y), batch_size))
+        ):
+            if len(batch) and (answer := self._predict_and_learn(X[batch], y[batch])):
+                answers.append((batch, answer[0]))
+                clusters[batch], is_blank[batch] = answer[1], False
+        self.result.n_rows += len(y)
+        self.result.n_labeled += int(pd.notna(y).sum())
+        if answers:
+            columns = PredictionColumns(self.target, self.result.model.classes_)
+            probabilities = np.zeros((len(y), len(columns.classes)))
+            for batch, known in answers:  # later batches may have brought more classes
+                probabilities[batch, : known.shape[1]] = known
+            added = columns.of(probabilities, y, skipped=is_blank)
+            self.result.predicted.update(columns.counts)
+        else:
+            confidence = np.where(is_blank, np.nan, 1)
+            added = {f"{self.target}_predicted": y, f"{self.target}_confidence": confidence}
+        if self.new_clusters:
+            added[f"{self.target}_new_cluster"] = pa.array(clusters, mask=clusters <= 0)
+        return added
 
-    def _answers(self, X: Array) -> tuple[Array, Array | None] | None:
+    def _predict_and_learn(self, X: Array, y: Array) -> tuple[Array, Array | int] | None:
+        """The batch that brings the second class can only be predicted after it was learned."""
+        estimator, answer = self.result.model.estimator_, self._answer(X)
+        estimator.partial_fit(X, pd.Series(y, name=self.target, dtype=object))
+        if answer is None:
+            return self._answer(X)
+        self.result.n_tested += int(pd.notna(y).sum())
+        self.result.n_right += int(np.sum(estimator.classes_[answer[0].argmax(axis=1)] == y))
+        return answer
+
+    def _answer(self, X: Array) -> tuple[Array, Array | int] | None:
         """Probabilities and new clusters; none while there are not two classes to tell apart."""
         estimator = self.result.model.estimator_
         if len(getattr(estimator, "classes_", ())) < 2:
             return None
-        return estimator.predict_proba(X), estimator.new_cluster(X) if self.new_clusters else None
-
-    def _added(self, answers: tuple[Array, Any] | None, y: Array, skipped: Array) -> dict[str, Any]:
-        if answers is None:
-            confidence = np.where(pd.notna(y), 1, np.nan)
-            added = {f"{self.target}_predicted": y, f"{self.target}_confidence": confidence}
-            clusters = np.zeros(len(y), int)
-        else:
-            probabilities, clusters = answers
-            classes = self.result.model.classes_  # with those that this batch has brought
-            columns = PredictionColumns(self.target, classes)
-            missing = np.zeros((len(y), len(classes) - probabilities.shape[1]))
-            added = columns.of(np.hstack([probabilities, missing]), y, skipped=skipped)
-            self.result.predicted.update(columns.counts)
-        if self.new_clusters:
-            added[f"{self.target}_new_cluster"] = pa.array(clusters, mask=(clusters <= 0) | skipped)
-        return added
+        return estimator.predict_proba(X), estimator.new_cluster(X) if self.new_clusters else 0
 
 
 @contextmanager
