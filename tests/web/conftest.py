@@ -27,8 +27,8 @@ def open_tab(browser):
         context.on("console", lambda line: "Policy" in line.text and faults.append(line.text))
         context.on("request", lambda r: r.url.startswith((*links,)) or faults.append(r.url))
 
-        def open_tab(link, place=""):
-            links.append(link)
+        def open_tab(link, place="", may_load=None):
+            links.extend([link, may_load or link])
             page = context.new_page()
             page.goto(link + place)
             return page

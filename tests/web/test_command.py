@@ -7,11 +7,14 @@ import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
+from types import ModuleType
+from urllib.parse import urlsplit
 
 import psutil
 import pytest
 from browsing import answer, messages, shown_row
 from playwright.sync_api import expect
+from sklearn.datasets import load_digits
 
 import semikernel as sk
 from semikernel.cli import main
@@ -121,3 +124,20 @@ def test_mistakes_are_named_before_the_page_opens(line, message, tmp_path, monke
     with pytest.raises(SystemExit, match="1"):
         main(["serve", *line.split()])
     assert message in capsys.readouterr().err
+
+
+def test_a_notebook_shows_the_page_and_a_second_run_replaces_it(open_tab, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, "ipykernel", ModuleType("ipykernel"))
+    loop = sk.LabelingLoop(load_digits().data[:200])
+    first = loop.serve()
+    with loop.serve(port=urlsplit(first.url).port) as server:
+        Path("notebook.html").write_text(server._repr_html_(), encoding="utf-8")
+        page = open_tab(Path("notebook.html").resolve().as_uri(), may_load=server.url)
+        cell = page.frame_locator("iframe")
+        cell.get_by_role("img", name="Picture of row").click()
+        row = int(cell.locator(".subject").get_attribute("data-row"))
+        page.keyboard.type("7\n")
+        expect(cell.locator(".recent li")).to_have_count(1)
+    assert loop.labels.y[row] == 7
+    assert loop.store.path == tmp_path / "rows.labels"

@@ -16,16 +16,15 @@ from semikernel.web.routing import STATIC
 STROKE = {"frame": 0, "segment": 1, "radius": 2, "points": [[5, 5]]}
 
 
-@pytest.fixture(scope="module")
-def photo(tmp_path_factory):
-    path = tmp_path_factory.mktemp("guards") / "photo.png"
+def photo_in(folder):
+    path = folder / "photo.png"
     Image.fromarray(still_life()[0]).save(path)
     return path
 
 
 @pytest.fixture(scope="module")
-def server(photo):
-    with web.paint(photo, wait=False) as server:
+def server(tmp_path_factory):
+    with web.paint(photo_in(tmp_path_factory.mktemp("guards")), wait=False) as server:
         yield server
 
 
@@ -49,11 +48,11 @@ def ask(server):
     assert json.loads(ask("/{token}/api/strokes", "{}").text) == []
 
 
-def test_it_listens_on_loopback_with_a_long_new_token(server, photo):
+def test_it_listens_on_loopback_with_a_long_new_token(server, tmp_path):
     link = urlsplit(server.url)
     assert link.hostname == "127.0.0.1"
     assert len(link.path.strip("/")) >= 32
-    with web.paint(photo, wait=False) as other:
+    with web.paint(photo_in(tmp_path), wait=False) as other:
         assert urlsplit(other.url).path != link.path
 
 
@@ -64,6 +63,13 @@ def test_every_request_needs_the_token(ask, path):
         assert ask(start + path).status == 403
 
 
+def test_the_link_for_the_browsers_command_line_works_once(server, ask):
+    path = urlsplit(server.single_use_link()).path
+    assert path != urlsplit(server.url).path
+    assert ask(path).headers["Location"] == urlsplit(server.url).path
+    assert ask(path).status == 403
+
+
 def test_the_host_is_checked(ask):
     assert ask("/{token}/", Host="localhost:9000").status == 200  # the end of a tunnel
     for host in "pages.example", "127.0.0.1.pages.example", "192.0.2.1", "[":
@@ -71,7 +77,7 @@ def test_the_host_is_checked(ask):
 
 
 def test_a_server_that_was_opened_to_others_answers_to_addresses_but_not_to_any_name():
-    guard = Guard(None, "token", "0.0.0.0", may_be_framed=False)
+    guard = Guard(None, "0.0.0.0", may_be_framed=False)
     hosts = ["192.0.2.1:80", socket.gethostname(), "pages.example"]
     assert [guard.is_own_host(host) for host in hosts] == [True, True, False]
 
@@ -129,6 +135,6 @@ def test_a_huge_request_is_refused_unread(ask):
     assert ask("/{token}/api/paint", "{}", **{"Content-Length": str(10**9)}).status == 413
 
 
-def test_a_port_in_use_is_named(server, photo):
+def test_a_port_in_use_is_named(server, tmp_path):
     with pytest.raises(InputError, match=r"Cannot listen.*`port=`"):
-        web.paint(photo, port=urlsplit(server.url).port, wait=False)
+        web.paint(photo_in(tmp_path), port=urlsplit(server.url).port, wait=False)

@@ -1,7 +1,5 @@
 """The page for labeling. The tests share one server, since its worker takes seconds to start."""
 
-import re
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,20 +28,23 @@ def served(folder):
         yield loop, server.url
 
 
-@pytest.fixture
-def blank(served):
-    """The loop without labels."""
-    loop, _ = served
-    loop.add_labels(loop.labels.order, None)
+def with_true_labels(loop, count):
+    """Change only what differs, which spares the worker a fit."""
+    wanted, rows = np.full(300, None), np.setdiff1d(np.arange(1, 300), loop.labels.audit)[:count]
+    wanted[rows] = TRUTH[rows]
+    differs = wanted != loop.labels.y
+    loop.add_labels(differs, wanted[differs], "given")
     return loop
 
 
 @pytest.fixture
-def loop(blank):
-    """The loop with 45 true labels."""
-    rows = np.setdiff1d(np.arange(1, 300), blank.labels.audit)[:45]
-    blank.add_labels(rows, TRUTH[rows], "given")
-    return blank
+def blank(served):
+    return with_true_labels(served[0], 0)
+
+
+@pytest.fixture
+def loop(served):
+    return with_true_labels(served[0], 45)
 
 
 @pytest.fixture
@@ -67,11 +68,13 @@ def test_from_no_labels_to_guesses_by_keyboard_alone(blank, served, open_tab):
     expect(page.locator(".side .activity")).to_have_text("The model is up to date")
     skipped = shown_row(page)
     page.keyboard.press("ArrowRight")
-    expect(page.locator(".choice").first).to_contain_text("%")
     expect(page.locator(".subject")).not_to_have_attribute("data-row", str(skipped))
+    page.keyboard.press("ArrowLeft")
+    expect(page.locator(".subject")).to_have_attribute("data-row", str(skipped))
+    expect(page.locator(".choice").first).to_contain_text("%")
     second = page.locator(".choice .chip").nth(1).inner_text()
     row = answer(page, "2")
-    assert (blank.labels.y[row], blank.labels.y[skipped]) == (second, None)
+    assert blank.labels.y[row] == second
 
     page.reload()
     shown_row(page)
@@ -118,7 +121,7 @@ def test_a_grid_is_corrected_and_confirmed_together(page, loop):
 def test_more_of_one_class(page):
     go_to(page, "Label")
     page.get_by_role("button", name="More of a class").click()
-    with page.expect_response("**/api/deal") as dealt:
+    with page.expect_response(lambda sent: "login" in (sent.request.post_data or "")) as dealt:
         page.get_by_label("Class to look for").select_option("login")
     row = dealt.value.json()["cards"][0]["row"]
     expect(page.locator(".subject")).to_have_attribute("data-row", str(row))
@@ -161,18 +164,19 @@ def test_found_rows_are_labeled_and_markup_stays_text(page, loop):
 
 
 def test_the_map_zooms_and_its_lasso_takes_the_rows_inside(page):
+    def circle(left, right):
+        corners = [(left, 0.5), (left, 0.01), (right, 0.01), (right, 0.99), (left, 0.99)]
+        drag(page, ".chart canvas", corners)
+        return int(page.inner_text(".drawer > h2").split()[0].replace("No", "0"))
+
     go_to(page, "Map")
-    everything = [(0.02, 0.1), (0.98, 0.1), (0.98, 0.99), (0.02, 0.99)]
-    expect(page.locator(".chart canvas")).to_be_visible()
-    page.get_by_role("button", name="Zoom out").click()
-    drag(page, ".chart canvas", [(0.02, 0.5), (0.02, 0.01), (0.98, 0.01), *everything[2:]])
-    expect(page.locator(".drawer h2").first).to_have_text("300 rows circled")
-    drag(page, ".chart canvas", [(0.02, 0.5), (0.02, 0.01), (0.5, 0.01), (0.5, 0.99), (0.02, 0.99)])
-    expect(page.locator(".drawer h2").first).to_have_text(re.compile(r"^[12]?\d?\d rows circled"))
-    for _ in range(4):
-        page.get_by_role("button", name="Zoom in").click()
-    drag(page, ".chart canvas", everything)
-    expect(page.locator(".drawer h2").first).not_to_have_text("300 rows circled")
+    assert circle(0.01, 0.99) == 300
+    assert len(tile_rows(page)) == 24
+    on_the_left = circle(0.01, 0.5)
+    assert 0 < on_the_left < 300
+    assert circle(0.5, 0.99) == 300 - on_the_left
+    page.get_by_role("button", name="Zoom in").click(click_count=2)
+    assert circle(0.01, 0.99) < 300
 
 
 def test_classes_are_renamed_and_merged(page, loop):

@@ -81,5 +81,5 @@ def serve(
         summary.show()
         sys.stdout.flush()
         if open_browser and sys.stdout.isatty():
-            webbrowser.open(server.url)
+            webbrowser.open(server.single_use_link())
         server.wait()

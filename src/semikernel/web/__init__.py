@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 from starlette.routing import Route
 
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
 __all__ = ["Server", "paint", "serve"]
 
 LOOPBACK = "127.0.0.1"
+
+#: The server of each store or picture. Running a notebook's cell again replaces the one before.
+_running: WeakValueDictionary[Path, Server] = WeakValueDictionary()
 
 
 def serve(
@@ -33,6 +37,7 @@ def serve(
     """Serve the page in which people label the rows of `loop`.
 
     A loop without a store gets one: beside its file, or else a new one in the working folder.
+    An earlier page of this process on the same store is stopped.
 
     Parameters
     ----------
@@ -48,12 +53,13 @@ def serve(
     from semikernel.web.labeling import labeling_routes
     from semikernel.workflow.desk.desk import Desk
     from semikernel.workflow.desk.exporting import ExportPlan
+    from semikernel.workflow.desk.opening import store_for
 
     def open_desk() -> tuple[Sequence[Route], Callable[[], None], Path]:
         desk = Desk(loop, ExportPlan(output, model, report, added))
         return labeling_routes(desk), desk.close, desk.store
 
-    return _start(open_desk, host, port, wait)
+    return _start(store_for(loop), open_desk, host, port, wait)
 
 
 def paint(
@@ -79,20 +85,24 @@ def paint(
         canvas = Canvas(source, store=store, output=output, random_state=random_state)
         return painting_routes(canvas), canvas.close, canvas.file.path
 
-    return _start(open_canvas, host, port, wait)
+    return _start(Path(source).absolute(), open_canvas, host, port, wait)
 
 
 def _start(
+    subject: Path,
     open_page: Callable[[], tuple[Sequence[Route], Callable[[], None], Path]],
     host: str,
     port: int,
     wait: bool | None,
 ) -> Server:
     in_notebook = "ipykernel" in sys.modules or "marimo" in sys.modules
+    if earlier := _running.get(subject):
+        earlier.stop()
     with ExitStack() as on_failure:
         listener = on_failure.enter_context(listen(host, port))
         server = Server(listener, host, *open_page(), may_be_framed=in_notebook)
         on_failure.pop_all()
+    _running[subject] = server
     is_script = not (in_notebook or hasattr(sys, "ps1"))
     if is_script if wait is None else wait:
         print(f"Open {server.url}\nYour work is kept in {server.store}. Ctrl-C stops.", flush=True)

@@ -6,7 +6,7 @@ import socket
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import PlainTextResponse
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 #: Scripts, styles and pictures come from this server alone, and no string can become markup.
@@ -17,6 +17,7 @@ CONTENT_POLICY = (
 )
 #: Enough for the numbers of a million rows.
 MAX_BODY_BYTES = 10_000_000
+_TOKEN_BYTES = 24
 
 
 class Guard:
@@ -33,8 +34,8 @@ class Guard:
         Whether another page, such as a notebook, may show this one.
     """
 
-    def __init__(self, app: ASGIApp, token: str, host: str, may_be_framed: bool) -> None:
-        self.app, self.token = app, token
+    def __init__(self, app: ASGIApp, host: str, may_be_framed: bool) -> None:
+        self.app, self.token, self._ticket = app, secrets.token_urlsafe(_TOKEN_BYTES), ""
         self.is_local = is_loopback(host)
         self.names = {"localhost", host.lower()}
         if not self.is_local:
@@ -54,10 +55,11 @@ class Guard:
                 headers.setdefault("Cache-Control", "no-store")
             await send(message)
 
-        answer = self._refusal(scope) or self.app
+        answer = self._own_answer(scope) or self.app
         await answer(scope | {"root_path": f"/{self.token}"}, receive, send_with_headers)
 
-    def _refusal(self, scope: Scope) -> PlainTextResponse | None:
+    def _own_answer(self, scope: Scope) -> Response | None:
+        """A refusal, or the way from a ticket to the page. None lets the request through."""
         headers, changes_data = Headers(scope=scope), scope["method"] not in ("GET", "HEAD")
         host, origin = headers.get("host", ""), headers.get("origin")
         if not self.is_own_host(host):
@@ -65,12 +67,20 @@ class Guard:
         if (origin or changes_data) and origin != f"http://{host}":
             return PlainTextResponse("This server answers only its own page.", 403)
         token = scope["path"].removeprefix("/").partition("/")[0]
+        if self._ticket and secrets.compare_digest(token.encode(), self._ticket.encode()):
+            self._ticket = ""
+            return RedirectResponse(f"/{self.token}/", 303)
         if not secrets.compare_digest(token.encode(), self.token.encode()):
             return PlainTextResponse("Open the whole link that semikernel printed.", 403)
         length = headers.get("content-length", "")
         if changes_data and not (length.isdecimal() and int(length) <= MAX_BODY_BYTES):
             return PlainTextResponse("The request is too large, or does not give its size.", 413)
         return None
+
+    def issue_ticket(self) -> str:
+        """A stand-in for the token that leads to the page once."""
+        self._ticket = secrets.token_urlsafe(_TOKEN_BYTES)
+        return self._ticket
 
     def is_own_host(self, host: str) -> bool:
         """A name that someone else controls could be pointed here; a numeric address cannot.

@@ -1,7 +1,6 @@
 """The server, which runs in a thread beside the caller."""
 
 import html
-import secrets
 import socket
 import threading
 from collections.abc import Callable, Sequence
@@ -36,13 +35,12 @@ class Server:
         may_be_framed: bool = False,
     ) -> None:
         self.store = store
-        token = secrets.token_urlsafe(24)
         name = socket.gethostname() if host in ("0.0.0.0", "::") else host
-        self.url = (
-            f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}/{token}/"
-        )
+        self._origin = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}"
+        self._guard = Guard(Router(routes), host, may_be_framed)
+        self.url = f"{self._origin}/{self._guard.token}/"
         config = uvicorn.Config(
-            Guard(Router(routes), token, host, may_be_framed),
+            self._guard,
             log_config=None,
             log_level="error",
             access_log=False,
@@ -53,8 +51,13 @@ class Server:
             timeout_graceful_shutdown=3,
         )
         self._uvicorn, self._on_stop = uvicorn.Server(config), on_stop
-        self._thread = threading.Thread(target=self._uvicorn.run, args=[[listener]], daemon=True)
+        # Through its target the thread keeps this object alive, even if the caller drops it.
+        self._thread = threading.Thread(target=self._run, args=[listener], daemon=True)
         self._thread.start()
+
+    def single_use_link(self) -> str:
+        """A link for a browser's command line, which the computer's other users can read."""
+        return f"{self._origin}/{self._guard.issue_ticket()}/"
 
     def wait(self) -> None:
         """Serve until Ctrl-C, and then stop."""
@@ -72,6 +75,10 @@ class Server:
             self._uvicorn.should_exit = True
             self._thread.join()
             self._on_stop()
+
+    def _run(self, listener: socket.socket) -> None:
+        with listener:
+            self._uvicorn.run([listener])
 
     def __enter__(self) -> Self:
         return self

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.utils.extmath import randomized_svd
 
-from semikernel.core.scaling import summarize
 from semikernel.core.types import Array
 from semikernel.graph.neighbors import NeighborIndex
 from semikernel.report.layout import layout
@@ -19,7 +17,7 @@ from semikernel.workflow.loop import LabelingLoop
 MAX_POINTS = 100_000
 #: The rows that are laid out by forces. Each other row goes among its nearest of them.
 N_LANDMARKS = 6000
-_N_NEAREST, _N_COORDINATES = 3, 50
+_N_NEAREST = 3
 #: The class of a point with neither a label nor a guess, and the state of a labeled point.
 NO_CLASS, LABELED = 0xFFFF, 255
 
@@ -52,7 +50,7 @@ def draw(loop: LabelingLoop) -> Atlas:
     """Lay out the rows as the latest model sees them, or without one, as they are."""
     random = np.random.default_rng(loop.random_state)
     rows = random.permutation(len(loop.index))[:MAX_POINTS]
-    points = _coordinates(loop)[rows]
+    points = (loop.latest.model.project(loop.X) if loop.latest else loop.index.coordinates)[rows]
     if len(rows) < 3 or not np.ptp(points, axis=0).any():
         return Atlas(rows, random.random((len(rows), 2)))
     places = np.nan_to_num(layout(points[:N_LANDMARKS]), nan=0.5)
@@ -73,12 +71,3 @@ def _among(places: Array, nearest: Array) -> Array:
     weights = random.dirichlet(np.ones(_N_NEAREST), len(nearest))
     scatter = random.normal(0, spacing / 4, (len(nearest), 2))
     return places[nearest[:, 0]] + np.einsum("ij,ijk->ik", weights, offsets) + scatter
-
-
-def _coordinates(loop: LabelingLoop) -> Array:
-    if loop.latest is not None:
-        return loop.latest.model.project(loop.X)
-    matrix = loop.index.matrix
-    scaled = summarize(matrix).standardized()(matrix)
-    left, values, _ = randomized_svd(scaled, _N_COORDINATES, n_iter=2, random_state=0)
-    return left * values

@@ -29,6 +29,10 @@ def class_for(text: str, classes: Collection[Any]) -> Any:
     return int(name) if are_numbers and re.fullmatch(r"0|-?[1-9][0-9]{0,14}", name) else name
 
 
+def name_of(label: Any) -> str | None:
+    return None if label is None else str(label)
+
+
 def in_order(counts: Mapping[Any, int]) -> list[tuple[Any, int]]:
     """Numbers by their value, and names by the alphabet whatever their case."""
     return sorted(

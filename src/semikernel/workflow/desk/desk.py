@@ -1,9 +1,7 @@
 """A loop that several people label at once. No method here waits for a model."""
 
 import threading
-from collections import OrderedDict
 from dataclasses import asdict
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -15,22 +13,22 @@ from semikernel.workflow import arguments
 from semikernel.workflow.desk import search
 from semikernel.workflow.desk.advice import advise
 from semikernel.workflow.desk.cards import RowCards
-from semikernel.workflow.desk.classes import ClassIds, class_for, in_order
+from semikernel.workflow.desk.classes import ClassIds, class_for, in_order, name_of
 from semikernel.workflow.desk.dealer import Dealer, origin_of
+from semikernel.workflow.desk.edits import Edits
 from semikernel.workflow.desk.exporting import ExportPlan
-from semikernel.workflow.desk.hands import Hand, Hands
+from semikernel.workflow.desk.hands import Hands
 from semikernel.workflow.desk.history import History
 from semikernel.workflow.desk.learner import Learner, Wishes
 from semikernel.workflow.desk.opening import store_for
 from semikernel.workflow.desk.worker import Worker
-from semikernel.workflow.keeper import Change
 from semikernel.workflow.labels import Labels
 from semikernel.workflow.loop import LabelingLoop
 
 #: The most rows in a grid. The page leaves out those that do not fit its screen.
 GRID_ROWS = 32
-#: The most rows in the answer to a search, and the most changes that can be undone.
-MAX_LISTED, MAX_CHANGES = 3000, 1000
+#: The most rows in the answer to a search.
+MAX_LISTED = 3000
 
 
 class Desk:
@@ -43,11 +41,8 @@ class Desk:
     def __init__(self, loop: LabelingLoop, plan: ExportPlan) -> None:
         self.loop, self.store, self.plan = loop, store_for(loop), plan
         plan.files(loop)  # a mistake in them should not wait until the work is done
-        self.rows, self._dealer = RowCards(loop), Dealer(loop)
+        self.rows, self._dealer, self._edits = RowCards(loop), Dealer(loop), Edits(loop)
         self._hands, self._ids, self._lock = Hands(), ClassIds(), threading.RLock()
-        #: For each change: what its rows had before, and the label that it gave them.
-        self._changes: OrderedDict[int, tuple[Change, Any]] = OrderedDict()
-        self._change_numbers = count(1)
         self.learner = Learner(self._start_worker, History(self.store), self._wishes(loop.labels))
 
     def close(self) -> None:
@@ -71,7 +66,7 @@ class Desk:
             labels, learner = self.loop.labels, self.learner
             learner.wish(self._wishes(labels))
             verdict, problems = learner.verdict, learner.problems
-            n_suspects = len(self._dealer.doubted(verdict.suspects, labels))
+            n_suspects = len(self._doubted(labels))
             advice = advise(labels, verdict, learner.history.of(verdict.measure), n_suspects)
             return {
                 "version": labels.version,
@@ -123,21 +118,26 @@ class Desk:
         """The next row for a tab, or a grid of rows, which no other tab gets meanwhile.
 
         `name` is the class of the ways "class" and "grid", and `rows` are those of "chosen". The
-        `skipped` rows are not dealt again. A row whose label was just undone comes `first`.
+        `skipped` rows do not come again in this way. A row whose step was undone comes `first`.
         """
         origin_of(way)
         with self._lock:
-            hand, labels = self._hands.of(tab), self.loop.labels
-            self._dealer.skipped.update(self._positions(skipped or []).tolist())
-            wanted = next((label for label in labels.counts if str(label) == name), None)
-            if (hand.way, hand.wanted) != (way, wanted):
-                hand.way, hand.wanted, hand.upcoming = way, wanted, []
-            self.learner.wish(self._wishes(labels))
-            is_waiting = self.learner.is_judging if way == "wrong" else self.learner.is_guessing
-            n_shown = GRID_ROWS if way == "grid" else 1
+            hand, labels, learner = self._hands.of(tab), self.loop.labels, self.learner
+            hand.turn_to(way, next((label for label in labels.counts if str(label) == name), None))
+            self._dealer.skipped[way].update(self._positions(skipped or []).tolist())
+            self._dealer.skipped[way] -= {first}
+            learner.wish(self._wishes(labels))
+            is_waiting = learner.is_judging if way == "wrong" else learner.is_guessing
+            held, n_shown = self._hands.held_by_others(hand), GRID_ROWS if way == "grid" else 1
             n = n_shown + (way != "grid" and self.rows.has_pictures)
-            dealt = self._choose(hand, labels, self._positions(rows or []), n)
-            if first is not None and first not in self._hands.held_by_others(hand):
+            if way == "wrong":
+                dealt = [row for row in self._doubted(labels) if row not in held]
+                if not dealt:
+                    learner.judge_soon()
+            else:
+                chosen = self._positions(rows or [])
+                dealt = self._dealer.choose(hand, held, learner.guesses, chosen, n)
+            if first is not None and first not in held:
                 dealt = [*self._positions(first).tolist(), *(r for r in dealt if r != first)]
             hand.shown, hand.upcoming = dealt[:n_shown], dealt[n_shown:n]
             return {
@@ -148,18 +148,14 @@ class Desk:
 
     def cards(self, rows: list[int]) -> list[dict[str, Any]]:
         """Rows with their labels and the model's guesses. An audit row never shows a guess."""
-        labels, guesses, columns = (
-            self.loop.labels,
-            self.learner.guesses,
-            self.learner.verdict.columns,
-        )
-        known = {str(label) for label in labels.counts}
-        cards = []
+        labels, guesses = self.loop.labels, self.learner.guesses
+        known, cards = {str(label) for label in labels.counts}, []
         for row in self._positions(rows[:MAX_LISTED]).tolist():
             is_audit = labels.origins[row] == Origin.AUDIT
-            guessed = [] if is_audit else [g for g in guesses.of(row) if g[0] in known]
-            more = {"label": _text(labels.y[row]), "isAudit": is_audit, "guesses": guessed}
-            cards.append(self.rows.content(row, columns) | more)
+            is_hidden = is_audit or not self._dealer.is_readable[row]
+            guessed = [] if is_hidden else [guess for guess in guesses.of(row) if guess[0] in known]
+            more = {"label": name_of(labels.y[row]), "isAudit": is_audit, "guesses": guessed}
+            cards.append(self.rows.content(row, self.learner.verdict.columns) | more)
         return cards
 
     def search(self, query: str) -> dict[str, Any]:
@@ -185,22 +181,10 @@ class Desk:
 
         `seen` is each row's label as the person saw it. A row that has another by now is left.
         """
-        origin, pairs = origin_of(way), arguments.one_a_row(seen, len(rows))
         with self._lock:
-            labels = self.loop.labels
-            label = None if name is None else class_for(name, labels.classes)
-            positions = self._positions(rows)
-            is_as_seen = [
-                _text(now) == then for now, then in zip(labels.y[positions], pairs, strict=True)
-            ]
-            positions = positions[np.array(is_as_seen, bool)]
-            # Only a draw makes an audit row, and a second look leaves the origin as it is.
-            is_settled = labels.is_labeled[positions] | (labels.origins[positions] == Origin.AUDIT)
-            first_origin = Origin.SEARCHED if origin == Origin.AUDIT else origin
-            origins = np.where(is_settled, labels.origins[positions], first_origin.value)
-            before = self.loop.add_labels(positions, label, origins)
-            self._dealer.checked.update(positions[labels.is_labeled[positions]].tolist())
-            return self._record(tab, before, label)
+            label = None if name is None else class_for(name, self.loop.classes)
+            change = self._edits.label(self._positions(rows), label, seen, origin_of(way))
+            return change | {"status": self.status(tab)}
 
     def rename(self, tab: str, old: str, name: str) -> dict[str, Any]:
         """Give a class another name. If that is a class already, the two merge."""
@@ -208,22 +192,13 @@ class Desk:
             classes = self.loop.classes
             former = arguments.find_class(old, classes)
             label = class_for(name, [other for other in classes if other != former])
-            before = self.loop.rename_class(former, label)
+            change = self._edits.rename(former, label)
             self._ids.hand_over(former, label)
-            return self._record(tab, before, label)
+            return change | {"status": self.status(tab)}
 
     def undo(self, tab: str, change: int) -> dict[str, Any]:
-        """Reverse a change on those of its rows that nobody has changed since."""
         with self._lock:
-            rows = []
-            if change in self._changes:
-                before, label = self._changes[change]
-                is_kept = [_text(now) == _text(label) for now in self.loop.labels.y[before.rows]]
-                kept = Change(*(part[np.array(is_kept, bool)] for part in before))
-                self.loop.undo(kept)
-                del self._changes[change]
-                self._dealer.checked.difference_update(rows := kept.rows.tolist())
-            return {"rows": rows, "status": self.status(tab)}
+            return {"rows": self._edits.undo(change), "status": self.status(tab)}
 
     def draw_map(self, anew: bool = False) -> None:
         if anew or self.learner.atlas is None:
@@ -243,46 +218,16 @@ class Desk:
         chosen = {} if max_error is None else {"max_error": max_error}
         self.learner.export(self.plan.files(self.loop), self.plan.settings | chosen)
 
-    def _choose(self, hand: Hand, labels: Labels, chosen: Array, n: int) -> list[int]:
-        dealer, guesses, held = self._dealer, self.learner.guesses, self._hands.held_by_others(hand)
-        if hand.way == "wrong":
-            doubted = dealer.doubted(self.learner.verdict.suspects, labels)
-            if not doubted:
-                self.learner.judge_soon()
-            return [row for row in doubted if row not in held][:n]
-        is_open = dealer.open_rows(labels, held, hand.way)
-        ready = [row for row in hand.upcoming if is_open[row]]
-        is_open[ready] = False
-        match hand.way:
-            case "informative":
-                rows = dealer.informative(guesses, is_open, n)
-            case "class":
-                rows = dealer.of_class(guesses, hand.wanted, is_open, n)
-            case "grid":
-                rows = dealer.grid(guesses, hand.wanted, is_open, n)
-            case "audit":
-                rows = dealer.audit(labels, is_open, n)
-            case _:
-                rows = chosen[is_open[chosen]][:n]
-        return [*ready, *rows.tolist()]
-
-    def _record(self, tab: str, before: Change, label: Any) -> dict[str, Any]:
-        self._changes[number := next(self._change_numbers)] = before, label
-        if len(self._changes) > MAX_CHANGES:
-            self._changes.popitem(last=False)
-        saved = len(before.rows)
-        return {"change": number, "name": _text(label), "saved": saved, "status": self.status(tab)}
+    def _doubted(self, labels: Labels) -> list[int]:
+        return self._dealer.doubted(self.learner.verdict.suspects, labels, self._edits.checked)
 
     def _positions(self, rows: Any) -> Array:
         return arguments.positions(rows, len(self.rows.numbers))
 
     def _wishes(self, labels: Labels) -> Wishes:
-        return Wishes(labels.version, self._hands.wanted_classes(), frozenset(self._dealer.skipped))
+        skipped = frozenset(self._dealer.skipped["informative"])
+        return Wishes(labels.version, self._hands.wanted_classes(), skipped)
 
     def _start_worker(self) -> Worker:
         with self._lock:  # no label may arrive while the loop is being copied
             return Worker(self.loop)
-
-
-def _text(label: Any) -> str | None:
-    return None if label is None else str(label)

@@ -19,6 +19,10 @@ class Hand:
     shown: list[int] = field(default_factory=list)
     upcoming: list[int] = field(default_factory=list)
 
+    def turn_to(self, way: str, wanted: Any) -> None:
+        if (self.way, self.wanted) != (way, wanted):
+            self.way, self.wanted, self.upcoming = way, wanted, []
+
 
 class Hands:
     """The tabs that are open. The caller holds a lock."""

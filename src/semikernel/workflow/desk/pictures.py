@@ -18,6 +18,8 @@ from semikernel.workflow.desk.cells import row_values
 
 #: The longer side of a picture, in pixels, on a card and on a tile.
 SIDES = {"large": 1200, "small": 320}
+#: A tiny picture is enlarged to about this. Any larger, it would only look blurred.
+_MIN_SIDE = 200
 #: Smaller squares could be any table, and larger ones come as files.
 _PIXEL_SIDES = range(8, 129)
 #: How much more a pixel must correlate with the one below it than with one half a line away.
@@ -71,7 +73,7 @@ def from_file(path: str, side: int) -> bytes:
 def as_jpeg(pixels: Array, side: int) -> bytes:
     image = Image.fromarray(pixels)
     image.thumbnail((side, side))
-    if (factor := SIDES["small"] // max(image.size)) > 1:  # a browser would enlarge it more crudely
+    if (factor := _MIN_SIDE // max(image.size)) > 1:  # a browser would enlarge it more crudely
         image = image.resize(
             (image.width * factor, image.height * factor), Image.Resampling.BICUBIC
         )

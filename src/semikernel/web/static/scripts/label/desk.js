@@ -2,6 +2,7 @@
 
 import { counted } from "../shared/format.js";
 import { announce, toast } from "../shared/frame.js";
+import { memorize, recall } from "../shared/memory.js";
 import { call, complain, save } from "../shared/server.js";
 
 /** @import { About, Card, Hand, Status, Way } from "./types.js" */
@@ -16,7 +17,7 @@ export const desk = {
   about: /** @type {About} */ ({}),
   status: /** @type {Status} */ ({}),
   /** @type {Change[]} This tab's changes that are on disk, oldest first. They survive a reload. */
-  changes: JSON.parse(sessionStorage.getItem(changesKey) ?? "[]"),
+  changes: recall(changesKey, []),
   /** @type {(status: Status) => unknown} */
   onStatus: () => {},
   /** @type {(rows: number[]) => unknown} */
@@ -125,7 +126,7 @@ function remember(change) {
 /** @param {Change[]} changes */
 function keep(changes) {
   desk.changes = changes;
-  sessionStorage.setItem(changesKey, JSON.stringify(changes));
+  memorize(changesKey, changes);
 }
 
 /** @param {Card} card */

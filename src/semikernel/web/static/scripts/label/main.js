@@ -33,6 +33,7 @@ const SHORTCUTS = [
   [["Shift", "Enter"], "Make a new class of just what is typed"],
   [["→"], "Skip the row"],
   [["←"], "Undo; in every view, Ctrl Z"],
+  [["↑", "↓"], "Scroll a long row"],
   [["Space"], "Among tiles: select one. The arrow keys move"],
   [["Enter"], "In the grid: confirm the rows that are not marked"],
   [["[", "]"], "The view before or after"],
@@ -65,7 +66,7 @@ function updateView() {
 /** @param {KeyboardEvent} event */
 function handleKey(event) {
   const step = { "[": VIEWS.length - 1, "]": 1 }[event.key];
-  if (isUndo(event)) undo();
+  if (isUndo(event)) (view?.undo ?? undo).call(view);
   else if (step && isPlain(event)) links[(place + step) % VIEWS.length].click();
   else return view?.handleKey?.(event);
   return true;

@@ -89,7 +89,9 @@ function picture(card, size) {
   const alt = `Picture of row ${card.number}`;
   const image = h("img", { src: pictureLink(card.row, size), alt, draggable: "false" });
   image.addEventListener("error", () =>
-    image.replaceWith(h("p", "notice", "This picture cannot be shown.")),
+    image.replaceWith(
+      h("p", "notice", `This picture cannot be shown. ${card.fields.at(-1)?.[1] ?? ""}`),
+    ),
   );
   return image;
 }

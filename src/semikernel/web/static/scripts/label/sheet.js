@@ -2,6 +2,7 @@
 
 import { fill, h } from "../shared/dom.js";
 import { counted, whole } from "../shared/format.js";
+import { memorize, recall } from "../shared/memory.js";
 import { complain } from "../shared/server.js";
 import { button } from "../shared/widgets.js";
 import { cardsOf, label } from "./desk.js";
@@ -16,7 +17,7 @@ const chosenKey = `chosen ${location.pathname}`;
 
 /** @returns {number[]} The rows that were last taken to be labeled one by one. */
 export function chosenRows() {
-  return JSON.parse(sessionStorage.getItem(chosenKey) ?? "[]");
+  return recall(chosenKey, []);
 }
 
 /** Only rows on the screen can be selected, so that no label is given unseen. */
@@ -113,7 +114,7 @@ export class Sheet {
   }
 
   #oneByOne() {
-    sessionStorage.setItem(chosenKey, JSON.stringify(this.#rows.slice(0, MAX_CHOSEN)));
+    memorize(chosenKey, this.#rows.slice(0, MAX_CHOSEN));
     location.hash = linkTo("label", { way: "chosen" });
   }
 }

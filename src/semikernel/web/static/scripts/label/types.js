@@ -67,6 +67,7 @@
  * @property {HTMLElement} element
  * @property {(status: Status) => unknown} [update] Called with each new status.
  * @property {(event: KeyboardEvent) => unknown} [handleKey] A truthy result uses up the key.
+ * @property {() => unknown} [undo] In place of undoing the last change of labels.
  * @property {(rows: number[]) => unknown} [undone] Called after labels were taken back.
  */
 

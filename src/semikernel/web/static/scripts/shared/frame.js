@@ -2,6 +2,7 @@
 
 import { fill, h, refill } from "./dom.js";
 import { icon } from "./icons.js";
+import { memorize, recall } from "./memory.js";
 import { button, iconButton, showDialog } from "./widgets.js";
 
 /** @import { Child } from "./dom.js" */
@@ -18,7 +19,7 @@ let [isConnected, saveFailure, toastTimer] = [true, "", 0];
 
 main.before(alarm);
 main.after(h("aside", { "aria-label": "Messages" }, message, spoken));
-document.documentElement.dataset.theme = localStorage.getItem("theme") ?? "";
+document.documentElement.dataset.theme = recall("theme", "", "localStorage");
 
 /**
  * @param {{name: string, detail: string, store: string, shortcuts: Shortcuts}} about
@@ -137,5 +138,5 @@ function switchTheme() {
   const root = document.documentElement;
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   root.dataset.theme = (root.dataset.theme || system) === "dark" ? "light" : "dark";
-  localStorage.setItem("theme", root.dataset.theme);
+  memorize("theme", root.dataset.theme, "localStorage");
 }

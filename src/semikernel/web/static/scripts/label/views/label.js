@@ -5,7 +5,7 @@ import { percent, whole } from "../../shared/format.js";
 import { isPlain } from "../../shared/frame.js";
 import { complain, messageOf } from "../../shared/server.js";
 import { button, emptyState, keycap, segmented } from "../../shared/widgets.js";
-import { deal, desk, label, undo } from "../desk.js";
+import { classNamed, deal, desk, label, undo } from "../desk.js";
 import { noteLink } from "../links.js";
 import { Picker } from "../picker.js";
 import { chip, fullContent, pictureLink } from "../rows.js";
@@ -39,6 +39,10 @@ const WAYS = {
 };
 /** Up to this many choices stand in one column. */
 const ONE_COLUMN = 4;
+/** A screen reader says this many of them after the row. */
+const SPOKEN_CHOICES = 3;
+/** @type {Record<string, number>} */
+const SCROLLS = { ArrowDown: 120, ArrowUp: -120 };
 
 export class LabelView {
   /** @type {Card | undefined} */
@@ -48,6 +52,8 @@ export class LabelView {
   /** While a request is under way, a key would label a row that nobody has seen yet. */
   #isBusy = false;
   #deals = 0;
+  /** @type {number[]} The rows that were skipped since the last label, which undo brings back. */
+  #skipped = [];
   suspects = h("span", "badge");
 
   /** @param {URLSearchParams} wishes */
@@ -72,7 +78,7 @@ export class LabelView {
       () => this.subject.focus(),
     );
     this.skipButton = button("", () => this.#skip(), "Skip", keycap("→"));
-    this.undoButton = button("", undo, keycap("←"), "Undo");
+    this.undoButton = button("", () => this.undo(), keycap("←"), "Undo");
     this.side = new Side();
     const top = h("div", "row", this.ways.element, this.wanted.element);
     const answer = h("div", "answer", this.picker.element, this.undoButton, this.skipButton);
@@ -89,11 +95,12 @@ export class LabelView {
     this.suspects.hidden = !status.suspects;
     this.wanted.update();
     this.wanted.element.hidden = this.way !== "class" || !status.classes.length;
-    this.undoButton.disabled = !desk.changes.length;
     this.picker.input.placeholder = status.classes.length
       ? "Type a class, or a new one"
       : "Type a name for this row’s class, then Enter";
-    if (!this.#card && !this.#isBusy) this.#next();
+    // A key must not bring back a class that someone has just renamed.
+    const isOutdated = this.#choices.some(({ name }) => !classNamed(name));
+    if (!this.#isBusy && (!this.#card || isOutdated)) this.#next({ first: this.#card?.row });
   }
 
   /** @param {KeyboardEvent} event */
@@ -104,9 +111,17 @@ export class LabelView {
     if (event.repeat && (choice || event.key === "ArrowRight")) return true;
     if (choice) this.#give(choice.name);
     else if (event.key === "ArrowRight") this.#skip();
-    else if (event.key === "ArrowLeft") undo();
+    else if (event.key === "ArrowLeft") this.undo();
+    else if (event.key in SCROLLS)
+      this.subject.querySelector(".content")?.scrollBy(0, SCROLLS[event.key]);
     else if (!isSlip) return this.picker.begin(event);
     return true;
+  }
+
+  undo() {
+    if (this.#isBusy) return;
+    if (this.#skipped.length) this.#next({ first: this.#skipped.pop() });
+    else undo();
   }
 
   /** @param {number[]} rows */
@@ -120,6 +135,7 @@ export class LabelView {
    */
   async #turnTo(way, takesFocus = true) {
     this.way = way;
+    this.#skipped = [];
     this.ways.press(way);
     noteLink("label", { way, name: way === "class" ? this.wanted.value : null });
     const dealing = this.#next();
@@ -132,12 +148,15 @@ export class LabelView {
   async #give(name) {
     if (!this.#card || this.#isBusy) return;
     this.#isBusy = true;
+    this.#skipped = [];
     if (await label([this.#card], name, this.way)) await this.#next();
     this.#isBusy = false;
   }
 
   #skip() {
-    if (this.#card && !this.#isBusy) this.#next({ skipped: [this.#card.row] });
+    if (!this.#card || this.#isBusy) return;
+    this.#skipped.push(this.#card.row);
+    this.#next({ skipped: [this.#card.row] });
   }
 
   /** @param {{skipped?: number[], first?: number}} wishes */
@@ -163,6 +182,7 @@ export class LabelView {
     this.#card = card;
     this.#choices = card ? choicesFor(card, classes, recent) : [];
     this.picker.favorites = card?.guesses.map(([name]) => name) ?? [];
+    this.undoButton.disabled = !desk.changes.length && !this.#skipped.length;
     this.picker.input.disabled = this.skipButton.disabled = !card;
     const count = this.#choices.length;
     this.choices.style.setProperty(
@@ -172,7 +192,13 @@ export class LabelView {
     fill(this.choices, ...this.#choices.map((choice) => this.#choiceButton(choice)));
     if (hadFocus) this.subject.focus();
     if (card) {
-      fill(this.subject, heading(card, this.way), fullContent(card));
+      const keys = this.#choices.slice(0, SPOKEN_CHOICES).map(({ key, name }) => `${key}: ${name}`);
+      fill(
+        this.subject,
+        heading(card, this.way),
+        fullContent(card),
+        h("p", "spoken", keys.join(". ")),
+      );
       if (card.hasPicture) for (const row of upcoming) h("img", { src: pictureLink(row, "large") });
     } else {
       const state = problem
