@@ -6,12 +6,14 @@ import time
 import warnings
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 from common import generate, isolated, load, parse, print_table
 
-REPEATS = 5
+#: The two versions take turns, so that a busy spell does not fall on one of them.
+TURNS, REPEATS = 2, 3
 
 
 def write_files(data, folder):
@@ -65,10 +67,9 @@ if __name__ == "__main__":
     clock = time.process_time if options.cpu else time.perf_counter
     with tempfile.TemporaryDirectory() as folder:
         names, paths = zip(*write_files(options.data, Path(folder)), strict=True)
-        old, new = (
-            isolated(measure, paths, checkout, clock)[0]
-            for checkout in (options.released.resolve(), None)
-        )
+        checkouts = (options.released.resolve(), None)
+        turns = [[isolated(measure, paths, c, clock)[0] for c in checkouts] for _ in range(TURNS)]
+    old, new = np.min(turns, axis=0)
     print_table(
         ["File", "Released: read (s)", "and encode", "Now: read", "and encode", "Ratio"],
         ((name, *a, *b, b[1] / a[1]) for name, a, b in zip(names, old, new, strict=True)),

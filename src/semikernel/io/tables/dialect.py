@@ -15,6 +15,7 @@ from semikernel.io.tables.profile import HEAD_ROWS
 from semikernel.io.tables.table import MAX_CELL_CHARACTERS, ReadOptions, Row
 
 _SEPARATORS = "\t;|,"
+_LINE = re.compile(r"[^\r\n]*(\r\n?|\n)|[^\r\n]+")
 #: All but the last, which may hold the names.
 _COMMENTS = re.compile(r"(#[# ][^\r\n]*\r?\n(?=#)|#\r?\n(?=#))+")
 
@@ -40,7 +41,7 @@ class Dialect:
         """The first rows. Comments, of which there may be many, count as empty."""
         comments = _COMMENTS.match(head)
         start = comments.end() if comments else 0
-        lines = io.StringIO(head[start:MAX_CELL_CHARACTERS], newline="")
+        lines = (line[0] for line in _LINE.finditer(head, start, MAX_CELL_CHARACTERS))
         return [*[[]] * head.count("\n", 0, start), *itertools.islice(self.rows(lines), HEAD_ROWS)]
 
     def is_well_quoted(self, block: str) -> bool:

@@ -107,13 +107,15 @@ def _code_pages(options: ReadOptions) -> list[str]:
 def _first_foreign_block(file: io.BufferedReader) -> bytes:
     """The first lines that are not UTF-8: anywhere in a plain file, or at the start of others."""
     is_plain = isinstance(file.raw, io.FileIO) and file.seekable()
-    blocks = iter(lambda: file.read(HEAD_BYTES) + file.readline(HEAD_BYTES), b"")
+    blocks = iter(lambda: file.read(HEAD_BYTES), b"")
     decoder = codecs.getincrementaldecoder("utf-8")()
     position = file.tell() if is_plain else 0
     try:
         for block in blocks if is_plain else [file.peek(HEAD_BYTES)]:
-            decoder.decode(block)
+            if not block.isascii():
+                decoder.decode(block)
     except UnicodeDecodeError as error:
+        block += file.readline(HEAD_BYTES) if is_plain else b""
         end = block.rfind(b"\n") + 1  # so that no character is cut; in UTF-16 at an even byte
         return block[: end - end % 2] if end > error.start else block
     finally:
