@@ -30,7 +30,7 @@ TREES, WEIGHTED, ADDITIVE = 0.35, 0.4, 0.25
 NGRAM_ODDS, DIRECTION_ODDS, GIVEN_ODDS = 0.5, 0.5, 1
 #: A tuned encoder is seldom worse than the others, and is better than its held-out scores, which
 #: come from single copies with fewer labels.
-TUNED_ODDS = 4
+TUNED_ODDS = 2
 #: For rows of unit length, this makes the Gaussian kernel exp(2·cosine), up to a factor.
 DIRECTION_GAMMA = 1
 
