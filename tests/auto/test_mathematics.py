@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 from numpy.testing import assert_allclose
 from scipy.special import logsumexp, softmax
@@ -9,14 +11,20 @@ from semikernel.auto.metric import learn_metric
 from semikernel.auto.shares import sinkhorn_offsets
 from semikernel.auto.interpolation import LandmarkRidge
 from semikernel.auto.views import principal_axes
+from semikernel.kernels import Precomputed
 
 X = np.random.default_rng(0).normal(size=(25, 3))
 GRAM, TARGETS = rbf_kernel(X), np.sin(X[:, :1])
 
 
+def process(gram):
+    kernel, labels = Precomputed(gram), SimpleNamespace(n_anchors=len(gram), targets=TARGETS)
+    return regression.GaussianProcess(kernel, kernel.fit_embed(np.arange(25)[:, None]), labels)
+
+
 def test_leave_one_out_equals_refitting(monkeypatch):
     monkeypatch.setattr(regression, "NOISES", np.array([0.1]))
-    for row, held_out in enumerate(regression.GaussianProcess(GRAM, TARGETS).held_out):
+    for row, held_out in enumerate(process(GRAM).solution.held_out):
         rest = np.arange(25) != row
         weights = np.linalg.solve(GRAM[rest][:, rest] + 0.1 * np.eye(24), TARGETS[rest])
         assert_allclose(held_out, GRAM[row, rest] @ weights)
@@ -32,7 +40,7 @@ def test_evidence_is_the_normal_density_at_its_best_amplitude():
         return logsumexp(logs)
 
     grams = GRAM, rbf_kernel(X, gamma=5)
-    wide, narrow = (regression.GaussianProcess(gram, TARGETS).log_evidence for gram in grams)
+    wide, narrow = (process(gram).log_evidence for gram in grams)
     assert_allclose(wide - narrow, density(grams[0]) - density(grams[1]))
 
 

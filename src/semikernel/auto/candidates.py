@@ -50,12 +50,12 @@ class ClusterCandidate(Candidate):
         return self.kernel.embed(coordinates[:, :GRAPH_COLUMNS])
 
 
-def graph_candidate(name: str, view: View, rows: Array, seed: int) -> GraphCandidate:
+def graph_candidate(name: str, view: View, rows: Array, prior: float, seed: int) -> GraphCandidate:
     """The kernel that serves most data: a graph's spectrum, plus a Gaussian for where it errs."""
     spectral = Spectral(rank=100, width=0.04, power=3, mutual=True, random_state=seed)
     features, gaussian = spectral.fit_embed(rows[:, :GRAPH_COLUMNS]), RBF(0.5)
     embedded, kernel = (features, gaussian.fit_embed(rows)), spectral + gaussian
-    return GraphCandidate(name, view, "spectral + rbf", kernel, embedded, 1, spectral, gaussian)
+    return GraphCandidate(name, view, "spectral + rbf", kernel, embedded, prior, spectral, gaussian)
 
 
 def plain_candidate(

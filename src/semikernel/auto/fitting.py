@@ -22,7 +22,7 @@ from semikernel.core.types import Array
 MAX_KEPT = 0.9
 #: Spreading is right more often than the mix that it starts from, but has no honest held-out
 #: scores. It takes the mix's slope times this.
-SPREAD_GAIN = 1.3
+SPREAD_GAIN = 1.1
 
 
 @dataclass

@@ -13,7 +13,14 @@ from sklearn.utils import check_array
 from semikernel.auto.candidates import Candidate, GraphCandidate, graph_candidate, plain_candidate
 from semikernel.auto.members import Member, standard_members
 from semikernel.auto.rows import EncodedRows
-from semikernel.auto.views import ALL_COLUMNS, STANDARDIZED, VARIANTS, View, standard_views
+from semikernel.auto.views import (
+    ALL_COLUMNS,
+    AS_VECTORS,
+    STANDARDIZED,
+    VARIANTS,
+    View,
+    standard_views,
+)
 from semikernel.core.blocks import map_blocks
 from semikernel.core.errors import InputError
 from semikernel.core.familiarity import Familiarity
@@ -32,6 +39,7 @@ SAMPLE_ROWS = 4000
 MAX_NODES = 100_000
 #: The prior odds of a linear kernel against a graph's. It stands for its view's variants too.
 LINEAR_ODDS = 3
+SPELLING_ODDS = 0.2
 #: A view whose distances correlate this well with those of another adds nothing.
 MAX_LIKENESS, LIKENESS_ROWS = 0.985, 200
 
@@ -78,14 +86,19 @@ class RowIndex:
         names = _unlike(self.in_views)
 
         def link(name: str) -> GraphCandidate:
-            return graph_candidate(name, self.views[name], self.in_views[name], self.seed)
+            return graph_candidate(
+                name, self.views[name], self.in_views[name], self.odds(name), self.seed
+            )
 
         self.graphs = list(track(thread_map(link, names), "Linking similar rows", len(names)))
         self.candidates: list[Candidate] = [*self.graphs]
         for name in (name for name in names if name not in VARIANTS):
             view, rows = self.views[name], self.in_views[name]
-            self.candidates.append(plain_candidate(name, view, rows, None, LINEAR_ODDS))
+            self.candidates.append(
+                plain_candidate(name, view, rows, None, LINEAR_ODDS * self.odds(name))
+            )
         self.members: list[Member] = standard_members(self)
+        self._nodes_in = dict(self.in_views) if len(self) <= SAMPLE_ROWS else {}
         self._sampled_nodes = self.rows[self.nodes] if self.is_sampled else None
 
     def __len__(self) -> int:
@@ -122,6 +135,16 @@ class RowIndex:
     @cached_property
     def profile(self) -> RowProfile:
         return RowProfile().fit(self.matrix, self.encoder, self.X)
+
+    def odds(self, name: str) -> float:
+        """The prior odds of a view. A text's spelling says less than its embedding, if it has one."""
+        return SPELLING_ODDS if name + AS_VECTORS in self.views else 1
+
+    def nodes_in(self, name: str) -> Array:
+        """All nodes in a view. They are kept, since scaling wide rows is slow."""
+        if name not in self._nodes_in:
+            self._nodes_in[name] = self.on_nodes(lambda rows: self.views[name](rows.matrix))
+        return self._nodes_in[name]
 
     def on_nodes(self, function: Callable[[EncodedRows], Array]) -> Array:
         """`function` of the nodes, in their order, without a copy of all rows."""

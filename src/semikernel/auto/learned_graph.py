@@ -1,5 +1,7 @@
 """A graph of all nodes in a metric that the first mix taught, and the labels spread over it."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from semikernel.auto.candidates import cluster_candidates, graph_candidate, plain_candidate
@@ -22,7 +24,7 @@ MAX_IMPORTANT_COLUMNS = 50
 PLAIN_GAMMAS, PLAIN_ODDS = (None, 0.5, 3), 0.1
 #: A graph is built anew once the labels have grown by this factor, or the mix has changed its mind
 #: on this share of the sample. On few rows it always is, since that is quick.
-MAX_GROWTH, MAX_CHANGE, MIN_REUSED_ROWS = 1.5, 0.05, 2000
+MAX_GROWTH, MAX_CHANGE, MIN_REUSED_ROWS = 1.3, 0.04, 2000
 
 
 class LearnedGraph:
@@ -42,10 +44,9 @@ class LearnedGraph:
         self._index_key, self._counts = index.key, labels.counts
         self._taught = mix.on_sample.argmax(axis=1)
         with step("Learning a metric"):
-            self.view = _learn_view(index, mix, propagation)
-            self.nodes = index.on_nodes(lambda rows: self.view(rows.matrix))
+            self.view, self.nodes = _learn_view(index, mix, propagation)
         with step("Linking the rows"):
-            self.kernel = graph_candidate(LEARNED, self.view, self.nodes, index.seed)
+            self.kernel = graph_candidate(LEARNED, self.view, self.nodes, 1, index.seed)
         self.graph = self.kernel.spectral.graph_
         self._plain = [
             plain_candidate(LEARNED, self.view, self.nodes, gamma, PLAIN_ODDS)
@@ -79,27 +80,31 @@ class LearnedGraph:
         return scores, _novelty(self.kernel.rows[0], self.kernel.embed(anchors[LEARNED])[0])
 
 
-def _learn_view(index: RowIndex, mix: Mix, propagation: Propagation) -> View:
+def _learn_view(index: RowIndex, mix: Mix, propagation: Propagation) -> tuple[View, Array]:
+    """The learned view, and the nodes in it."""
     scores = mix.on_sample
     if graphs := [(c.spectral.graph_, weight) for c, weight in mix.vote.graphs]:
         trust = mix.graph_weight
         scores = trust * propagation.spread(scores, graphs) + (1 - trust) * scores
-    views, rows, weights = zip(*_weighted_views(index, mix), strict=True)
+    views, parts, weights = zip(*_weighted_views(index, mix), strict=True)
     gains = np.repeat(np.sqrt(weights, dtype=np.float32), [view.width for view in views])
-    metric = learn_metric(np.hstack(rows) * gains, propagation.probabilities(scores))
-    return combine(views, gains[:, None] * metric)
+    nodes = np.hstack(parts)
+    metric = learn_metric(nodes[: len(scores)] * gains, propagation.probabilities(scores))
+    metric = (gains[:, None] * metric).astype(np.float32)
+    return combine(views, metric), nodes @ metric
 
 
-def _weighted_views(index: RowIndex, mix: Mix) -> list[tuple[View, Array, float]]:
-    """The views that had a say in the mix, the sample in each, and their weights."""
+def _weighted_views(index: RowIndex, mix: Mix) -> Iterator[tuple[View, Array, float]]:
+    """The views that had a say in the mix, the nodes in each, and their weights."""
     weights = mix.view_weights
-    views = [(index.views[name], index.in_views[name], w) for name, w in weights.items()]
-    if index.standardized and mix.column_weight:
+    floor = min(MIN_VIEW_WEIGHT, max(mix.column_weight, *weights.values()))
+    for name, weight in weights.items():
+        if weight >= floor:
+            yield index.views[name], index.nodes_in(name), weight
+    if index.standardized and mix.column_weight >= floor:
         important = index.standardized.weighted(mix.importances, MAX_IMPORTANT_COLUMNS)
         view = principal_view(index.sample, important)
-        views.append((view, view(index.sample), mix.column_weight))
-    floor = min(MIN_VIEW_WEIGHT, max(weight for *_, weight in views))
-    return [view for view in views if view[2] >= floor]
+        yield view, index.on_nodes(lambda rows: view(rows.matrix)), mix.column_weight
 
 
 def _novelty(features: Array, labeled: Array) -> Array:

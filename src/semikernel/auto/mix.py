@@ -53,9 +53,10 @@ class Mix:
         )
         self.vote_weight = float(weights[0])
         self.members = [(m, float(w)) for m, w in zip(fitted, weights[1:], strict=True) if w]
-        self.importances = next(
-            (m.importances_ for m in fitted if isinstance(m, Forest)), np.ones(0)
-        )
+        # The first columns of the trees are the standardized ones.
+        forests = (member for member in fitted if isinstance(member, Forest))
+        width = len(index.standardized.columns) if index.standardized else 0
+        self.importances = next((forest.importances_[:width] for forest in forests), np.ones(0))
 
         direct = np.zeros((len(index.nodes), labels.n_classes))
         for member, weight in self.members:

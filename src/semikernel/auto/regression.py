@@ -1,14 +1,16 @@
 """Gaussian-process regression of the labels on one kernel."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from semikernel.auto.supervision import Supervision, centered_targets
+from semikernel.auto.supervision import MAX_ANCHORS, Supervision, centered_targets
 from semikernel.core.blocks import sum_blocks
-from semikernel.core.linalg import solve_regularized
+from semikernel.core.linalg import inverse_definite, solve_regularized
 from semikernel.core.ridge import KernelRidgePath
+from semikernel.core.rows import take
 from semikernel.core.types import Array, Rows
 from semikernel.kernels import Kernel
 
@@ -19,23 +21,42 @@ NOISES = np.array([0.004, 0.02, 0.1, 0.4, 1.5])
 class GaussianProcess:
     """A fit to the anchors' centered one-hot labels, averaged over the noise levels.
 
-    One eigendecomposition gives every level's fit, evidence and leave-one-out scores.
+    One eigendecomposition gives every level's fit, evidence and leave-one-out scores. With hundreds
+    of classes that would be slow, so the evidence is then that of some whole classes, and the fit
+    takes the noise that they favor.
     """
 
-    def __init__(self, gram: Array, targets: Array) -> None:
-        self._path = KernelRidgePath(gram, targets)
+    def __init__(self, kernel: Kernel, anchors: Rows, labels: Supervision) -> None:
+        self._kernel, self._anchors, self._labels = kernel, anchors, labels
+        self._is_whole = labels.n_anchors <= MAX_ANCHORS
+        tried, targets = anchors, labels.targets
+        if not self._is_whole:
+            rows = labels.anchor_codes.argsort(kind="stable")[:MAX_ANCHORS]
+            tried, targets = take(anchors, rows), targets[rows, : labels.anchor_codes[rows[-1]] + 1]
+        self._path = KernelRidgePath(kernel.gram(tried, tried), targets)
         self._noises = NOISES * (self._path.values.mean() or 1)
         evidence = self._path.log_evidence(self._noises)
         self._posterior, self.log_evidence = softmax(evidence), float(logsumexp(evidence))
         self.noise = float(self._posterior @ self._noises)
 
     @cached_property
-    def held_out(self) -> Array:
-        return self._path.held_out(self._noises, self._posterior)
+    def solution(self) -> "Solution":
+        if self._is_whole:
+            mean = self._noises, self._posterior
+            return Solution(self._path.coefficients(*mean), self._path.held_out(*mean))
+        return solve(self._kernel.gram(self._anchors, self._anchors), self._labels, self.noise)
 
-    @cached_property
-    def coefficients(self) -> Array:
-        return self._path.coefficients(self._noises, self._posterior)
+
+class Solution(NamedTuple):
+    coefficients: Array
+    held_out: Array
+
+
+def solve(gram: Array, labels: Supervision, noise: float) -> Solution:
+    """The fit to the anchors at one noise level."""
+    precision = inverse_definite(gram, noise)
+    coefficients = precision @ labels.targets
+    return Solution(coefficients, labels.targets - coefficients / precision.diagonal()[:, None])
 
 
 def fit_on_landmarks(

@@ -1,6 +1,7 @@
 """Class shares among all rows, however the labeled ones were chosen."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import gammaln, softmax
@@ -15,12 +16,16 @@ CONCENTRATIONS = np.array([0.5, 1, 4, 16, 1000])
 RANDOM_ODDS, PICKED_ODDS = np.array([0.3, 1, 1, 1, 3]), np.array([2, 2, 1, 0.5, 1])
 #: The prior chances that someone labels as many rows of each class, or picks in other numbers.
 EVEN_CHANCE, UNEVEN_CHANCE = 0.25, 0.05
+#: Those other numbers are fairly even: their Dirichlet concentration.
+PICKED_CONCENTRATION = 4.0
 #: The unlabeled rows tell the shares only as well as the model knows the classes, so they count
 #: as this many rows for each label.
-ROWS_PER_LABEL, MAX_EFFECTIVE_ROWS = 1.0, 1000
+ROWS_PER_LABEL, MAX_EFFECTIVE_ROWS = 1.5, 1000
 N_CHAINS, N_SWEEPS, EVIDENCE_ROWS = 64, 40, 1000
-#: How firmly predictions are held to the shares, from 0 to 1.
-ESTIMATED_FIRMNESS, KNOWN_FIRMNESS = 0.85, 0.99
+#: The variance of a model's own error in the logarithm of a class's predicted share.
+MODEL_VARIANCE = 0.3
+#: How firmly predictions are held to the shares at most, from 0 to 1.
+ESTIMATED_FIRMNESS, KNOWN_FIRMNESS = 0.9, 0.99
 SINKHORN_ROWS, SINKHORN_STEPS = 4000, 30
 
 
@@ -29,11 +34,17 @@ class Shares:
     """Posterior `draws` of the class shares, and how firmly predictions follow their mean."""
 
     draws: Array
-    firmness: float = ESTIMATED_FIRMNESS
+    max_firmness: float = ESTIMATED_FIRMNESS
 
-    @property
+    @cached_property
     def mean(self) -> Array:
         return self.draws.mean(axis=0)
+
+    @cached_property
+    def firmness(self) -> Array:
+        """For each class, the weight of its share against the share that the scores predict."""
+        variances = np.log(self.draws).var(axis=0)
+        return np.minimum(MODEL_VARIANCE / (MODEL_VARIANCE + variances), self.max_firmness)
 
     def given(self, known: Array) -> "Shares":
         """With the `known` shares in place of the estimates, where they are not NaN."""
@@ -85,18 +96,23 @@ class _Sampler:
     def __init__(self, likelihoods: Array, n_effective: int, given: Array, audited: Array) -> None:
         self.likelihoods, self.n_effective = likelihoods, n_effective
         extra = (given - 1).clip(0)  # each class has one label by necessity
-        priors = CONCENTRATIONS[:, None] * np.ones(len(given))
-        self.priors = np.vstack([priors + extra, priors]) + audited
-        is_even = given.min() == given.max()
-        any_counts = -_log_orderings(np.array([extra.sum(), len(given) - 1]))
-        picked = np.logaddexp(
-            np.log(EVEN_CHANCE * is_even + 1e-300), np.log(UNEVEN_CHANCE) + any_counts
-        )
+        even = CONCENTRATIONS[:, None] * np.ones(len(given))
+        # Nobody picks more of a class for its being common, so picked labels still center the prior.
+        around_labels = even * (given + 1) / (given + 1).mean()
+        self.priors = np.vstack([even + extra, around_labels]) + audited
+
+        def log_chance(concentration: float) -> float:
+            prior = np.full(len(given), concentration)
+            return _log_orderings(extra) + float(_log_beta(prior + extra) - _log_beta(prior))
+
+        picked = np.log(UNEVEN_CHANCE) + log_chance(PICKED_CONCENTRATION)
+        if given.min() == given.max():
+            picked = np.logaddexp(picked, np.log(EVEN_CHANCE))
         at_random = np.log(1 - EVEN_CHANCE - UNEVEN_CHANCE) + _log_orderings(extra)
         self.log_odds = np.concatenate(
             [
-                at_random + np.log(RANDOM_ODDS / RANDOM_ODDS.sum()) - _log_beta(priors),
-                picked + np.log(PICKED_ODDS / PICKED_ODDS.sum()) - _log_beta(priors),
+                at_random + np.log(RANDOM_ODDS / RANDOM_ODDS.sum()) - _log_beta(even),
+                picked + np.log(PICKED_ODDS / PICKED_ODDS.sum()) - _log_beta(around_labels),
             ]
         )
 
@@ -119,7 +135,7 @@ class _Sampler:
         return sums / sums.sum(axis=1, keepdims=True)
 
 
-def sinkhorn_offsets(logits: Array, shares: Array, firmness: float) -> Array:
+def sinkhorn_offsets(logits: Array, shares: Array, firmness: Array | float) -> Array:
     """What to add to each class's logit to bring its mean probability toward its share.
 
     With a firmness under 1 large offsets are resisted, so that a clear gap between groups

@@ -20,14 +20,13 @@ from semikernel.core.threads import serial_blas
 from semikernel.core.types import Array, Rows, Seed
 
 #: Rows among which a batch is chosen.
-POOL_ROWS = 1500
+POOL_ROWS = 1000
 #: Beyond this many picks, the others follow by their last gain.
 MAX_GREEDY_PICKS = 300
 #: The noise variance of a label, for a kernel whose diagonal is 2.
 NOISE = 0.1
-#: What a sure row counts, against 1 more for a row of average doubt.
-BASE_INTEREST = 0.3
-APPEAL, POWER, MARGIN = 0.5, 1, False
+#: Weight of a confident row; a row of average closeness to a class border gets 1 more.
+BASE_INTEREST = 0.1
 
 
 @aligns_labels
@@ -49,7 +48,7 @@ def suggest(
     """The numbers of up to `n` unlabeled rows that are most worth labeling, best first.
 
     Each pick is the row that most reduces the posterior variance of all others, given the labels
-    and the earlier picks. Once two classes have labels, doubtful rows count for more.
+    and the earlier picks. Once two classes have labels, rows near a border count for more.
 
     Parameters
     ----------
@@ -127,15 +126,15 @@ def _most_informative(
         pool = np.flatnonzero(np.random.default_rng(index.seed).random(len(rows)) < chance)
         rows, mass = rows[pool], (mass / chance)[pool]
     covariance = _posterior_covariance(kernels, rows, labels)
-    return rows[_reduce_variance(covariance, mass, interest[rows] ** APPEAL, n)]
+    return rows[_reduce_variance(covariance, mass, interest[rows], n)]
 
 
 def _interest(model: SemiKernelClassifier, index: RowIndex) -> Array:
-    """How much each node matters."""
+    """How much each node matters: the more, the closer the call between its two best classes."""
     probabilities = model.label_distributions_[index.nodes]
     second, best = np.partition(probabilities, -2, axis=1)[:, -2:].T
-    doubt = (1 - best if not MARGIN else 1 - best + second) ** POWER
-    return BASE_INTEREST + doubt / (doubt.mean() + 1e-12)
+    closeness = (1 - best + second) ** 2
+    return BASE_INTEREST + closeness / (closeness.mean() + 1e-12)
 
 
 def _unseen(kernel: GraphCandidate, is_open: Array, is_labeled: Array) -> tuple[Array, Array]:

@@ -16,6 +16,7 @@ from semikernel.encoding import ColumnGroup
 
 STANDARDIZED, OWN_SCALE, EQUAL_RANGES = "standardized", "own scale", "equal ranges"
 COSINE, COUNTS, DENOISED, ALL_COLUMNS = "cosine", "counts", "denoised", "all columns"
+AS_VECTORS = " as vectors"
 #: Views that differ from the standardized one in their neighbors, hardly in their linear fits.
 VARIANTS = OWN_SCALE, EQUAL_RANGES, COSINE, DENOISED
 N_COMPONENTS = 100
@@ -124,7 +125,7 @@ def standard_views(X: Matrix, groups: Sequence[ColumnGroup]) -> dict[str, View]:
 
 def view_name(group: ColumnGroup) -> str:
     """An embedded text has two groups, and so two views."""
-    return f"column {group.name}" + (" as vectors" if group.kind == "vector" else "")
+    return f"column {group.name}" + (AS_VECTORS if group.kind == "vector" else "")
 
 
 def _plain_scales(X: Matrix, groups: Sequence[ColumnGroup]) -> dict[str, tuple[Scale, bool]]:

@@ -52,7 +52,7 @@ def kernel_vote(
 
     def try_on_anchors(candidate: Candidate) -> tuple[Rows, GaussianProcess]:
         anchors = candidate.embed(labeled[candidate.view_name][: labels.n_anchors])
-        return anchors, GaussianProcess(candidate.kernel.gram(anchors, anchors), labels.targets)
+        return anchors, GaussianProcess(candidate.kernel, anchors, labels)
 
     def scores(candidate: Candidate, anchors: Rows, fit: GaussianProcess) -> Array:
         kernel = candidate.kernel
@@ -60,7 +60,7 @@ def kernel_vote(
             rows = candidate.embed(labeled[candidate.view_name])
             coefficients = fit_on_landmarks(kernel, rows, anchors, labels, fit.noise)
         else:
-            coefficients = fit.coefficients
+            coefficients = fit.solution.coefficients
         return map_blocks(
             kernel.expansion(anchors, coefficients), candidate.rows, width=labels.n_anchors
         )
@@ -72,6 +72,6 @@ def kernel_vote(
     weights /= weights[chosen].sum()
     return Vote(
         scores=reduce(np.add, (weights[c] * scores(candidates[c], *tried[c]) for c in chosen)),
-        held_out=reduce(np.add, (weights[c] * tried[c][1].held_out for c in chosen)),
+        held_out=reduce(np.add, (weights[c] * tried[c][1].solution.held_out for c in chosen)),
         weights=[(candidates[c], float(weights[c])) for c in chosen],
     )

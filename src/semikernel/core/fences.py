@@ -43,7 +43,7 @@ def find_fence(values: Array) -> Fence:
     levels = levels.astype(np.float64)
     is_plain = ~_looks_like_stand_in(levels)
     plain = levels[is_plain][_tame(levels[is_plain], counts[is_plain])]
-    fence = _around(plain)
+    fence = _around(plain, counts[is_plain].sum())
     is_real = ~is_stand_in(levels, fence.floor, fence.ceiling)
     levels, counts = levels[is_real], counts[is_real]
     least, most = levels[_tame(levels, counts)][[0, -1]]
@@ -59,7 +59,7 @@ def find_fence(values: Array) -> Fence:
 def stand_in_limits(ordered: Array) -> tuple[float, float]:
     """The `floor` and `ceiling` of a sorted column."""
     is_suspect = len(ordered) > 2 and has_far_values(ordered[None])[0]
-    return (find_fence(ordered) if is_suspect else _around(ordered))[:2]
+    return (find_fence(ordered) if is_suspect else _around(ordered, len(ordered)))[:2]
 
 
 def is_stand_in(values: Array, floor: Array | float, ceiling: Array | float) -> Array:
@@ -125,9 +125,12 @@ def has_far_values(ordered: Array) -> Array:
     return found
 
 
-def _around(plain: Array) -> Fence:
+def _around(plain: Array, n_rows: int) -> Fence:
     if len(plain) < 2 or (least := float(plain[0])) == (most := float(plain[-1])):
         return Fence()
+    if n_rows < MIN_WITNESSES:  # so few show neither the range nor that it ends at zero
+        reach = WILD_GAP_OF_FEW * (most - least)
+        return Fence(least - reach, most + reach)
     reach = STAND_IN_GAP * (most - least)
     return Fence(max(least - reach, -1) if least >= 0 else least - reach, most + reach)
 

@@ -82,6 +82,9 @@ def unit_rows(X: Array) -> Array:
 
 def inverse_definite(gram: Array, ridge: float) -> Array:
     """(gram + ridge·I)⁻¹ in float64, for a ridge that outweighs the rounding in `gram`."""
-    system = gram + ridge * np.eye(len(gram))
-    lower = lapack.dpotri(lapack.dpotrf(system, lower=True)[0], lower=True)[0]
-    return lower + np.tril(lower, -1).T
+    system = np.array(gram, np.float64).T  # in LAPACK's order, so that it works in place
+    system[np.diag_indices_from(system)] += ridge
+    factor = lapack.dpotrf(system, lower=True, overwrite_a=True)[0]
+    lower = lapack.dpotri(factor, lower=True, overwrite_c=True)[0]
+    lower[np.diag_indices_from(lower)] /= 2
+    return lower + lower.T

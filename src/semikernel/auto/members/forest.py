@@ -15,20 +15,20 @@ from semikernel.core.scaling import Scale
 from semikernel.core.types import Array, Matrix
 from semikernel.graph.affinity import neighbor_matrix
 
-#: Each round grows one tree without each fold of the labels. A bootstrap would leave out over a
-#: third, which few labels cannot spare.
-N_FOLDS, N_ROUNDS = 4, 16
+#: With many labels each tree is good, and costly: pairs times labels then stays under this.
+MAX_WORK, MIN_PAIRS = 48_000, 8
 #: Each split tries this many times the square root of the number of columns.
 TRIED_COLUMNS = 1.5
 MAX_LABELS = 20_000
-#: So many rounds take each column's best threshold, and the others a random one.
-N_EXACT_ROUNDS = 11
+#: Trying every threshold takes time for every class, so with more classes they are drawn.
+MAX_EXACT_CLASSES = 50
 
 
 class Forest(Member):
     """Randomized trees on the columns of `scale`, kept as plain arrays.
 
-    The trees draw their columns from `order`.
+    Each pair of trees splits the labels in halves. Trees so different average well, and every
+    label is held out of half of them. They draw their columns from `order`.
 
     Attributes
     ----------
@@ -44,10 +44,11 @@ class Forest(Member):
     name = "trees"
     _stored = ("roots_", "columns_", "thresholds_", "children_", "votes_", "shares_")
 
-    def __init__(self, odds: float, scale: Scale, order: Array, seed: int) -> None:
+    def __init__(self, odds: float, scale: Scale, order: Array, n_pairs: int, seed: int) -> None:
         self.odds = odds
         self.scale = scale
         self.order = order
+        self.n_pairs = n_pairs
         self.seed = seed
 
     def fit(self, labels: Supervision) -> Self:
@@ -56,21 +57,23 @@ class Forest(Member):
         # The copies get no weight. They keep scikit-learn from taking lone labels for a regression.
         rows, targets = np.tile(X.take(self.order, axis=1), (2, 1)), np.tile(codes, 2)
         n_tried = int(TRIED_COLUMNS * X.shape[1] ** 0.5)
-        growers = [
-            kind(max_features=n_tried, random_state=random)
-            for kind in (ExtraTreeClassifier, DecisionTreeClassifier)
-        ]
+        kind = (
+            DecisionTreeClassifier if labels.n_classes <= MAX_EXACT_CLASSES else ExtraTreeClassifier
+        )
+        grower = kind(criterion="entropy", max_features=n_tried, random_state=random)
+        n_pairs = int(np.clip(MAX_WORK // len(codes), MIN_PAIRS, self.n_pairs))
         with config_context(skip_parameter_validation=True):
-            for number in range(N_ROUNDS):
-                grower = growers[number < N_EXACT_ROUNDS]
-                folds = np.lexsort((random.rand(len(codes)), codes)).argsort() % N_FOLDS
-                for fold in range(N_FOLDS):
-                    weights = np.concatenate([folds != fold, np.zeros(len(codes))])
+            for _ in range(n_pairs):
+                # Each class is halved, in an order of the classes that varies the odd ones out.
+                classes = random.permutation(labels.n_classes)[codes]
+                is_odd = np.lexsort((random.rand(len(codes)), classes)).argsort() % 2 == 1
+                for is_seen in is_odd, ~is_odd:
+                    weights = np.concatenate([is_seen, np.zeros(len(codes))])
                     trees.append(grower.fit(rows, targets, weights, check_input=False).tree_)
-                    unseen.append(folds[: labels.n_anchors] == fold)
+                    unseen.append(~is_seen[: labels.n_anchors])
         self._keep(trees, np.unique(codes), labels.n_classes)
         self.shares_ = np.bincount(codes, minlength=labels.n_classes) / len(codes)
-        self.held_out_ = self._vote(X[: labels.n_anchors], np.transpose(unseen) / N_ROUNDS)
+        self.held_out_ = self._vote(X[: labels.n_anchors], np.transpose(unseen) / n_pairs)
         self.importances_ = np.full(X.shape[1], 1e-9)
         self.importances_[self.order] += sum(tree.compute_feature_importances() for tree in trees)
         return self
@@ -94,9 +97,14 @@ class Forest(Member):
             np.int32
         )
         self.thresholds_ = np.concatenate([tree.threshold for tree in trees]).astype(np.float32)
-        in_leaves = (tree.value[:, 0] * (tree.children_left < 0)[:, None] for tree in trees)
-        votes = sp.vstack([sp.csr_array(values) for values in in_leaves], format="csr")
-        self.votes_ = votes @ sp.eye_array(n_classes, format="csr")[classes]
+        parts = []
+        for root, tree in zip(self.roots_, trees, strict=True):
+            leaves = np.flatnonzero(tree.children_left < 0)
+            values = tree.value[leaves, 0]
+            leaf, code = values.nonzero()
+            parts.append((values[leaf, code], root + leaves[leaf], classes[code]))
+        shares, *places = map(np.concatenate, zip(*parts, strict=True))
+        self.votes_ = sp.csr_array((shares, places), shape=(len(children), n_classes))
 
     def _vote(self, X: Array, weights: Array) -> Array:
         """The weighted votes of the trees, where `weights` has a row for each row of X."""

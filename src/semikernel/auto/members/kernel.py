@@ -9,16 +9,15 @@ from sklearn.base import clone
 
 from semikernel.auto.members.base import Member
 from semikernel.auto.members.inputs import Input
-from semikernel.auto.regression import GaussianProcess, fit_on_landmarks
+from semikernel.auto.regression import GaussianProcess, Solution, fit_on_landmarks, solve
 from semikernel.auto.rows import MAX_NGRAM_ROWS, EncodedRows
-from semikernel.auto.supervision import Supervision
+from semikernel.auto.supervision import MAX_ANCHORS, Supervision
 from semikernel.core.blocks import map_blocks
-from semikernel.core.linalg import inverse_definite
 from semikernel.core.rows import dense, take
 from semikernel.core.types import Array, Matrix, Rows
 from semikernel.kernels import Kernel
 from semikernel.kernels.base import FeatureKernel
-from semikernel.kernels.relevance import N_FOLDS, ColumnKernel
+from semikernel.kernels.relevance import MAX_LABELS, N_FOLDS, ColumnKernel
 
 
 class KernelMember(Member):
@@ -45,9 +44,9 @@ class KernelMember(Member):
     def fit(self, labels: Supervision) -> Self:
         labeled = self.kernel_.embed(self.inputs(labels.rows))
         anchors = take(labeled, slice(labels.n_anchors))
-        process = GaussianProcess(self.kernel_.gram(anchors, anchors), labels.targets)
-        self.held_out_ = process.held_out
-        return self._keep(labeled, labels, process.coefficients, process.noise)
+        process = GaussianProcess(self.kernel_, anchors, labels)
+        coefficients, self.held_out_ = process.solution
+        return self._keep(labeled, labels, coefficients, process.noise)
 
     def scores(self, rows: EncodedRows) -> Array:
         if len(rows) > MAX_NGRAM_ROWS:
@@ -82,21 +81,20 @@ class ColumnMember(KernelMember):
     def fit(self, labels: Supervision) -> Self:
         kernel = self.kernel_ = copy(self.kernel_)
         features, folds = kernel.basis_(self.inputs(labels.rows)), labels.folds(N_FOLDS)
-        anchors, targets = features[: labels.n_anchors], labels.targets
+        anchors = features[: labels.n_anchors]
         fits = kernel.weigh(anchors, labels.anchor_codes, folds)
-        self.held_out_ = np.zeros_like(targets)
-        for fold, (weights, noise) in enumerate(fits):
-            precision, rows = self._precision(anchors, weights, noise), folds == fold
-            misses = precision[rows] @ targets / precision.diagonal()[rows, None]
-            self.held_out_[rows] = targets[rows] - misses
+
+        def fit_with(weights: Array, noise: float) -> Solution:
+            return solve(kernel.gram_and_slope(kernel.weighted(anchors, weights))[0], labels, noise)
+
         kernel.weights_ = np.mean([weights for weights, _ in fits], axis=0)
         noise = float(np.mean([noise for _, noise in fits]))
-        coefficients = self._precision(anchors, kernel.weights_, noise) @ targets
+        coefficients, self.held_out_ = fit_with(kernel.weights_, noise)
+        if labels.n_anchors <= MAX_ANCHORS:  # of more, the weights have seen only a small part
+            for fold, fit in enumerate(fits):
+                seen = np.flatnonzero(folds[:MAX_LABELS] == fold)
+                self.held_out_[seen] = fit_with(*fit).held_out[seen]
         return self._keep(kernel.weighted(features, kernel.weights_), labels, coefficients, noise)
-
-    def _precision(self, features: Array, weights: Array, noise: float) -> Array:
-        gram, _ = self.kernel_.gram_and_slope(self.kernel_.weighted(features, weights))
-        return inverse_definite(gram, noise)
 
 
 class SupervisedKernelMember(KernelMember):

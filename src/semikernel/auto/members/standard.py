@@ -26,6 +26,12 @@ if TYPE_CHECKING:
 #: less where the columns have different units, and less again among categories.
 ONE_UNIT_ODDS, MIXED_UNITS_ODDS, CATEGORY_ODDS = 0.4, 3, 6
 TREES, WEIGHTED, ADDITIVE = 0.35, 0.4, 0.25
+#: Pairs of trees. They seldom count for much where columns share a unit, and then fewer do.
+N_PAIRS, ONE_UNIT_PAIRS = 48, 20
+#: Among more pixels or channels than this, weights for single ones do not pay for their time.
+MAX_ONE_UNIT_COLUMNS = 300
+#: Beside other columns, so many components of each text count as columns too.
+TEXT_COMPONENTS = 12
 #: The odds of a text's n-grams, of a kernel on a text or vector, and of a kernel that was given.
 NGRAM_ODDS, DIRECTION_ODDS, GIVEN_ODDS = 0.5, 0.5, 1
 #: A tuned encoder is seldom worse than the others, and is better than its held-out scores, which
@@ -56,8 +62,13 @@ def _column_members(index: "RowIndex") -> Iterator[Member]:
     odds = ONE_UNIT_ODDS if OWN_SCALE in index.views else MIXED_UNITS_ODDS
     if any(group.name == "categories" for group in index.groups):
         odds = CATEGORY_ODDS
-    yield Forest(TREES * odds, scale, index.feature_ranks[scale.columns].argsort(), index.seed)
-    if len(scale.columns) > MAX_COLUMNS:
+    texts = [g for g in index.groups if g.kind == "text"]
+    if leading := [c for g in texts for c in range(g.start, g.stop)[:TEXT_COMPONENTS]]:
+        scale = summarize(index.sample, np.concatenate([scale.columns, leading])).standardized()
+    order = index.feature_ranks[scale.columns].argsort()
+    n_pairs = ONE_UNIT_PAIRS if odds == ONE_UNIT_ODDS else N_PAIRS
+    yield Forest(TREES * odds, scale, order, n_pairs, index.seed)
+    if len(scale.columns) > (MAX_ONE_UNIT_COLUMNS if odds == ONE_UNIT_ODDS else MAX_COLUMNS):
         return
     basis = ColumnBasis(scale.columns).fit(index.sample)
     sources = None
@@ -83,9 +94,10 @@ def _wide_members(index: "RowIndex") -> Iterator[Member]:
         inputs = ScaledInput(index.views[COUNTS].parts[0].scale, is_cosine=True)
         yield KernelMember("linear on all counts", NGRAM_ODDS, inputs).on(Linear())
     for group in index.groups:
+        odds = index.odds(view_name(group))
         if group.kind == "text":
             name = f"linear on the n-grams of column {group.name}"
-            yield KernelMember(name, NGRAM_ODDS, NGramInput(group.name)).on(Linear())
+            yield KernelMember(name, odds * NGRAM_ODDS, NGramInput(group.name)).on(Linear())
         if group.kind in ("text", "vector"):
             name, span = f"rbf on all of {view_name(group)}", SpanInput(group.start, group.stop)
-            yield KernelMember(name, DIRECTION_ODDS, span).on(RBF(DIRECTION_GAMMA))
+            yield KernelMember(name, odds * DIRECTION_ODDS, span).on(RBF(DIRECTION_GAMMA))
