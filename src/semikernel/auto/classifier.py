@@ -13,6 +13,7 @@ from semikernel.auto.fitting import Fit, fit_labels
 from semikernel.auto.index import RowIndex, index_of
 from semikernel.auto.members import Member, given_member
 from semikernel.auto.rows import EncodedRows
+from semikernel.auto.shortcut import Shortcut, pays, row_digests
 from semikernel.auto.supervision import Supervision
 from semikernel.core.errors import InputError
 from semikernel.core.estimators import Classifier
@@ -124,6 +125,8 @@ class SemiKernelClassifier(Classifier):
         self.profile_ = index.profile
         self.class_offsets_, self.class_share_draws_ = self._class_offsets(fit), fit.shares.draws
         self.kernel_weights_, self.is_sampled_ = fit.mix.weights, index.is_sampled
+        if pays(index.rows, len(index.nodes), len(self.classes_)):
+            self.predictor_.shortcut_ = self._shortcut(index, fit, previous)
 
         logits, novelty = np.empty((len(index), len(self.classes_))), np.empty(len(index))
         logits[index.nodes], novelty[index.nodes] = fit.logits, fit.novelty
@@ -205,6 +208,14 @@ class SemiKernelClassifier(Classifier):
     ) -> Fit:
         labels = Supervision(index, codes, len(self.classes_), origins)
         return fit_labels(index, labels, members, self._by_class("class_shares", np.nan), graph)
+
+    def _shortcut(self, index: RowIndex, fit: Fit, previous: Self | None) -> Shortcut:
+        known, keys = getattr(previous, "_digests", (None, None))
+        if known != index.key:
+            keys = index.on_nodes(lambda rows: row_digests(rows.matrix))
+        self._digests = index.key, keys
+        values = np.column_stack([fit.logits, fit.novelty])
+        return Shortcut().fit(keys, fit.graph.nodes, values, fit.calibrator, self.class_offsets_)
 
     def _class_offsets(self, fit: Fit) -> Array:
         if isinstance(self.class_weight, str):
