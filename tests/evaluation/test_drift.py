@@ -1,12 +1,16 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from saved_models import QUERIES
 
 import semikernel as sk
 from semikernel.encoding.profile import RowProfile
 from semikernel.evaluation.drift import COMBINATIONS, Drift
 
+FORMAT_1 = Path(__file__).parents[1] / "io" / "format_1"
 ENGLISH = [
     "my",
     "order",
@@ -99,3 +103,11 @@ def test_many_columns_with_long_tails_raise_no_alarm(form):
     X = np.random.default_rng(0).lognormal(size=(1200, 150))
     masks = RowProfile().fit(form(X[:200])).compare(form(X[200:])).masks
     assert np.any(masks, axis=0).mean() < 0.06
+
+
+def test_a_format_1_file_tells_what_is_out_of_range():
+    model = sk.load(FORMAT_1 / "SemiKernelClassifier.skm")
+    drift = Drift(model, np.array([[4.0, 4, 3], [4, 40, 3]]))
+    assert (drift.share, drift.columns, drift.is_complete) == (0.5, {"x1": 0.5}, False)
+    model = sk.load(FORMAT_1 / "SemiKernelClassifier-table.skm")
+    assert Drift(model, QUERIES["table"]).columns["color"] == pytest.approx(1 / 3)
