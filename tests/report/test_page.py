@@ -8,10 +8,11 @@ from sklearn.datasets import load_digits, make_blobs
 from sklearn.decomposition import PCA
 from sklearn.manifold import trustworthiness
 
-from semikernel import SemiKernelClassifier
+from semikernel import LabelingLoop, SemiKernelClassifier
 from semikernel.evaluation import assess
 from semikernel.report import write_report
 from semikernel.report.layout import layout
+from semikernel.workflow import export
 
 MARKUP = '</title></style><img src="x.png" id="injected"> {{ 7 * 7 }} & Ünï'
 
@@ -104,3 +105,20 @@ def test_odd_data_gets_a_whole_page(tmp_path, X, y):
 def test_the_map_keeps_neighbors_better_than_principal_components():
     X = load_digits().data[:600]
     assert trustworthiness(X, layout(X)) > 0.96 > trustworthiness(X, PCA(2).fit_transform(X))
+
+
+def test_the_page_names_leaks_reasons_confusions_and_what_is_accepted(browser, tmp_path):
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(400, 2)), columns=["noise", MARKUP])
+    truth = np.where(frame[MARKUP] + random.normal(0, 0.5, 400) > 1, "rare", "common")
+    y = np.where(np.arange(400) < 80, truth, None)
+    loop = LabelingLoop(frame.assign(refund=np.where(y == "rare", 5.0, np.nan)), y)
+    with pytest.warns(UserWarning, match="refund"):
+        export(loop, tmp_path / "out.csv", report=tmp_path / "report.html", max_error=0.1)
+    with browser.new_page() as page:
+        page.goto((tmp_path / "report.html").as_uri())
+        assert "refund gives the label away" in page.locator(".notice").first.inner_text()
+        assert page.locator("#columns td").first.inner_text() == MARKUP
+        assert page.inner_text("#accuracy h2") == "Balanced accuracy"
+        assert "rare" in page.inner_text("#confusions")
+        assert "It takes 100 more audit rows" in page.inner_text("#accepted")
