@@ -24,7 +24,7 @@ TIME_KEYS = """() => {
     const subject = document.querySelector(".subject");
     addEventListener("keydown", ({timeStamp}) => {
         window.timing = new Promise((resolve) => {
-            const isBusy = document.querySelector(".activity .spinner") !== null;
+            const isBusy = document.querySelector(".activity .busy") !== null;
             const observer = new MutationObserver(async () => {
                 observer.disconnect();
                 await subject.querySelector("img")?.decode();

@@ -56,7 +56,7 @@ class Guard:
             await send(message)
 
         answer = self._own_answer(scope) or self.app
-        await answer(scope | {"root_path": f"/{self.token}"}, receive, send_with_headers)
+        await answer({**scope, "root_path": f"/{self.token}"}, receive, send_with_headers)
 
     def _own_answer(self, scope: Scope) -> Response | None:
         """A refusal, or the way from a ticket to the page. None lets the request through."""

@@ -12,7 +12,7 @@ from starlette.routing import Route
 from semikernel.core.types import Array
 from semikernel.io.marks import MAX_PAINTS
 from semikernel.vision.drawing import PALETTE
-from semikernel.web.routing import action, jpeg, page, resource
+from semikernel.web.routing import actions, jpeg, page, resource
 from semikernel.workflow.painting import Canvas
 from semikernel.workflow.painting.strokes import Stroke
 
@@ -47,10 +47,10 @@ def painting_routes(canvas: Canvas) -> list[Route]:
             return Response(status_code=204)
         return Response(_tinted(mask), media_type="image/png")
 
-    own = [canvas.state, canvas.undo, canvas.track, canvas.export, canvas.stop]
     return [
         *page("paint.html"),
-        *map(action, [about, strokes, paint, *own]),
+        *actions(about, strokes, canvas.state),
+        *actions(paint, canvas.undo, canvas.track, canvas.export, canvas.stop),
         resource("/frames/{frame:int}", picture),
         resource("/segments/{frame:int}", segments),
     ]

@@ -36,14 +36,9 @@ def page(name: str) -> list[Route]:
     ]
 
 
-def action(function: Callable[..., Any]) -> Route:
+def actions(*functions: Callable[..., Any]) -> list[Route]:
     """POST /api/NAME calls the function of that name with the members of a JSON object."""
-
-    async def endpoint(request: Request) -> Response:
-        body = await request.body()
-        return await _answer(lambda: function(**_arguments(function, body)))
-
-    return Route(f"/api/{function.__name__}", endpoint, methods=["POST"])
+    return [_action(function) for function in functions]
 
 
 def resource(path: str, function: Callable[..., Response]) -> Route:
@@ -59,6 +54,14 @@ def jpeg(content: bytes) -> Response:
     """A picture that the browser may keep, so that one loaded ahead shows at once."""
     headers = {"Cache-Control": "private, max-age=3600"}
     return Response(content, media_type="image/jpeg", headers=headers)
+
+
+def _action(function: Callable[..., Any]) -> Route:
+    async def endpoint(request: Request) -> Response:
+        body = await request.body()
+        return await _answer(lambda: function(**_arguments(function, body)))
+
+    return Route(f"/api/{function.__name__}", endpoint, methods=["POST"])
 
 
 def _file(url: str, path: Path) -> Route:

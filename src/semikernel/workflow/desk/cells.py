@@ -1,6 +1,7 @@
 """The rows of a loop as named cells, whether they came as a file, a frame or a matrix."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,7 @@ class MatrixColumns(Mapping[str, Cells]):
     """The columns of a matrix as x0, x1 and so on, each made only when it is asked for."""
 
     def __init__(self, X: Matrix) -> None:
-        self.X = sp.csr_array(X) if sp.issparse(X) else np.asarray(X)
+        self.X: Any = sp.csr_array(X) if sp.issparse(X) else np.asarray(X)
         self._places = {f"x{place}": place for place in range(self.X.shape[1])}
 
     def __getitem__(self, name: str) -> Cells:

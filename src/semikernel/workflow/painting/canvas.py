@@ -103,7 +103,7 @@ class Canvas:
             return mask
         if known and marks.any():
             return revise(self.frames.pixels(frame), known.unpack(), marks, self.random_state)
-        return known and known.unpack()
+        return known.unpack() if known else None
 
     def track(self) -> None:
         """Start to give every frame a mask that is up to date. A new stroke stops that."""

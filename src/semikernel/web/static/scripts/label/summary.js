@@ -62,7 +62,7 @@ export function accuracyFigure({ accuracy }) {
 export function activityLine({ activity, problem, classes }) {
   if (problem)
     return [h("p", "notice", `The model could not be updated. ${problem} Labels are still saved.`)];
-  if (activity) return [h("span", "spinner"), ACTIVITIES[activity]];
+  if (activity) return [h("span", "busy"), ACTIVITIES[activity]];
   return [classes.length > 1 ? "The model is up to date" : "The model starts at two classes"];
 }
 

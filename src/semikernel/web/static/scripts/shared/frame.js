@@ -70,7 +70,7 @@ export function isUndo(event) {
  */
 export function showSaving(state, reason = "") {
   const [picture, text] = {
-    saving: [h("span", "spinner"), "Saving"],
+    saving: [h("span", "busy"), "Saving"],
     saved: [icon("check"), "Saved"],
     failed: [icon("alert"), "Not saved"],
   }[state];
