@@ -1,17 +1,21 @@
 """IncrementalMSSKSC beside its peers: predict a batch, then learn from it."""
 
+import os
+import subprocess
+import sys
+import tempfile
 import time
 import tracemalloc
 from functools import partial
-from itertools import product
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from common import generate, load, print_table, run, timed
-from sklearn.preprocessing import scale
-from stream_peers import Frozen, LastLabel, NearestOfLast, RiverForest
-from stream_routes import DecayedSums, OneStepAlphas
+from stream_peers import Frozen, LastLabel, NearestOfLast, RefittedTrees, RiverForest
 
 from semikernel import IncrementalMSSKSC
+from semikernel.kernels import Weighted
 
 SETS = ["electricity", "weather", "outdoor", "gas_drift"]
 SEEDS = range(5)
@@ -47,17 +51,20 @@ def error_table(folder, methods, share, seeds):
 def errors(options):
     methods = {
         "IncrementalMSSKSC": IncrementalMSSKSC,
+        "with kernel=Weighted()": partial(IncrementalMSSKSC, Weighted()),
+        "extra trees on the last 200": RefittedTrees,
         "frozen extra trees": Frozen,
         "last label": LastLabel,
         "1-NN on the last 200": partial(NearestOfLast, standardize=False),
         "the same, standardized": partial(NearestOfLast, standardize=True),
         "River's adaptive random forest": RiverForest,
     }
-    error_table(options.data, methods, 0.05, SEEDS)
+    chosen = {title: make for title, make in methods.items() if options.only in title}
+    error_table(options.data, chosen, 0.05, SEEDS)
 
 
 def first_labels(options):
-    """No labels after the first 200 rows."""
+    """No labels after the first 200 rows, of whole streams and of 8 evenly spaced stretches."""
     methods = {
         "IncrementalMSSKSC": IncrementalMSSKSC,
         "follow_drift=False": partial(IncrementalMSSKSC, follow_drift=False),
@@ -65,23 +72,14 @@ def first_labels(options):
     }
     error_table(options.data, methods, 0, [0])
 
+    def stretches(make, name, n=2500):
+        X, y, _ = read(options.data, name)
+        spans = (slice(start, start + n) for start in np.linspace(0, len(y) - n, 8, dtype=int))
+        found = [error(make, X[s], y[s], np.where(np.arange(n) < 200, y[s], -1)) for s in spans]
+        return f"{np.mean(found):.1f}"
 
-def routes(options):
-    """The other routes get standardized columns, and their best of 6 settings in hindsight."""
-    streams = [read(options.data, name) for name in SETS]
-
-    def rows():
-        yield "IncrementalMSSKSC", [error(IncrementalMSSKSC, *stream) for stream in streams]
-        for route in (DecayedSums, OneStepAlphas):
-            table = np.zeros((6, len(SETS)))
-            for i, (width, keep) in enumerate(product([0.3, 1, 4], [1, 0.97])):
-                for j, (X, y, shown) in enumerate(streams):
-                    make = partial(route, y.max() + 1, width / X.shape[1], keep)
-                    table[i, j] = error(make, scale(X), y, shown)
-            yield f"{route.__name__}, best one setting", table[table.mean(axis=1).argmin()]
-            yield f"{route.__name__}, best for each set", table.min(axis=0)
-
-    print_table(["error, %", *SETS], ([name, *map("{:.1f}".format, row)] for name, row in rows()))
+    rows = ([title, *(stretches(make, name) for name in SETS)] for title, make in methods.items())
+    print_table(["error on stretches, %", *SETS], rows)
 
 
 def speed(options):
@@ -93,6 +91,32 @@ def speed(options):
         return name, f"{river:,.0f}", *(f"{rate:,.0f} ({rate / river:.1f}×)" for rate in ours)
 
     print_table(["rows a second", "River", "batches of 100", "batches of 1,000"], map(row, SETS))
+
+
+def commands(options):
+    """Whole `stream` and `adapt` commands on generated CSV files, imports included."""
+    trees = [None, *([options.released] if options.released else [])]
+
+    def seconds(line, folder, tree):
+        environment = os.environ | ({"PYTHONPATH": str(tree.resolve() / "src")} if tree else {})
+        command = [sys.executable, "-m", "semikernel", *line.split(), "-t", "y", "-o", "out.csv"]
+        call = partial(subprocess.run, check=True, capture_output=True, cwd=folder, env=environment)
+        return timed(partial(call, command), 1)[0]
+
+    def rows():
+        for n, width in (10_000, 20), (100_000, 20), (1000, 500), (10_000, 500):
+            X, y = generate(n, width)
+            is_shown = (np.arange(n) < 200) | (np.arange(n) % 20 == 0)
+            table = pd.DataFrame(X.round(3)).add_prefix("x").assign(y=np.where(is_shown, y, None))
+            with tempfile.TemporaryDirectory() as folder:
+                table.to_csv(Path(folder, "all.csv"), index=False)
+                table[: n // 2].to_csv(Path(folder, "old.csv"), index=False)
+                table[n // 2 :].drop(columns="y").to_csv(Path(folder, "new.csv"), index=False)
+                for line in "stream all.csv", "adapt old.csv new.csv":
+                    times = [f"{seconds(line, folder, tree):.1f}" for tree in trees]
+                    yield line.split()[0], f"{n:,} × {width}", *times
+
+    print_table(["command", "rows", "seconds", "released"][: 2 + len(trees)], rows())
 
 
 def long(options):
@@ -117,5 +141,12 @@ def long(options):
     print_table(["rows", "ms a batch", "MB held"], rows)
 
 
+def configure(parser):
+    parser.add_argument(
+        "--only", default="", help="for errors: the methods with this in their name"
+    )
+    parser.add_argument("--released", type=Path, help="for commands: a checkout to compare with")
+
+
 if __name__ == "__main__":
-    run(__doc__, errors, first_labels, routes, speed, long)
+    run(__doc__, errors, first_labels, speed, commands, long, configure=configure)

@@ -217,3 +217,13 @@ def test_one_wild_value_does_no_harm(row, wild):
     X[row, 0] = wild
     model = RSPKCCA(rank=50).fit(X[300:], X_source=X[:300], y_source=y[:300])
     assert np.mean(model.transduction_ == y[300:]) > 0.95  # 0.98 without it
+
+
+@pytest.mark.parametrize("is_shared", [True, False])
+def test_one_label_a_class_tells_whether_equally_many_columns_are_shared(is_shared):
+    random, y = np.random.default_rng(0), np.arange(300) % 6
+    centers = 4 * random.normal(size=(2, 6, 8))
+    source, X = random.normal(centers[0, y]), random.normal(centers[int(not is_shared), y])
+    model = RSPKCCA(rank=60).fit(X, np.r_[y[:6], [-1] * 294], X_source=source, y_source=y)
+    assert model.borrowed_weight_ == is_shared
+    assert np.mean(model.transduction_ == y) > 0.95

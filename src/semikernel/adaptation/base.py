@@ -133,7 +133,7 @@ def _check_one_mark(given: list[Any]) -> None:
         if LabelEncoder().fit(y).marker_ == -1 and -1 in list(y):
             raise InputError(
                 "-1 looks like the mark of unlabeled rows in one domain, but not in the other. "
-                "Pass unlabeled=-1 if it is a mark, or unlabeled=None if it is a class."
+                "Pass `unlabeled=-1` if it is a mark, or `unlabeled=None` if it is a class."
             )
 
 

@@ -29,6 +29,9 @@ PerDomain: TypeAlias = float | tuple[float, float]
 BORROWED_WEIGHTS = (0.0, 0.15, 1.0)
 #: The correlation that borrowing is credited with if it brings classes that the target lacks.
 MISSING_CLASS_BONUS = 0.1
+#: Assumed, for a target with one label a class: how often the source predicts it if the columns
+#: are shared, and the odds that equally many columns are.
+SHARED_ACCURACY, SHARED_ODDS = 0.7, 2
 
 
 class RSPKCCA(DomainAdapter):
@@ -207,13 +210,13 @@ class RSPKCCA(DomainAdapter):
         """The labeled source rows, as target rows; none unless the columns may be shared."""
         is_as_wide = source.X.shape[1] == target.X.shape[1]
         if self.shared_columns and not is_as_wide:
-            raise InputError("shared_columns=True needs equally many columns in both domains.")
+            raise InputError("`shared_columns=True` needs equally many columns in both domains.")
         if is_as_wide and self.shared_columns is not False:
             rows, codes = _labeled(source)
             rows, self.is_shifted_ = undo_shift(rows, source.X, target.X)
             return Domain(rows, codes)
         if not is_linked:
-            raise InputError("With shared_columns=False, give pairs or a few target labels.")
+            raise InputError("With `shared_columns=False`, give pairs or a few target labels.")
         self.is_shifted_ = False
         return Domain(target.X[:0], target.codes[:0])
 
@@ -248,7 +251,9 @@ class RSPKCCA(DomainAdapter):
         """Choose the target's penalties and `borrowed_weight_`, on the rows of `known` class."""
         weights = BORROWED_WEIGHTS[bool(self.shared_columns) :] if lent.weight else (0.0,)
         if lent.weight and np.count_nonzero(np.bincount(known.codes) > 1) < 2:
-            trial, self.borrowed_weight_ = source_trial, 1.0  # too few target labels to tune on
+            trial = source_trial  # too few target labels to tune on
+            is_unrelated = 0 in weights and _contradict(known, space, lent, trial)
+            self.borrowed_weight_ = 0.0 if is_unrelated else 1.0
         else:
             trials = {weight: space.tune(labels.plus(lent, weight), known) for weight in weights}
             # Left-out target rows cannot show the loss of classes that only the source labels.
@@ -318,6 +323,18 @@ class RSPKCCA(DomainAdapter):
 def _labeled(domain: Domain) -> Domain:
     rows = np.flatnonzero(domain.codes != UNLABELED)
     return domain if len(rows) == len(domain.codes) else Domain(domain.X[rows], domain.codes[rows])
+
+
+def _contradict(known: Domain, space: FeatureSpace, lent: Moments, trial: Trial) -> bool:
+    """Whether target labels of every class agree with the source's rows only as chance would."""
+    if len(np.unique(known.codes)) < space.n_classes:
+        return False
+    is_right = space.regression(lent, trial)(known.X).argmax(axis=1) == known.codes
+    shared, unrelated = (
+        np.log(np.where(is_right, rate, 1 - rate)).sum()
+        for rate in (SHARED_ACCURACY, 1 / space.n_classes)
+    )
+    return bool(unrelated > shared + np.log(SHARED_ODDS))
 
 
 def _relay(source: Domain, target: Domain, pairs: Array, source_scores: Array) -> Domain:

@@ -42,8 +42,8 @@ class ScaledTableEncoder(TableEncoder):
         self._fit_scale(self._encode(self._fit(X, is_stream=True)), np.inf)  # a stream may drift
         return self
 
-    def _matrix(self, X: Any) -> Array:
-        return self._scaled(super()._matrix(X))
+    def _matrix(self, X: Any, parsed: Any = None) -> Array:
+        return self._scaled(super()._matrix(X, parsed))
 
     def _fit_scale(self, matrix: Array, limit: float) -> None:
         self.scale_ = distance_scale(self, matrix, limit)
@@ -141,9 +141,7 @@ class TableModel(Storable):
             self._refuse_tuning()
             self.encoder_ = ScaledTableEncoder(self.columns).partial_fit(X)
             self.estimator_ = clone(self.estimator)
-        else:
-            self.encoder_.partial_fit(X)
-        self.estimator_.partial_fit(self.encoder_.transform(X), y)
+        self.estimator_.partial_fit(self.encoder_.partial_fit_transform(X), y)
         return self
 
     def predict(self, X: Any) -> Array:

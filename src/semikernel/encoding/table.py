@@ -125,18 +125,29 @@ class TableEncoder(TransformerMixin, Storable):
         if not hasattr(self, "encoders_"):
             self._fit(X, is_stream=True)
             return self
-        for encoder, values in self._parse(X).items():
-            encoder.follow(values)
+        self._follow(X)
         return self
+
+    def partial_fit_transform(self, X: Any) -> Array:
+        """`partial_fit` and `transform`, for the price of reading the cells once."""
+        if not hasattr(self, "encoders_"):
+            return self.partial_fit(X).transform(X)
+        return self._matrix(X, self._follow(X))
 
     def transform(self, X: Any) -> Array:
         """The matrix of a frame, or of an array that has the fitted columns in their order."""
         check_is_fitted(self, "encoders_")
         return self._matrix(X)
 
-    def _matrix(self, X: Any) -> Array:
-        matrix = self._plain_numbers(X)
-        return self._encode(self._parse(X)) if matrix is None else matrix
+    def _matrix(self, X: Any, parsed: dict[Column, Any] | None = None) -> Array:
+        matrix = None if parsed else self._plain_numbers(X)
+        return self._encode(parsed or self._parse(X)) if matrix is None else matrix
+
+    def _follow(self, X: Any) -> dict[Column, Any]:
+        parsed = self._parse(X)
+        for encoder, values in parsed.items():
+            encoder.follow(values)
+        return parsed
 
     def _parse(self, X: Any) -> dict[Column, Any]:
         columns = named_columns(X) if is_table(X) else self._by_position(X)

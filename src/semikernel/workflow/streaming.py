@@ -141,7 +141,7 @@ class _Labeler:
         self.result.model = self.result.model or self.new_model(frame, y)
         encoder = self.result.model.encoder_
         is_unreadable = unreadable_rows(frame, self.file, self.embedders)
-        X = encoder.set_params(check_columns=self.check_columns).partial_fit(frame).transform(frame)
+        X = encoder.set_params(check_columns=self.check_columns).partial_fit_transform(frame)
         if is_new:  # only now are its embedders fitted
             is_unreadable = unreadable_rows(frame, self.file, self.embedders)
         return X, np.where(is_unreadable, None, y), is_unreadable
