@@ -235,3 +235,10 @@ def test_the_sheet_is_a_visible_one_with_the_target(tmp_path):
     assert len(read_table(path)) == 30
     assert len(read_table(path, ReadOptions(target="Kind"))) == 9
     assert len(read_table(path, ReadOptions(sheet="old"))) == 90
+
+
+def test_a_value_that_is_named_like_the_target_makes_no_header(tmp_path):
+    lines = [f"{n / 7:.2f},{['inbox', 'spam'][n % 2]}" for n in range(1, 20)]
+    (path := tmp_path / "mail.csv").write_text("\n".join(["size,folder", *lines]))
+    table = read_table(path, ReadOptions(target="spam"))
+    assert (table.cells.column_names, len(table)) == (["size", "folder"], 19)

@@ -72,7 +72,10 @@ class _Sheet:
             for_data, against = self._votes(index)
             # Below the first full row, one odd cell is just an odd cell.
             are_names = against >= for_data if index <= self.top else against > 2 * for_data + 1
-            if are_names or (self._has_target(index) and not any(map(self._has_target, found))):
+            # The target may be a column to come, whose name stands in the data as a mere value.
+            may_be_names = against > for_data or self.top not in found
+            is_first_titled = self._has_target(index) and not any(map(self._has_target, found))
+            if are_names or (is_first_titled and may_be_names):
                 found.append(index)
                 n_data = 0
             elif index >= self.top and (n_data := n_data + 1) == 2:
