@@ -1,0 +1,198 @@
+"""The default classifier on what real tables and real labelers bring."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_digits
+from sklearn.tree import DecisionTreeClassifier
+
+import semikernel as sk
+from semikernel.auto import RowIndex, learned_graph, regression
+from semikernel.auto.members.forest import Forest
+from semikernel.auto.members.kernel import ColumnMember
+from semikernel.auto.mixer import mixing_weights
+from semikernel.auto.shares import estimate_shares
+from semikernel.auto.supervision import Supervision
+from semikernel.datasets import hide_labels
+from semikernel.kernels import Custom, Laplacian, Weighted
+
+DIGITS, DIGIT = (part[:600] for part in load_digits(return_X_y=True))
+
+
+def fit(X, y, **parameters):
+    return sk.SemiKernelClassifier(**parameters).fit(X, y)
+
+
+def first(y, n):
+    return np.where(np.arange(len(y)) < n, y, -1)
+
+
+def table(n, seed=0):
+    """One threshold and one level decide the class, among ten columns that do not."""
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.lognormal(size=(n, 7)) * 3.0 ** np.arange(7)).add_prefix("x")
+    for name in "abcde":
+        frame[name] = random.choice([*"pqrs"], n)
+    return frame, ((frame["x2"] > 14) | (frame["c"] == "q")).to_numpy(int)
+
+
+def test_a_threshold_and_a_level_are_as_sharp_on_new_rows_as_on_fitted_ones():
+    (X, y), (new, truth) = table(1000), table(1000, seed=1)
+    model = fit(X, first(y, 100))
+    assert model.score(new, truth) > max(model.score(X, y) - 0.015, 0.96)
+    assert_allclose(model.predict_proba(X), model.label_distributions_, atol=1e-4)
+
+
+def test_the_order_of_the_columns_changes_nothing():
+    X, y = table(300)
+    forward, backward = (fit(frame, first(y, 40)) for frame in (X, X.iloc[:, ::-1]))
+    assert_allclose(forward.label_distributions_, backward.label_distributions_, atol=0.01)
+
+
+def test_words_beyond_the_components_tell_many_classes_apart():
+    random, y = np.random.default_rng(0), np.arange(1500) % 150
+    names = np.array(["".join(random.choice([*"abcdefghijklmnopqrstuvwxyz"], 5)) for _ in y])
+    texts = [" ".join([names[code], *random.choice(names[150:190], 6)]) for code in y]
+    assert fit(texts, first(y, 450)).score(texts, y) > 0.9
+
+
+def test_a_small_group_stays_small_although_it_has_half_the_labels():
+    y = (np.arange(1000) < 10).astype(int)
+    X = np.random.default_rng(0).normal(size=(1000, 5)) + 4 * y[:, None]
+    assert_array_equal(fit(X, hide_labels(y, per_class=5)).transduction_, y)
+
+
+def test_labels_picked_by_class_do_not_set_the_shares():
+    random = np.random.default_rng(0)
+    y = (random.random(1500) < 0.06).astype(int)
+    X = random.normal(size=(1500, 4)) + y[:, None]
+    model = fit(X, hide_labels(y, per_class=40))
+    assert model.class_shares_[1] < 0.15
+    assert model.score(X, y) > 0.93
+
+
+def test_a_row_takes_the_near_label_although_the_far_class_then_has_one_row():
+    model = fit([[0], [0.1], [0.2], [1], [-9]], [-1, -1, -1, 0, 1])
+    assert model.transduction_.tolist() == [0, 0, 0, 0, 1]
+
+
+@pytest.mark.parametrize("n_columns", [2, 20])
+def test_noise_earns_no_confidence(n_columns):
+    X, y = np.random.default_rng(0).normal(size=(800, n_columns)), np.arange(800) % 2
+    index = RowIndex(X)
+    assert fit(index, first(y, 2)).label_distributions_.max() < 0.9
+    assert fit(index, first(y, 300)).label_distributions_.max(axis=1).mean() < 0.57
+
+
+def test_confidence_falls_outside_the_fitted_rows_in_a_column_that_counts():
+    X = np.random.default_rng(0).random((400, 8)) * 3.0 ** np.arange(8)
+    model = fit(X, first(1 * (X[:, 0] > 0.5), 80))
+    rows = np.tile(np.median(X, axis=0), (3, 1))
+    rows[:, 0] = 1, 4, 1
+    rows[2, 7] = 4 * 3.0**7
+    inside, outside, beside = model.predict_proba(rows)[:, 1]
+    assert 0.5 < outside < min(inside, beside) - 0.1
+
+
+def test_a_given_kernel_joins_the_mix():
+    random = np.random.default_rng(0)
+    X = random.random((600, 2))
+    y = 1 * (np.sin(90 * X[:, 0]) > 0)
+    waves = Custom(lambda A, B: np.cos(90 * (A[:, :1] - B[:, 0])))
+    without, added = (fit(X[:300], first(y[:300], 40), kernels=k) for k in (None, [waves]))
+    assert added.score(X[300:], y[300:]) > max(without.score(X[300:], y[300:]) + 0.2, 0.85)
+    assert next(iter(added.kernel_weights_)).startswith("Custom")
+
+
+def test_given_kernels_serve_a_table_and_are_saved(tmp_path):
+    X, y = table(200)
+    model = fit(X, first(y, 60), kernels=[Laplacian(), Weighted()])
+    assert "Weighted()" in model.kernel_weights_
+    sk.save(model, tmp_path / "model.skm")
+    assert_array_equal(sk.load(tmp_path / "model.skm").predict_proba(X), model.predict_proba(X))
+
+
+def test_an_index_stands_for_its_rows_and_no_fit_changes_it():
+    index, partial = RowIndex(DIGITS), hide_labels(DIGIT, per_class=3)
+    fit(index, first(DIGIT % 2, 30))
+    expected = fit(DIGITS, partial).label_distributions_
+    assert_array_equal(fit(index, partial).label_distributions_, expected)
+
+
+def test_a_graph_is_kept_until_the_labels_outgrow_it(monkeypatch):
+    monkeypatch.setattr(learned_graph, "MIN_REUSED_ROWS", 0)
+    index = RowIndex(DIGITS)
+    earlier = pickle.loads(pickle.dumps(fit(index, first(DIGIT, 100))))
+
+    def is_kept(index, y):
+        later = sk.SemiKernelClassifier().fit(index, y, previous=earlier)
+        assert np.mean(later.transduction_ == fit(index, y).transduction_) > 0.98
+        return np.array_equal(later.project(DIGITS), earlier.project(DIGITS))
+
+    assert is_kept(index, first(DIGIT, 105))
+    assert not is_kept(index, first(DIGIT, 200))
+    assert not is_kept(index, first(np.where(DIGIT < 2, 1 - DIGIT, DIGIT), 100))
+    assert not is_kept(RowIndex(DIGITS, random_state=1), first(DIGIT, 100))
+
+
+@pytest.mark.parametrize("kind", [Forest, ColumnMember])
+def test_held_out_scores_know_nothing_of_their_own_labels(kind):
+    X, y = np.random.default_rng(0).normal(size=(200, 150)), np.arange(200) % 2
+    index = RowIndex(X)
+    labels = Supervision(index, y, 2)
+    member = next(member for member in index.members if isinstance(member, kind)).fit(labels)
+    fitted, held_out = member.scores(labels.rows), member.held_out_
+    assert np.mean(fitted.argmax(axis=1) == labels.codes) > 0.75
+    assert np.mean(held_out.argmax(axis=1) == labels.codes) < 0.58
+
+
+def test_stored_trees_answer_as_scikit_learns(monkeypatch):
+    grown, grow = [], DecisionTreeClassifier.fit
+
+    def fit_and_keep(tree, *arguments, **options):
+        grown.append(pickle.dumps(grow(tree, *arguments, **options)))
+        return tree
+
+    index = RowIndex(DIGITS)
+    monkeypatch.setattr(DecisionTreeClassifier, "fit", fit_and_keep)
+    forest = index.members[0].fit(Supervision(index, first(DIGIT, 100), 10))
+    rows = forest.scale(DIGITS)[:, forest.order]
+    expected = np.mean([pickle.loads(tree).predict_proba(rows) for tree in grown], axis=0)
+    assert_allclose(forest.scores(index.rows) + forest.shares_, expected, atol=1e-9)
+
+
+def test_many_classes_are_solved_as_few_are(monkeypatch):
+    index = RowIndex(DIGITS)
+    labels = Supervision(index, hide_labels(DIGIT, per_class=3), 10)
+    kernel, rows = Laplacian().fit(DIGITS), DIGITS[labels.numbers]
+    monkeypatch.setattr(regression, "NOISES", np.array([0.1]))
+    whole = regression.GaussianProcess(kernel, kernel.embed(rows), labels)
+    monkeypatch.setattr(regression, "MAX_ANCHORS", 12)
+    partly = regression.GaussianProcess(kernel, kernel.embed(rows), labels)
+    assert partly.log_evidence != whole.log_evidence
+    assert_allclose(partly.solution, whole.solution, atol=1e-9)
+
+
+def test_the_mixer_finds_the_weights_that_made_the_targets():
+    scores = np.random.default_rng(0).normal(size=(3, 2000, 2))
+    targets = 0.7 * scores[0] + 0.3 * scores[1] + np.random.default_rng(1).normal(size=(2000, 2))
+    assert_allclose(mixing_weights(scores, targets, [1, 1, 1]), [0.7, 0.3, 0], atol=0.05)
+    assert_allclose(
+        mixing_weights(scores[:, :0], targets[:0], [1, 3, 4]), [1 / 8, 3 / 8, 1 / 2], atol=0.02
+    )
+
+
+@pytest.mark.parametrize("origin", ["given", "audit"])
+def test_share_draws_cover_the_truth_and_believe_an_audit(origin):
+    random = np.random.default_rng(0)
+
+    def logits(codes):  # the exact log likelihoods of two normal classes
+        return -((random.normal(2.0 * codes)[:, None] - [0, 2]) ** 2) / 2
+
+    codes, others = np.arange(200) % 2, 1 * (random.random(1000) < 0.2)
+    draws = estimate_shares(logits(others), logits(codes), codes, np.full(200, origin), 0).draws
+    low, high = np.quantile(draws[:, 1], [0.025, 0.975])
+    assert (low < 0.2 < high < 0.35) if origin == "given" else low > 0.27
