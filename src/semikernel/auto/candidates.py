@@ -58,12 +58,9 @@ def graph_candidate(name: str, view: View, rows: Array, prior: float, seed: int)
     return GraphCandidate(name, view, "spectral + rbf", kernel, embedded, prior, spectral, gaussian)
 
 
-def plain_candidate(
-    name: str, view: View, rows: Array, gamma: float | None, prior: float
-) -> Candidate:
-    """A Gaussian kernel, or without `gamma` the linear one."""
-    kernel, kind = (RBF(gamma), "rbf") if gamma else (Linear(), "linear")
-    return Candidate(name, view, kind, kernel, kernel.fit_embed(rows), prior)
+def linear_candidate(name: str, view: View, rows: Array, prior: float) -> Candidate:
+    kernel = Linear()
+    return Candidate(name, view, "linear", kernel, kernel.fit_embed(rows), prior)
 
 
 def cluster_candidates(

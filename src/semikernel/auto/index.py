@@ -10,14 +10,16 @@ import scipy.sparse as sp
 from scipy.spatial.distance import pdist
 from sklearn.utils import check_array
 
-from semikernel.auto.candidates import Candidate, GraphCandidate, graph_candidate, plain_candidate
+from semikernel.auto.candidates import Candidate, GraphCandidate, graph_candidate, linear_candidate
 from semikernel.auto.members import Member, standard_members
 from semikernel.auto.rows import EncodedRows
 from semikernel.auto.views import (
     ALL_COLUMNS,
     AS_VECTORS,
+    DENOISED,
     STANDARDIZED,
     VARIANTS,
+    WHITENED,
     View,
     standard_views,
 )
@@ -39,7 +41,10 @@ SAMPLE_ROWS = 4000
 MAX_NODES = 100_000
 #: The prior odds of a linear kernel against a graph's. It stands for its view's variants too.
 LINEAR_ODDS = 3
-SPELLING_ODDS = 0.2
+#: The odds of a text's spelling beside its embedding, and of a view's weak directions.
+SPELLING_ODDS, WHITENED_ODDS = 0.2, 0.1
+#: Denoising seldom keeps under a sixth of a view's columns. Where it does, its odds grow.
+USUAL_SHRINKAGE, MAX_DENOISED_ODDS = 6, 40
 #: A view whose distances correlate this well with those of another adds nothing.
 MAX_LIKENESS, LIKENESS_ROWS = 0.985, 200
 
@@ -83,7 +88,7 @@ class RowIndex:
         self.sample = self.matrix[self.order[:SAMPLE_ROWS]]
         self.views = standard_views(self.sample, self.groups)
         self.in_views = {name: view(self.sample) for name, view in self.views.items()}
-        names = _unlike(self.in_views)
+        names = _unlike({name: rows for name, rows in self.in_views.items() if name != WHITENED})
 
         def link(name: str) -> GraphCandidate:
             return graph_candidate(
@@ -92,10 +97,10 @@ class RowIndex:
 
         self.graphs = list(track(thread_map(link, names), "Linking similar rows", len(names)))
         self.candidates: list[Candidate] = [*self.graphs]
-        for name in (name for name in names if name not in VARIANTS):
+        for name in (n for n in self.views if n == WHITENED or (n in names and n not in VARIANTS)):
             view, rows = self.views[name], self.in_views[name]
             self.candidates.append(
-                plain_candidate(name, view, rows, None, LINEAR_ODDS * self.odds(name))
+                linear_candidate(name, view, rows, LINEAR_ODDS * self.odds(name))
             )
         self.members: list[Member] = standard_members(self)
         self._nodes_in = dict(self.in_views) if len(self) <= SAMPLE_ROWS else {}
@@ -137,7 +142,12 @@ class RowIndex:
         return RowProfile().fit(self.matrix, self.encoder, self.X)
 
     def odds(self, name: str) -> float:
-        """The prior odds of a view. A text's spelling says less than its embedding, if it has one."""
+        """The prior odds of a view."""
+        if name == DENOISED:  # if few directions stand out of much noise, the others are noise
+            shrinkage = next(iter(self.views.values())).width / self.views[name].width
+            return float(np.clip((shrinkage / USUAL_SHRINKAGE) ** 2, 1, MAX_DENOISED_ODDS))
+        if name == WHITENED:
+            return WHITENED_ODDS
         return SPELLING_ODDS if name + AS_VECTORS in self.views else 1
 
     def nodes_in(self, name: str) -> Array:

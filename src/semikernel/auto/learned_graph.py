@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from semikernel.auto.candidates import cluster_candidates, graph_candidate, plain_candidate
+from semikernel.auto.candidates import cluster_candidates, graph_candidate
 from semikernel.auto.index import RowIndex
 from semikernel.auto.metric import learn_metric
 from semikernel.auto.mix import Mix
@@ -20,8 +20,6 @@ LEARNED = "learned"
 #: A view with less weight than this stays out of the learned metric.
 MIN_VIEW_WEIGHT = 0.03
 MAX_IMPORTANT_COLUMNS = 50
-#: Kernels without a graph that also vote in the metric: linear, wide and narrow Gaussian.
-PLAIN_GAMMAS, PLAIN_ODDS = (None, 0.5, 3), 0.1
 #: A graph is built anew once the labels have grown by this factor, or the mix has changed its mind
 #: on this share of the sample. On few rows it always is, since that is quick.
 MAX_GROWTH, MAX_CHANGE, MIN_REUSED_ROWS = 1.3, 0.04, 2000
@@ -48,10 +46,6 @@ class LearnedGraph:
         with step("Linking the rows"):
             self.kernel = graph_candidate(LEARNED, self.view, self.nodes, 1, index.seed)
         self.graph = self.kernel.spectral.graph_
-        self._plain = [
-            plain_candidate(LEARNED, self.view, self.nodes, gamma, PLAIN_ODDS)
-            for gamma in PLAIN_GAMMAS
-        ]
 
     def serves(self, index: RowIndex, mix: Mix, labels: Supervision) -> bool:
         """Whether a later mix would teach about the same metric."""
@@ -73,7 +67,7 @@ class LearnedGraph:
         anchors = {LEARNED: labeled[LEARNED][: labels.n_anchors]}
         graphs = [self.kernel] if is_clustered else []
         clusters = cluster_candidates(graphs, anchors, labels.anchor_codes)
-        vote = unit(kernel_vote([self.kernel, *clusters, *self._plain], labeled, labels).scores)
+        vote = unit(kernel_vote([self.kernel, *clusters], labeled, labels).scores)
         scores = (vote + propagation.spread(vote + earlier / 2, [(self.graph, 1)])) / 2
         if clusters:
             return scores, _novelty(clusters[0].rows, clusters[0].embed(anchors[LEARNED]))

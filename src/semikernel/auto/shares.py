@@ -20,7 +20,7 @@ EVEN_CHANCE, UNEVEN_CHANCE = 0.25, 0.05
 PICKED_CONCENTRATION = 4.0
 #: The unlabeled rows tell the shares only as well as the model knows the classes, so they count
 #: as this many rows for each label.
-ROWS_PER_LABEL, MAX_EFFECTIVE_ROWS = 1.5, 1000
+ROWS_PER_LABEL, MAX_EFFECTIVE_ROWS = 1.0, 1000
 N_CHAINS, N_SWEEPS, EVIDENCE_ROWS = 64, 40, 1000
 #: The variance of a model's own error in the logarithm of a class's predicted share.
 MODEL_VARIANCE = 0.3

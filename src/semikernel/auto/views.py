@@ -16,7 +16,7 @@ from semikernel.encoding import ColumnGroup
 
 STANDARDIZED, OWN_SCALE, EQUAL_RANGES = "standardized", "own scale", "equal ranges"
 COSINE, COUNTS, DENOISED, ALL_COLUMNS = "cosine", "counts", "denoised", "all columns"
-AS_VECTORS = " as vectors"
+WHITENED, AS_VECTORS = "whitened", " as vectors"
 #: Views that differ from the standardized one in their neighbors, hardly in their linear fits.
 VARIANTS = OWN_SCALE, EQUAL_RANGES, COSINE, DENOISED
 N_COMPONENTS = 100
@@ -28,6 +28,8 @@ MAX_DENSE_COLUMNS = 1000
 MOSTLY_EMPTY, MOSTLY_FULL = 0.2, 0.9
 #: Up to this many columns, no view gives one up.
 FEW_COLUMNS = 3
+#: Components with less than this share of the mean variance are mostly rounding, and stay weak.
+WHITENING_RIDGE = 0.05
 
 
 class Projection(Storable):
@@ -115,7 +117,9 @@ def standard_views(X: Matrix, groups: Sequence[ColumnGroup]) -> dict[str, View]:
     views = dict(zip(scales, fitted, strict=True))
     first = next(iter(views))
     if plain and views[first].width > FEW_COLUMNS:
-        views[DENOISED] = _denoised(views[first], X[:FITTING_ROWS])
+        variances = views[first](X[:FITTING_ROWS]).var(axis=0) + 1e-30
+        views[DENOISED] = _denoised(views[first], variances, min(X.shape[0], FITTING_ROWS))
+        views[WHITENED] = _whitened(views[first], variances)
     members = [views[name] for name in dict.fromkeys([first, *apart])]
     if len(members) > 1:
         rows = np.hstack([view(X[:FITTING_ROWS]) for view in members])
@@ -154,15 +158,20 @@ def _plain_scales(X: Matrix, groups: Sequence[ColumnGroup]) -> dict[str, tuple[S
     return scales
 
 
-def _denoised(view: View, X: Matrix) -> View:
+def _denoised(view: View, variances: Array, n_rows: int) -> View:
     """Shrink away the components that are no larger than noise in this many columns makes them."""
-    variances = view(X).var(axis=0) + 1e-30
     width = len(view.parts[0].scale.columns)
     # The Marchenko–Pastur edge, from a middling component. Of many, that is near the edge itself.
-    growth = (1 + min(width / X.shape[0], 1) ** 0.5) ** (2 if width < 2 * N_COMPONENTS else 1)
+    growth = (1 + min(width / n_rows, 1) ** 0.5) ** (2 if width < 2 * N_COMPONENTS else 1)
     gains = np.sqrt(np.maximum(1 - growth * np.median(variances) / variances, 0))
     gains[:2] = np.maximum(gains[:2], [0.1, 0.02][: len(gains)])
     return combine([view], np.diag(gains / np.sqrt(gains**2 @ variances))[:, gains > 0])
+
+
+def _whitened(view: View, variances: Array) -> View:
+    """Give the weak components nearly as much say as the strong ones."""
+    gains = (variances + WHITENING_RIDGE * variances.mean()) ** -0.5
+    return combine([view], np.diag(gains / np.sqrt(gains**2 @ variances)))
 
 
 def scaled(X: Matrix, scale: Scale, is_cosine: bool) -> Matrix:

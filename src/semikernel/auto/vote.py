@@ -15,7 +15,7 @@ from semikernel.core.threads import thread_map
 from semikernel.core.types import Array, Rows
 
 #: The evidence is flattened by this power, since a mix errs less than its best-looking member.
-TEMPERING = 0.4
+TEMPERING = 0.7
 #: A candidate with less than this share of the best one's weight is not worth its time.
 MIN_WEIGHT = 0.04
 
