@@ -7,9 +7,9 @@ from scipy.stats import multivariate_normal
 from sklearn.metrics.pairwise import rbf_kernel
 
 from semikernel.auto import regression
+from semikernel.auto.interpolation import LandmarkRidge
 from semikernel.auto.metric import learn_metric
 from semikernel.auto.shares import sinkhorn_offsets
-from semikernel.auto.interpolation import LandmarkRidge
 from semikernel.auto.views import principal_axes
 from semikernel.kernels import Precomputed
 

@@ -1,12 +1,14 @@
 """The default classifier on what real tables and real labelers bring."""
 
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_digits
+from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 import semikernel as sk
@@ -174,6 +176,14 @@ def test_many_classes_are_solved_as_few_are(monkeypatch):
     partly = regression.GaussianProcess(kernel, kernel.embed(rows), labels)
     assert partly.log_evidence != whole.log_evidence
     assert_allclose(partly.solution, whole.solution, atol=1e-9)
+
+
+def test_the_logistic_fit_is_scikit_learns():
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    codes = (X[:, 0] > np.median(X[:, 0])).astype(int)
+    coefficients, _ = regression.solve_logistic(X @ X.T / 4, SimpleNamespace(anchor_codes=codes))
+    peer = LogisticRegression(C=0.25, fit_intercept=False, tol=1e-9).fit(X, codes)
+    assert_allclose(X.T @ coefficients / 4, peer.coef_.T, atol=1e-4)
 
 
 def test_the_mixer_finds_the_weights_that_made_the_targets():

@@ -11,9 +11,15 @@ from semikernel.kernels import RBF, Kernel, Linear, Spectral
 
 #: Columns of a view in which neighbors are sought.
 GRAPH_COLUMNS = 50
+#: The graph's kernel, and the width of the Gaussian beside it; tuned on the few-label suite.
+SPECTRAL = {"rank": 100, "width": 0.04, "power": 3, "mutual": True}
+GAMMA = 0.5
 #: Even a plain chain of rows has a ratio of 4 between two successive eigenvalues.
 PLAIN_GAP = 5
 MAX_CLUSTER_ODDS = 200
+#: The parts are the classes if this share of the pairs of one class lie in one part, and pairs of
+#: two classes do so under this share as often as by chance.
+MIN_TOGETHER, MAX_MIXED = 0.8, 0.2
 
 
 @dataclass
@@ -52,8 +58,8 @@ class ClusterCandidate(Candidate):
 
 def graph_candidate(name: str, view: View, rows: Array, prior: float, seed: int) -> GraphCandidate:
     """The kernel that serves most data: a graph's spectrum, plus a Gaussian for where it errs."""
-    spectral = Spectral(rank=100, width=0.04, power=3, mutual=True, random_state=seed)
-    features, gaussian = spectral.fit_embed(rows[:, :GRAPH_COLUMNS]), RBF(0.5)
+    spectral = Spectral(random_state=seed).set_params(**SPECTRAL)
+    features, gaussian = spectral.fit_embed(rows[:, :GRAPH_COLUMNS]), RBF(GAMMA)
     embedded, kernel = (features, gaussian.fit_embed(rows)), spectral + gaussian
     return GraphCandidate(name, view, "spectral + rbf", kernel, embedded, prior, spectral, gaussian)
 
@@ -93,4 +99,5 @@ def _parts_are_classes(features: Array, codes: Array) -> bool:
     """Whether most pairs of one class share a part, and hardly any pair of two classes does."""
     is_together, is_same = features @ features.T > 0.5, codes[:, None] == codes
     by_chance = 1 / len(np.unique(codes))
-    return is_together[is_same].mean() > 0.8 and is_together[~is_same].mean() < 0.2 * by_chance
+    together, mixed = is_together[is_same].mean(), is_together[~is_same].mean()
+    return together > MIN_TOGETHER and mixed < MAX_MIXED * by_chance

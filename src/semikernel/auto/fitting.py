@@ -23,6 +23,9 @@ MAX_KEPT = 0.9
 #: Spreading is right more often than the mix that it starts from, but has no honest held-out
 #: scores. It takes the mix's slope times this.
 SPREAD_GAIN = 1.1
+#: The mix's own slope is too steep by about this factor, since the same held-out scores chose its
+#: weights.
+OPTIMISM = 0.88
 
 
 @dataclass
@@ -78,10 +81,11 @@ def fit_labels(
             vote + mix.direct, labels, propagation, mix.vote.is_clustered
         )
     kept = MAX_KEPT * (1 - mix.graph_weight)
-    smooth = trust.slope * (kept * vote + (1 - kept) * SPREAD_GAIN * spread)
+    mix_slope = trust.slope * kept * OPTIMISM
+    smooth = mix_slope * vote + trust.slope * (1 - kept) * SPREAD_GAIN * spread
     # Equal rows get equal answers, although only one of them may have a label.
     values = graph.graph.node_means(np.column_stack([smooth, novelty]))[graph.graph.nodes_]
-    smooth, novelty, direct = values[:, :-1], values[:, -1], trust.slope * kept * mix.direct
+    smooth, novelty, direct = values[:, :-1], values[:, -1], mix_slope * mix.direct
     smooth += shares.offsets(smooth + direct)
     calibrator = Calibrator(shares.mean, trust.doubt)
-    return Fit(smooth + direct, novelty, mix, graph, shares, calibrator, smooth, trust.slope * kept)
+    return Fit(smooth + direct, novelty, mix, graph, shares, calibrator, smooth, mix_slope)

@@ -9,7 +9,14 @@ from semikernel.core.linalg import leading_eigenpairs
 from semikernel.core.types import Array
 
 N_INPUTS, N_OUTPUTS = 100, GRAPH_COLUMNS
-N_FITTED, N_SLOPES = 1500, 500
+#: Rows to which the smooth function is fitted, and at which its gradients are taken.
+N_FITTED, N_GRADIENTS = 1500, 500
+#: The weights of the first two parts, against 1 for the gradients; tuned on the few-label suite.
+DISCRIMINANT_WEIGHT, SPHERING_WEIGHT = 0.6, 0.7
+#: With few rows a column those parts fit noise, so the given metric keeps this times columns / rows.
+GIVEN_WEIGHT = 3
+#: The ridge of the discriminant analysis, as a share of the mean variance within classes.
+DISCRIMINANT_RIDGE = 0.05
 
 
 def learn_metric(X: Array, probabilities: Array) -> Array:
@@ -26,14 +33,14 @@ def learn_metric(X: Array, probabilities: Array) -> Array:
     between = sums.T / probabilities.sum(axis=0) @ sums / len(rows)
     spreads, directions = leading_eigenpairs(covariance - between)
     spreads = spreads.clip(0) + 1e-9
-    sphering = directions / np.sqrt(spreads + 0.05 * spreads.mean())
+    sphering = directions / np.sqrt(spreads + DISCRIMINANT_RIDGE * spreads.mean())
     n_discriminants = probabilities.shape[1] - 1
+    discriminants = leading_eigenpairs(sphering.T @ between @ sphering, n_discriminants)[1]
     parts = [
-        (0.6, sphering @ leading_eigenpairs(sphering.T @ between @ sphering, n_discriminants)[1]),
-        (0.7, directions / np.sqrt(spreads + spreads.mean())),
+        (DISCRIMINANT_WEIGHT, sphering @ discriminants),
+        (SPHERING_WEIGHT, directions / np.sqrt(spreads + spreads.mean())),
         (1.0, _steep_directions(rows, probabilities)),
-        # With few rows a column the others fit noise, so the given metric keeps a part.
-        (3 * rows.shape[1] / len(rows), np.eye(rows.shape[1])),
+        (GIVEN_WEIGHT * rows.shape[1] / len(rows), np.eye(rows.shape[1])),
     ]
     joined = np.hstack([weight * _normalized(part, covariance) for weight, part in parts])
     return axes @ joined @ principal_axes((rows @ joined).astype(np.float32), N_OUTPUTS)
@@ -42,7 +49,7 @@ def learn_metric(X: Array, probabilities: Array) -> Array:
 def _steep_directions(rows: Array, probabilities: Array) -> Array:
     """The root of the mean outer product of the gradients of a smooth fit to the probabilities."""
     trend = LandmarkRidge().fit(rows[-N_FITTED:], probabilities[-N_FITTED:])
-    values, vectors = leading_eigenpairs(trend.gradient_products(rows[-N_SLOPES:]))
+    values, vectors = leading_eigenpairs(trend.gradient_products(rows[-N_GRADIENTS:]))
     return vectors * np.sqrt(values.clip(0))
 
 

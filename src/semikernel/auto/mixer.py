@@ -9,8 +9,6 @@ from semikernel.core.types import Array
 
 #: The prior on the weights is worth this many observations: the Dirichlet's concentration.
 CONCENTRATION = 5
-#: The power of the likelihood.
-TEMPERING = 1
 N_DRAWS = 2000
 #: Keeps a perfect fit of a few labels from being infinitely likely.
 MAX_EXPLAINED = 0.98
@@ -30,6 +28,6 @@ def mixing_weights(held_out: Sequence[Array], targets: Array, odds: Sequence[flo
     agreement = (draws @ (scores @ targets.ravel())).clip(0)
     sizes = np.sum(draws @ (scores @ scores.T) * draws, axis=1) * np.vdot(targets, targets)
     explained = MAX_EXPLAINED * agreement**2 / (sizes + 1e-300)
-    weights = softmax(-TEMPERING * len(targets) / 2 * np.log1p(-explained)) @ draws
+    weights = softmax(-len(targets) / 2 * np.log1p(-explained)) @ draws
     weights[1:][weights[1:] < MIN_WEIGHT] = 0  # the first always takes part
     return weights / weights.sum()

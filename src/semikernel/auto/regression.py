@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import expit, logit, logsumexp, softmax
 
 from semikernel.auto.supervision import MAX_ANCHORS, Supervision, centered_targets
 from semikernel.core.blocks import sum_blocks
@@ -16,6 +16,7 @@ from semikernel.kernels import Kernel
 
 #: Noise variances, as shares of the kernel's mean diagonal.
 NOISES = np.array([0.004, 0.02, 0.1, 0.4, 1.5])
+NEWTON_STEPS = 4
 
 
 class GaussianProcess:
@@ -57,6 +58,29 @@ def solve(gram: Array, labels: Supervision, noise: float) -> Solution:
     precision = inverse_definite(gram, noise)
     coefficients = precision @ labels.targets
     return Solution(coefficients, labels.targets - coefficients / precision.diagonal()[:, None])
+
+
+def solve_logistic(gram: Array, labels: Supervision) -> Solution:
+    """The same for two classes and a logistic likelihood, by Laplace's approximation.
+
+    The coefficients give the second class's logit, less that of its share of the labels. Rows
+    that are already right then hardly pull, so an exception with a label or two can be fitted.
+    """
+    is_second, share = labels.anchor_codes == 1, labels.anchor_codes.mean()
+    logits = np.zeros(len(gram))
+    for _ in range(NEWTON_STEPS):
+        chances = expit(logits + logit(share)).clip(1e-6, 1 - 1e-6)
+        noises = 1 / (chances * (1 - chances))
+        responses = logits + (is_second - chances) * noises
+        precision = inverse_definite(gram, noises)
+        coefficients = precision @ responses
+        logits = gram @ coefficients
+    held_out = responses - coefficients / precision.diagonal()
+    return Solution(coefficients[:, None], logistic_scores(held_out[:, None], share))
+
+
+def logistic_scores(logits: Array, share: float) -> Array:
+    return (expit(logits + logit(share)) - share) * np.array([-1, 1])
 
 
 def fit_on_landmarks(

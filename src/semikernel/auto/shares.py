@@ -74,7 +74,7 @@ def estimate_shares(
     counts = np.bincount(codes[: len(held_out)], minlength=n_classes)
     among_labels = (counts + 1) / (counts + 1).sum()
     # Shifted so, the held-out logits give the labeled rows their own shares.
-    bias = sinkhorn_offsets(held_out + np.log(among_labels), among_labels, 0.9)
+    bias = sinkhorn_offsets(held_out + np.log(among_labels), among_labels, ESTIMATED_FIRMNESS)
     likelihoods = softmax(logits[:EVIDENCE_ROWS] + bias, axis=1).astype(np.float32) + 1e-12
     given, audited = (
         np.bincount(codes[origins == origin], minlength=n_classes)

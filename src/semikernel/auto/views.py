@@ -28,6 +28,10 @@ MAX_DENSE_COLUMNS = 1000
 MOSTLY_EMPTY, MOSTLY_FULL = 0.2, 0.9
 #: Up to this many columns, no view gives one up.
 FEW_COLUMNS = 3
+#: A row this many times as far out (squared) as 95% of the rows has no say in the axes.
+EXTREME_RATIO = 4
+#: If all components are noise, the first two keep these gains, so that a view is left.
+MIN_GAINS = 0.1, 0.02
 #: Components with less than this share of the mean variance are mostly rounding, and stay weak.
 WHITENING_RIDGE = 0.05
 
@@ -78,7 +82,7 @@ def principal_view(X: Matrix, scale: Scale, is_cosine: bool = False) -> View:
     rows = scaled(X[:FITTING_ROWS], scale, is_cosine)
     if not sp.issparse(rows):  # a few extreme rows must not set the axes
         norms = squared_norms(rows - rows.mean(axis=0))
-        rows = rows[norms <= (4 * np.quantile(norms, 0.95) or np.inf)]
+        rows = rows[norms <= (EXTREME_RATIO * np.quantile(norms, 0.95) or np.inf)]
     axes = principal_axes(rows, N_COMPONENTS)
     return View([Projection(scale, is_cosine, axes, np.asarray(rows.mean(axis=0)) @ axes)])
 
@@ -164,7 +168,7 @@ def _denoised(view: View, variances: Array, n_rows: int) -> View:
     # The Marchenko–Pastur edge, from a middling component. Of many, that is near the edge itself.
     growth = (1 + min(width / n_rows, 1) ** 0.5) ** (2 if width < 2 * N_COMPONENTS else 1)
     gains = np.sqrt(np.maximum(1 - growth * np.median(variances) / variances, 0))
-    gains[:2] = np.maximum(gains[:2], [0.1, 0.02][: len(gains)])
+    gains[:2] = np.maximum(gains[:2], MIN_GAINS[: len(gains)])
     return combine([view], np.diag(gains / np.sqrt(gains**2 @ variances))[:, gains > 0])
 
 

@@ -80,8 +80,8 @@ def unit_rows(X: Array) -> Array:
     return X / np.where(norms > 0, norms, 1)[:, None]
 
 
-def inverse_definite(gram: Array, ridge: float) -> Array:
-    """(gram + ridge·I)⁻¹ in float64, for a ridge that outweighs the rounding in `gram`."""
+def inverse_definite(gram: Array, ridge: float | Array) -> Array:
+    """(gram + diag(ridge))⁻¹ in float64, for a ridge that outweighs the rounding in `gram`."""
     system = np.array(gram, np.float64).T  # in LAPACK's order, so that it works in place
     system[np.diag_indices_from(system)] += ridge
     factor = lapack.dpotrf(system, lower=True, overwrite_a=True)[0]

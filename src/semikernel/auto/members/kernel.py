@@ -9,7 +9,14 @@ from sklearn.base import clone
 
 from semikernel.auto.members.base import Member
 from semikernel.auto.members.inputs import Input
-from semikernel.auto.regression import GaussianProcess, Solution, fit_on_landmarks, solve
+from semikernel.auto.regression import (
+    GaussianProcess,
+    Solution,
+    fit_on_landmarks,
+    logistic_scores,
+    solve,
+    solve_logistic,
+)
 from semikernel.auto.rows import MAX_NGRAM_ROWS, EncodedRows
 from semikernel.auto.supervision import MAX_ANCHORS, Supervision
 from semikernel.core.blocks import map_blocks
@@ -18,6 +25,9 @@ from semikernel.core.types import Array, Matrix, Rows
 from semikernel.kernels import Kernel
 from semikernel.kernels.base import FeatureKernel
 from semikernel.kernels.relevance import MAX_LABELS, N_FOLDS, ColumnKernel
+
+#: The prior variance of logits, as a multiple of the additive kernel over its noise.
+LOGIT_VARIANCE = 2.5
 
 
 class KernelMember(Member):
@@ -85,7 +95,9 @@ class ColumnMember(KernelMember):
         fits = kernel.weigh(anchors, labels.anchor_codes, folds)
 
         def fit_with(weights: Array, noise: float) -> Solution:
-            return solve(kernel.gram_and_slope(kernel.weighted(anchors, weights))[0], labels, noise)
+            return self._solve(
+                kernel.gram_and_slope(kernel.weighted(anchors, weights))[0], labels, noise
+            )
 
         kernel.weights_ = np.mean([weights for weights, _ in fits], axis=0)
         noise = float(np.mean([noise for _, noise in fits]))
@@ -95,6 +107,31 @@ class ColumnMember(KernelMember):
                 seen = np.flatnonzero(folds[:MAX_LABELS] == fold)
                 self.held_out_[seen] = fit_with(*fit).held_out[seen]
         return self._keep(kernel.weighted(features, kernel.weights_), labels, coefficients, noise)
+
+    def _solve(self, gram: Array, labels: Supervision, noise: float) -> Solution:
+        return solve(gram, labels, noise)
+
+
+class AdditiveMember(ColumnMember):
+    """With two classes, a logistic model on the additive kernel; with more that gains nothing."""
+
+    _stored = ("share_",)
+
+    def fit(self, labels: Supervision) -> Self:
+        is_logistic = labels.counts.size == 2 and labels.counts.all() and len(labels) <= MAX_ANCHORS
+        self.share_ = float(labels.codes.mean()) if is_logistic else None
+        return super().fit(labels)
+
+    def scores(self, rows: EncodedRows) -> Array:
+        scores = super().scores(rows)
+        return scores if self.share_ is None else logistic_scores(scores, self.share_)
+
+    def _solve(self, gram: Array, labels: Supervision, noise: float) -> Solution:
+        if self.share_ is None:
+            return solve(gram, labels, noise)
+        amplitude = LOGIT_VARIANCE / noise
+        coefficients, held_out = solve_logistic(amplitude * gram, labels)
+        return Solution(amplitude * coefficients, held_out)
 
 
 class SupervisedKernelMember(KernelMember):

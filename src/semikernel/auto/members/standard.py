@@ -9,7 +9,12 @@ import scipy.sparse as sp
 from semikernel.auto.members.base import Member
 from semikernel.auto.members.forest import Forest
 from semikernel.auto.members.inputs import Input, NGramInput, ScaledInput, SpanInput
-from semikernel.auto.members.kernel import ColumnMember, KernelMember, SupervisedKernelMember
+from semikernel.auto.members.kernel import (
+    AdditiveMember,
+    ColumnMember,
+    KernelMember,
+    SupervisedKernelMember,
+)
 from semikernel.auto.members.tuned import TunedText
 from semikernel.auto.views import COUNTS, OWN_SCALE, view_name
 from semikernel.core.scaling import summarize
@@ -74,11 +79,10 @@ def _column_members(index: "RowIndex") -> Iterator[Member]:
     sources = None
     if index.encoder:
         sources = np.unique(index.encoder.sources_[scale.columns], return_inverse=True)[1]
-    for kernel, share in (Weighted(sources), WEIGHTED), (Additive(sources), ADDITIVE):
-        kernel.basis_ = basis
-        yield ColumnMember(f"{type(kernel).__name__.lower()} columns", share * odds, Input()).on(
-            kernel
-        )
+    weighted, additive = Weighted(sources), Additive(sources)
+    weighted.basis_ = additive.basis_ = basis
+    yield ColumnMember("weighted columns", WEIGHTED * odds, Input()).on(weighted)
+    yield AdditiveMember("additive columns", ADDITIVE * odds, Input()).on(additive)
 
 
 def _tuned_members(index: "RowIndex") -> Iterator[Member]:
