@@ -14,9 +14,9 @@ from semikernel.core.types import Array
 #: Before any label is held out, scores times SLOPE·Q^SLOPE_POWER are the best guess of logits,
 #: give or take this much in the logarithm. Fitted to the slopes found on the benchmarks.
 SLOPE, SLOPE_POWER, SLOPE_WIDTH, MAX_SLOPE = 3.0, 0.6, 0.45, 60
-#: Until held-out labels show otherwise, the columns may say nothing about the class. The prior
-#: chance of that is such that no row is surer than this.
-MAX_UNTESTED_CONFIDENCE = 0.88
+#: The prior chance that the columns say nothing about the class is this over Q. So with two or
+#: three classes, no row is 90% sure until held-out labels or clear clusters show otherwise.
+NO_SIGNAL = 0.48
 #: The logits of a row of novelty v are scaled by 1 − NOVELTY_DAMPING·v³.
 NOVELTY_DAMPING = 0.98
 
@@ -40,7 +40,7 @@ def reliability(mix: Mix, labels: Supervision) -> Reliability:
         right = log_softmax(slope * mix.held_out + prior, axis=1)[np.arange(len(codes)), codes]
         return np.logaddexp(right, np.log(STRAY_LABELS / n_classes))[labels.is_testable].sum()
 
-    chance = (1 - MAX_UNTESTED_CONFIDENCE) / (1 - 1 / n_classes)
+    chance = NO_SIGNAL / n_classes
     odds = chance / (1 - chance) / mix.vote.cluster_odds
     return Reliability(
         slope, float(expit(np.log(odds) + log_likelihood(0) - log_likelihood(slope)))

@@ -13,7 +13,7 @@ N_INPUTS, N_OUTPUTS = 100, GRAPH_COLUMNS
 N_FITTED, N_GRADIENTS = 1500, 500
 #: The weights of the first two parts, against 1 for the gradients; tuned on the few-label suite.
 DISCRIMINANT_WEIGHT, SPHERING_WEIGHT = 0.6, 0.7
-#: With few rows a column those parts fit noise, so the given metric keeps this times columns / rows.
+#: With few rows a column those parts fit noise. The given metric weighs this times columns / rows.
 GIVEN_WEIGHT = 3
 #: The ridge of the discriminant analysis, as a share of the mean variance within classes.
 DISCRIMINANT_RIDGE = 0.05

@@ -64,7 +64,7 @@ class Mix:
         on_sample = direct[: len(self.vote.scores)] + self.vote_weight * self.vote.scores
         self.gain = 1 / size_of(on_sample)
         self.direct, self.on_sample = self.gain * direct, self.gain * on_sample
-        self.held_out = self.gain * sum(w * h for w, h in zip(weights, held_out, strict=True))
+        self.held_out = self.gain * np.tensordot(weights, held_out, 1)
 
     @property
     def weights(self) -> dict[str, float]:

@@ -97,7 +97,7 @@ class _Sampler:
         self.likelihoods, self.n_effective = likelihoods, n_effective
         extra = (given - 1).clip(0)  # each class has one label by necessity
         even = CONCENTRATIONS[:, None] * np.ones(len(given))
-        # Nobody picks more of a class for its being common, so picked labels still center the prior.
+        # Picking evens the counts out but seldom reverses them, so they still center the prior.
         around_labels = even * (given + 1) / (given + 1).mean()
         self.priors = np.vstack([even + extra, around_labels]) + audited
 

@@ -115,6 +115,7 @@ def _most_informative(
     else:
         if model is None or model._graph is None:
             model = SemiKernelClassifier(unlabeled=UNLABELED).fit(index, codes)
+        assert model._graph
         kernels, interest = [model._graph.kernel], _interest(model, index)
     size = len(interest)
     rows, copies = _unseen(kernels[0], is_open[:size], labels.node_codes[:size] != UNLABELED)
@@ -149,18 +150,26 @@ def _posterior_covariance(
     candidates: Sequence[GraphCandidate], rows: Array, labels: Supervision
 ) -> Array:
     """Among `rows`, for a Gaussian process on the candidates' mean kernel that knows the labels."""
-    covariance, cross, known = 0, 0, 0
-    for candidate in candidates:
-        pool, kernel = take(candidate.rows, rows), candidate.kernel
-        covariance += kernel.block(pool, pool, np.float32) / len(candidates)
+    anchors = labels.rows.matrix[: labels.n_anchors]
+
+    def gram(candidate: GraphCandidate) -> Array:
+        both = take(candidate.rows, rows)
         if labels.n_anchors:
-            anchors = candidate.embed(candidate.view(labels.rows.matrix[: labels.n_anchors]))
-            cross += kernel.block(anchors, pool) / len(candidates)
-            known += kernel.block(anchors, anchors) / len(candidates)
-    if labels.n_anchors:
-        solved = solve_regularized(known, cross, NOISE).astype(np.float32)
-        covariance -= cross.T.astype(np.float32) @ solved
-    return covariance
+            both = _stacked(candidate.embed(candidate.view(anchors)), both)
+        return candidate.kernel.block(both, both, np.float32)
+
+    prior, n = np.mean([gram(candidate) for candidate in candidates], axis=0), labels.n_anchors
+    if not n:
+        return prior
+    solved = solve_regularized(prior[:n, :n], prior[:n, n:], NOISE).astype(np.float32)
+    return prior[n:, n:] - prior[n:, :n] @ solved
+
+
+def _stacked(first: Rows, second: Rows) -> Rows:
+    """Embedded rows, which may be nested tuples, one after the other."""
+    if isinstance(first, tuple):
+        return tuple(map(_stacked, first, second))
+    return np.concatenate([first, second])
 
 
 def _reduce_variance(covariance: Array, mass: Array, appeal: Array, n: int) -> Array:

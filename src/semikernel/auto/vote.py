@@ -68,7 +68,7 @@ def kernel_vote(
     tried = list(thread_map(try_on_anchors, candidates))
     evidence = np.array([fit.log_evidence for _, fit in tried])
     weights = softmax(np.log([candidate.prior for candidate in candidates]) + TEMPERING * evidence)
-    chosen = np.flatnonzero(weights >= MIN_WEIGHT * weights.max())
+    chosen = np.flatnonzero(weights >= MIN_WEIGHT * weights.max()).tolist()
     weights /= weights[chosen].sum()
     return Vote(
         scores=reduce(np.add, (weights[c] * scores(candidates[c], *tried[c]) for c in chosen)),

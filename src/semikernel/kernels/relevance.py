@@ -47,7 +47,9 @@ class ColumnKernel(Kernel):
     _stored = ("basis_", "weights_")
     _prior: ClassVar[Prior]
 
-    def __init__(self, sources: Sequence[Any] | None = None, unlabeled: Any = "auto") -> None:
+    def __init__(
+        self, sources: Sequence[Any] | Array | None = None, unlabeled: Any = "auto"
+    ) -> None:
         self.sources = sources
         self.unlabeled = unlabeled
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from copy import copy
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -39,7 +39,7 @@ class KernelMember(Member):
         The embedded anchors; or None for a kernel with features, which `coefficients_` weigh.
     """
 
-    _stored = ("kernel_", "landmarks_", "coefficients_")
+    _stored: ClassVar[tuple[str, ...]] = ("kernel_", "landmarks_", "coefficients_")
     kernel_: Kernel
 
     def __init__(self, name: str, odds: float, inputs: Input) -> None:
