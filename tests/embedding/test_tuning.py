@@ -1,3 +1,4 @@
+from contextvars import ContextVar
 from itertools import combinations
 from pathlib import Path
 
@@ -6,11 +7,13 @@ import pandas as pd
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
+from rich.progress import Progress
 from sklearn.linear_model import Ridge
 from tiny_models import pet_texts, save_encoder
 
 import semikernel as sk
 from semikernel.auto import RowIndex
+from semikernel.core import progress
 from semikernel.embedding import TextEmbedder, cache, networks, trainer, tuning
 from semikernel.embedding.recipe import read_recipe
 from semikernel.encoding import TableModel
@@ -129,6 +132,19 @@ def test_the_classifier_judges_by_labels_that_no_tuning_saw(model, monkeypatch):
     assert first.argmax(axis=1).tolist() == [0, 1]
     with pytest.raises(ValueError, match="Only SemiKernelClassifier tunes"):
         TableModel(Ridge(), classifier.columns).fit(index.X, np.arange(80))
+
+
+def test_progress_is_shown_and_a_full_device_is_explained(model, monkeypatch):
+    def full(*_):
+        shown.extend(task.description for task in display.tasks)
+        raise torch.OutOfMemoryError("Tried to allocate 2 GiB")
+
+    shown, display = [], Progress(disable=True)
+    monkeypatch.setattr(progress, "_display", ContextVar("display", default=display))
+    monkeypatch.setattr(torch.Tensor, "backward", full)
+    with pytest.raises(ValueError, match="ran out of memory"):
+        TextEmbedder(model, tune=True).fit(TEXTS, Y)
+    assert shown == ["Tuning on 16 labeled texts", "Training the encoder"]
 
 
 def test_lone_labels_and_empty_texts(model):

@@ -63,7 +63,7 @@ def tune(trainer: "Trainer", texts: Array, codes: Array, n_classes: int, seed: i
     labeled, codes, others = texts[is_labeled], codes[is_labeled], pd.unique(texts[~is_labeled])
     pool = others[sample_indices(len(others), POOL_SIZE, seed)]
     folds = _folds(labeled, codes, random)
-    held_out, total = np.zeros((len(codes), n_classes)), {}
+    held_out, total = np.zeros((len(codes), n_classes)), dict[str, Array]()
     numbers = np.unique(folds).tolist()
     for fold in track(numbers, f"Tuning on {len(codes):,} labeled texts", len(numbers)):
         seen, classes = labeled[folds != fold], codes[folds != fold]

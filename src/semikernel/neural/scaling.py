@@ -81,7 +81,7 @@ class ColumnScaler(Scaler):
             fenced = np.flatnonzero(np.isin(of, fences.columns))
             which = np.searchsorted(fences.columns, of[fenced])
             fences = Fences(fenced, fences.limits[which], fences.fill[which])
-        origin, limit = (np.broadcast_to(a, len(zeros))[of] for a in (scale.origin, scale.limit))
+        origin, limit = np.asarray(scale.origin)[of], np.broadcast_to(scale.limit, len(zeros))[of]
         long = Scale(np.arange(len(of)), origin, scale.knee[of], scale.gain[of], fences, limit)
         rest.data = long(rest.data[None])[0] - zeros[of]
         return zeros, rest
