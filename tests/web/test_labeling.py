@@ -134,6 +134,7 @@ def test_a_wrong_label_is_found_and_mended(page, loop):
     go_to(page, "Label")
     page.get_by_role("button", name="Look wrong").click()
     expect(page.locator(".subject")).to_have_attribute("data-row", str(row))
+    expect(page.locator(".choice").nth(1)).to_have_text("2billingkeep")
     answer(page, "1")
     assert (loop.labels.y[row], loop.labels.origins[row]) == ("login", "given")
 

@@ -91,6 +91,9 @@ def test_pixels_are_shown_as_a_picture_but_a_series_of_the_same_length_is_not():
     picture = Image.open(io.BytesIO(cards.picture(7, "small"))).resize((8, 8), Image.Resampling.BOX)
     assert np.corrcoef(np.ravel(picture), digits[7])[0, 1] < -0.95  # dark ink on white
     assert cards.content(7)["fields"] == []
+    frame = load_digits(as_frame=True).data.assign(writer="Ada")
+    card = RowCards(LabelingLoop(frame)).content(7)
+    assert (card["hasPicture"], card["fields"]) == (True, [("writer", "Ada")])
     noise = np.random.default_rng(0).normal(size=digits.shape)
     assert not RowCards(LabelingLoop(noise)).has_pictures
     assert not RowCards(LabelingLoop(noise.cumsum(axis=1))).has_pictures

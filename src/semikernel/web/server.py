@@ -35,7 +35,7 @@ class Server:
         may_be_framed: bool = False,
     ) -> None:
         self.store = store
-        name = socket.gethostname() if host in ("0.0.0.0", "::") else host
+        name = socket.gethostname() if host in ("", "0.0.0.0", "::") else host
         self._origin = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}"
         self._guard = Guard(Router(routes), host, may_be_framed)
         self.url = f"{self._origin}/{self._guard.token}/"

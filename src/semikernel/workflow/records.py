@@ -31,8 +31,10 @@ def describe_failure(error: Exception) -> str:
     """One sentence for the page. The traceback of a bug goes to the log."""
     if isinstance(error, InputError | ModuleNotFoundError):
         return str(error)
-    if isinstance(error, OSError | sqlite3.OperationalError):
-        return f"The disk refused: {getattr(error, 'strerror', None) or error}."
+    if isinstance(error, OSError):
+        return f"{error.strerror}." if error.strerror else str(error)
+    if isinstance(error, sqlite3.OperationalError):
+        return f"The file cannot be written: {error}."
     if isinstance(error, MemoryError):
         return "The computer ran out of memory."
     logging.getLogger("semikernel").error("This is a bug in semikernel.", exc_info=error)

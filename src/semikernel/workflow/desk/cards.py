@@ -30,6 +30,8 @@ class RowCards:
         All cells that may be shown, by column.
     readable
         The columns that are shown as text or as fields, and not as a picture.
+    named, prose
+        Those of them that a table has, as a matrix holds no words; and those that hold sentences.
     """
 
     def __init__(self, loop: LabelingLoop) -> None:
@@ -42,12 +44,13 @@ class RowCards:
         self._unused |= image_columns(kinds).keys()
         used = [name for name in self.columns if name not in self._unused]
         self._pixels = None if self._paths else pictures.PixelColumns.find(self.columns, used)
-        self.readable = [n for n in self.columns if not self._pixels or n in self._unused]
+        drawn = set(self._pixels.names if self._pixels else ())
+        self.readable = [name for name in self.columns if name not in drawn]
         is_matrix = isinstance(self.columns, MatrixColumns)
-        self._shown = {} if is_matrix else {name: self.columns[name] for name in self.readable}
+        self.named = {} if is_matrix else {name: self.columns[name] for name in self.readable}
         self.prose = [
             name
-            for name, cells in self._shown.items()
+            for name, cells in self.named.items()
             if name not in self._unused and (kinds.get(name) == "text" or _is_prose(cells))
         ]
 
@@ -57,7 +60,7 @@ class RowCards:
 
     def content(self, row: int, important: Sequence[str] = ()) -> dict[str, Any]:
         """A row's texts and fields. The `important` columns come first, and unused ones last."""
-        values = row_values(self._shown or self.columns, row) if self.readable else {}
+        values = row_values(self.named or self.columns, row) if self.readable else {}
         ranks = {name: rank for rank, name in enumerate(important)}
         names = sorted(values, key=lambda name: (name in self._unused, ranks.get(name, len(ranks))))
         fields = [name for name in names if name not in self.prose]

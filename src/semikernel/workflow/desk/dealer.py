@@ -10,6 +10,7 @@ from semikernel.core.origins import Origin
 from semikernel.core.types import Array
 from semikernel.workflow.desk.guesses import Guesses
 from semikernel.workflow.desk.hands import Hand
+from semikernel.workflow.desk.verdict import Suspect
 from semikernel.workflow.labels import Labels
 from semikernel.workflow.loop import LabelingLoop
 
@@ -61,7 +62,7 @@ class Dealer:
                 rows = _among(chosen, is_open)
         return [*ready, *rows[:n].tolist()]
 
-    def doubted(self, suspects: dict[int, str], labels: Labels, checked: set[int]) -> list[int]:
+    def doubted(self, suspects: dict[int, Suspect], labels: Labels, checked: set[int]) -> list[int]:
         """The suspects that still have the label that was doubted, and were not looked at again.
 
         Audit rows are left alone: mending only the labels that the model disputes would flatter it.
@@ -69,8 +70,8 @@ class Dealer:
         done = checked | self.skipped["wrong"]
         return [
             row
-            for row, label in suspects.items()
-            if str(labels.y[row]) == label
+            for row, suspect in suspects.items()
+            if str(labels.y[row]) == suspect.label
             and labels.origins[row] != Origin.AUDIT
             and row not in done
         ]

@@ -148,12 +148,11 @@ class Desk:
 
     def cards(self, rows: list[int]) -> list[dict[str, Any]]:
         """Rows with their labels and the model's guesses. An audit row never shows a guess."""
-        labels, guesses = self.loop.labels, self.learner.guesses
-        known, cards = {str(label) for label in labels.counts}, []
+        labels, cards = self.loop.labels, []
+        known = {str(label) for label in labels.counts}
         for row in self._positions(rows[:MAX_LISTED]).tolist():
             is_audit = labels.origins[row] == Origin.AUDIT
-            is_hidden = is_audit or not self._dealer.is_readable[row]
-            guessed = [] if is_hidden else [guess for guess in guesses.of(row) if guess[0] in known]
+            guessed = [] if is_audit else [g for g in self._guesses(row, labels) if g[0] in known]
             more = {"label": name_of(labels.y[row]), "isAudit": is_audit, "guesses": guessed}
             cards.append(self.rows.content(row, self.learner.verdict.columns) | more)
         return cards
@@ -162,7 +161,7 @@ class Desk:
         """The rows that match, the unlabeled ones first."""
         terms = search.parse(query, self.rows.columns)
         is_labeled = self.loop.labels.is_labeled
-        is_found = search.matching(terms, self.rows.columns, self.rows.readable, len(is_labeled))
+        is_found = search.matching(terms, self.rows.columns, [*self.rows.named], len(is_labeled))
         rows = np.append(
             np.flatnonzero(is_found & ~is_labeled), np.flatnonzero(is_found & is_labeled)
         )
@@ -217,6 +216,12 @@ class Desk:
         arguments.require_two_classes(self.loop.labels, self.loop.target)
         chosen = {} if max_error is None else {"max_error": max_error}
         self.learner.export(self.plan.files(self.loop), self.plan.settings | chosen)
+
+    def _guesses(self, row: int, labels: Labels) -> list[tuple[str, float]]:
+        if labels.is_labeled[row]:  # the model has seen the label, and would only repeat it
+            suspect = self.learner.verdict.suspects.get(row)
+            return [(suspect.likely, suspect.confidence)] if suspect else []
+        return self.learner.guesses.of(row) if self._dealer.is_readable[row] else []
 
     def _doubted(self, labels: Labels) -> list[int]:
         return self._dealer.doubted(self.learner.verdict.suspects, labels, self._edits.checked)

@@ -2,6 +2,8 @@
 
 import io
 import math
+import re
+import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Self
@@ -38,6 +40,10 @@ class PixelColumns:
 
     @classmethod
     def find(cls, columns: Mapping[str, Cells], names: list[str]) -> Self | None:
+        """Among `names`, the most that differ only in their numbers, as pixel1 and pixel2 do."""
+        stems = [re.sub(r"\d+", "", name) for name in names]
+        commonest = statistics.mode(stems or [""])
+        names = [name for name, stem in zip(names, stems, strict=True) if stem == commonest]
         side = math.isqrt(len(names))
         if side**2 != len(names) or side not in _PIXEL_SIDES:
             return None

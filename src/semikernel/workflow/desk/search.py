@@ -19,8 +19,6 @@ _TERM = re.compile(
     r'(-(?=[^\s\d]))?(?:("[^"]+"|[^\s"<>=:]+)\s*(<=|>=|[<>=]|:(?=\S))\s*)?("[^"]*"|\S+)'
 )
 MAX_TERMS = 20
-#: A word with no column is looked for in this many, which keeps a wide matrix quick.
-MAX_COLUMNS = 1000
 
 
 class Term(NamedTuple):
@@ -44,7 +42,7 @@ def matching(
     is_found = np.ones(n_rows, bool)
     for term in terms:
         is_met = np.zeros(n_rows, bool)
-        for name in readable[:MAX_COLUMNS] if term.column is None else [term.column]:
+        for name in readable if term.column is None else [term.column]:
             is_met |= _meets(columns[name], term)
         is_found &= is_met != term.is_negated
     return is_found

@@ -1,7 +1,7 @@
 """How good the labels are by now: accuracy, counts, suspects, and what can be accepted."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,14 @@ MAX_ERRORS = (0.02, 0.05, 0.1, 0.2)
 
 #: A "value" with its interval from "low" to "high".
 Estimate = dict[str, float]
+
+
+class Suspect(NamedTuple):
+    """A row's label, and the class that a fit without that label gave it."""
+
+    label: str
+    likely: str
+    confidence: float
 
 
 @dataclass(frozen=True)
@@ -29,7 +37,7 @@ class Verdict:
     counts
         The rows of each class.
     suspects
-        The label of each row whose label looks wrong, the most doubtful first.
+        The rows whose label looks wrong, the most doubtful first.
     acceptance
         What can be accepted at each of `MAX_ERRORS`.
     columns
@@ -43,7 +51,7 @@ class Verdict:
     basis: str = "An estimate needs a few labels in each of two or more classes."
     needs_audit: bool = False
     counts: dict[str, Estimate] = field(default_factory=dict)
-    suspects: dict[int, str] = field(default_factory=dict)
+    suspects: dict[int, Suspect] = field(default_factory=dict)
     acceptance: list[dict[str, Any]] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
 
@@ -53,7 +61,7 @@ def judge(loop: LabelingLoop) -> Verdict:
         return Verdict(loop.labels.version)
     fitted = loop.fit()
     assessment = loop.assess_round(fitted)
-    estimate, suspects = assessment.estimate, assessment.suspects
+    estimate, suspects = assessment.estimate, assessment.suspects.itertuples()
     measure, accuracy = next(iter(estimate.headlines().items()), ("accuracy", None))
     counts = estimate.classes[["count", "count_low", "count_high"]].dropna()
     return Verdict(
@@ -64,7 +72,7 @@ def judge(loop: LabelingLoop) -> Verdict:
         str(estimate),
         estimate.needs_audit,
         {str(label): _estimate(*count) for label, *count in counts.itertuples()},
-        dict(zip(suspects["row"].tolist(), map(str, suspects["label"]), strict=True)),
+        {int(s.row): Suspect(str(s.label), str(s.likely), s.confidence) for s in suspects},
         [_acceptance(loop, max_error) for max_error in MAX_ERRORS],
         list(loop.reasons(fitted).columns),
     )

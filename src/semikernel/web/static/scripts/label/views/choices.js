@@ -8,7 +8,7 @@ const MAX_GUESSES = 8;
 const KEYS = [..."123456789"];
 
 /**
- * The model's guesses, best first, and then the classes that it does not know yet.
+ * The model's guesses, best first, then the row's own label and the other classes.
  * An audit row lists the classes in their own order, or none if they do not all fit.
  * Where the classes are digits, each stands on its own key.
  * @param {Card} card
@@ -22,10 +22,10 @@ export function choicesFor(card, classes, recent) {
   if (card.isAudit && !allFit) return [];
   const odds = new Map(card.guesses);
   const own = card.isAudit || card.label === null ? [] : [card.label];
-  const ranked = new Set([...odds.keys(), ...(allFit ? [] : recent), ...classes]);
+  const ranked = new Set([...odds.keys(), ...own, ...(allFit ? [] : recent), ...classes]);
   const names = [...ranked].filter((name) => classes.includes(name));
   const shown = allFit ? names : names.slice(0, MAX_GUESSES);
-  return [...new Set([...shown, ...own])].map((name, place) => ({
+  return shown.map((name, place) => ({
     key: areDigits ? name : KEYS[place],
     name,
     odds: odds.get(name),

@@ -90,7 +90,7 @@ export class LabelView {
 
   /** @param {Status} status */
   update(status) {
-    this.side.show(status, this.way);
+    this.side.show(status, this.way, this.wanted.value);
     this.suspects.textContent = whole(status.suspects);
     this.suspects.hidden = !status.suspects;
     this.wanted.update();

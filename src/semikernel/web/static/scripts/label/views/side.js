@@ -33,8 +33,9 @@ export class Side {
   /**
    * @param {Status} status
    * @param {Way} way
+   * @param {string | null} name The class that is being looked for.
    */
-  show(status, way) {
+  show(status, way, name) {
     const { accuracy, activity, problem, classes, others } = status;
     this.measure.textContent = measureTitle(status);
     refill(this.figures, [accuracy, labelCount(status), others], () => [
@@ -46,9 +47,10 @@ export class Side {
     ]);
     refill(this.activity, [activity, problem, classes.length], () => activityLine(status));
     const [next] = status.advice;
-    refill(this.advice, [next, way], () => [
+    const isUnderWay = next.step === way && (next.name === null || next.name === name);
+    refill(this.advice, [next, isUnderWay], () => [
       h("h2", {}, "Next"),
-      ...adviceParts(next, next.step === way ? undefined : ""),
+      ...adviceParts(next, isUnderWay ? undefined : ""),
     ]);
     const changes = desk.changes.slice(-RECENT).reverse();
     this.recent.hidden = !changes.length;
