@@ -1,16 +1,15 @@
 """Batches: what suggest writes, and how their labels find their rows again."""
 
-import dataclasses
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from excerpts import hold_at_most
 
 import semikernel as sk
 from semikernel import workflow
 from semikernel.io.tables import delimited
-from semikernel.workflow.methods import METHODS
 
 N = 90
 TRUTH = np.array(["ant", "bee", "cat"] * (N // 3))
@@ -147,8 +146,8 @@ def test_comments_and_stored_labels_in_a_file_that_is_sampled(run, table, monkey
     sk.LabelingLoop.from_file("data.csv", "kind", store="s.labels").add_labels(N - 1, "dog")
     read("data.csv").sort_values("x").to_csv("data.csv", index=False)
     monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 500)
-    monkeypatch.setitem(METHODS, "mssksc", dataclasses.replace(METHODS["mssksc"], max_bytes=2500))
-    assert not workflow.Dataset("data.csv", "kind", max_bytes=2500).is_whole
+    hold_at_most(monkeypatch, 60)
+    assert not workflow.Dataset("data.csv", "kind", sample_seed=0).excerpt.is_whole
     summary = run(f"{LABEL} --method mssksc --labels s.labels --json").json
     assert "comment" in summary["set_aside"]
     assert read("out.csv").set_index("x").loc[table["x"][N - 1], "kind_predicted"] == "dog"

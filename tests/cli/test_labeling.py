@@ -1,11 +1,11 @@
 """label, predict and suggest, from file to file."""
 
-import dataclasses
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from excerpts import hold_at_most
 
 import semikernel as sk
 from semikernel.io.tables import delimited
@@ -171,7 +171,7 @@ def test_a_file_larger_than_memory_is_labeled_in_chunks(run, table, monkeypatch)
     table.assign(n=range(N)).to_csv("data.csv", index=False)
     Path("more.csv").write_text("source_row,kind\n151,cat\n")
     monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 1000)
-    monkeypatch.setitem(METHODS, "mssksc", dataclasses.replace(METHODS["mssksc"], max_bytes=4000))
+    hold_at_most(monkeypatch, 100)
     command = "label data.csv -t kind -o out.csv --method mssksc --labels more.csv --json"
     assert "--same-order" in run(command).error
     summary = run(f"{command} --same-order").json

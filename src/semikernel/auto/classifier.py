@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from copy import copy
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from scipy.special import softmax
@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, v
 from semikernel.auto.fitting import Fit, fit_labels
 from semikernel.auto.index import RowIndex, index_of
 from semikernel.auto.members import Member, given_member
+from semikernel.auto.out_of_core import by_partition, fit_out_of_core, is_out_of_core
 from semikernel.auto.rows import EncodedRows
 from semikernel.auto.shortcut import Shortcut, pays, row_digests
 from semikernel.auto.supervision import Supervision
@@ -26,6 +27,8 @@ from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.kernels import Kernel
 
 MAX_CLASSES = 1000
+#: Rows outside the graph are labeled so many at a time.
+COPIED_ROWS = 2**17
 
 
 class SemiKernelClassifier(Classifier):
@@ -36,6 +39,8 @@ class SemiKernelClassifier(Classifier):
     labels spread over a graph in it, as far as graphs have earned trust.
 
     X may be an array, a sparse matrix, or a data frame of numbers, categories, dates and texts.
+    It may also be a mapped array, or a Dask array or frame, of any size. Then the labeled rows and
+    a sample are fitted, and the results for the fitted rows are lazy.
 
     Parameters
     ----------
@@ -102,6 +107,14 @@ class SemiKernelClassifier(Classifier):
     def class_shares_(self) -> Array:
         return self.calibrator_.shares
 
+    if not TYPE_CHECKING:  # which would take any name for an attribute
+
+        def __getattr__(self, name: str) -> Any:
+            """A fit beyond memory leaves the results for its rows until they are read."""
+            if name in (rest := vars(self).get("_rest", {})):
+                return rest[name].result()
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
     @np.errstate(under="ignore")
     @serial_blas()
     def fit(self, X: Rows, y: Any, *, origins: Any = None, previous: Self | None = None) -> Self:
@@ -117,6 +130,10 @@ class SemiKernelClassifier(Classifier):
             An earlier fit on the same `RowIndex`. Its graph is used again if the labels that
             have changed since would not alter it much.
         """
+        for name in ("_rest", "label_distributions_", "transduction_", "novelty_"):
+            vars(self).pop(name, None)
+        if is_out_of_core(X):
+            return fit_out_of_core(self, X, y, origins)
         index, codes, members = self._prepare(X, y, origins)
         fit = self._fit(index, codes, members, origins, getattr(previous, "_graph", None))
         self._graph = fit.graph if index is X else None  # it is large, and only serves this index
@@ -130,8 +147,10 @@ class SemiKernelClassifier(Classifier):
 
         logits, novelty = np.empty((len(index), len(self.classes_))), np.empty(len(index))
         logits[index.nodes], novelty[index.nodes] = fit.logits, fit.novelty
-        if len(others := np.sort(index.order[len(index.nodes) :])):
-            logits[others], novelty[others] = self.predictor_(index.rows[others])
+        others = np.sort(index.order[len(index.nodes) :])
+        for start in range(0, len(others), COPIED_ROWS):
+            rows = others[start : start + COPIED_ROWS]
+            logits[rows], novelty[rows] = self.predictor_(index.rows[rows])
         self.label_distributions_ = softmax(
             fit.calibrator(logits, novelty) + self.class_offsets_, 1
         )
@@ -139,6 +158,7 @@ class SemiKernelClassifier(Classifier):
         self.novelty_ = novelty
         return self
 
+    @by_partition
     @np.errstate(under="ignore")
     def predict_proba(self, X: Rows) -> Array:
         """Calibrated class probabilities, of shape (len(X), Q)."""
@@ -147,13 +167,16 @@ class SemiKernelClassifier(Classifier):
         return softmax(logits * self._familiarity(rows.matrix)[:, None], axis=1)
 
     _class_scores = predict_proba
+    predict = by_partition(Classifier.predict)
 
+    @by_partition
     @np.errstate(under="ignore")
     def novelty(self, X: Rows) -> Array:
         """From 0 for a row like a labeled one, to 1 for a row unlike any."""
         rows = self._encode(X)
         return 1 - self._familiarity(rows.matrix) * (1 - self.predictor_(rows)[1])
 
+    @by_partition
     def project(self, X: Rows) -> Array:
         """The rows in the learned metric, in up to 50 columns of falling variance."""
         rows = self._encode(X)

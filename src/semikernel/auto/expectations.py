@@ -1,5 +1,6 @@
 """A ranking for a class, and what to expect of it: precision, recall and the number left."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from semikernel.auto.hit_rates import N_BINS, Evidence, bin_edges, bin_numbers, draw_hit_rates
+from semikernel.auto.standings import Standings
 from semikernel.core.origins import Origin
 from semikernel.core.types import Array
 
@@ -61,7 +63,9 @@ class Finding:
     label
         The class.
     rows : ndarray
-        Row numbers, likeliest first.
+        Row numbers, likeliest first. Of a table beyond memory, the first 100,000.
+    n_unlabeled : int
+        All rows that were ranked.
     n_known : int
         The rows that are labeled as members.
     """
@@ -69,25 +73,24 @@ class Finding:
     def __init__(
         self,
         label: Any,
-        scores: Array,
-        folds: Array,
-        is_open: Array,
+        standings: Standings,
+        held_out: Array,
         is_member: Array,
         origins: Array,
-        share: float | None,
+        n_members: float | None,
         seed: int,
     ) -> None:
-        unlabeled, held_out = np.flatnonzero(is_open), np.flatnonzero(folds >= 0)
         self.label, self.n_known, self._seed = label, int(is_member.sum()), seed
-        self.rows = unlabeled[np.argsort(-scores[unlabeled].mean(axis=1), kind="stable")]
-        self._n_left = None if share is None else share * len(folds) - self.n_known
+        self.rows, self.n_unlabeled = standings.rows, standings.n_rows
+        self._n_left = None if n_members is None else n_members - self.n_known
 
         # The ranking that the figures are about also holds the rows that were taken from it.
         is_audit = origins[held_out] == Origin.AUDIT
         is_given = ~is_audit & ~np.isin(origins[held_out], [Origin.SUGGESTED, Origin.SEARCHED])
-        depths = _held_out_depths(scores[unlabeled], scores[held_out], folds[held_out])
+        depths = standings.depths.copy()
         depths[is_given & is_member[held_out]] *= MEMBER_DEPTH
-        places, self._places = _places(depths, ~is_given, len(unlabeled))
+        self._taken = np.sort(depths[~is_given])
+        places = _places(depths, ~is_given) / (self.n_unlabeled + len(self._taken))
         labels = Evidence(is_member[held_out], places)
         self._given, self._audit = labels[is_given], labels[is_audit]
         self._sought = labels[~is_given & ~is_audit]
@@ -119,7 +122,11 @@ class Finding:
         if not self._tells_height:
             return None
         edges = bin_edges(self._n_ranked)
-        return np.interp(self._places, (edges[1:] + edges[:-1]) / 2, self._rates.mean(axis=0))
+        return np.interp(
+            self._places(np.arange(len(self))),
+            (edges[1:] + edges[:-1]) / 2,
+            self._rates.mean(axis=0),
+        )
 
     @cached_property
     def left(self) -> Expected:
@@ -127,22 +134,22 @@ class Finding:
         if self._n_left is not None:
             return Expected(*[round(self._n_left)] * 3)
         if not self._tells_shape:
-            return Expected(None, 0, len(self))
+            return Expected(None, 0, self.n_unlabeled)
         if not self._tells_height:  # a bound must not lean on the class being rare
-            hits = self._hits(0, len(self), self._draw_rates(is_rare=False))
+            hits = self._hits(0, self.n_unlabeled, self._draw_rates(is_rare=False))
             return Expected(None, 0, round(np.quantile(hits, 1 - TAIL)))
-        hits = self._hits(0, len(self), self._rates)
+        hits = self._hits(0, self.n_unlabeled, self._rates)
         value, low, high = np.quantile(hits, [0.5, TAIL, 1 - TAIL]).round()
         return Expected(int(value), int(low), int(high))
 
     def at(self, depth: int) -> Depth:
         """The precision and recall to expect of the first `depth` rows."""
         check_scalar(depth, "depth", (int, np.integer), min_val=1)
-        depth, unknown = min(int(depth), len(self)), Expected(None, 0.0, 1.0)
+        depth, unknown = min(int(depth), self.n_unlabeled), Expected(None, 0.0, 1.0)
         if not self._tells_shape:
             return Depth(depth, unknown, unknown)
         hits = self._hits(0, depth, self._rates)
-        left = hits + self._hits(depth, len(self), self._rates)
+        left = hits + self._hits(depth, self.n_unlabeled, self._rates)
         # Recall means little where hardly a member is left.
         recall = _expected(hits / left.clip(1), left.clip(1e-9, 5))
         precision = _expected(hits / depth, np.ones(len(hits))) if self._tells_height else unknown
@@ -154,7 +161,7 @@ class Finding:
         ladder: list[Depth] = []
         for depth in np.outer(10 ** np.arange(1, 10), [1, 2, 5]).ravel().tolist():
             ladder.append(self.at(depth))
-            if depth >= len(self) or (ladder[-1].recall.value or 0) >= 0.95:
+            if depth >= self.n_unlabeled or (ladder[-1].recall.value or 0) >= 0.95:
                 break
         return ladder if self._tells_shape else []
 
@@ -170,7 +177,7 @@ class Finding:
 
     @property
     def _n_ranked(self) -> int:
-        return len(self) + len(self._sought) + len(self._audit)
+        return self.n_unlabeled + len(self._sought) + len(self._audit)
 
     @property
     def _tells_shape(self) -> bool:
@@ -179,7 +186,7 @@ class Finding:
 
     @property
     def _tells_height(self) -> bool:
-        has_trials = self._n_ranked - len(self) >= 10 or self._given.may_be_random
+        has_trials = self._n_ranked - self.n_unlabeled >= 10 or self._given.may_be_random
         return self._tells_shape and (has_trials or self._n_left is not None)
 
     @cached_property
@@ -196,30 +203,25 @@ class Finding:
 
     def _hits(self, start: int, stop: int, rates: Array) -> Array:
         """For each drawn curve, the members among a stretch of `rows`."""
-        bins = bin_numbers(bin_edges(self._n_ranked), self._places[start:stop])
+        edges = bin_edges(self._n_ranked)
+
+        def bin_of(row: int) -> int:
+            return int(bin_numbers(edges, self._places(np.array([row])))[0])
+
+        ends = [bisect_right(range(start, stop), number, key=bin_of) for number in range(N_BINS)]
         random = np.random.default_rng([self._seed, start])
-        return random.binomial(np.bincount(bins, minlength=N_BINS), rates).sum(axis=1)
+        return random.binomial(np.diff(ends, prepend=0), rates).sum(axis=1)
+
+    def _places(self, rows: Array) -> Array:
+        """From 0 to 1, the places of the unlabeled rows with these ranks among all ranked ones."""
+        return (rows + 0.5 + self._taken.searchsorted(rows + 0.5, "right")) / self._n_ranked
 
 
-def _held_out_depths(unlabeled: Array, labeled: Array, folds: Array) -> Array:
-    """How many unlabeled rows outscore each labeled row, in the fold that did not see it."""
-    depths = np.zeros(len(folds))
-    for fold in np.unique(folds):
-        ranking, scores = np.sort(-unlabeled[:, fold]), -labeled[folds == fold, fold]
-        ends = [np.searchsorted(ranking, scores, side) for side in ("left", "right")]
-        depths[folds == fold] = np.mean(ends, axis=0)
-    return depths
-
-
-def _places(depths: Array, is_ranked: Array, n_unlabeled: int) -> tuple[Array, Array]:
-    """From 0 to 1, the places of labeled and of unlabeled rows among the ranked ones."""
-    own = np.arange(n_unlabeled) + 0.5
-    ranked = np.concatenate([depths[is_ranked], own])
-    order = np.argsort(ranked, kind="stable")
-    ranks = np.argsort(order) + 0.5
-    labeled = np.searchsorted(ranked[order], depths).astype(float)
-    labeled[is_ranked] = ranks[:-n_unlabeled]
-    return labeled / len(ranked), ranks[-n_unlabeled:] / len(ranked)
+def _places(depths: Array, is_ranked: Array) -> Array:
+    """How many ranked rows, labeled or not, stand before each labeled one."""
+    n_before = np.sort(depths[is_ranked]).searchsorted(depths).astype(float)
+    n_before[is_ranked] = depths[is_ranked].argsort(kind="stable").argsort() + 0.5
+    return np.ceil(depths - 0.5) + n_before
 
 
 def _expected(draws: Array, weights: Array) -> Expected:

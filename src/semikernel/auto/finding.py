@@ -1,6 +1,8 @@
 """Finding the rows of a rare class."""
 
 from collections.abc import Mapping
+from copy import copy
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -8,9 +10,11 @@ from sklearn.utils import check_consistent_length
 
 from semikernel.auto.expectations import Finding
 from semikernel.auto.index import RowIndex
-from semikernel.auto.ranking import class_scores
+from semikernel.auto.ranking import class_scorer
+from semikernel.auto.standings import Standings
 from semikernel.core.alignment import aligns_labels
 from semikernel.core.errors import InputError
+from semikernel.core.excerpts import Excerpt, within
 from semikernel.core.labels import UNLABELED, LabelEncoder
 from semikernel.core.origins import Origin
 from semikernel.core.rows import draw_seed
@@ -31,6 +35,7 @@ def find(
     share: float | None = None,
     origins: Any = None,
     exclude: Any = (),
+    excerpt: Excerpt | None = None,
     columns: Mapping[str, str] | None = None,
     unlabeled: Any = "auto",
     random_state: Seed = 0,
@@ -45,6 +50,8 @@ def find(
         The class's share of all rows, if it is known.
     exclude
         Numbers of unlabeled rows to leave out.
+    excerpt
+        Where X stands in a larger table. All of its rows are then ranked, and named by position.
 
     Examples
     --------
@@ -65,15 +72,29 @@ def find(
     if not is_open.any():
         raise InputError("Every row has a label: nothing is left to find.")
     is_member = codes == classes.index(label)
-    if share is not None and not is_member.mean() <= share < 1:
+    n_rows = excerpt.n_rows if excerpt else len(codes)
+    if share is not None and not (least := is_member.sum() / n_rows) <= share < 1:
         raise InputError(
-            f"`share=` must be below 1, and at least {is_member.mean():.3g}, the share of the rows "
+            f"`share=` must be below 1, and at least {least:.3g}, the share of the rows "
             f"that are already labeled {label!r}; got {share}."
         )
     seed = draw_seed(random_state)
     if not isinstance(X, RowIndex):
         X = RowIndex(X, without_leaks(X, codes, columns, origins) or None, random_state)
     members, others = np.flatnonzero(is_member), np.flatnonzero(~is_member & (codes != UNLABELED))
-    scores, folds = class_scores(X.matrix, X.encoder and X.encoder.groups_, members, others, seed)
+    score, folds = class_scorer(X.matrix, X.encoder and X.encoder.groups_, members, others, seed)
+    held_out = np.flatnonzero(folds >= 0)
+    rank = partial(Standings.of, labeled=score(X.matrix[held_out]), folds=folds[held_out])
+    if excerpt:
+        encoder = X.encoder and copy(X.encoder).set_params(check_columns=False)
+        closed = excerpt.positions[~is_open]
+
+        def rank_piece(start: int, rows: Rows) -> Standings:
+            kept = np.delete(np.arange(len(rows)), within(closed, start, len(rows))[1])
+            return rank(start + kept, score(encoder.transform(rows) if encoder else rows)[kept])
+
+        standings = reduce(Standings.merged, excerpt.source.gather(rank_piece))
+    else:
+        standings = rank(np.flatnonzero(is_open), score(X.matrix)[is_open])
     origins = np.full(len(codes), Origin.GIVEN) if origins is None else np.asarray(origins)
-    return Finding(label, scores, folds, is_open, is_member, origins, share, seed)
+    return Finding(label, standings, held_out, is_member, origins, share and share * n_rows, seed)

@@ -8,6 +8,7 @@ Bayes, which adds up weak signs and does best when hardly a row is labeled.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -76,7 +77,15 @@ class _Training:
 def class_scores(
     X: Matrix, groups: Sequence[ColumnGroup] | None, members: Array, others: Array, seed: int
 ) -> tuple[Array, Array]:
-    """Scores of shape (n, `N_FOLDS`), and for each row the fold that did not see its label.
+    """The scores of `class_scorer` for the rows X themselves, and its folds."""
+    score, folds = class_scorer(X, groups, members, others, seed)
+    return score(X), folds
+
+
+def class_scorer(
+    X: Matrix, groups: Sequence[ColumnGroup] | None, members: Array, others: Array, seed: int
+) -> tuple[Callable[[Matrix], Array], Array]:
+    """What gives any rows `N_FOLDS` scores; and for each of X, the fold that missed its label.
 
     `members` and `others` number the rows known to be of the class, and known not to be. The
     fold is -1 for unlabeled rows, and for a lone member, which no fold can do without.
@@ -106,7 +115,7 @@ def class_scores(
         rows = prepare(rows)
         return np.tensordot(np.reciprocal(spreads, dtype=float), [s(rows) for s in scorers], 1)
 
-    return map_blocks(score, X, width=known.shape[1] + N_LANDMARKS), folds
+    return partial(map_blocks, score, width=known.shape[1] + N_LANDMARKS), folds
 
 
 def _preparation(X: Matrix, groups: Sequence[ColumnGroup] | None) -> Callable[[Matrix], Array]:

@@ -68,7 +68,7 @@ def _explained(error: Exception) -> tuple[str, int]:
         case typer.TyperException():
             return f"{error.format_message()} See --help.", error.exit_code
         case MemoryError():
-            return "Out of memory. Use fewer rows, or label --method mssksc, which uses chunks.", 1
+            return "Out of memory. Use fewer rows or columns, or a machine with more of it.", 1
         case UnicodeEncodeError(reason="surrogates not allowed"):  # how Python keeps such bytes
             return "A name or an option has bytes that are not UTF-8. Rename or retype it.", 1
         case OSError() if error.filename:

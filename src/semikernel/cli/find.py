@@ -63,9 +63,9 @@ def find(
         **settings(labels, columns, embedding, reading),
     )
     data, summary = result.data, Summary()
-    summary.add_labels(data.labels)
+    summary.add_labels(data.labels, data.excerpt)
     summary.add_columns(result.encoder)
-    numbers = data.row_numbers[result.rows].tolist()
+    numbers = result.row_numbers.tolist()
     summary.add("Likeliest", f"rows {shortened(numbers, 20)}", found=numbers)
     add_finding(summary, result.finding)
     summary.add("Next", f"fill in the column {data.target!r}, then pass the list as --labels")
@@ -87,7 +87,7 @@ def add_finding(summary: Summary, finding: "Finding") -> None:
         count = f"cannot tell, but probably at most {left.high:,}"
         if left.value is not None:
             count = f"about {left.value:,} (90% interval {left.low:,} to {left.high:,})"
-        summary.add("Left", f"{count} of the {len(finding):,} unlabeled rows")
+        summary.add("Left", f"{count} of the {finding.n_unlabeled:,} unlabeled rows")
         rows = [[f"{at.depth:,}", _percent(at.precision), _percent(at.recall)] for at in depths]
         summary.add_table("Expect", ["first rows", "precision", "recall"], rows)
     if finding.caveat:

@@ -11,6 +11,7 @@ from semikernel.cli.options import (
     AsJson,
     Classes,
     Columns,
+    Dask,
     Embedding,
     Group,
     Labels,
@@ -37,7 +38,7 @@ def label(
     report: Annotated[Path | None, Option(help="Write an HTML page about the result.")] = None,
     method: Annotated[
         Literal["auto", "mssksc", "neural"],
-        Option(help="mssksc also takes files larger than memory; neural wants many labels."),
+        Option(help="mssksc and neural are for tables with many labels."),
     ] = "auto",
     predictions: Predictions,
     max_error: Annotated[
@@ -49,6 +50,7 @@ def label(
     estimate: Annotated[
         bool, Option(help="Estimate accuracy and find suspect labels, by a few more fits.")
     ] = True,
+    dask: Dask = None,
     seed: Seed = 0,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
@@ -75,12 +77,13 @@ def label(
         group=group,
         estimate=estimate,
         tune=tune,
+        dask=dask,
         overwrite=overwrite,
         random_state=seed,
         **settings(predictions, classes, labels, columns, embedding, reading),
     )
     summary = Summary()
-    summary.add_labels(result.labels)
+    summary.add_labels(result.labels, result.data.excerpt)
     summary.add_columns(result.model.encoder_)
     summary.add_predictions(result.predictions)
     if result.reasons:

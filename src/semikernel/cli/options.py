@@ -41,6 +41,13 @@ Group = Annotated[
     str | None,
     Option(metavar="COLUMN", help="Test on other values of this column, such as other patients."),
 ]
+Dask = Annotated[
+    str | None,
+    Option(
+        metavar="ADDRESS",
+        help="Run on this Dask scheduler's workers, from a folder of Parquet files to another.",
+    ),
+]
 Device = Annotated[
     str | None,
     Option(metavar="NAME", help="Where pretrained models, mssksc and neural run: cpu or cuda."),

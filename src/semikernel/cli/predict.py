@@ -8,6 +8,7 @@ from typer import Argument, Option
 from semikernel import workflow
 from semikernel.cli.options import (
     AsJson,
+    Dask,
     Device,
     Features,
     Output,
@@ -39,6 +40,7 @@ def predict(
     check_columns: Annotated[
         bool, Option(help="Stop if a column's spelling, unit or scale has changed throughout.")
     ] = True,
+    dask: Dask = None,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
     reading: Reading,
@@ -52,6 +54,7 @@ def predict(
         features=features,
         embed=embed,
         device=device,
+        dask=dask,
         check_columns=check_columns,
         overwrite=overwrite,
         **settings(predictions, reading),

@@ -58,8 +58,8 @@ def suggest(
         **settings(labels, columns, embedding, reading),
     )
     data, summary = result.data, Summary()
-    summary.add_labels(data.labels)
-    numbers = data.row_numbers[result.rows].tolist()
+    summary.add_labels(data.labels, data.excerpt)
+    numbers = result.row_numbers.tolist()
     summary.add("Suggested", f"rows {shortened(numbers, 20)}", suggested=numbers)
     summary.add("Next", f"fill in the column {data.target!r}, then pass the batch as --labels")
     summary.show(*result.written, as_json=as_json)

@@ -69,8 +69,11 @@ class Summary:
         shown = shortened(f"{name} ({count:,})" for name, count in counts.items())
         self.add(title, shown or "none", **{field: {str(k): int(n) for k, n in counts.items()}})
 
-    def add_labels(self, labels: Any) -> None:
-        self.add_rows(len(labels.y), sum(labels.counts.values()))
+    def add_labels(self, labels: Any, excerpt: Any = None) -> None:
+        self.add_rows(excerpt.n_rows if excerpt else len(labels.y), sum(labels.counts.values()))
+        if excerpt and not excerpt.is_whole:
+            n = int(excerpt.is_drawn.sum())
+            self.add("", f"learning from the labeled rows and a sample of {n:,}", sampled=n)
         self.add_counts("Labels", "labels", labels.counts)
 
     def add_predictions(self, columns: Any) -> None:

@@ -5,18 +5,101 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from semikernel.core.errors import InputError
+from semikernel.core.excerpts import within
 from semikernel.core.rows import n_rows, take
 from semikernel.core.types import Array, Rows
 
 #: Partial sums that one task merges.
 _FAN_IN = 8
+#: Cells in a piece of rows that are not partitioned already.
+_PIECE_CELLS = 2**22
 
 
 def is_partitioned(rows: Rows) -> bool:
     """Whether `rows` is a Dask collection. Nobody holds one without having imported Dask."""
     return "dask" in sys.modules and sys.modules["dask"].is_dask_collection(rows)
+
+
+def is_mapped(rows: Rows) -> bool:
+    """Whether `rows` lies in a file. A copy of a mapped array keeps the type, but names none."""
+    return isinstance(rows, np.memmap) and rows.filename is not None
+
+
+class Partitions:
+    """A Dask collection, whose frames stay frames, or any other rows, as pieces of known length."""
+
+    def __init__(self, rows: Rows) -> None:
+        self.rows, self.is_lazy = rows, is_partitioned(rows)
+        self.width = max(rows.shape[1], 1) if rows.ndim > 1 else 1
+        if not self.is_lazy:
+            size = max(_PIECE_CELLS // self.width, 1)
+            lengths = np.diff([*range(0, n_rows(rows), size), n_rows(rows)]).tolist()
+            ends = np.cumsum(lengths).tolist()
+            parts = [take(rows, slice(end - n, end)) for end, n in zip(ends, lengths, strict=True)]
+        elif hasattr(rows, "chunks"):
+            rows = as_partitions(rows)
+            parts, lengths = list(_pieces(rows)), rows.chunks[0]
+        else:
+            parts = rows.to_delayed()
+            lengths = self._computed(_tasks(len, parts))
+        self.parts = [part for part, n in zip(parts, lengths, strict=True) if n]
+        self.lengths = [n for n in lengths if n]
+        *self.starts, self.n_rows = np.cumsum([0, *self.lengths]).tolist()
+        if not self.n_rows:
+            raise InputError("X has no rows.")
+
+    def gather(self, function: Callable[[int, Rows], Any]) -> list[Any]:
+        """`function` of each piece's first position and its rows, run where the piece lies."""
+        return self._computed(self._calls(function, range(len(self.parts))))
+
+    def fetch(self, positions: Array) -> Rows:
+        """The rows at these ascending positions, in memory. No others leave their workers."""
+
+        def chosen(start: int, rows: Rows) -> Rows:
+            return take(rows, within(positions, start, n_rows(rows))[1])
+
+        needed = np.unique(np.searchsorted(self.starts, positions, "right") - 1)
+        parts = self._computed(self._calls(chosen, needed.tolist()))
+        if isinstance(parts[0], pd.DataFrame | pd.Series):
+            return pd.concat(parts, ignore_index=True)
+        return np.concatenate(parts)
+
+    def stack(self, function: Callable[[int, Rows], Array], like: Array) -> Any:
+        """The results for all pieces, whose rows are `like` those. For Dask they are lazy."""
+        if not self.is_lazy:
+            stacked = np.empty((self.n_rows, *like.shape[1:]), like.dtype)
+            for start, n, part in zip(self.starts, self.lengths, self.parts, strict=True):
+                stacked[start : start + n] = function(start, part)
+            return stacked
+        import dask.array as da
+
+        calls = zip(self._calls(function, range(len(self.parts))), self.lengths, strict=True)
+        return da.concatenate(
+            [da.from_delayed(call, (n, *like.shape[1:]), like.dtype) for call, n in calls]
+        )
+
+    def _calls(self, function: Callable[[int, Rows], Any], numbers: Sequence[int]) -> list[Any]:
+        if not self.is_lazy:
+            return [function(self.starts[i], self.parts[i]) for i in numbers]
+        from dask import delayed
+
+        # As a task of its own, a function and its model travel to each worker just once.
+        shared, call = delayed(_Shared(function), traverse=False), delayed(_Shared.__call__)
+        return [call(shared, self.starts[i], self.parts[i]) for i in numbers]
+
+    def _computed(self, calls: list[Any]) -> list[Any]:
+        return list(sys.modules["dask"].compute(*calls)) if self.is_lazy else calls
+
+
+class _Shared:
+    def __init__(self, function: Callable[[int, Rows], Any]) -> None:
+        self.function = function
+
+    def __call__(self, start: int, rows: Rows) -> Any:
+        return self.function(start, rows)
 
 
 def as_partitions(rows: Rows, like: Any = None) -> Any:
@@ -54,8 +137,7 @@ def fetch_rows(rows: Rows, numbers: Array) -> Rows:
     """The rows with these ascending numbers, in memory. No others leave their workers."""
 
     def chosen(start: int, partition: Rows) -> Rows:
-        first, last = np.searchsorted(numbers, [start, start + n_rows(partition)])
-        return take(partition, numbers[first:last] - start)
+        return take(partition, within(numbers, start, n_rows(partition))[1])
 
     return collect(chosen, rows)
 

@@ -1,6 +1,7 @@
 """Whole numbers that may be names for things: row numbers, and codes such as postcodes."""
 
 import re
+from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -21,10 +22,11 @@ _AMOUNT_WORDS = (
 )
 
 
-def counts_rows(cells: Cells) -> bool:
+def counts_rows(cells: Cells, share: float = 1.0) -> bool:
     """Whether the cells are n different whole numbers that leave hardly a gap, in any order.
 
-    Measurements such as prices may all differ too, but they are spread far more thinly.
+    Measurements such as prices may all differ too, but they are spread far more thinly. The cells
+    may be a uniform sample, of this `share` of a column.
     """
     if not (is_text(cells) or pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)):
         return False
@@ -33,7 +35,16 @@ def counts_rows(cells: Cells) -> bool:
     numbers = to_numbers(cells)
     numbers = numbers[~np.isnan(numbers)]
     spread = 4 if (np.diff(numbers) > 0).all() and len(numbers) >= 50 else 1.1
-    return np.ptp(numbers) < spread * len(numbers) and hardly_repeat(numbers)
+    n, span = len(numbers) / share, np.ptp(numbers)
+    # A thin sample hardly repeats even where the column does, so it has to fill its range evenly.
+    is_even = span > 0.9 * n and abs(np.median(numbers) - numbers.min() - span / 2) < 0.1 * span
+    return span < spread * n and hardly_repeat(numbers) and (share == 1 or is_even)
+
+
+def row_counters(sample: Mapping[str, Cells], is_drawn: Array, n_rows: int) -> list[str]:
+    """The columns that count a table's `n_rows` rows, which a sample alone does not show."""
+    rows = np.flatnonzero(is_drawn)
+    return [name for name in sample if counts_rows(sample[name].take(rows), len(rows) / n_rows)]
 
 
 def hardly_repeat(numbers: Array) -> bool:

@@ -15,13 +15,17 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import check_consistent_length
 
+from semikernel.auto.out_of_core import for_pieces
 from semikernel.core.alignment import aligned
 from semikernel.core.errors import InputError
+from semikernel.core.excerpts import Excerpt
 from semikernel.core.labels import UNLABELED, LabelEncoder
 from semikernel.core.progress import step
+from semikernel.core.rows import take
 from semikernel.core.types import Array, Rows
 from semikernel.evaluation.accuracy import check_level
 from semikernel.evaluation.error_bound import error_bounds
+from semikernel.evaluation.outside import Outside
 from semikernel.evaluation.task import fit_on_some, fitted_probabilities, setting
 
 #: The looks, as multiples of the audit's planned size, and their shares of the risk.
@@ -55,6 +59,8 @@ class Acceptance:
         Labels that came after the look, so that the model that it tested has not seen them.
     probabilities : ndarray
         That model's probabilities of all classes, for `rows`.
+    outside : Outside or None
+        The accepted rows of a large table that X does not hold.
     """
 
     rows: Array
@@ -67,12 +73,17 @@ class Acceptance:
     n_waiting: int
     n_unused: int
     probabilities: Array
+    outside: Outside | None = None
+
+    @property
+    def n_accepted(self) -> int:
+        return len(self.rows) + (self.outside.n_accepted if self.outside else 0)
 
     def __str__(self) -> str:
         bound = f"{100 * self.max_error:g}%"
-        if len(self.rows):
+        if self.n_accepted:
             return (
-                f"Accepted {len(self.rows):,} unlabeled rows ({self.share:.0%}). At "
+                f"Accepted {self.n_accepted:,} unlabeled rows ({self.share:.0%}). At "
                 f"{100 * self.level:g}% confidence at most {bound} of them are wrong, by "
                 f"{self.n_audited:,} audit rows."
             )
@@ -96,7 +107,7 @@ class Acceptance:
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON. `rows` is their number."""
         scalars = {name: value for name, value in vars(self).items() if np.isscalar(value)}
-        return {"rows": len(self.rows)} | scalars
+        return {"rows": self.n_accepted} | scalars
 
 
 class Look(NamedTuple):
@@ -128,6 +139,8 @@ class Auditor:
         The labeled rows, oldest first. By default all others came before the audit.
     exclude
         Numbers of rows that the audit could not draw, and that are never accepted.
+    excerpt
+        Where X stands in a larger table, from all of which the audit was drawn.
 
     Examples
     --------
@@ -150,7 +163,10 @@ class Auditor:
         order: Any = None,
         origins: Any = None,
         exclude: Any = (),
+        excerpt: Excerpt | None = None,
     ) -> None:
+        self.excerpt = None if excerpt is None or excerpt.is_whole else excerpt
+        self.n_outside = excerpt.n_rows - len(excerpt.positions) if excerpt else 0
         self.estimator, self.origins, self.first_draw = estimator, origins, first_draw
         self.X, y = aligned(X, y)
         encoder = LabelEncoder(setting(estimator, "unlabeled", "auto")).fit(y)
@@ -166,7 +182,7 @@ class Auditor:
         self.times = np.full(len(self.codes), np.inf)
         self.times[order] = np.arange(len(order))
         self.times[~self.is_labeled] = np.inf
-        self._answers: dict[bytes, tuple[Array, Array]] = {}
+        self._answers: dict[bytes, tuple[Array, Array, Outside | None]] = {}
 
     def accept(self, max_error: float = 0.05, level: float = 0.9) -> Acceptance:
         """The most rows whose labels can be shown to err at most that often."""
@@ -184,10 +200,10 @@ class Auditor:
         # Each look may need a fit, and the planned and the latest one are the strongest.
         for look in sorted({*taken[-1:], *(look for look in taken if look == planned)}):
             found = self._take(audit, look, result)
-            result = found if len(found.rows) >= len(result.rows) else result
+            result = found if found.n_accepted >= result.n_accepted else result
         coming = [look for look in every if look not in taken and look.size >= planned.size]
-        n_open = int(np.sum(~self.is_labeled & ~self.is_excluded))
-        if not coming or len(result.rows) == n_open:
+        n_open = int(np.sum(~self.is_labeled & ~self.is_excluded)) + self.n_outside
+        if not coming or result.n_accepted == n_open:
             return result
         is_done = self.is_labeled[audit[: coming[0].size]]
         n_more = min(coming[0].size - int(is_done.sum()), n_open)
@@ -208,28 +224,31 @@ class Auditor:
         is_other = self.is_labeled.copy()
         is_other[audit] = False
         shown = is_other & (self.times < self._time_of(audit, look))
-        ranked, probabilities = self._ranking(shown)
+        ranked, probabilities, outside = self._ranking(shown)
         predicted = probabilities.argmax(axis=1)
         is_audited, is_known = np.isin(ranked, audit[: look.size]), self.is_labeled[ranked]
         is_wrong = predicted != self.codes[ranked]
         n_found, is_open = np.cumsum(is_wrong & is_audited), ~is_known & ~is_audited
 
-        bounds = error_bounds(len(ranked), look.size, blank.max_error, look.risk)
+        bounds = error_bounds(len(ranked) + self.n_outside, look.size, blank.max_error, look.risk)
         most_errors = np.append(bounds, np.inf)[n_found.clip(max=len(bounds))]
         most_unseen = most_errors - np.cumsum(is_wrong & is_known)
-        holds = most_unseen <= blank.max_error * np.cumsum(is_open)
-        accepted = np.flatnonzero(is_open[: np.flatnonzero(holds).max(initial=-1) + 1])
+        n_open = np.cumsum(is_open) + (outside.n_above[1:] if outside else 0)
+        depth = np.flatnonzero(most_unseen <= blank.max_error * n_open).max(initial=-1) + 1
+        accepted = np.flatnonzero(is_open[:depth])
         return replace(
             blank,
             rows=ranked[accepted],
             labels=self.classes[predicted[accepted]],
-            share=len(accepted) / max(int(np.sum(~is_known)), 1),
+            share=int(np.append(0, n_open)[depth])
+            / max(int(np.sum(~is_known)) + self.n_outside, 1),
             n_audited=look.size,
             n_unused=int(np.sum(is_other & ~shown)),
             probabilities=probabilities[accepted],
+            outside=replace(outside, depth=depth) if outside and depth else None,
         )
 
-    def _ranking(self, shown: Array) -> tuple[Array, Array]:
+    def _ranking(self, shown: Array) -> tuple[Array, Array, Outside | None]:
         """The rows that a model of the labels `shown` has not seen, surest first; its answers."""
         if (key := np.packbits(shown).tobytes()) not in self._answers:
             known, codes = np.unique(self.codes[shown], return_inverse=True)
@@ -237,15 +256,29 @@ class Auditor:
             all_codes[shown] = codes
             classes = self.classes[known]
             with step("Fitting without the audit"):
-                estimator = _for_classes(self.estimator, classes.tolist())
-                model = fit_on_some(estimator, self.X, all_codes, classes, shown, self.origins)
+                model = self._fit(all_codes, classes, shown)
             # Ties fall at random, since a file's order may follow its classes.
             rows = np.random.default_rng(0).permutation(np.flatnonzero(~shown & ~self.is_excluded))
             probabilities = np.zeros((len(rows), len(self.classes)))
-            probabilities[:, known] = fitted_probabilities(model, self.X, rows)
+            if self.excerpt:
+                probabilities[:, known] = model.predict_proba(take(self.X, rows))
+            else:
+                probabilities[:, known] = fitted_probabilities(model, self.X, rows)
             order = np.argsort(-probabilities.max(axis=1), kind="stable")
-            self._answers[key] = rows[order], probabilities[order]
+            ranked = probabilities[order]
+            outside = self.excerpt and Outside.of(self.excerpt, model, known, ranked)
+            self._answers[key] = rows[order], ranked, outside
         return self._answers[key]
+
+    def _fit(self, codes: Array, classes: Array, shown: Array) -> Any:
+        estimator = _for_classes(self.estimator, classes.tolist())
+        if self.excerpt is None:
+            return fit_on_some(estimator, self.X, codes, classes, shown, self.origins)
+        # Audit rows are in memory for their labels. The model must know them no better than others.
+        rows = np.flatnonzero(self.excerpt.is_drawn | shown)
+        origins = None if self.origins is None else np.asarray(self.origins)[rows]
+        X = take(self.X, rows)
+        return for_pieces(fit_on_some(estimator, X, codes[rows], classes, shown[rows], origins))
 
 
 def _for_classes(estimator: Any, classes: list[Any]) -> Any:

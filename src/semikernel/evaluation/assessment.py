@@ -75,13 +75,16 @@ def assess(
     audit: Any = None,
     origins: Any = None,
     groups: Any = None,
+    n_rows: int | None = None,
     random_state: Seed = 0,
 ) -> Assessment:
     """Estimate accuracy and counts, compare with baselines, find confusions and suspect labels.
 
-    It takes the arguments of `estimate_accuracy`, and refits `estimator` no more often.
+    It takes the arguments of `estimate_accuracy`, and refits `estimator` no more often. If X is
+    just the labeled rows and a uniform sample of a table, `n_rows` is the length of that table.
     """
     held_out = hold_out(estimator, X, y, with_audit(origins, audit, y), groups, random_state)
+    held_out = held_out.among(n_rows or held_out.task.n_rows)
     population = population_or_reason(held_out, random_state)
     estimate, suspects = accuracy_of(held_out, population, LEVEL), suspects_of(held_out)
     if isinstance(population, str):

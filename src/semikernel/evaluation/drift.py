@@ -121,6 +121,14 @@ class Drift:
         self._by_column.update({name: weight * int(mask.sum()) for name, mask in masks.items()})
         return self
 
+    def add(self, other: Self) -> None:
+        """Count in the rows that another has seen for the same model."""
+        self.n_rows += other.n_rows
+        self._n_examined += other._n_examined
+        self._n_unlike += other._n_unlike
+        self._by_column.update(other._by_column)
+        self._histograms += other._histograms
+
     def __repr__(self) -> str:
         return f"Drift(share={self.share:.3g}, columns={self.columns}, shifted={self.shifted})"
 

@@ -1,6 +1,6 @@
 """One set of out-of-fold probabilities, which serves every judgment of a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -72,6 +72,13 @@ class HeldOut:
     @property
     def origins(self) -> Array:
         return self.task.origins[self.task.is_tested]
+
+    def among(self, n_rows: int) -> "HeldOut":
+        """The same for a table of `n_rows` rows, of whose unlabeled ones X has a uniform sample."""
+        if n_rows == self.task.n_rows:
+            return self
+        growth = 1 + (n_rows - self.task.n_rows) / self.target_weights.sum()
+        return replace(self, target_weights=growth * self.target_weights, is_census=False)
 
     @cached_property
     def from_audit(self) -> bool:

@@ -37,6 +37,7 @@ def write_report(
     next_rows: Sequence[int] | Array = (),
     table: pd.DataFrame | None = None,
     images: Sequence[str] | None = None,
+    n_rows: int | None = None,
     title: str = "Labeling report",
 ) -> None:
     """Write one HTML page that needs no network and runs no script.
@@ -58,10 +59,12 @@ def write_report(
         rows. Without it, they are numbered from 0.
     images
         The path of each row's image, to show thumbnails of those rows.
+    n_rows
+        The length of the table, if X is just its labeled rows and a uniform sample.
     """
     codes = model.label_encoder_.encode(y)
     table = pd.DataFrame(index=range(len(codes))) if table is None else table
-    rows = _Rows(model, codes, table, images)
+    rows = _Rows(model, codes, table, images, n_rows or len(codes))
     suspects = assessment.suspects.head(MAX_LISTED_ROWS).to_dict("records")
     next_rows = np.asarray(next_rows, dtype=int)[:MAX_LISTED_ROWS]
     marked = np.array([*(suspect["row"] for suspect in suspects), *next_rows], dtype=int)
@@ -89,7 +92,7 @@ def write_report(
         leaks=[name for name, reason in set_aside.items() if reason == LEAK],
         confusions=assessment.confusions.head(MAX_CONFUSIONS).to_dict("records"),
         code_of={name: code for code, name in enumerate(assessment.estimate.classes.index)},
-        n_rows=len(codes),
+        n_rows=rows.n_rows,
         n_labeled=int((codes != UNLABELED).sum()),
         classes=rows.classes(assessment),
         confidence=rows.confidence_histogram(),
@@ -110,15 +113,19 @@ class _Rows:
     codes: Array
     table: pd.DataFrame
     images: Sequence[str] | None
+    n_rows: int
 
     def __post_init__(self) -> None:
+        is_open = self.codes == UNLABELED
+        #: How many rows of the table each stands for.
+        self.weights = 1 + is_open * (self.n_rows - len(is_open)) / max(is_open.sum(), 1)
         distributions = self.model.label_distributions_
         self.confidence = distributions.max(axis=1)
         self.assigned = np.where(self.codes == UNLABELED, distributions.argmax(axis=1), self.codes)
 
     def classes(self, assessment: Assessment) -> list[dict[str, Any]]:
         classes = assessment.estimate.classes.reset_index(names="name")
-        classes["rows"] = np.bincount(self.assigned, minlength=len(classes))
+        classes["rows"] = np.bincount(self.assigned, self.weights, len(classes)).round().astype(int)
         by_size = classes["rows"].rank(method="first", ascending=False).astype(int) - 1
         # With few classes, colors follow the names, so that they stay put from round to round.
         places = classes.index if len(classes) <= len(COLORS) else by_size
@@ -126,7 +133,9 @@ class _Rows:
         return classes.to_dict("records")
 
     def confidence_histogram(self) -> list[int]:
-        return np.histogram(self.confidence[self.codes == UNLABELED], 20, (0, 1))[0].tolist()
+        weights = self.weights * (self.codes == UNLABELED)
+        counts = np.histogram(self.confidence, 20, (0, 1), weights=weights)[0]
+        return counts.round().astype(int).tolist()
 
     def map(self, X: Rows, marked: Array) -> dict[int, dict[str, Any]]:
         labeled = sample_rows(np.flatnonzero(self.codes != UNLABELED), MAX_MAP_LABELS)

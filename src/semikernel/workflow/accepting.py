@@ -2,17 +2,19 @@
 
 from typing import Any
 
-import numpy as np
 from sklearn.base import clone
 
+from semikernel.core.excerpts import Excerpt
 from semikernel.core.types import Rows
 from semikernel.evaluation import Auditor
 from semikernel.workflow import arguments
-from semikernel.workflow.dataset import Dataset
 from semikernel.workflow.labels import Labels
 
 
-def auditor_of(estimator: Any, X: Rows, labels: Labels, data: Dataset | None) -> Auditor:
+def auditor_of(
+    estimator: Any, X: Rows, labels: Labels, skipped: Any, excerpt: Excerpt | None
+) -> Auditor:
+    """`skipped` numbers the rows that cannot be read. `excerpt` places X in its table."""
     return Auditor(
         arguments.with_known_classes(clone(estimator), labels.classes),
         X,
@@ -21,5 +23,6 @@ def auditor_of(estimator: Any, X: Rows, labels: Labels, data: Dataset | None) ->
         first_draw=labels.first_draw,
         order=labels.order,
         origins=labels.origins,
-        exclude=() if data is None else np.flatnonzero(data.is_unreadable),
+        exclude=skipped,
+        excerpt=excerpt,
     )

@@ -6,6 +6,10 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
+from semikernel.auto.out_of_core import for_pieces
 from semikernel.core.errors import InputError
 from semikernel.core.origins import Origin
 from semikernel.core.types import Array
@@ -17,13 +21,16 @@ from semikernel.workflow.loop import LabelingLoop
 from semikernel.workflow.outputs import File, check_outputs, paths
 from semikernel.workflow.predictions import PredictionColumns
 
+AUDIT_SEED = 2**32
+
 
 @dataclass(frozen=True)
 class Suggested:
-    """`rows` are positions from 0; `data.row_numbers[rows]` is where they stand in the file."""
+    """`rows` are positions from 0; `row_numbers` is where they stand in the file."""
 
     data: Dataset
     rows: Array
+    row_numbers: Array
     written: list[Path]
 
 
@@ -45,6 +52,8 @@ def suggest(
     """
     origin = arguments.origin_of(n, find_class, audit)
     check_outputs([output], [file], overwrite)
+    # An audit has to come from all rows, and not from the sample that the model knows best.
+    settings = {"sample_seed": random_state + audit * AUDIT_SEED} | settings
     loop = LabelingLoop.from_file(file, target, random_state=random_state, **settings)
     data = loop.data
     assert data is not None
@@ -58,22 +67,31 @@ def suggest(
         warnings.warn(note, stacklevel=2)
     if output and Path(output).is_file() and not overwrite:
         refuse_filled_batch(Path(output), data.target)
-    rows = loop.suggest(n, find_class=find_class, audit=audit)
-    if not len(rows):
+    if is_search := find_class is not None and loop.excerpt is not None:  # of all rows
+        positions = loop.find(find_class).rows
+        labels = loop.labels
+        positions = positions[~np.isin(positions, data.excerpt.positions[labels.offered])][:n]
+    else:
+        rows = loop.suggest(n, find_class=find_class, audit=audit)
+        positions = data.excerpt.positions[rows]
+    if not len(positions):
         raise InputError(
             f"Every row of {file} is labeled or in a batch: nothing is left to suggest."
         )
+    table = data.rows_at(positions)
     if output:
-        hints = {} if audit else guesses(loop, rows)
+        hints = {} if audit else guesses(loop, table.features() if is_search else rows)
         if origin == Origin.SEARCHED:
-            hints[SEARCHED_FOR] = [arguments.find_class(find_class, loop.classes)] * len(rows)
-        write_batch(Path(output), data.table.take(rows), data.target, origin, hints)
-    return Suggested(data, rows, paths(output))
+            hints[SEARCHED_FOR] = [arguments.find_class(find_class, loop.classes)] * len(table)
+        write_batch(Path(output), table, data.target, origin, hints)
+    return Suggested(data, positions, table.row_numbers, paths(output))
 
 
-def guesses(loop: LabelingLoop, rows: Array) -> dict[str, Any]:
-    """The model's class and confidence for `rows` as columns, once there is a model."""
+def guesses(loop: LabelingLoop, rows: Array | pd.DataFrame) -> dict[str, Any]:
+    """The model's class and confidence as columns, for a frame or some rows of the loop."""
     if len(loop.classes) < 2:
         return {}
     columns = PredictionColumns(loop.target or "label", loop.model.classes_)
+    if isinstance(rows, pd.DataFrame):
+        return columns.of(for_pieces(loop.model).predict_proba(rows))
     return columns.of(loop.model.label_distributions_[rows])

@@ -1,6 +1,9 @@
 """A table file as the rows, labels and column types that a model takes."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from copy import deepcopy
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +12,13 @@ import pandas as pd
 import pyarrow as pa
 from sklearn.base import clone
 
+from semikernel.auto.out_of_core import without_counters
 from semikernel.core.errors import InputError
+from semikernel.core.excerpts import Excerpt, within
 from semikernel.core.progress import track
 from semikernel.core.types import Array
 from semikernel.encoding.leaks import without_leaks
-from semikernel.io.tables import LabelReader, ReadOptions, Table, read_chunks
+from semikernel.io.tables import LabelReader, ReadOptions, Table
 from semikernel.io.tables.batches import content
 from semikernel.workflow.columns import column_kinds
 from semikernel.workflow.embedding import (
@@ -28,8 +33,10 @@ from semikernel.workflow.embedding import (
 from semikernel.workflow.identity import Content
 from semikernel.workflow.label_files import LabelFiles
 from semikernel.workflow.outputs import File, is_image_folder, several
-from semikernel.workflow.sample import Sample
+from semikernel.workflow.pieces import Chunks, Frames, LocalChunks, read_again, stamp_of, width_of
+from semikernel.workflow.sample import Sample, Sieve
 from semikernel.workflow.vectors import OwnVectors
+from semikernel.workflow.workers import WorkerChunks
 
 
 class Dataset:
@@ -57,8 +64,10 @@ class Dataset:
         A .npy matrix with a vector for each row.
     may_lack_target
         Whether a file without that column is simply unlabeled.
-    max_bytes
-        Keep only a random sample of a table that is larger; `chunks` then reads the file again.
+    sample_seed
+        With a seed, a large table is not held whole, but only its labeled rows and a sample.
+    workers
+        The same file on a Dask cluster, which then goes through its rows.
     reading
         The fields of `ReadOptions`, such as `separator`, `decimal` and `sheet`.
 
@@ -67,7 +76,9 @@ class Dataset:
     table, X, columns
         The rows in memory: their cells, their frame of features, and the types that were settled.
     target, labels, row_numbers
-        The target's name in the file. The `Labels` and number of every row of the file.
+        The target's name in the file. The `Labels` and number of each row in memory.
+    excerpt, chunks
+        Where those rows stand among all; and all rows, a chunk at a time.
     groups
         The cells of the column `group`, or `None`.
     is_unreadable
@@ -92,7 +103,8 @@ class Dataset:
         embed: bool = False,
         features: File | None = None,
         may_lack_target: bool = False,
-        max_bytes: float = np.inf,
+        sample_seed: int | None = None,
+        workers: WorkerChunks | None = None,
         **reading: Any,
     ) -> None:
         pretrained = Pretrained.taken_from(reading, embed)
@@ -103,20 +115,22 @@ class Dataset:
             raise InputError("`labels=` needs `target=`, the name of the column of labels.")
         self.target = target or "label"
         vectors = OwnVectors(Path(features)) if features else None
-        more = LabelFiles(labels, self.file, self.target, same_order)
-        self.inputs = [self.file, *more.paths, *map(Path, several(features))]
-        sample = Sample(np.inf if vectors or embed else max_bytes)  # vectors are in memory anyway
-        self._group, self._groups = group, list[Array]()
-        cells = self._scan(target, may_lack_target or bool(labels), more, sample, embed)
-
         self.reader = LabelReader(self.target, [*map(str, several(unlabeled))], exact_labels)
-        self.labels = more.merge(cells, self.reader, self._contents)
+        self._may_lack_target = may_lack_target or bool(labels)
+        # Vectors are in memory anyway, and a pipe cannot be read twice.
+        is_stored = self.file.is_file() or self.file.is_dir()
+        self._is_bounded = sample_seed is not None and is_stored and not (vectors or embed)
+        self._stamp = stamp_of(self.file) if self._is_bounded else []
+        more = partial(LabelFiles, labels, self.file, self.target, same_order)
+        self._read(Sieve(target, deepcopy(self.reader), sample_seed or 0), more, embed, workers)
+        self.inputs += map(Path, several(features))
+        self.row_numbers = self.table.row_numbers
+        self.groups = None if group is None else self.table.cells[self.table.find(group)].to_numpy()
 
         self.X = self.table.features(target and self.target)
         kinds = column_kinds(list(self.X), columns, ignore, use, target and self.target)
-        kinds = dict.fromkeys(sample.counters, "ignore") | kinds
-        y, origins = self.labels.y[sample.positions], self.labels.origins[sample.positions]
-        kinds = without_leaks(self.X, pd.factorize(y)[0], kinds, origins)
+        kinds = without_counters(self.X, self.excerpt, kinds)
+        kinds = without_leaks(self.X, pd.factorize(self.labels.y)[0], kinds, self.labels.origins)
         if vectors:
             vectors.require_rows(len(self.X))
             self.X = vectors.attach(self.X)
@@ -135,32 +149,16 @@ class Dataset:
         return pd.Series(self.labels.y, name=self.target, dtype=object)
 
     @property
-    def groups(self) -> Array | None:
-        return np.concatenate(self._groups) if self._groups else None
-
-    @property
-    def is_whole(self) -> bool:
-        return len(self.table) == len(self)
-
-    @property
     def image_paths(self) -> list[str] | None:
         """Where each row's image lies, if the rows have images."""
         return image_paths(self.X, self.columns)
 
-    def chunks(self) -> Iterator[tuple[slice, Table]]:
-        """All rows of the file, in pieces, each with its positions."""
-        if not self.is_whole and not self.file.is_file() and not self.file.is_dir():
-            raise InputError("A table this large is read more than once. Give a file, not a pipe.")
-        start = 0
-        for chunk in [self.table] if self.is_whole else read_chunks(self.file, self.options):
-            span = slice(start, start := start + len(chunk))
-            if not np.array_equal(chunk.row_numbers, self.row_numbers[span]):
-                break
-            yield span, chunk
-        else:
-            if start == len(self):
-                return
-        raise InputError(f"{self.file} changed while it was being read. Run the command again.")
+    def rows_at(self, positions: Array) -> Table:
+        """The rows at these positions in the whole file, in that order."""
+        if np.isin(positions, self.excerpt.positions).all():
+            return self.table.take(np.searchsorted(self.excerpt.positions, positions))
+        wanted, order = np.unique(positions, return_inverse=True)
+        return Table.join(self.chunks.map(partial(_taken, wanted))).take(order)
 
     def require_unlabeled(self) -> None:
         """Where rows are to get labels and all have one, stop if some label may mean "none"."""
@@ -175,24 +173,71 @@ class Dataset:
             cells = {PATH: pa.array([path.as_posix() for path in inside])}
         return cells, chunk.row_numbers
 
-    def _contents(self) -> Iterator[Content]:
-        return (self.content(chunk) for _, chunk in self.chunks())
+    def _read(
+        self,
+        sieve: Sieve,
+        files: Callable[[], LabelFiles],
+        embed: bool,
+        workers: WorkerChunks | None,
+    ) -> None:
+        """Settle the rows in memory, and their labels."""
+        sample, more = Sample(sieve, self._is_bounded), files()
+        self._scan(sample, more, embed, workers)
+        self.table, positions, _, doubted = sample.held()
+        has_target = sieve.target is not None and self.table.has(sieve.target)
+        cells = self.table.cells[self.target] if has_target else pa.nulls(len(self.table))
+        own = more.read(cells, self.reader)
+        if len(positions) < sample.n_rows and (classes := doubted - self.reader.gaps):
+            self.reader = deepcopy(sieve.reader)
+            return self._read(replace(sieve, classes=classes), files, embed, workers)
+
+        self.chunks: Chunks = workers or LocalChunks(self._all_chunks)
+        self.excerpt = Excerpt(
+            Frames(self.chunks), sample.n_rows, positions, sample.sieve.draws(positions)
+        )
+        is_labeled = pd.notna(own)
+        named = more.locate(positions[is_labeled], lambda: map(self.content, self._all_chunks()))
+        if sample.sieve.share < 1:
+            wanted = np.union1d(positions[is_labeled | self.excerpt.is_drawn], named)
+            self.table, own = self.rows_at(wanted), _at(own, positions, wanted)
+            self.excerpt = replace(
+                self.excerpt, positions=wanted, is_drawn=sample.sieve.draws(wanted)
+            )
+        self.inputs = [self.file, *more.paths]
+        self.labels = more.merge(
+            own, self.excerpt.positions, self.reader, lambda: [self.content(self.table)]
+        )
+        return None
 
     def _scan(
-        self, target: str | None, is_optional: bool, more: LabelFiles, sample: Sample, embed: bool
-    ) -> pa.ChunkedArray:
-        """Read the file once, and return the cells of the target."""
-        cells: list[pa.Array] = []
-        numbers = []
-        chunks = read_rows(self.file, self.options, self.target, embed)
+        self, sample: Sample, more: LabelFiles, embed: bool, workers: WorkerChunks | None
+    ) -> None:
+        """Read the file once."""
+        chunks: Iterable[Table] = read_rows(self.file, self.options, self.target, embed)
+        if workers:
+            chunks = (chunk for part in workers.parts for chunk in part.read())
         for chunk in track(chunks, f"Reading {self.file}"):
-            if target is not None and (not is_optional or chunk.has(target)):
+            target = sample.sieve.target
+            if target is not None and (not self._may_lack_target or chunk.has(target)):
                 self.target = chunk.find(target)
-                cells += chunk.cells[self.target].chunks
             more.search(chunk, self.target)
-            if self._group is not None:
-                self._groups.append(chunk.cells[chunk.find(self._group)].to_numpy())
-            numbers.append(chunk.row_numbers)
+            if workers and not more.batches:  # the first chunk has shown that the target is there
+                sample.add_all(workers, width_of(chunk))
+                return
             sample.add(chunk)
-        self.table, self.row_numbers = Table.join(sample.chunks), np.concatenate(numbers)
-        return pa.chunked_array(cells or [pa.nulls(len(self))])
+
+    def _all_chunks(self) -> Iterable[Table]:
+        if self.excerpt.is_whole:
+            return [self.table]
+        if isinstance(self.chunks, WorkerChunks):
+            return (chunk for part in self.chunks.parts for chunk in part.read())
+        return read_again(self.file, self.options, self._stamp)
+
+
+def _taken(positions: Array, start: int, chunk: Table) -> Table:
+    return chunk.take(within(positions, start, len(chunk))[1])
+
+
+def _at(labels: Array, positions: Array, wanted: Array) -> Array:
+    """The labels of the rows `wanted`, with None for those that are not among `positions`."""
+    return np.append(labels, None)[pd.Index(positions).get_indexer(wanted)]

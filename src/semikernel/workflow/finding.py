@@ -17,11 +17,12 @@ from semikernel.workflow.outputs import File, check_outputs, paths
 
 @dataclass(frozen=True)
 class Found:
-    """The whole ranking, and its first `rows` as positions from 0."""
+    """The ranking, and its first `rows` as positions from 0 and as `row_numbers` in the file."""
 
     data: Dataset
     finding: Finding
     rows: Array
+    row_numbers: Array
     encoder: Any
     written: list[Path]
 
@@ -44,7 +45,7 @@ def find(
     """
     check_scalar(n, "n", int, min_val=1)
     check_outputs([output], [file], overwrite)
-    settings = {"may_lack_target": False} | settings
+    settings = {"may_lack_target": False, "sample_seed": random_state} | settings
     loop = LabelingLoop.from_file(file, target, random_state=random_state, **settings)
     data = loop.data
     assert data is not None
@@ -53,9 +54,10 @@ def find(
         refuse_filled_batch(Path(output), data.target)
     finding = loop.find(find_class, share=share)
     rows = finding.rows[:n]
+    table = data.rows_at(rows)
     if output:
         hints: dict[str, Any] = {SEARCHED_FOR: [finding.label] * len(rows)}
         if (probabilities := finding.probabilities) is not None:
             hints[f"{data.target}_probability_{finding.label}"] = probabilities[:n].round(4)
-        write_batch(Path(output), data.table.take(rows), data.target, Origin.SEARCHED, hints)
-    return Found(data, finding, rows, loop.index.encoder, paths(output))
+        write_batch(Path(output), table, data.target, Origin.SEARCHED, hints)
+    return Found(data, finding, rows, table.row_numbers, loop.index.encoder, paths(output))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from semikernel.encoding.cells import Cells
 from semikernel.io.tables import LabelReader, Table, read_table
 from semikernel.io.tables.batches import Batch, content
 from semikernel.io.tables.matching import ABSENT
-from semikernel.workflow.identity import Chunks
+from semikernel.workflow.identity import Chunks, find_stored
 from semikernel.workflow.labels import Labels, Ledger
 from semikernel.workflow.logbook import Logbook
 from semikernel.workflow.outputs import File, paths, several
@@ -53,22 +54,45 @@ class LabelFiles:
         for batch in self.batches:
             batch.search(chunk, cells)
 
-    def merge(self, cells: Cells, reader: LabelReader, chunks: Chunks) -> Labels:
-        """The labels in the table's own `cells`, with all others added.
+    def read(self, cells: Cells, reader: LabelReader) -> Array:
+        """The labels in the table's own `cells`. Those of the batches are named along with them."""
+        columns = [cells, *(batch.table.cells[batch.target] for batch in self.batches)]
+        own, *self._labels = reader.read_all(columns)
+        return own
+
+    def locate(self, labeled: Array, chunks: Chunks) -> Array:
+        """The positions of all rows that the files name. `labeled` has those with own labels."""
+        # Among equal rows, one that has moved takes a copy that no other label has a claim to.
+        taken = dict.fromkeys(labeled.tolist() if self.batches else [], np.nan)
+        for batch in self.batches:
+            taken |= batch.unmoved()
+        pairs = zip(self.batches, self._labels, strict=True)
+        self._in_batches = [batch.positions(pd.notna(labels), taken) for batch, labels in pairs]
+        self._in_stores = []
+        for store in self.stores:
+            rows = store.read()[1]
+            found = find_stored([*rows.values()], chunks, store.path.name) if rows else []
+            self._in_stores.append(dict(zip(rows, found, strict=True)))
+        named = np.concatenate([[], *self._in_batches, *([*f.values()] for f in self._in_stores)])
+        return np.setdiff1d(named.astype(int), ABSENT)
+
+    def merge(self, own: Array, positions: Array, reader: LabelReader, chunks: Chunks) -> Labels:
+        """The table's `own` labels at `positions`, which hold all that were located, plus the rest.
 
         Batches have to agree with the table and each other. A store has the last word, since it
         also holds corrections.
         """
-        own, *others = reader.read_all([cells, *(b.table.cells[b.target] for b in self.batches)])
+
+        def placed(found: Any) -> Array:
+            return np.where(np.equal(found, ABSENT), ABSENT, np.searchsorted(positions, found))
+
         book = Logbook(Labels.given(own))
-        # Among equal rows, one that has moved takes a copy that no other label has a claim to.
-        taken = dict.fromkeys(book.labels().order.tolist() if self.batches else [], np.nan)
-        for batch in self.batches:
-            taken |= batch.unmoved()
-        for batch, labels in zip(self.batches, others, strict=True):
-            _add_batch(book.ledger, batch, batch.positions(pd.notna(labels), taken), labels)
-        for store in self.stores:
-            book.replay(store, chunks)
+        for batch, found, labels in zip(self.batches, self._in_batches, self._labels, strict=True):
+            _add_batch(book.ledger, batch, placed(found), labels)
+        for store, rows in zip(self.stores, self._in_stores, strict=True):
+            book.replay(
+                store, chunks, dict(zip(rows, placed([*rows.values()]).tolist(), strict=True))
+            )
         merged = book.labels()
         if self.stores:
             gaps = [label for label in merged.classes if reader.key(str(label)) in reader.gaps]

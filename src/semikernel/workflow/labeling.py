@@ -1,21 +1,26 @@
 """Labeling every row of a file, and writing the table, the model and the report."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from semikernel.auto.out_of_core import for_pieces
 from semikernel.core.errors import InputError
 from semikernel.core.progress import step
+from semikernel.encoding import TableModel
 from semikernel.encoding.frames import named_columns
 from semikernel.evaluation import Acceptance, Assessment, assess
 from semikernel.evaluation.reasons import Reasons
 from semikernel.io.models import save
-from semikernel.io.tables import check_output, table_writer
+from semikernel.io.tables import check_output
 from semikernel.workflow import arguments, methods
 from semikernel.workflow.accepting import auditor_of
+from semikernel.workflow.answers import Answers
 from semikernel.workflow.dataset import Dataset
 from semikernel.workflow.devices import place
 from semikernel.workflow.labels import Labels
@@ -30,6 +35,7 @@ from semikernel.workflow.outputs import (
 )
 from semikernel.workflow.predictions import PredictionColumns
 from semikernel.workflow.rows import InMemory
+from semikernel.workflow.workers import WorkerChunks, folder_output, on_workers
 
 #: Rows to label next that the report lists.
 _N_NEXT_ROWS = 20
@@ -66,26 +72,32 @@ def label(
     estimate: bool = True,
     overwrite: bool = False,
     random_state: int = 0,
+    dask: str | None = None,
     **settings: Any,
 ) -> Labeled:
     """Label every row of a table from the few that have a label, as `semikernel label` does.
 
+    Of a large table only the labeled rows and a sample are held. With `dask`, the address of a
+    scheduler, its workers read `file` and write the folder `output`, both of Parquet files.
     `settings` are those of `Dataset`, and the others are explained at `export`.
     """
-    output = table_output(output, file, "labeled", overwrite)
-    check_outputs([output, model, report], [file], overwrite)
+    if dask is not None and (method != "auto" or settings.get("embed") or settings.get("features")):
+        raise InputError('`dask=` needs `method="auto"`, without `embed=True` or `features=`.')
+    output = _output(output, file, [model, report], [file], overwrite, dask is not None)
     target = required_target(target, file)
     classes = {"class_weight": class_weight, "class_shares": class_shares}
     added: dict[str, Any] = {"min_confidence": min_confidence, "probabilities": probabilities}
     added["max_error"] = max_error
     if method == "auto":
-        loop = LabelingLoop.from_file(
-            file, target, may_lack_target=False, random_state=random_state, **classes, **settings
-        )
-        if loop.data is not None and not model and not report:
-            loop.data.require_unlabeled()
-        added |= {"novelty": novelty, "estimate": estimate, "overwrite": overwrite}
-        return export(loop, output, model=model, report=report, **added)
+        with nullcontext() if dask is None else on_workers(dask, file) as workers:
+            settings |= {"may_lack_target": False, "sample_seed": random_state, "workers": workers}
+            loop = LabelingLoop.from_file(
+                file, target, random_state=random_state, **classes, **settings
+            )
+            if loop.data is not None and not model and not report:
+                loop.data.require_unlabeled()
+            added |= {"novelty": novelty, "estimate": estimate, "overwrite": overwrite}
+            return export(loop, output, model=model, report=report, **added)
 
     if report or novelty:
         raise InputError(f'`report=` and `novelty=True` need `method="auto"`, not {method}.')
@@ -94,7 +106,9 @@ def label(
     chosen = methods.find(method)
     estimator = chosen.estimator(random_state, **classes)
     place(estimator, settings)
-    data = Dataset(file, target, max_bytes=chosen.max_bytes, **settings)
+    data = Dataset(
+        file, target, sample_seed=random_state if chosen.is_bounded else None, **settings
+    )
     check_outputs([output, model], data.inputs, overwrite)
     if not model:
         data.require_unlabeled()
@@ -103,11 +117,24 @@ def label(
     fit = methods.fit(estimator, data, scratch=output.parent)
     accepted = None
     if max_error is not None:
-        accepted = auditor_of(estimator, fit.rows, data.labels, data).accept(max_error)
+        excerpt = replace(
+            data.excerpt, source=methods.Features(data.excerpt.source, fit.model.encoder_)
+        )
+        skipped = np.flatnonzero(data.is_unreadable)
+        accepted = auditor_of(estimator, fit.rows, data.labels, skipped, excerpt).accept(max_error)
+        if accepted.outside:  # chunks come as frames
+            tested = TableModel.from_fitted(fit.model.encoder_, accepted.outside.model, None)
+            accepted = replace(
+                accepted, outside=replace(accepted.outside, model=for_pieces(tested))
+            )
     _write(output, model, data, data.labels, fit, columns, accepted)
     assessment = None
     if estimate:
-        known = {"origins": data.labels.origins, "groups": data.groups}
+        known = {
+            "origins": data.labels.origins,
+            "groups": data.groups,
+            "n_rows": data.excerpt.n_rows,
+        }
         assessment = assess(estimator, fit.rows, data.y, random_state=random_state, **known)
     return Labeled(
         data, data.labels, fit.model, columns, assessment, paths(output, model), accepted
@@ -138,11 +165,13 @@ def export(
         `min_confidence`, below which a row stays blank, or `max_error`, with which only the rows
         of `LabelingLoop.accept` get a class; `probabilities` and `novelty`, for more columns.
     """
+    if loop.data is None and loop.excerpt:
+        raise InputError("These rows are beyond memory. Write `loop.model.transduction_` instead.")
     data = InMemory(loop.X, loop.labels, loop.target or "label") if loop.data is None else loop.data
     if output is None and loop.data is None:
         raise InputError("This loop has no file to write beside. Name one with `output=`.")
-    output = table_output(output, data.file, "labeled", overwrite)
-    check_outputs([output, model, report], data.inputs, overwrite)
+    is_folder = isinstance(data.chunks, WorkerChunks)
+    output = _output(output, data.file, [model, report], data.inputs, overwrite, is_folder)
     _columns(output, data, loop.labels, added)
     fitted = loop.fit()
     columns = _columns(output, data, fitted.labels, added)
@@ -162,13 +191,30 @@ def export(
     )
 
 
+def _output(
+    output: File | None,
+    file: File,
+    others: list[File | None],
+    inputs: Iterable[File],
+    overwrite: bool,
+    is_folder: bool,
+) -> Path:
+    """The table or folder to write, once it and the `others` have been checked."""
+    if is_folder:
+        check_outputs(others, inputs, overwrite)
+        return folder_output(output, file, overwrite)
+    table = table_output(output, file, "labeled", overwrite)
+    check_outputs([table, *others], inputs, overwrite)
+    return table
+
+
 def _columns(
     output: Path, data: Dataset | InMemory, labels: Labels, added: dict[str, Any]
 ) -> PredictionColumns:
     """The columns to add. What stands in their way should not wait for the fit."""
     arguments.require_two_classes(labels, data.target)
     columns = PredictionColumns(data.target, labels.classes, **added)
-    check_output(output, data.table, len(data))
+    check_output(output, data.table, data.excerpt.n_rows)
     return columns
 
 
@@ -181,20 +227,16 @@ def _write(
     columns: PredictionColumns,
     accepted: Acceptance | None,
 ) -> None:
-    places = np.full(len(data), -1)  # of each row among the accepted ones
-    if accepted:
-        places[accepted.rows] = np.arange(len(accepted.rows))
+    answers = Answers(columns, data.excerpt.positions, labels.y, data.is_unreadable, accepted)
+    if data.excerpt.is_whole and not isinstance(data.chunks, WorkerChunks):
+        novelty = fit.estimator.novelty_ if columns.novelty else None
+        answers = replace(answers, fitted=(fit.probabilities(), novelty))
+    else:
+        answers = replace(answers, model=for_pieces(fit.model))
 
     def write_table() -> None:
-        with table_writer(output) as write:
-            for span, chunk in data.chunks():
-                novelty = fit.estimator.novelty_[span] if columns.novelty else None
-                given, skipped = labels.y[span], data.is_unreadable[span]
-                probabilities, is_accepted = fit.probabilities(span), places[span] >= 0
-                if accepted:  # the guarantee is for the answers of the model that the audit tested
-                    probabilities = probabilities.astype(np.float64)
-                    probabilities[is_accepted] = accepted.probabilities[places[span][is_accepted]]
-                write(chunk, columns.of(probabilities, given, novelty, skipped, is_accepted))
+        for counted in data.chunks.write(output, answers):
+            columns.add(counted)
 
     write_all(write_table, lambda: save(fit.model, model) if model else None)
 
@@ -227,4 +269,5 @@ def _write_report(
         table=shown,
         images=data.image_paths,
         title=data.file.name,
+        n_rows=data.excerpt.n_rows,
     )

@@ -55,6 +55,13 @@ class Labels:
         y[is_dropped] = None
         return replace(self, y=y, order=self.order[~is_dropped[self.order]])
 
+    def at(self, positions: Array) -> Self:
+        """Those of some rows, at ascending `positions`, which hold all labeled and audit rows."""
+        offered = np.flatnonzero(np.isin(positions, self.offered))
+        audit, order = positions.searchsorted(self.audit), positions.searchsorted(self.order)
+        y, origins = self.y[positions], self.origins[positions]
+        return replace(self, y=y, origins=origins, audit=audit, offered=offered, order=order)
+
     @cached_property
     def is_labeled(self) -> Array:
         return pd.notna(self.y)

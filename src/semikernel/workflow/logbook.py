@@ -54,11 +54,14 @@ class Logbook:
             joined.refresh()
             vars(self).update(vars(joined), lock=self.lock)
 
-    def replay(self, store: LabelStore, chunks: Chunks) -> None:
-        """Apply all of a store. Rows that it once handed out are free again."""
+    def replay(self, store: LabelStore, chunks: Chunks, found: Mapping[int, int] = {}) -> None:
+        """Apply all of a store. Rows that it once handed out are free again.
+
+        `found` has the positions of those of its rows that were looked for already.
+        """
         entries, rows, last = store.read()
-        self._positions, self._ids = {}, {}
-        self._locate(store, rows, chunks)
+        self._positions, self._ids = dict(found), {}
+        self._locate(store, {id_: rows[id_] for id_ in rows if id_ not in found}, chunks)
         labels = {entry.row: entry.label for entry in entries if entry.action == "label"}
         labeled = [row for row, label in labels.items() if label is not None]
         absent = sum(self._positions[row] == ABSENT for row in labeled if row is not None)

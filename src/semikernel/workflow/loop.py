@@ -13,8 +13,10 @@ from sklearn.base import clone
 
 from semikernel import auto
 from semikernel.auto.finding import Finding, find
+from semikernel.auto.out_of_core import is_out_of_core
 from semikernel.core.alignment import aligned
 from semikernel.core.errors import InputError
+from semikernel.core.excerpts import Excerpt
 from semikernel.core.origins import Origin
 from semikernel.core.progress import step
 from semikernel.core.rows import draw_seed
@@ -60,6 +62,8 @@ class LabelingLoop(LabelKeeper):
     ----------
     data : Dataset or None
         The file, for a loop `from_file`.
+    excerpt : Excerpt or None
+        Where X stands among all rows, if it is just the labeled ones and a sample.
     latest : Round or None
         The last fit, which may be behind the labels. Reading it never waits.
 
@@ -73,6 +77,11 @@ class LabelingLoop(LabelKeeper):
     >>> loop.model.score(X, truth)
     1.0
     """
+
+    def __new__(cls, X: Rows = None, *_: Any, **__: Any) -> Self:
+        if is_out_of_core(X) and cls is LabelingLoop:
+            return object.__new__(import_module("semikernel.workflow.large_loop").LargeLoop)
+        return super().__new__(cls)
 
     def __init__(
         self,
@@ -90,6 +99,7 @@ class LabelingLoop(LabelKeeper):
         self.X, y = aligned(X, y)
         super().__init__(*arguments.first_labels(self.X, y, unlabeled))
         self.data: Dataset | None = None
+        self.excerpt: Excerpt | None = None
         self.target = name if isinstance(name := getattr(y, "name", None), str) else None
         self.random_state = (
             random_state if isinstance(random_state, int) else draw_seed(random_state)
@@ -132,6 +142,7 @@ class LabelingLoop(LabelKeeper):
         data = Dataset(file, target or "label", **settings)
         loop = cls(data.X, None, random_state, columns=data.columns, groups=data.groups)
         loop.data, loop.target, loop._book = data, data.target, Logbook(data.labels)
+        loop.excerpt = None if data.excerpt.is_whole else data.excerpt
         loop.estimator.set_params(class_weight=class_weight, class_shares=class_shares)
         if store is not None:
             loop.keep_in(store)
@@ -206,9 +217,7 @@ class LabelingLoop(LabelKeeper):
             With False the rows stay free, and `add_labels` has to be told their origin.
         """
         origin = arguments.origin_of(n, find_class, audit)
-        closed = self._positions(exclude)
-        if self.data is not None:
-            closed = np.union1d(closed, np.flatnonzero(self.data.is_unreadable))
+        closed = np.union1d(self._positions(exclude), self._skipped)
         with self._book.lock if audit else self._choosing:
             if audit:
                 rows = self._draw(n, closed, self.random_state)
@@ -223,6 +232,7 @@ class LabelingLoop(LabelKeeper):
     def assess_round(self, fitted: Round) -> Assessment:
         labels = fitted.labels
         settings = {"origins": labels.origins, "groups": self.groups}
+        settings["n_rows"] = self.excerpt and self.excerpt.n_rows
         return assess(
             fitted.model, self.index, labels.y, random_state=self.random_state, **settings
         )
@@ -239,7 +249,11 @@ class LabelingLoop(LabelKeeper):
     def auditor(self, labels: Labels) -> Auditor:
         """What `accept` asks. It keeps its fit while the labels stay the same."""
         if (kept := self._auditor) is None or kept[0] is not labels:
-            kept = self._auditor = labels, auditor_of(self.estimator, self.index, labels, self.data)
+            X, estimator = self.index, self.estimator
+            if self.excerpt:  # it fits on some of the rows, whose columns are read as all are
+                X, estimator = self.X, clone(estimator).set_params(columns=self._kinds or None)
+            auditor = auditor_of(estimator, X, labels, self._skipped, self.excerpt)
+            kept = self._auditor = labels, auditor
         return kept[1]
 
     def find(self, label: Any = None, *, share: float | None = None) -> Finding:
@@ -254,7 +268,6 @@ class LabelingLoop(LabelKeeper):
             shares: Any = self.estimator.class_shares
             shares = dict(shares) if hasattr(shares, "items") else {}
             share = next((v for name, v in shares.items() if str(name) == str(label)), None)
-        skipped = () if self.data is None else np.flatnonzero(self.data.is_unreadable)
         with step("Ranking rows"):
             finding = find(
                 self.index,
@@ -262,11 +275,12 @@ class LabelingLoop(LabelKeeper):
                 label,
                 share=share,
                 origins=labels.origins,
-                exclude=skipped,
+                exclude=self._skipped,
+                excerpt=self.excerpt,
                 unlabeled=None,
                 random_state=self.random_state,
             )
-        self._leads = finding.leads
+        self._leads = np.arange(0) if self.excerpt else finding.leads
         return finding
 
     def reasons(self, fitted: Round | None = None) -> Reasons:
@@ -284,7 +298,13 @@ class LabelingLoop(LabelKeeper):
 
     def serve(self, **options: Any) -> Any:
         """Label in the browser; in a notebook, the page shows inline."""
+        if self.excerpt:
+            raise InputError("The page needs all rows in memory. Give the loop a sample of them.")
         return import_module("semikernel.web").serve(self, **options)  # a layer above this one
+
+    @property
+    def _skipped(self) -> Array:
+        return np.flatnonzero([] if self.data is None else self.data.is_unreadable)
 
     def _choose(self, n: int, find_class: Any, closed: Array) -> Array:
         with self._fitting:

@@ -1,6 +1,7 @@
 """The methods of `label` besides the default, and how each is fitted on a file."""
 
 import tempfile
+from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import dataclass
 from importlib import import_module
@@ -8,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from semikernel.core.errors import InputError
-from semikernel.core.progress import step, track
-from semikernel.core.rows import take
+from semikernel.core.excerpts import Pieces, spread
+from semikernel.core.progress import step
 from semikernel.core.types import Array
 from semikernel.encoding import ScaledTableEncoder, TableModel
 from semikernel.encoding.profile import RowProfile
@@ -22,8 +24,8 @@ from semikernel.workflow.dataset import Dataset
 class Method:
     package: str
     name: str
-    #: A table that is larger than this is read in chunks, and its features are kept on disk.
-    max_bytes: float = np.inf
+    #: Whether it takes a table beyond memory, whose features are then kept on disk.
+    is_bounded: bool = False
 
     def estimator(self, seed: int, **parameters: Any) -> Any:
         """A new estimator, with those `parameters` that are not `None`."""
@@ -36,7 +38,7 @@ class Method:
 
 
 METHODS = {
-    "mssksc": Method("spectral", "MSSKSC", max_bytes=2**27),
+    "mssksc": Method("spectral", "MSSKSC", is_bounded=True),
     "neural": Method("neural", "NeuralKernelClassifier"),
 }
 
@@ -51,14 +53,28 @@ def find(name: str) -> Method:
 class Fit:
     #: What takes frames, and is saved.
     model: Any
-    #: What was fitted on `rows`, which is the frame or its features.
+    #: What was fitted, and the rows in memory as it takes them: the frame, or its features.
     estimator: Any
     rows: Any = None
 
-    def probabilities(self, span: slice) -> Array:
-        if hasattr(self.estimator, "label_distributions_"):
-            return self.estimator.label_distributions_[span]
-        return self.estimator.predict_proba(take(self.rows, span))
+    def probabilities(self) -> Array:
+        """Of the rows in memory."""
+        if self.rows is None:
+            return self.estimator.label_distributions_
+        return self.estimator.predict_proba(self.rows)
+
+
+@dataclass(frozen=True)
+class Features:
+    """The frames of `source` as the features that `encoder` makes of them."""
+
+    source: Pieces
+    encoder: Any
+
+    def gather(self, function: Callable[[int, Array], Any]) -> Iterable[Any]:
+        # A chunk of a sorted file may well be unlike the whole.
+        encoder = copy(self.encoder).set_params(check_columns=False)
+        return self.source.gather(lambda start, rows: function(start, encoder.transform(rows)))
 
 
 def fit(estimator: Any, data: Dataset, scratch: Path) -> Fit:
@@ -66,15 +82,15 @@ def fit(estimator: Any, data: Dataset, scratch: Path) -> Fit:
     encoder = ScaledTableEncoder(data.columns)
     features = encoder.fit_transform(data.X)
     profile = RowProfile().fit(features, encoder, data.X)
-    if not data.is_whole:
-        shape = (len(data), features.shape[1])
-        # A chunk of a sorted file may well be unlike the whole.
-        same_file = copy(encoder).set_params(check_columns=False)
+    X, y, excerpt = features, data.y, data.excerpt
+    if not excerpt.is_whole:
         with tempfile.TemporaryFile(dir=scratch) as file:
-            for _, chunk in track(data.chunks(), "Encoding the rows"):
-                file.write(same_file.transform(chunk.features()).astype(np.float32).data)
+            for block in Features(excerpt.source, encoder).gather(lambda _, rows: rows):
+                file.write(block.astype(np.float32).data)
             file.flush()
-            features = np.memmap(file, np.float32, "r", shape=shape)
+            X = np.memmap(file, np.float32, "r", shape=(excerpt.n_rows, features.shape[1]))
+        y = spread(data.labels.y, excerpt.positions, 0, excerpt.n_rows, None)
+        y = pd.Series(y, name=data.target, dtype=object, copy=False)
     with step("Fitting"):
-        estimator.fit(features, data.y)
+        estimator.fit(X, y)
     return Fit(TableModel.from_fitted(encoder, estimator, profile), estimator, features)

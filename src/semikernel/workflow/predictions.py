@@ -1,7 +1,8 @@
 """A model's answers as the columns to add to a table."""
 
 from collections import Counter
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -43,6 +44,16 @@ class PredictionColumns:
     def coverage(self) -> float:
         """The share of the unlabeled rows so far that got a class."""
         return 1 - self.n_blank / max(self.counts.total() + self.n_blank, 1)
+
+    def blank(self) -> Self:
+        """The same columns with nothing counted, for work whose counts are `add`ed later."""
+        twin = copy(self)
+        twin.counts, twin.n_blank = Counter(), 0
+        return twin
+
+    def add(self, other: Self) -> None:
+        self.counts.update(other.counts)
+        self.n_blank += other.n_blank
 
     def of_model(self, model: Any, X: Any, skipped: Array) -> dict[str, Any]:
         """Ask `model` about the rows X. One without probabilities gives no confidence."""

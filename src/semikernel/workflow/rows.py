@@ -1,17 +1,18 @@
 """Rows that came from Python, in the shape in which a `Dataset` is written."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
+from semikernel.core.excerpts import Excerpt
 from semikernel.core.rows import n_rows
 from semikernel.core.types import Rows
 from semikernel.encoding.frames import is_table, named_columns
 from semikernel.io.tables import Table
 from semikernel.io.tables.table import Source
 from semikernel.workflow.labels import Labels
+from semikernel.workflow.pieces import Frames, LocalChunks
 
 
 class InMemory:
@@ -27,9 +28,10 @@ class InMemory:
         cells = cells | {target: cells.get(target, pa.array(labels.y))}
         self.table = Table(Source("X", "parquet", list(cells)), pa.table(cells), self.row_numbers)
         self.is_unreadable = np.zeros(len(self), bool)
+        self.chunks = LocalChunks(lambda: [self.table])
+        self.excerpt = Excerpt(
+            Frames(self.chunks), len(self), self.row_numbers, ~self.is_unreadable
+        )
 
     def __len__(self) -> int:
         return len(self.row_numbers)
-
-    def chunks(self) -> Iterator[tuple[slice, Table]]:
-        yield slice(None), self.table

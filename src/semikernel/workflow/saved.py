@@ -19,6 +19,7 @@ from semikernel.io.models import load
 from semikernel.io.tables import ReadOptions, Table
 from semikernel.workflow.embedding import PATH, image_columns, read_rows, unreadable_rows
 from semikernel.workflow.outputs import is_image_folder
+from semikernel.workflow.pieces import enlarged
 from semikernel.workflow.vectors import FEATURES, OwnVectors
 
 
@@ -82,15 +83,16 @@ class NewRows:
         for embedder in self.embedders.values() if download else ():
             embedder.download()
 
-    def read(
-        self, options: ReadOptions, target: str
-    ) -> Iterator[tuple[Table, pd.DataFrame, Array]]:
-        """Each chunk, its frame, and which of its rows name an image that cannot be read."""
+    def read(self, options: ReadOptions, target: str) -> Iterator[Table]:
         n, images = 0, next(iter(image_columns(self.embedders)), PATH)
-        options = replace(options, letters=self.letters)
-        for chunk in read_rows(self.file, options, target, True, images):
-            frame = self.vectors.attach(chunk.features(), n) if self.vectors else chunk.features()
-            yield chunk, frame, unreadable_rows(frame, self.file, self.embedders)
+        chunks = read_rows(self.file, replace(options, letters=self.letters), target, True, images)
+        for chunk in enlarged(chunks) if self.file.is_file() else chunks:
+            yield chunk
             n += len(chunk)
         if self.vectors:
             self.vectors.require_rows(n)
+
+    def frame(self, start: int, chunk: Table) -> tuple[pd.DataFrame, Array]:
+        """The frame of a chunk, and which of its rows name an image that cannot be read."""
+        frame = self.vectors.attach(chunk.features(), start) if self.vectors else chunk.features()
+        return frame, unreadable_rows(frame, self.file, self.embedders)

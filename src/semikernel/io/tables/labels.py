@@ -81,7 +81,7 @@ class LabelReader:
         """The labels of several columns, whose classes are named together."""
         spellings: dict[str, Counter[str]] = {}
         keyed = []
-        for values, positions in (distinct(_as_text(cells)) for cells in columns):
+        for values, positions in (distinct(label_text(cells)) for cells in columns):
             if len(values) > 10 * MAX_CLASSES:
                 self._refuse_count(len(values))
             texts = [text or "" for text in values.to_pylist()]
@@ -249,7 +249,7 @@ def _setting(texts: Sequence[str]) -> str:
     return f"`unlabeled={json.dumps(texts, ensure_ascii=False)}`"
 
 
-def _as_text(cells: Cells) -> Cells:
+def label_text(cells: Cells) -> Cells:
     if pa.types.is_floating(cells.type):
         cells = pa.array(cells.to_numpy(zero_copy_only=False), from_pandas=True)  # NaN is empty
     return to_text(cells)

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -17,6 +18,8 @@ from semikernel.io.tables.table import Source, Table
 
 MAGIC = b"PAR1\x15"
 _CHUNK_CELLS = 2**22
+#: Row groups are gathered into parts of about this many cells.
+_PART_CELLS = 2**23
 _BUFFER_BYTES = 2**20
 _SUFFIXES = (".parquet", ".parq", ".pq")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
@@ -43,50 +46,86 @@ def read_parquet(file: Any, name: str) -> Iterator[Table]:
     yield from _numbered(parts, source, metadata)
 
 
+@dataclass(frozen=True)
+class ParquetPart:
+    """Some row groups of a file, which any process can read as rows of the whole table."""
+
+    source: Source
+    schema: pa.Schema
+    file: Path
+    #: The cells that the names of its folders give.
+    values: Mapping[str, str | None]
+    groups: Sequence[int]
+    start: int
+    n_rows: int
+
+    def read(self) -> Iterator[Table]:
+        with _open(self.file) as parquet:
+            parts = map(self._conformed, _parts(parquet, self.groups))
+            yield from _numbered(parts, self.source, self.schema.metadata, self.start)
+
+    def _conformed(self, part: pa.Table) -> pa.Table:
+        own = dict(zip(part.column_names, part.columns, strict=True))
+        for name in set(self.schema.names) - own.keys():
+            own[name] = pa.repeat(pa.scalar(self.values.get(name)), len(part))
+        return pa.table([own[f.name].cast(f.type) for f in self.schema], names=self.source.names)
+
+
 def read_parquet_folder(folder: Path) -> Iterator[Table]:
     """The rows of all files, in the order of their names. A folder `year=2024` gives a column."""
-    if (folder / "_delta_log").exists():
+    for part in parquet_parts(folder):
+        yield from part.read()
+
+
+def parquet_files(path: Path) -> list[Path]:
+    return sorted(
+        filter(_is_parquet, _files(path) if path.is_dir() else [path]), key=_natural_order
+    )
+
+
+def parquet_parts(path: Path) -> list[ParquetPart]:
+    """The parts of a folder of Parquet files, or of one such file. Only their footers are read."""
+    if (path / "_delta_log").exists():
         raise InputError(
-            f"{folder} is a Delta Lake table, whose files may hold deleted rows. Export it as "
+            f"{path} is a Delta Lake table, whose files may hold deleted rows. Export it as "
             "plain Parquet."
         )
-    files = sorted(filter(_is_parquet, _files(folder)), key=_natural_order)
-    partitions = [_partition(file.relative_to(folder)) for file in files]
-    schema = _common_schema(files, folder)
+    if not (files := parquet_files(path)):
+        raise InputError(f"{path} is neither a Parquet file nor a folder of them.")
+    partitions = [_partition(file.relative_to(path)) for file in files]
+    schema = _common_schema(files, path)
     keys = dict.fromkeys(key for values in partitions for key in values if key not in schema.names)
     schema = pa.schema([*schema, *((key, pa.string()) for key in keys)], schema.metadata)
-    source = Source(str(folder), "parquet", schema.names)
-
-    def parts() -> Iterator[pa.Table]:
-        for file, values in zip(files, partitions, strict=True):
-            with _open(file) as parquet:
-                for part in _parts(parquet):
-                    own = dict(zip(part.column_names, part.columns, strict=True))
-                    columns = [
-                        own[field.name].cast(field.type)
-                        if field.name in own
-                        else pa.repeat(pa.scalar(values.get(field.name)), len(part)).cast(
-                            field.type
-                        )
-                        for field in schema
-                    ]
-                    yield pa.table(columns, names=source.names)
-
-    yield from _numbered(parts(), source, schema.metadata)
+    source, parts, start = Source(str(path), "parquet", schema.names), [], 0
+    for file, values in zip(files, partitions, strict=True):
+        footer = pyarrow.parquet.read_metadata(file)
+        sizes = np.array([footer.row_group(at).num_rows for at in range(footer.num_row_groups)])
+        numbers = (sizes.cumsum() - sizes) * len(schema) // _PART_CELLS
+        for number in np.unique(numbers):
+            groups = np.flatnonzero(numbers == number).tolist()
+            n = int(sizes[groups].sum())
+            parts.append(ParquetPart(source, schema, file.resolve(), values, groups, start, n))
+            start += n
+    return parts
 
 
 def _open(file: Any) -> pyarrow.parquet.ParquetFile:
     return pyarrow.parquet.ParquetFile(file, buffer_size=_BUFFER_BYTES, pre_buffer=False)
 
 
-def _parts(parquet: pyarrow.parquet.ParquetFile) -> Iterator[pa.Table]:
-    for batch in parquet.iter_batches(_CHUNK_CELLS // max(len(parquet.schema_arrow), 1) + 1):
+def _parts(
+    parquet: pyarrow.parquet.ParquetFile, groups: Sequence[int] | None = None
+) -> Iterator[pa.Table]:
+    for batch in parquet.iter_batches(
+        _CHUNK_CELLS // max(len(parquet.schema_arrow), 1) + 1, groups
+    ):
         yield without_views(pa.Table.from_batches([batch]))
 
 
-def _numbered(parts: Iterator[pa.Table], source: Source, metadata: Any) -> Iterator[Table]:
-    n_rows = 0
-    for cells in parts:
+def _numbered(
+    parts: Iterator[pa.Table], source: Source, metadata: Any, n_rows: int = 0
+) -> Iterator[Table]:
+    for cells in filter(len, parts):
         numbers = np.arange(n_rows, n_rows + len(cells)) + 1
         yield Table(source, cells.replace_schema_metadata(metadata), numbers)
         n_rows += len(cells)

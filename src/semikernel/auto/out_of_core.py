@@ -1,0 +1,140 @@
+"""The default classifier on mapped arrays, and on Dask arrays and frames."""
+
+from collections.abc import Callable, Mapping
+from copy import copy
+from functools import partial, wraps
+from typing import Any, TypeVar, cast
+
+import numpy as np
+import pandas as pd
+
+from semikernel.core.errors import InputError
+from semikernel.core.excerpts import Excerpt, drawn_share, lots, spread
+from semikernel.core.labels import UNLABELED, LabelEncoder
+from semikernel.core.partitions import Partitions, is_mapped, is_partitioned
+from semikernel.core.rows import draw_seed
+from semikernel.core.types import Array, Rows
+from semikernel.encoding.codes import row_counters
+from semikernel.encoding.frames import columns_like, is_table, named_columns
+
+Model = TypeVar("Model", bound=Any)
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+#: A lazy prediction answers so many first rows at once, so that bad input is refused right away.
+CHECKED_ROWS = 1000
+
+
+def is_out_of_core(X: Rows) -> bool:
+    """Whether X is partitioned, or lies in a file and is too large to be read whole."""
+    return is_partitioned(X) or (is_mapped(X) and X.ndim == 2 and drawn_share(*X.shape) < 1)
+
+
+def excerpt_of(source: Partitions, needed: Array, seed: int) -> tuple[Excerpt, Rows]:
+    """A sample of `source` and its rows at the positions `needed`, brought into memory."""
+    share = drawn_share(source.n_rows, source.width)
+    spans = (np.arange(at, at + n) for at, n in zip(source.starts, source.lengths, strict=True))
+    drawn = np.concatenate([span[lots(span, seed) < share] for span in spans])
+    positions = np.union1d(drawn, needed)
+    excerpt = Excerpt(source, source.n_rows, positions, np.isin(positions, drawn))
+    return excerpt, source.fetch(positions)
+
+
+def without_counters(X: Rows, excerpt: Excerpt, columns: Mapping[str, Any] | None) -> Any:
+    """The types `columns` for the rows X of an excerpt, without columns that count all rows."""
+    if excerpt.is_whole or not is_table(X):
+        return columns
+    counters = row_counters(named_columns(X), excerpt.is_drawn, excerpt.n_rows)
+    given = dict(columns or {})
+    return {
+        name: "ignore" for name in counters if not columns_like(name, [*map(str, given)])
+    } | given
+
+
+def fit_out_of_core(model: Model, X: Rows, y: Any, origins: Any) -> Model:
+    """Fit `model` on the labeled rows and a sample, and let it answer for all of X on request."""
+    source, labels = Partitions(X), _column(y)
+    for name, column in ("y", labels), ("`origins=`", origins := _column(origins)):
+        if column and column.n_rows != source.n_rows:
+            raise InputError(f"X has {source.n_rows:,} rows, but {name} has {column.n_rows:,}.")
+    if labels is None:
+        raise InputError("This estimator requires y to be passed, but the target y is None.")
+    excerpt, rows = excerpt_of(
+        source, _labeled(labels, model.unlabeled), draw_seed(model.random_state)
+    )
+    y, given = labels.fetch(excerpt.positions), model.columns
+    try:
+        model.columns = without_counters(rows, excerpt, given)
+        model.fit(rows, y, origins=origins and origins.fetch(excerpt.positions))
+    finally:
+        model.columns = given
+    return extend(model, source, excerpt.positions, model.label_encoder_.encode(y))
+
+
+def extend(model: Model, source: Partitions, positions: Array, codes: Array) -> Model:
+    """Turn the results of `model`, for the rows at `positions`, into those for all of `source`."""
+    from semikernel.spectral.deferred import Deferred
+
+    bare = for_pieces(model)
+    answers = {
+        "transduction_": partial(_transduction, bare, positions, codes),
+        "label_distributions_": partial(_answer, type(model).predict_proba, bare),
+        "novelty_": partial(_answer, type(model).novelty, bare),
+    }
+    model._rest = {
+        name: Deferred(partial(source.stack, answer, vars(model).pop(name)[:0]), source.rows)
+        for name, answer in answers.items()
+    }
+    model.is_sampled_ |= len(positions) < source.n_rows
+    return model
+
+
+def for_pieces(model: Model) -> Model:
+    """A copy with only what prediction needs, which takes any piece of the rows as it comes.
+
+    A piece of sorted rows may well be unlike the whole, so its columns are not checked.
+    """
+    bare = copy(model)
+    for name in vars(model).keys() - {*model.get_params(deep=False), *model._stored_attributes()}:
+        delattr(bare, name)
+    if getattr(bare, "encoder_", None):
+        bare.encoder_ = copy(bare.encoder_).set_params(check_columns=False)
+    return bare
+
+
+def by_partition(method: Method) -> Method:
+    """Let a method of a model take rows beyond memory, and answer lazily if they are Dask's."""
+
+    @wraps(method)
+    def answer(model: Any, X: Rows) -> Any:
+        if not is_out_of_core(X):
+            return method(model, X)
+        source = Partitions(X)
+        like = method(model, source.fetch(np.arange(min(source.n_rows, CHECKED_ROWS))))
+        return source.stack(partial(_answer, answer, for_pieces(model)), like)
+
+    return cast(Method, answer)
+
+
+def _answer(method: Callable[..., Array], model: Any, _: int, rows: Rows) -> Array:
+    return method(model, np.asarray(rows) if is_mapped(rows) else rows)
+
+
+def _transduction(model: Any, positions: Array, codes: Array, start: int, rows: Rows) -> Array:
+    probabilities = _answer(type(model).predict_proba, model, start, rows)
+    return model._transduce(probabilities, spread(codes, positions, start, len(rows), UNLABELED))
+
+
+def _column(values: Any) -> Partitions | None:
+    if values is None:
+        return None
+    is_sliceable = is_partitioned(values) or isinstance(values, np.ndarray | pd.Series)
+    return Partitions(values if is_sliceable else np.array(list(values), object))
+
+
+def _labeled(y: Partitions, unlabeled: Any) -> Array:
+    """The positions of the labeled rows. What marks the others is settled once, on all of y."""
+    distinct = y.gather(lambda _, values: pd.Series(np.ravel(values)).unique().tolist())
+    encoder = LabelEncoder(unlabeled).fit([value for values in distinct for value in values])
+    return np.concatenate(
+        y.gather(lambda at, values: at + np.flatnonzero(encoder.is_labeled(values)))
+    )
