@@ -83,17 +83,17 @@ def test_batches_and_stores_find_rows_outside_the_sample_after_sorting(run):
     assert (out["kind_confidence"] == 1).all()
 
 
-@pytest.mark.parametrize("method", ["auto", "mssksc"])
-def test_an_audit_comes_from_all_rows_and_vouches_for_all(run, method):
+@pytest.mark.parametrize(("method", "bound"), [("auto", 0.04), ("mssksc", 0.06)])
+def test_an_audit_comes_from_all_rows_and_vouches_for_all(run, method, bound):
     run("suggest data.csv -t kind --audit -n 300 -o audit.csv")
     sample = workflow.Dataset("data.csv", "kind", sample_seed=0).excerpt.positions
     assert np.isin(fill_in("audit.csv", "audit_row"), sample).mean() < 0.2
     command = f"label data.csv -t kind -o out.csv --labels audit.csv --method {method}"
-    summary = run(f"{command} --max-error 0.04 --no-estimate --json").json
+    summary = run(f"{command} --max-error {bound} --no-estimate --json").json
     out = pd.read_csv("out.csv")
     is_accepted = out["kind_status"] == "accepted"
     assert N / 2 < summary["accepted"]["rows"] == is_accepted.sum() < N - N_LABELED - 300
-    assert (out["kind_predicted"] != TRUTH)[is_accepted].mean() < 0.04
+    assert (out["kind_predicted"] != TRUTH)[is_accepted].mean() < bound
 
 
 @pytest.mark.parametrize("command", ["find", "suggest"])

@@ -84,7 +84,8 @@ def find(
     members, others = np.flatnonzero(is_member), np.flatnonzero(~is_member & (codes != UNLABELED))
     score, folds = class_scorer(X.matrix, X.encoder and X.encoder.groups_, members, others, seed)
     held_out = np.flatnonzero(folds >= 0)
-    rank = partial(Standings.of, labeled=score(X.matrix[held_out]), folds=folds[held_out])
+    labeled = score(X.matrix[np.append(held_out, 0)])[:-1]  # a lone member is in no fold
+    rank = partial(Standings.of, labeled=labeled, folds=folds[held_out])
     if excerpt:
         encoder = X.encoder and copy(X.encoder).set_params(check_columns=False)
         closed = excerpt.positions[~is_open]
