@@ -69,13 +69,13 @@ def sum_blocks(
     With the mask `where`, only those rows count; if there is none, the list is empty.
     """
 
-    @device_memory()
     def sum_partition(mask: Array | None, *rows: Rows) -> list[Array]:
         blocks: Sequence[slice | Array] = block_slices(n_rows(rows), width, scale)
         if mask is not None:
             chosen = np.flatnonzero(mask)
             blocks = [chosen[s] for s in block_slices(len(chosen), width, scale) if s.stop]
-        return add_terms(_over(lambda block: function(*take(rows, block)), blocks))
+        with device_memory():  # as a decorator of a local function, it could not be pickled
+            return add_terms(_over(lambda block: function(*take(rows, block)), blocks))
 
     if not is_partitioned(rows[0]):
         return sum_partition(where, *rows)
