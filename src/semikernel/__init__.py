@@ -8,7 +8,7 @@ __version__ = "0.1.0"
 # Names load on first use, so that the command line answers without the numerical stack.
 _EXPORTS = {
     "adaptation": ["KernelCCA", "RSPKCCA"],
-    "auto": ["SemiKernelClassifier", "suggest"],
+    "auto": ["SemiKernelClassifier", "SemiKernelClustering", "suggest"],
     "auto.finding": ["find"],
     "evaluation.drift": ["Drift"],
     "io.models": ["load", "save"],

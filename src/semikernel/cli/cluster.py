@@ -1,10 +1,12 @@
 """semikernel cluster"""
 
-from typing import Annotated, Any
+from pathlib import Path
+from typing import Annotated
 
 from typer import Option
 
 from semikernel import workflow
+from semikernel.cli.groups import add_clusters
 from semikernel.cli.options import (
     AsJson,
     Columns,
@@ -19,10 +21,7 @@ from semikernel.cli.options import (
     TableOrFolder,
     settings,
 )
-from semikernel.cli.summary import Summary, rest, shortened
-
-#: Clusters that the summary lists for people; the JSON has all.
-_SHOWN = 20
+from semikernel.cli.summary import Summary
 
 
 def cluster(
@@ -30,11 +29,12 @@ def cluster(
     *,
     clusters: Annotated[
         int | None,
-        Option("--clusters", "-k", min=2, help="How many. By default the data decides, up to 15."),
+        Option("--clusters", "-k", min=2, help="How many, up to 500. By default the data decides."),
     ] = None,
     target: OptionalTarget = None,
     output: Output = None,
     model: ModelOutput = None,
+    report: Annotated[Path | None, Option(help="Write an HTML page about the clusters.")] = None,
     seed: Seed = 0,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
@@ -43,7 +43,7 @@ def cluster(
     embedding: Embedding,
     reading: Reading,
 ) -> None:
-    """Group the rows of a table. With --target, its few labels guide the groups.
+    """Group the rows of a table, and describe each group. Labels in --target guide them.
 
     The output is the table as it was, plus cluster_predicted, a number from 0.
     """
@@ -53,22 +53,16 @@ def cluster(
         output,
         n_clusters=clusters,
         model=model,
+        report=report,
         overwrite=overwrite,
         random_state=seed,
         **settings(labels, columns, embedding, reading),
     )
-    summary, found, n = Summary(), result.clusters, len(result.data)
+    summary = Summary()
     if target is None:
-        summary.add_rows(n)
+        summary.add_rows(len(result.data))
     else:
         summary.add_labels(result.data.labels)
     summary.add_columns(result.model.encoder_)
-    lines = [_line(number, facts, n) for number, facts in enumerate(found[:_SHOWN])]
-    summary.add("Clusters", *lines, *rest(len(found) - _SHOWN, "in --json"), clusters=found)
+    add_clusters(summary, result.clusters, result.data, result.model.encoder_)
     summary.show(*result.written, as_json=as_json)
-
-
-def _line(number: int, facts: dict[str, Any], n: int) -> str:
-    labels = shortened((f"{name} ({count:,})" for name, count in facts["labels"].items()), 4)
-    size = f"{number}: {facts['rows']:,} rows ({facts['rows'] / n:.0%})"
-    return f"{size}, labeled {labels}" if labels else size

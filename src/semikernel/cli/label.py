@@ -7,6 +7,7 @@ from typer import Option
 
 from semikernel import workflow
 from semikernel.cli.assessment import add_acceptance, add_assessment
+from semikernel.cli.groups import add_new_classes
 from semikernel.cli.options import (
     AsJson,
     Classes,
@@ -90,6 +91,8 @@ def label(
         add_reasons(summary, result.reasons)
     if result.assessment:
         add_assessment(summary, result.assessment, result.data)
+    if result.new_classes is not None:
+        add_new_classes(summary, result.new_classes, result.data, result.model.encoder_)
     if result.acceptance:
         add_acceptance(summary, result.acceptance)
     summary.show(*result.written, as_json=as_json)

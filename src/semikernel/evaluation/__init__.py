@@ -6,6 +6,7 @@ from semikernel.evaluation.assessment import Assessment, assess
 from semikernel.evaluation.baselines import BaselineComparison
 from semikernel.evaluation.curves import compare
 from semikernel.evaluation.drift import Drift
+from semikernel.evaluation.groups import Group, describe_clusters
 from semikernel.evaluation.population import Interval
 from semikernel.evaluation.reasons import Explanation, Reasons
 from semikernel.evaluation.suspects import suspect_labels
@@ -18,10 +19,12 @@ __all__ = [
     "BaselineComparison",
     "Drift",
     "Explanation",
+    "Group",
     "Interval",
     "Reasons",
     "assess",
     "compare",
+    "describe_clusters",
     "estimate_accuracy",
     "suspect_labels",
 ]

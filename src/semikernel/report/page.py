@@ -5,21 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import jinja2
 import numpy as np
 import pandas as pd
 
-from semikernel import __version__
 from semikernel.core.labels import UNLABELED
 from semikernel.core.progress import step
 from semikernel.core.rows import sample_indices, sample_rows, take
 from semikernel.core.types import Array, Rows
 from semikernel.encoding.inference import LEAK
 from semikernel.evaluation import Acceptance, Assessment, Reasons
-from semikernel.io.atomic import atomic_path
 from semikernel.report.colors import COLORS, color
 from semikernel.report.layout import layout
 from semikernel.report.previews import excerpt, thumbnail
+from semikernel.report.rendering import render
 
 MAX_MAP_ROWS, MAX_MAP_LABELS, MAX_LISTED_ROWS, MAX_KERNELS = 3_000, 500, 30, 8
 MAX_CONFUSIONS, MAX_REASONS, N_NEIGHBORS = 8, 10, 3
@@ -74,17 +72,10 @@ def write_report(
         nearest = reasons.neighbors(suspect["row"], N_NEIGHBORS) if reasons else []
         suspect["nearest"] = [(table.index[row], label) for row, label, _ in nearest]
     set_aside = model.encoder_.set_aside_ if model.encoder_ else {}
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"percent": _percent, "thousands": "{:,.0f}".format}
-    page = environment.get_template("report.html").render(
+    render(
+        path,
+        "report.html",
         title=title,
-        version=__version__,
         assessment=assessment,
         acceptance=acceptance,
         columns=list(reasons.columns.items())[:MAX_REASONS] if reasons else [],
@@ -101,8 +92,6 @@ def write_report(
         suspects=[rows.describe(suspect["row"]) | suspect for suspect in suspects],
         next_rows=[rows.describe(row) for row in next_rows],
     )
-    with atomic_path(path) as temporary:
-        temporary.write_text(page, encoding="utf-8", errors="replace")
 
 
 @dataclass
@@ -159,7 +148,3 @@ class _Rows:
             "confidence": self.confidence[row],
             "novelty": self.model.novelty_[row],
         }
-
-
-def _percent(share: float | None) -> str:
-    return "–" if pd.isna(share) else f"{share:.0%}"

@@ -1,28 +1,34 @@
 """Grouping the rows of a file."""
 
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
+from semikernel.auto import RowIndex, SemiKernelClustering
+from semikernel.auto.partitions import MAX_CLUSTERS
 from semikernel.core.errors import InputError
-from semikernel.encoding import TableModel
+from semikernel.core.progress import step
+from semikernel.encoding.frames import listing
+from semikernel.encoding.label_columns import likely_label_columns
+from semikernel.evaluation.groups import Group, describe_clusters
 from semikernel.io.models import save
 from semikernel.io.tables import check_output, write_table
-from semikernel.spectral import KSC, MSSKSCClustering
 from semikernel.workflow import arguments
 from semikernel.workflow.dataset import Dataset
 from semikernel.workflow.outputs import File, check_outputs, paths, table_output, write_all
-
-MAX_CLUSTERS = 200
+from semikernel.workflow.rows import shown_cells
 
 
 @dataclass(frozen=True)
 class Clustered:
-    """`model.labels_` has each row's cluster; `clusters` has each one's size and its labels."""
+    """`model.labels_` has each row's cluster, and `clusters` describes each cluster."""
 
     data: Dataset
-    model: TableModel
-    clusters: list[dict[str, Any]]
+    model: SemiKernelClustering
+    clusters: list[Group]
     written: list[Path]
 
 
@@ -33,6 +39,7 @@ def cluster(
     *,
     n_clusters: int | None = None,
     model: File | None = None,
+    report: File | None = None,
     overwrite: bool = False,
     random_state: int = 0,
     **settings: Any,
@@ -42,26 +49,46 @@ def cluster(
         raise InputError(f"`n_clusters=` takes 2 to {MAX_CLUSTERS}, not {n_clusters}.")
     output = table_output(output, file, "clustered", overwrite)
     data = Dataset(file, target, **settings)
-    check_outputs([output, model], data.inputs, overwrite)
+    check_outputs([output, model, report], data.inputs, overwrite)
     check_output(output, data.table, len(data))
     if len(data) < (n_clusters or 2):
         raise InputError(f"{file} has {len(data)} rows, too few for {n_clusters or 2} clusters.")
-    if target is None:
-        estimator = KSC(n_clusters, random_state=random_state)
-    else:
+    columns = data.columns
+    if target is not None:
         _check_classes(data, n_clusters or MAX_CLUSTERS)
-        estimator = MSSKSCClustering(n_clusters, unlabeled=None, random_state=random_state)
-    fitted = TableModel(estimator, data.columns).fit(data.X, y := data.y)
+    elif not settings.get("use"):
+        columns = _without_labels(data)
+    index = RowIndex(data.X, columns, random_state)
+    fitted = SemiKernelClustering(
+        n_clusters, columns=columns, unlabeled=None, random_state=random_state
+    ).fit(index, labels=None if target is None else data.y)
+    added = {"cluster_predicted": pa.array(fitted.labels_, mask=data.is_unreadable)}
     write_all(
-        lambda: write_table(output, data.table, {"cluster_predicted": fitted.labels_}),
+        lambda: write_table(output, data.table, added),
         lambda: save(fitted, model) if model else None,
     )
-    members = [y[fitted.labels_ == number] for number in range(fitted.n_clusters_)]
-    clusters = [
-        {"rows": len(rows), "labels": {str(k): int(n) for k, n in rows.value_counts().items()}}
-        for rows in members
-    ]
-    return Clustered(data, fitted, clusters, paths(output, model))
+    with step("Describing the clusters"):
+        clusters = [c.with_labels(data.labels.y) for c in describe_clusters(index, fitted.labels_)]
+    if report:
+        from semikernel.report import write_cluster_report
+
+        table = shown_cells(data.X, index.encoder, data.row_numbers)
+        with step("Writing the report"):
+            write_cluster_report(
+                report, index, clusters, table=table, images=data.image_paths, title=data.file.name
+            )
+    return Clustered(data, fitted, clusters, paths(output, model, report))
+
+
+def _without_labels(data: Dataset) -> dict[str, Any]:
+    """Clusters that were made from a column of labels would only repeat it."""
+    if names := likely_label_columns(data.X, typed=data.columns):
+        warnings.warn(
+            f"Set aside {listing(names)}, which seems to hold labels. Name it with `target=` to "
+            "guide the clusters, or give it a type with `columns=` to use it like any other.",
+            stacklevel=3,
+        )
+    return data.columns | dict.fromkeys(names, "ignore")
 
 
 def _check_classes(data: Dataset, room: int) -> None:

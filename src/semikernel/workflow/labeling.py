@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from semikernel.auto.out_of_core import for_pieces
 from semikernel.core.errors import InputError
 from semikernel.core.progress import step
 from semikernel.encoding import TableModel
-from semikernel.encoding.frames import named_columns
 from semikernel.evaluation import Acceptance, Assessment, assess
+from semikernel.evaluation.groups import Group
 from semikernel.evaluation.reasons import Reasons
 from semikernel.io.models import save
 from semikernel.io.tables import check_output
@@ -34,7 +33,7 @@ from semikernel.workflow.outputs import (
     write_all,
 )
 from semikernel.workflow.predictions import PredictionColumns
-from semikernel.workflow.rows import InMemory
+from semikernel.workflow.rows import InMemory, shown_cells
 from semikernel.workflow.workers import WorkerChunks, folder_output, on_workers
 
 #: Rows to label next that the report lists.
@@ -53,6 +52,7 @@ class Labeled:
     written: list[Path]
     acceptance: Acceptance | None
     reasons: Reasons | None = None
+    new_classes: list[Group] | None = None
 
 
 def label(
@@ -186,8 +186,17 @@ def export(
             _write_report(Path(report), loop, data, fitted, assessment, accepted)
     written = paths(output, model, report)
     reasons = loop.reasons(fitted) if assessment else None
+    unreached = loop.new_classes(fitted) if assessment else None
     return Labeled(
-        data, fitted.labels, fitted.model, columns, assessment, written, accepted, reasons
+        data,
+        fitted.labels,
+        fitted.model,
+        columns,
+        assessment,
+        written,
+        accepted,
+        reasons,
+        unreached,
     )
 
 
@@ -251,12 +260,6 @@ def _write_report(
 ) -> None:
     from semikernel.report import write_report
 
-    shown = None
-    if encoder := fitted.model.encoder_:
-        cells = named_columns(loop.X)
-        used = [name for name, kind in encoder.kinds_.items() if kind != "vector"]
-        arrays = {name: pd.arrays.ArrowExtensionArray(cells[name]) for name in used or [*cells][:1]}
-        shown = pd.DataFrame(arrays, index=data.row_numbers)
     write_report(
         path,
         fitted.model,
@@ -266,7 +269,7 @@ def _write_report(
         acceptance=accepted,
         reasons=loop.reasons(fitted),
         next_rows=loop.suggest(_N_NEXT_ROWS, remember=False),
-        table=shown,
+        table=shown_cells(loop.X, fitted.model.encoder_, data.row_numbers),
         images=data.image_paths,
         title=data.file.name,
         n_rows=data.excerpt.n_rows,

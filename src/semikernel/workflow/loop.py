@@ -23,10 +23,12 @@ from semikernel.core.rows import draw_seed
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.encoding.leaks import without_leaks
 from semikernel.evaluation import Acceptance, Assessment, Auditor, assess
+from semikernel.evaluation.groups import Group
 from semikernel.evaluation.reasons import Explanation, Reasons
 from semikernel.workflow import arguments
 from semikernel.workflow.accepting import auditor_of
 from semikernel.workflow.dataset import Dataset
+from semikernel.workflow.groups import GroupCache
 from semikernel.workflow.identity import content_of_rows
 from semikernel.workflow.keeper import LabelKeeper
 from semikernel.workflow.labels import Labels
@@ -114,6 +116,7 @@ class LabelingLoop(LabelKeeper):
         self.latest: Round | None = None
         self._index: auto.RowIndex | None = None
         self._reasons: Reasons | None = None
+        self._groups = GroupCache()
         self._kinds: dict[str, Any] = {}
         self._n_given = 0
         self.groups = aligned(X, groups)[1]
@@ -295,6 +298,16 @@ class LabelingLoop(LabelKeeper):
         """A row's nearest labeled rows, and what speaks for its likeliest class or for `label`."""
         label = None if label is None else arguments.find_class(label, self.classes)
         return self.reasons().explain(row, label)
+
+    def clusters(self, n_clusters: int | None = None) -> list[Group]:
+        """The clusters of the rows, largest first. Labels are counted, and do not move them."""
+        y = self.labels.y
+        return [group.with_labels(y) for group in self._groups.clusters(self.index, n_clusters)]
+
+    def new_classes(self, fitted: Round | None = None) -> list[Group]:
+        """Groups of rows that no label has reached, the likeliest to be a new class first."""
+        fitted = fitted or self.fit()
+        return self._groups.new_classes(self.index, fitted.model, fitted.labels.y)
 
     def serve(self, **options: Any) -> Any:
         """Label in the browser; in a notebook, the page shows inline."""

@@ -1,13 +1,16 @@
 """Rows that came from Python, in the shape in which a `Dataset` is written."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from semikernel.core.excerpts import Excerpt
 from semikernel.core.rows import n_rows
-from semikernel.core.types import Rows
+from semikernel.core.types import Array, Rows
+from semikernel.encoding import TableEncoder
 from semikernel.encoding.frames import is_table, named_columns
 from semikernel.io.tables import Table
 from semikernel.io.tables.table import Source
@@ -35,3 +38,13 @@ class InMemory:
 
     def __len__(self) -> int:
         return len(self.row_numbers)
+
+
+def shown_cells(X: Any, encoder: TableEncoder | None, row_numbers: Array) -> pd.DataFrame | None:
+    """The columns in use that a person can read, for a report."""
+    if encoder is None:
+        return None
+    cells = named_columns(X)
+    used = [name for name, kind in encoder.kinds_.items() if kind != "vector"]
+    arrays = {name: pd.arrays.ArrowExtensionArray(cells[name]) for name in used or [*cells][:1]}
+    return pd.DataFrame(arrays, index=row_numbers)

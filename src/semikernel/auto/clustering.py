@@ -1,0 +1,166 @@
+"""The default clusterer."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from sklearn.base import ClusterMixin
+from sklearn.utils import Tags, check_scalar
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from semikernel.auto.candidates import GRAPH_COLUMNS
+from semikernel.auto.classifier import SemiKernelClassifier
+from semikernel.auto.guidance import Guidance
+from semikernel.auto.index import RowIndex
+from semikernel.auto.partitions import MAX_CLUSTERS, Partition, Partitioner
+from semikernel.core.blocks import block_slices
+from semikernel.core.distances import squared_norms
+from semikernel.core.errors import InputError
+from semikernel.core.progress import step
+from semikernel.core.rows import check_rows
+from semikernel.core.storable import Storable
+from semikernel.core.threads import serial_blas
+from semikernel.core.types import Array, Matrix, Rows, Seed
+from semikernel.graph.affinity import NeighborGraph
+
+
+class SemiKernelClustering(ClusterMixin, Storable):
+    """Group rows, with no scaling or tuning, on the views and graphs of the default classifier.
+
+    The spectral features of all graphs, side by side, are cut to their leading directions and
+    grouped by k-means. That is done on up to 4,000 rows. Any other row takes the cluster whose
+    center is nearest to the mean features of its neighbors among those.
+
+    X may be an array, a sparse matrix, a data frame of numbers, categories, dates and texts, or a
+    `RowIndex`.
+
+    Parameters
+    ----------
+    n_clusters
+        Up to 500. None chooses it.
+    columns
+        For a data frame: types by column name, as in `semikernel.encoding.TableEncoder`.
+    unlabeled
+        The value in `labels` that marks an unlabeled row, besides None, NaN and "".
+
+    Attributes
+    ----------
+    labels_ : ndarray of shape (n,)
+        The cluster of each fitted row. Clusters are numbered from the largest.
+    n_clusters_ : int
+    classes_ : ndarray of shape (Q,)
+        Only after a fit with `labels`. Cluster i is then the one of `classes_[i]`.
+    encoder_ : TableEncoder or None
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_blobs
+    >>> X, _ = make_blobs([300, 200, 100], centers=10 * np.eye(3), random_state=0)
+    >>> np.bincount(SemiKernelClustering().fit(X).labels_).tolist()
+    [300, 200, 100]
+    """
+
+    _stored = ("encoder_", "view_", "graph_", "closeness_", "n_clusters_", "classes_", "profile_")
+
+    def __init__(
+        self,
+        n_clusters: int | None = None,
+        *,
+        columns: Mapping[str, Any] | None = None,
+        unlabeled: Any = "auto",
+        random_state: Seed = 0,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.columns = columns
+        self.unlabeled = unlabeled
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    @np.errstate(under="ignore")
+    @serial_blas()
+    def fit(self, X: Rows, y: Any = None, *, labels: Any = None) -> Self:
+        """Cluster the rows of X. `y` is ignored, as by scikit-learn's clusterers.
+
+        `labels` has a class for a few rows. They guide the clusters, which may be more than those
+        classes.
+        """
+        if self.n_clusters is not None:
+            check_scalar(self.n_clusters, "n_clusters", (int, np.integer), min_val=1)
+            if self.n_clusters > MAX_CLUSTERS:
+                raise InputError(
+                    f"`n_clusters=` is {self.n_clusters}; the limit is {MAX_CLUSTERS}."
+                )
+        validate_data(self, X.X if isinstance(X, RowIndex) else X, skip_check_array=True)
+        index = X if isinstance(X, RowIndex) else RowIndex(X, self.columns, self.random_state)
+        self.encoder_, self.profile_ = index.encoder, index.profile
+        guidance = self._guidance(index, labels)
+        with step("Clustering"):
+            partitioner = Partitioner(index, guidance)
+            count = self.n_clusters or partitioner.choose_count()
+            partition = partitioner.best(min(count, partitioner.n_distinct))
+            self.view_ = partitioner.search_view()
+            self.graph_ = NeighborGraph().fit(self.view_(index.sample)[:, :GRAPH_COLUMNS])
+            self.closeness_ = self.graph_.node_means(_closeness(partition)).astype(np.float32)
+            self._renumber(self._assign(index.matrix), guidance)
+        if self.n_clusters_ < (self.n_clusters or 0):
+            warnings.warn(
+                f"Only {self.n_clusters_} groups of rows are distinct, so there are that many "
+                f"clusters and not {self.n_clusters}.",
+                stacklevel=4,
+            )
+        return self
+
+    @np.errstate(under="ignore")
+    def predict(self, X: Rows) -> Array:
+        """The cluster of each row."""
+        check_is_fitted(self, "closeness_")
+        if self.encoder_:
+            return self._assign(self.encoder_.transform(X))
+        return self._assign(check_rows(self, X, reset=False))
+
+    def _guidance(self, index: RowIndex, labels: Any) -> Guidance | None:
+        vars(self).pop("classes_", None)
+        if labels is None:
+            return None
+        model = SemiKernelClassifier(unlabeled=self.unlabeled, random_state=index.seed)
+        self.classes_ = model.fit(index, labels).classes_
+        if len(self.classes_) > (room := self.n_clusters or MAX_CLUSTERS):
+            raise InputError(
+                f"The labels have {len(self.classes_):,} classes, more than {room} clusters can "
+                "hold. Raise `n_clusters=`, or give fewer classes."
+            )
+        return Guidance(model, index, labels)
+
+    def _assign(self, matrix: Matrix) -> Array:
+        def assign(span: slice) -> Array:
+            weights = self.graph_.interpolation(self.view_(matrix[span])[:, :GRAPH_COLUMNS])
+            return (weights @ self.closeness_).argmax(axis=1)
+
+        # The search has threads of its own, so these long blocks only bound the memory.
+        spans = block_slices(matrix.shape[0], width=self.closeness_.shape[1] + 100, scale=8)
+        return np.concatenate([assign(span) for span in spans])
+
+    def _renumber(self, clusters: Array, guidance: Guidance | None) -> None:
+        """The clusters of the classes come first, then the others by size. Empty ones go."""
+        sizes = np.bincount(clusters)
+        order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+        if guidance:
+            counts = np.zeros((len(self.classes_), len(sizes)))
+            np.add.at(counts, (guidance.codes, clusters[guidance.labeled]), 1)
+            matched = linear_sum_assignment(counts[:, order], maximize=True)[1]
+            order = np.concatenate([order[matched], np.delete(order, matched)])
+        numbers = np.zeros(len(sizes), np.int64)
+        numbers[order] = np.arange(len(order))
+        self.closeness_, self.n_clusters_ = self.closeness_[:, order], len(order)
+        self.labels_ = numbers[clusters]
+
+
+def _closeness(partition: Partition) -> Array:
+    """Largest at a row's nearest center. It is linear in the features, so rows' can be averaged."""
+    return partition.features @ partition.centers.T - squared_norms(partition.centers) / 2
