@@ -1,5 +1,6 @@
 """However a stream is cut, killed and resumed, its output has each row once."""
 
+import errno
 import json
 import shutil
 import sys
@@ -11,7 +12,7 @@ import pytest
 
 from semikernel import workflow
 from semikernel.core.errors import InputError
-from semikernel.io.tables import read_table
+from semikernel.io.tables import TextWriter, read_table
 from semikernel.workflow import bookmarks, journal
 
 FORMAT_1 = Path(__file__).parent / "format_1_stream"
@@ -131,6 +132,32 @@ def test_a_last_line_without_its_end_is_labeled_unless_it_looks_cut_short():
     for _ in range(2):
         stream("log")
         assert_each_once(rows)
+
+
+def test_a_file_of_one_row_needs_no_line_end():
+    rows = log(0, 31)
+    Path("day1").write_bytes(saved(rows[:30], "csv"))
+    Path("day2").write_bytes(saved(rows[30:], "csv").rstrip())
+    for day in "day1", "day2", "day2":
+        stream(day)
+    assert_each_once(rows)
+
+
+def test_a_full_disk_is_named_and_costs_no_row(monkeypatch):
+    def full(self, *_):
+        self.file.write(b"half a r")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    rows = log(0)
+    Path("log").write_bytes(saved(rows[:30], "csv"))
+    stream("log")
+    Path("log").write_bytes(saved(rows, "csv"))
+    with monkeypatch.context() as patch:
+        patch.setattr(TextWriter, "write", full)
+        with pytest.raises(OSError, match=r"out\.csv"):
+            stream("log")
+    stream("log")
+    assert_each_once(rows)
 
 
 @pytest.mark.parametrize("seed", range(3))

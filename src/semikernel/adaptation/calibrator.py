@@ -27,7 +27,9 @@ class Calibrator(Storable):
 
     def fit(self, kernel: Kernel, X: Matrix, codes: Array, scores: Array, targets: Array) -> Self:
         """X and `codes` are labeled rows; `scores` are left-out answers to one-hot `targets`."""
-        self.temperature_ = fit_temperature(scores, targets.argmax(axis=1), PRIOR_TEMPERATURE)
+        self.temperature_ = fit_temperature(
+            scores, targets.argmax(axis=1), PRIOR_TEMPERATURE, stray=0
+        )
         self.labeled_ = Reduced(rank=KEPT_ROWS, random_state=self.random_state, stratify=True)
         anchors = self.labeled_.approximate(kernel, X, codes).anchors_
         similarities = kernel.gram(anchors, anchors)

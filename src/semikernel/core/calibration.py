@@ -20,6 +20,7 @@ def fit_temperature(
     prior: float,
     prior_width: float = 0.7,
     offsets: Array | float = 0,
+    stray: float = STRAY_LABELS,
 ) -> float:
     """The T for which softmax(held_out / T + offsets) explains the labels.
 
@@ -36,6 +37,8 @@ def fit_temperature(
         The prior's median, and its standard deviation in log T.
     offsets : ndarray of shape (Q,)
         Logits that the temperature does not scale, such as log class counts.
+    stray
+        The share of labels that may be wrong. With 0, every miss counts in full.
     """
     is_testable = np.bincount(codes)[codes] > 1
     own = np.arange(is_testable.sum()), codes[is_testable]
@@ -47,7 +50,7 @@ def fit_temperature(
         odds = scores * np.float32(np.exp(-shift))
         odds += offsets
         np.exp(odds.clip(-80, out=odds), out=odds)  # denormal numbers are slow
-        right = odds[own] / odds.sum(axis=1) + STRAY_LABELS / held_out.shape[1]
+        right = odds[own] / odds.sum(axis=1) + stray / held_out.shape[1]
         return np.log(right, dtype=np.float64).sum() - (shift / prior_width) ** 2 / 2
 
     # A coarse pass finds where the mass lies, and a fine one integrates it.

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 from semikernel.core.errors import InputError
 
-_NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
@@ -59,7 +59,7 @@ def _replace(temporary: Path, target: Path, name: str | os.PathLike[str]) -> Non
 
 def _name_the_output(error: OSError, temporary: Path, name: str | os.PathLike[str]) -> None:
     """An error of writing names no file, or the temporary one, which the user never sees."""
-    if error.errno in _NO_SPACE or str(temporary) in str(error.filename):
+    if error.errno in NO_SPACE or str(temporary) in str(error.filename):
         error.filename, error.strerror = os.fspath(name), os.strerror(error.errno or errno.EIO)
 
 

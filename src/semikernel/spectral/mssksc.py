@@ -162,7 +162,8 @@ class MSSKSC(Classifier, SemiSupervised):
         scores = self._decision.read(rows)
         left_out = leave_one_out(scores, sign_codes(codes, n_classes), leverage)
         # By the prior, a typical row's best class is e²·Q times as likely as its worst.
-        return fit_temperature(left_out, codes, max(spread, 1e-12) / (2 + np.log(n_classes)))
+        prior = max(spread, 1e-12) / (2 + np.log(n_classes))
+        return fit_temperature(left_out, codes, prior, stray=0)
 
 
 def _classify(decision: DecisionFunction, classes: Array, X: Rows, *codes: Any) -> Array:

@@ -77,6 +77,8 @@ class StreamInput:
         is_open = may_grow and not _ends_in_a_line_end(self.file)
         size = batch_size * (max(BLOCK_ROWS // batch_size, 1) if self.is_stored else 1)
         chunks = self._unseen(read_chunks(self.file, self.options, size, may_grow))
+        if is_open and not any(self._readable(True)) and any(self._readable(False)):
+            chunks = iter(())  # the open line is the only row, which is no empty file
         n_read = self.start.rows
         for chunk in _first_apart(chunks, math.ceil(warm_up / batch_size) * batch_size):
             n_read += len(chunk)
@@ -126,10 +128,8 @@ class StreamInput:
                 continue
             before, whole = self._checksums(mark.rows)
             if whole == mark.rows_crc:
-                self.found, self.start = (
-                    mark,
-                    replace(mark, name=self.start.name, first_crc=first_crc),
-                )
+                self.found = mark
+                self.start = replace(mark, name=self.start.name, first_crc=first_crc)
             elif before is not None and before == mark.finished_crc:
                 self.found = mark
                 self.start = Bookmark(self.start.name, mark.rows - 1, before, first_crc)

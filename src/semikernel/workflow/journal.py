@@ -19,6 +19,7 @@ from typing import Any, BinaryIO
 import filelock
 
 from semikernel.core.errors import InputError
+from semikernel.io.atomic import NO_SPACE
 from semikernel.io.models import load, save
 from semikernel.io.tables import ReadOptions, Table, output_header, read_chunks, row_writer
 from semikernel.io.tables.table import Source
@@ -61,6 +62,7 @@ class Journal:
         for path in (None if self.is_piped else output, checkpoint):
             if path:
                 stack.enter_context(_locked(path))
+        stack.push(self._name_full_output)
         self.model: Any = load(checkpoint) if checkpoint and checkpoint.exists() else None
         if self.model and not hasattr(self.model, "position_"):
             raise InputError(
@@ -97,11 +99,22 @@ class Journal:
         if self.is_saveable:  # also after Ctrl-C or a bad row
             self._save(self.model, is_running=False)
 
+    def _name_full_output(self, _: Any, error: BaseException | None, __: Any) -> None:
+        if isinstance(error, OSError) and error.errno in NO_SPACE and not error.filename:
+            error.filename = str(self.output)
+
     def _open(self, header: list[str]) -> Any:
         """With a checkpoint, an output that has rows is continued."""
+        has_rows = not self.is_piped and self.output.exists() and self.output.stat().st_size
+        if self.input.is_edited:
+            change = f"Rows of {self.input.file} that were labeled already have changed since"
+            if has_rows:
+                raise InputError(f"{change}. To label it all again, give `output=` a new name.")
+            warnings.warn(f"{change}, so all its rows count as new.", stacklevel=2)
         if self.is_piped:
             return row_writer(sys.stdout.buffer)
-        if self.model and self.output.exists() and self.output.stat().st_size:
+        file: BinaryIO
+        if self.model and has_rows:
             like, size = self._style(header), self._size_to_keep()
             file = self.stack.enter_context(self.output.open("rb+"))
             file.truncate(size)
@@ -131,11 +144,6 @@ class Journal:
     def _size_to_keep(self) -> int:
         """The output's length without the rows that will come again, or that a kill tore."""
         rows, size = self.input, self.position.get("bytes", 0)
-        if rows.is_edited:
-            raise InputError(
-                f"Rows of {rows.file} that are in {self.output} already have changed since. To "
-                "label the whole file again, give `output=` a new name."
-            )
         is_latest = rows.found is not None and rows.found is self.bookmarks[-1]
         with self.output.open("rb") as file:
             is_intact = _tail(file, size) == self.position.get("bytes_crc")

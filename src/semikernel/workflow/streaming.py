@@ -144,7 +144,8 @@ class _Labeler:
         X = encoder.set_params(check_columns=self.check_columns).partial_fit_transform(frame)
         if is_new:  # only now are its embedders fitted
             is_unreadable = unreadable_rows(frame, self.file, self.embedders)
-        return X, np.where(is_unreadable, None, y), is_unreadable
+        y[is_unreadable] = None
+        return X, y, is_unreadable
 
     def label(self, X: Array, y: Array, is_unreadable: Array, batch_size: int) -> dict[str, Any]:
         """The columns to add to some rows, each batch of which is predicted and then learned."""
@@ -208,5 +209,5 @@ def _uninterrupted() -> Iterator[None]:
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
-    for number in held:
-        signal.raise_signal(number)
+    if held:
+        signal.raise_signal(held[0])

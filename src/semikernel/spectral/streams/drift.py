@@ -1,6 +1,6 @@
 """What the unlabeled rows say: that the classes have moved, or that a new cluster has opened."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -53,7 +53,7 @@ class DriftMonitor(Storable):
         rows = np.concatenate([memory.rows_, recent])
         columns = summarize(rows)
         z_scores = columns.z_scores()
-        self.center_ = z_scores.origin
+        self.center_: Any = z_scores.origin
         self.spreads_ = np.where(columns.is_varied, z_scores.knee, np.inf)
         rows = (columns.fences(rows) if columns.fences else rows)[: memory.size]
         squares = self._squares(rows[:: memory.size // PROBE_ROWS + 1], rows)

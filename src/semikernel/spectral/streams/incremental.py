@@ -221,6 +221,7 @@ class IncrementalMSSKSC(Classifier):
             memory.renew(np.flatnonzero(memory.is_given_))
         self._solve(self.monitor_.measure(memory, self.recent_))
         self._review(must_solve=False)
+        # Until labels test the model, the agreement of neighbors stands in for its accuracy.
         neighbors = np.argsort(-self.ridge_.similarities())[:, : min(5, memory.size - 1)]
         self.accuracy_ = float(np.mean(memory.groups_[neighbors] == memory.groups_[:, None]))
 
@@ -228,9 +229,8 @@ class IncrementalMSSKSC(Classifier):
         is_labeled = codes != UNLABELED
         rows, codes = X[is_labeled], codes[is_labeled]
         self.recent_ = np.concatenate([self.recent_, X[~is_labeled][-RECENT_ROWS:]])[-RECENT_ROWS:]
-        self.label_share_ += min(len(X) / SHARE_WINDOW, 1) * (
-            len(rows) / len(X) - self.label_share_
-        )
+        step = min(len(X) / SHARE_WINDOW, 1)
+        self.label_share_ += step * (len(rows) / len(X) - self.label_share_)
         self.new_rows_ += len(X)
         self.new_labels_ += len(rows)
         must_solve = False
@@ -242,9 +242,8 @@ class IncrementalMSSKSC(Classifier):
             if not must_solve:
                 self._score_predictions(self.ridge_.grow(rows, targets, 1 / self.gamma2), targets)
             elif is_known:
-                self._score_predictions(
-                    self.ridge_(rows[-REVIEW_LABELS:]), targets[-REVIEW_LABELS:]
-                )
+                latest = slice(-REVIEW_LABELS, None)
+                self._score_predictions(self.ridge_(rows[latest]), targets[latest])
         is_due = self.label_share_ < SCARCE_SHARE and self.new_rows_ >= RECENT_ROWS
         if must_solve or (is_due and self.memory_.size):
             self._review(must_solve=must_solve or self.new_labels_ > 0)
@@ -264,9 +263,8 @@ class IncrementalMSSKSC(Classifier):
         memory, monitor, recent = self.memory_, self.monitor_, self.recent_
         memory.trim(self.n_representatives)
         # Measuring is most of a review's cost, and tells nothing new while the model stands still.
-        columns = (
-            monitor.measure(memory, recent) if must_solve or monitor.is_stale(recent) else None
-        )
+        is_stale = must_solve or monitor.is_stale(recent)
+        columns = monitor.measure(memory, recent) if is_stale else None
         n_known = self.ridge_.alpha_.shape[1] if self.__sklearn_is_fitted__() else 0
         if not memory.is_given_.all() and n_known < len(self.classes_):
             monitor.retract(memory, first_new=n_known)
@@ -274,12 +272,8 @@ class IncrementalMSSKSC(Classifier):
         distances, nearest = monitor.nearest(recent, memory.rows_)
         is_reached = distances <= monitor.reach_
         monitor.gather(recent[~is_reached])
-        if (
-            self.follow_drift
-            and not is_outdated
-            and self.label_share_ < SCARCE_SHARE
-            and self.accuracy_ >= TRUSTED_ACCURACY
-        ):
+        is_trusted = self.accuracy_ >= TRUSTED_ACCURACY and not is_outdated
+        if self.follow_drift and is_trusted and self.label_share_ < SCARCE_SHARE:
             must_solve |= self._follow(recent[is_reached], nearest[is_reached])
         if must_solve or is_outdated:
             self._solve(columns or monitor.measure(memory, recent))
