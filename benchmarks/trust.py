@@ -89,10 +89,10 @@ def summary(name, runs):
 
 def accepting(options):
     """10 labels a class, then uniform audits of the one model that they give."""
-    from trust_runs import labeling_run
+    from trust_runs import fitted_run
 
     def row(name):
-        runs = (labeling_run(options, name, "random", seed) for seed in range(options.seeds))
+        runs = (fitted_run(options, name, seed) for seed in range(options.seeds))
         return name, *np.mean([audits(done, options.audits) for done in runs], axis=0)
 
     rows = [row(name) for name in ACCEPTING]

@@ -88,16 +88,33 @@ def labeling_run(options, name, scheme, seed):
         loop = labeled_loop(X, y, name, scheme, seed)
         model, labels = loop.model, loop.labels
         held_out = hold_out(model, loop.index, labels.y, labels.origins, None, seed)
-        task, others = held_out.task, ~labels.is_labeled
+        task = held_out.task
         baselines = supervised_baselines(None, seed).items()
         return {
             "held_out": replace(held_out, task=replace(task, X=None, index=None, features=None)),
             "refusal": None if held_out.from_audit else why_out_of_reach(task),
             "answers": {name: answers_of(baseline, task) for name, baseline in baselines},
             "y": y,
-            "truth": y[others],
-            "predicted": model.transduction_[others].astype(int),
-            "confidence": model.label_distributions_[others].max(axis=1),
-        }
+        } | answers(loop, y)
 
     return cached(options, f"{name}-{scheme}-{seed}", compute)
+
+
+def fitted_run(options, name, seed):
+    """The answers of a fit on random labels, and the truth."""
+
+    def compute():
+        X, y = load_any(options.data, name)
+        loop = labeled_loop(X, y, name, "random", seed)
+        return answers(loop, y)
+
+    return cached(options, f"{name}-fit-{seed}", compute)
+
+
+def answers(loop, y):
+    others = ~loop.labels.is_labeled
+    return {
+        "truth": y[others],
+        "predicted": loop.model.transduction_[others].astype(int),
+        "confidence": loop.model.label_distributions_[others].max(axis=1),
+    }

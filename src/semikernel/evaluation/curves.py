@@ -22,10 +22,10 @@ from semikernel.core.threads import thread_map
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.evaluation.accuracy import LEVEL, is_uneven, population_or_reason
 from semikernel.evaluation.baselines import ENOUGH_TESTED, LARGEST_CLASS, supervised_baselines
+from semikernel.evaluation.evidence import design_effect
 from semikernel.evaluation.folds import MIN_TARGET_ROWS
 from semikernel.evaluation.held_out import MIN_TESTED, hold_out_task
 from semikernel.evaluation.population import Interval, Population, worth_of
-from semikernel.evaluation.recalibration import design_effect
 from semikernel.evaluation.rivals import N_ASKED, Answers, rival_found
 from semikernel.evaluation.task import Task, with_audit
 from semikernel.kernels import Linear, Spectral

@@ -8,9 +8,10 @@ from scipy.special import softmax
 
 from semikernel.core.rows import draw_seed
 from semikernel.core.types import Array, Seed
+from semikernel.evaluation.evidence import Evidence
 from semikernel.evaluation.folds import MIN_TARGET_ROWS
 from semikernel.evaluation.held_out import Guesses, HeldOut, class_costs
-from semikernel.evaluation.recalibration import N_DRAWS, Evidence, Recalibration, recalibrate
+from semikernel.evaluation.recalibration import N_DRAWS, Recalibration, recalibrate
 
 #: The number of imagined new rows that figures are about if hardly any row is unlabeled.
 N_NEW_ROWS = 100_000

@@ -9,7 +9,8 @@ from semikernel.core.alignment import aligns_labels
 from semikernel.core.types import Rows, Seed
 from semikernel.evaluation.held_out import HeldOut, hold_out
 
-#: A label is suspect if another class is at least this many times as likely.
+#: Of two classes, a label is suspect if the other is this many times as likely. The odds grow with
+#: the root of the number of other classes, since a slip has that many more places to land.
 MIN_ODDS = 15
 #: With fewer labels in its class, an unusual row cannot be told from a wrong label.
 MIN_CLASS_LABELS = 4
@@ -45,7 +46,8 @@ def suspects_of(held_out: HeldOut) -> pd.DataFrame:
     # that speaks against a label.
     usual = pd.Series(ratio).groupby(codes).transform("median").to_numpy()
     expected = np.minimum(usual, held_out.shares[codes] / held_out.shares[likely])
-    is_suspect = (ratio * MIN_ODDS < expected) & (np.bincount(codes)[codes] >= MIN_CLASS_LABELS)
+    min_odds = MIN_ODDS * np.sqrt(len(classes) - 1)
+    is_suspect = (ratio * min_odds < expected) & (np.bincount(codes)[codes] >= MIN_CLASS_LABELS)
     order = np.lexsort((-best, ratio))
     order = order[is_suspect[order]]
     columns = {
