@@ -83,6 +83,19 @@ def test_from_no_labels_to_guesses_by_keyboard_alone(blank, served, open_tab):
     assert blank.labels.y[row] is None
 
 
+def test_naming_a_group_starts_a_class(blank, served, open_tab):
+    page = open_tab(served[1])
+    page.get_by_role("link", name="See the groups").click()
+    group = page.locator(".group").first
+    expect(group.locator(".tile")).to_have_count(5)
+    rows = tile_rows(page)[:5]
+    assert group.locator(".badge").first.inner_text().split()[0] in TOPICS[TRUTH[rows[0]]]
+    group.locator(".tile").last.click()
+    page.keyboard.type("found\n")
+    expect(group).to_contain_text("Its labels:found4")
+    assert blank.labels.y[rows].tolist() == ["found"] * 4 + [None]
+
+
 def test_two_tabs_get_different_rows(page, loop, served, open_tab):
     go_to(page, "Label")
     other = open_tab(served[1])
@@ -232,6 +245,7 @@ def test_each_view_fits_and_has_no_barriers(page, served, barriers, scheme, widt
     landmarks = {
         "label": ".choice",
         "grid": ".sieve .tile",
+        "groups": ".group .tile",
         "search?for=parcel": "mark",
         "map": ".legend",
         "review": ".review .tile",

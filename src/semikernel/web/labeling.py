@@ -18,7 +18,7 @@ def labeling_routes(desk: Desk) -> list[Route]:
         *page("label.html"),
         *actions(desk.about, desk.status, desk.progress, desk.cards, desk.search, desk.labeled),
         *actions(desk.deal, desk.leave, desk.label, desk.rename, desk.undo),
-        *actions(desk.draw_map, desk.export),
+        *actions(desk.find_groups, desk.groups, desk.draw_map, desk.export),
         resource("/pictures/{size}/{row:int}", picture),
         resource("/map", map_points),
     ]

@@ -17,7 +17,7 @@ MAX_LEVEL_WIDTH = 0.15
 class Advice(NamedTuple):
     title: str
     text: str
-    #: The way to choose rows that it calls for, or "export"; and the class, if the way takes one.
+    #: The way to choose rows that it calls for, "groups" or "export"; and its class, if any.
     step: str
     name: str | None = None
 
@@ -39,9 +39,8 @@ def _steps(labels: Labels, verdict: Verdict, history: Sequence[dict[str, Any]]) 
     counts = labels.counts
     if len(counts) < 2:
         title = "Name a second class" if counts else "Name the first class"
-        yield Advice(
-            title, "Type what you would call each row. Classes can be renamed later.", "informative"
-        )
+        text = "Type what you would call each row, or see what groups there are and name those."
+        yield Advice(title, text, "groups")
         return
     if labels.is_labeled.all():
         yield Advice(

@@ -92,7 +92,7 @@ class Desk:
         learner, verdict = self.learner, self.learner.verdict
         learner.judge_soon()
         export = {
-            "isRunning": learner.is_exporting,
+            "isRunning": learner.is_asked("exporting"),
             "problem": learner.problems.get("exporting", ""),
         }
         return {
@@ -198,6 +198,20 @@ class Desk:
     def undo(self, tab: str, change: int) -> dict[str, Any]:
         with self._lock:
             return {"rows": self._edits.undo(change), "status": self.status(tab)}
+
+    def find_groups(self) -> None:
+        """Start to look for groups of like rows, unless that was done with these labels."""
+        self.learner.find_groups()
+
+    def groups(self) -> dict[str, Any]:
+        learner, labels = self.learner, self.loop.labels
+        is_waiting = learner.is_asked("grouping")
+        found = [] if is_waiting else [group.describe(labels) for group in learner.groups]
+        return {
+            "groups": found,
+            "isWaiting": is_waiting,
+            "problem": learner.problems.get("grouping", ""),
+        }
 
     def draw_map(self, anew: bool = False) -> None:
         if anew or self.learner.atlas is None:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from semikernel.workflow.desk import atlas, exporting, guesses, verdict
+from semikernel.workflow.desk import atlas, exporting, groups, guesses, verdict
 from semikernel.workflow.desk.history import History
 from semikernel.workflow.desk.worker import Worker, WorkerError
 from semikernel.workflow.records import describe_failure
@@ -29,7 +29,7 @@ class Learner:
 
     Attributes
     ----------
-    guesses, verdict, atlas, exported
+    guesses, verdict, atlas, groups, exported
         The latest result of each job.
     activity, problems
         What the worker is doing; and for each activity, why it failed the last time.
@@ -40,6 +40,7 @@ class Learner:
     ) -> None:
         self.guesses, self.verdict = guesses.Guesses(), verdict.Verdict()
         self.atlas: atlas.Atlas | None = None
+        self.groups: list[groups.FoundGroup] = []
         self.exported = exporting.Exported()
         self.history, self.n_maps = history, 0
         self.activity = "reading"
@@ -47,7 +48,7 @@ class Learner:
         self._start_worker, self._worker = start_worker, start_worker()
         self._wishes = wishes
         self._guessed_for: Wishes | None = None
-        self._judged_for, self._judge_after = -1, 0.0
+        self._grouped_for, self._judged_for, self._judge_after = -1, -1, 0.0
         #: Jobs that someone asked for, by activity. One stays here until it is done.
         self._asked: dict[str, Callable[[], None]] = {}
         self._is_closed = False
@@ -63,9 +64,9 @@ class Learner:
     def is_judging(self) -> bool:
         return self._judged_for != self._wishes.version
 
-    @property
-    def is_exporting(self) -> bool:
-        return "exporting" in self._asked
+    def is_asked(self, activity: str) -> bool:
+        """Whether that job is waiting or under way."""
+        return activity in self._asked
 
     def wish(self, wishes: Wishes) -> None:
         with self._changed:
@@ -83,6 +84,10 @@ class Learner:
     def draw_map(self) -> None:
         self._ask("mapping", self._draw_map)
 
+    def find_groups(self) -> None:
+        if self._grouped_for != self._wishes.version:
+            self._ask("grouping", partial(self._find_groups, self._wishes.version))
+
     def export(self, files: list[Path], settings: dict[str, Any]) -> None:
         self.exported = exporting.Exported()
         self._ask("exporting", partial(self._export, files, settings))
@@ -90,7 +95,7 @@ class Learner:
     def close(self) -> None:
         """End the worker. An export that is under way is finished first."""
         with self._changed:
-            self._changed.wait_for(lambda: not self.is_exporting)
+            self._changed.wait_for(lambda: not self.is_asked("exporting"))
             self._is_closed = True
             self._worker.interrupt()
             self._changed.notify_all()
@@ -159,6 +164,9 @@ class Learner:
     def _draw_map(self) -> None:
         self.atlas = self._worker.run(atlas.draw)
         self.n_maps += 1
+
+    def _find_groups(self, version: int) -> None:
+        self.groups, self._grouped_for = self._worker.run(groups.find), version
 
     def _export(self, files: list[Path], settings: dict[str, Any]) -> None:
         self.exported = self._worker.run(exporting.write, files, settings)

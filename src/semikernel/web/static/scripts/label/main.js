@@ -7,6 +7,7 @@ import { emptyState } from "../shared/widgets.js";
 import { desk, openDesk, refreshStatus, undo } from "./desk.js";
 import { currentPlace, linkTo } from "./links.js";
 import { GridView } from "./views/grid.js";
+import { GroupsView } from "./views/groups.js";
 import { LabelView } from "./views/label.js";
 import { MapView } from "./views/map.js";
 import { ProgressView } from "./views/progress.js";
@@ -20,6 +21,7 @@ import { SearchView } from "./views/search.js";
 const VIEWS = [
   ["Label", LabelView],
   ["Grid", GridView],
+  ["Groups", GroupsView],
   ["Search", SearchView],
   ["Map", MapView],
   ["Review", ReviewView],

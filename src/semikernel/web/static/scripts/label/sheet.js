@@ -20,6 +20,12 @@ export function chosenRows() {
   return recall(chosenKey, []);
 }
 
+/** @param {number[]} rows */
+export function labelOneByOne(rows) {
+  memorize(chosenKey, rows.slice(0, MAX_CHOSEN));
+  location.hash = linkTo("label", { way: "chosen" });
+}
+
 /** Only rows on the screen can be selected, so that no label is given unseen. */
 export class Sheet {
   /** @type {number[]} */
@@ -41,7 +47,8 @@ export class Sheet {
     });
     this.clearButton = button("quiet", () => apply(null), "Remove label");
     this.moreButton = button("more", () => this.#load(this.#shown + PAGE).catch(complain));
-    const oneByOne = offersOneByOne && button("push", () => this.#oneByOne(), "Label one by one");
+    const oneByOne =
+      offersOneByOne && button("push", () => labelOneByOne(this.#rows), "Label one by one");
     this.actions = h(
       "div",
       "actions",
@@ -111,10 +118,5 @@ export class Sheet {
     if (!(await label(this.tiles.selected, name, "chosen"))) return;
     this.tiles.select([]);
     await this.onChange();
-  }
-
-  #oneByOne() {
-    memorize(chosenKey, this.#rows.slice(0, MAX_CHOSEN));
-    location.hash = linkTo("label", { way: "chosen" });
   }
 }

@@ -13,6 +13,7 @@ const ACTIVITIES = {
   learning: "Learning from your labels",
   judging: "Estimating accuracy",
   mapping: "Drawing the map",
+  grouping: "Looking for groups",
   exporting: "Exporting",
 };
 /** @type {Record<string, string>} */
@@ -22,8 +23,11 @@ const STEPS = {
   wrong: "Check them",
   audit: "Start the audit",
   grid: "Open the grid",
+  groups: "See the groups",
   export: "Go to export",
 };
+/** @type {Record<string, string>} The other steps are ways to label one row at a time. */
+const STEP_VIEWS = { grid: "grid", groups: "groups", export: "progress" };
 
 /**
  * A bar from `low` to `high`, both out of 1.
@@ -71,9 +75,8 @@ export function activityLine({ activity, problem, classes }) {
  * @param {string} [look] Of its button; without one it has none.
  */
 export function adviceParts({ title, text, step, name }, look) {
-  const views = { grid: linkTo("grid"), export: linkTo("progress") };
-  const href =
-    step === "grid" || step === "export" ? views[step] : linkTo("label", { way: step, name });
+  const view = STEP_VIEWS[step];
+  const href = view ? linkTo(view) : linkTo("label", { way: step, name });
   const action = look !== undefined && h("a", { class: `button ${look}`, href }, STEPS[step]);
   return [h("strong", {}, title), h("p", "muted small", text), action];
 }

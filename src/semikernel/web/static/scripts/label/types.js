@@ -32,7 +32,7 @@
 /** @typedef {"informative" | "class" | "wrong" | "audit" | "chosen" | "grid"} Way */
 /** @typedef {{name: string, count: number, id: number, color: string}} LabelClass */
 /** @typedef {{value: number, low: number, high: number}} Estimate */
-/** @typedef {{title: string, text: string, step: Way | "export", name: string | null}} Advice */
+/** @typedef {{title: string, text: string, step: Way | "groups" | "export", name: string | null}} Advice */
 
 /**
  * @typedef {object} Status
@@ -58,6 +58,16 @@
  * @property {Record<string, Estimate>} counts Rows in each class.
  * @property {Acceptance[]} acceptance
  * @property {{isRunning: boolean, files: string[], notes: string[], problem: string}} export
+ */
+
+/**
+ * @typedef {object} Group
+ * @property {number} size
+ * @property {string[]} traits The words or values that set it apart.
+ * @property {boolean} isNew Whether no label had reached it.
+ * @property {[string, number][]} labels Its commonest, with their counts.
+ * @property {number[]} typical
+ * @property {number[]} unlabeled
  */
 
 /** @typedef {{maxError: number, share: number, rows: number, needed: number, text: string}} Acceptance */
