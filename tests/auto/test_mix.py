@@ -151,6 +151,11 @@ def test_held_out_scores_know_nothing_of_their_own_labels(kind):
     assert np.mean(held_out.argmax(axis=1) == labels.codes) < 0.58
 
 
+def test_cross_fit_copes_with_a_fold_that_leaves_one_label():
+    probabilities = sk.SemiKernelClassifier().cross_fit([[0], [1], [2]], [0, 1, 1], [0, 1, 1])
+    assert_allclose(probabilities.sum(axis=1), 1)
+
+
 def test_stored_trees_answer_as_scikit_learns(monkeypatch):
     grown, grow = [], DecisionTreeClassifier.fit
 

@@ -68,7 +68,7 @@ class Forest(Member):
                 classes = random.permutation(labels.n_classes)[codes]
                 is_odd = np.lexsort((random.rand(len(codes)), classes)).argsort() % 2 == 1
                 for is_seen in is_odd, ~is_odd:
-                    weights = np.concatenate([is_seen, np.zeros(len(codes))])
+                    weights = np.concatenate([is_seen | (len(codes) == 1), np.zeros(len(codes))])
                     trees.append(grower.fit(rows, targets, weights, check_input=False).tree_)
                     unseen.append(~is_seen[: labels.n_anchors])
         self._keep(trees, np.unique(codes), labels.n_classes)
