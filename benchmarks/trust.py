@@ -131,11 +131,11 @@ def looks(is_wrong, seed, sizes, is_changing=False):
 
 
 def guarantee(options):
-    """The worst case: every depth errs a little too often. A look after each 50 audit rows."""
+    """The worst case: every depth errs a little too often. Every look up to 1,200 rows."""
     is_wrong = np.diff(np.floor(0.0505 * np.arange(6001) + 0.99)) > 0
 
     def row(name, is_changing):
-        sizes = list(range(50, 1201, 50))
+        sizes = [100, 200, 300, 400, 600, 800, 1200]
         outcomes = [looks(is_wrong, seed, sizes, is_changing) for seed in range(500)]
         return name, 500, np.array(outcomes)[:, :, 1].any(axis=1).mean()
 

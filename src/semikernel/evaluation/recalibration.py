@@ -29,11 +29,11 @@ SLOPE, SLOPE_SPREAD = 0.9, 0.25
 OFFSET_SPREAD, BONUS_SPREAD, SHARED_SPREAD, LEAN_SPREAD = 1.0, 0.9, 1.5, 0.2
 #: Where unlabeled rows differ from the tested ones, confidence shows only some of it. This is the
 #: mean and spread of the rest, in log odds, for each unit by which the confidences differ.
-UNSEEN_SHIFT, UNSEEN_SPREAD = 0.15, 0.22
+UNSEEN_SHIFT, UNSEEN_SPREAD = 0.25, 0.22
 #: The same for the gap between the refits and the model with all labels.
 REFIT_SHIFT, REFIT_SPREAD = 0.05, 0.1
-#: Each class has such gaps of its own, with this many times the spread.
-CLASS_SPREAD = 1.2
+#: Each class has such gaps of its own, in its offset and bonus, of these times the spread.
+OFFSET_GAP, BONUS_GAP = 1.2, 2.2
 #: No model is believed beyond this chance of being wrong.
 FLOOR = 2e-4
 
@@ -57,6 +57,8 @@ class Recalibration:
     background: Array
     #: The tested rows' mean log odds, at which the lean adds nothing.
     pivot: float
+    #: The spread, in log odds, of what the held-out labels cannot show.
+    gap: float = 0.0
 
     def expected_counts(self, guesses: Guesses, weights: Array) -> tuple[Array, Array]:
         """By draw and class: the weight of its rows that get it, and of those that get another."""
@@ -110,8 +112,12 @@ def _with_gaps(
         unseen = logit(target) - logit(_confidence(evidence.guesses).mean())
     spread = np.hypot(UNSEEN_SPREAD * unseen, REFIT_SPREAD)
     shared = random.normal(UNSEEN_SHIFT * unseen + REFIT_SHIFT, spread, (N_DRAWS, 1))
-    offsets, bonuses = random.normal(0, CLASS_SPREAD * spread, (2, *draws.offsets.shape))
-    return replace(draws, offsets=draws.offsets + offsets, bonuses=draws.bonuses + shared + bonuses)
+    offsets, bonuses = random.normal(
+        0, [[[OFFSET_GAP * spread]], [[BONUS_GAP * spread]]], (2, *draws.offsets.shape)
+    )
+    return replace(
+        draws, offsets=draws.offsets + offsets, bonuses=draws.bonuses + shared + bonuses, gap=spread
+    )
 
 
 def _posterior(held_out: HeldOut, evidence: Evidence, random: np.random.Generator) -> Recalibration:

@@ -22,6 +22,8 @@ N_ASKED = 1_000
 DISPUTE_SPREAD = 2.0
 #: What each of the prior's disputes counts for.
 PRIOR_WINS = 0.5
+#: The spread of what the held-out disputes cannot show, in units of the model's own gap. Tuned.
+DISPUTE_GAP = 1.5
 
 
 class Answers(NamedTuple):
@@ -80,7 +82,8 @@ def _tilts(population: Population, tested: Answers, usual: Array) -> Array:
     weights = np.append(weights, [PRIOR_WINS, PRIOR_WINS])
     design = sp.csr_array(np.tile(np.eye(3, 2), (len(logits), 1)))
     posterior = fit_softmax(logits, design, winners, weights, np.full(2, DISPUTE_SPREAD))
-    return posterior.draws(population.random.standard_normal((N_DRAWS, 2)))
+    normals, gaps = population.random.standard_normal((2, N_DRAWS, 2))
+    return posterior.draws(normals) + DISPUTE_GAP * recalibration.gap * gaps
 
 
 def _disputes(guesses: Guesses, answers: Answers) -> tuple[Array, Array]:
