@@ -56,7 +56,7 @@ def labeling(page, questions, folder):
             page.keyboard.type(f"{truth[int(row)]}\n")
             expect(subject).not_to_have_attribute("data-row", row)
         # The most informative rows are the hardest. Go on to one that shows a clear guess.
-        while not re.search(r"[5-8]\d%", page.locator(".choice").first.inner_text()):
+        while not re.search(r"[6-8]\d%", page.locator(".choice").first.inner_text()):
             row = subject.get_attribute("data-row")
             page.keyboard.press("ArrowRight")
             expect(subject).not_to_have_attribute("data-row", row)

@@ -68,8 +68,10 @@ class Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-            start_new_session=True,  # Ctrl-C is for the server, which then ends the worker
+            process_group=0,  # Ctrl-C is for the server, which then ends the worker
         )
+        if hasattr(os, "setpriority"):  # from here, since only threads that start later inherit it
+            os.setpriority(os.PRIO_PROCESS, self._process.pid, os.nice(0) + _NICENESS)
 
     @property
     def is_alive(self) -> bool:
@@ -120,8 +122,6 @@ def _read_requests(requests: queue.SimpleQueue[Any]) -> None:
 def _main() -> None:
     answers = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what a library prints is no answer
-    if hasattr(os, "nice"):
-        os.nice(_NICENESS)
     warnings.simplefilter("ignore")  # they would come again at every fit; an export shows them
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_read_requests, args=[requests], daemon=True).start()
