@@ -47,9 +47,15 @@ nav:
   - tutorial.md
   - choosing.md
   - Labeling:
+      - page.md
+      - loop.md
       - tables.md
+      - columns.md
       - embeddings.md
       - trust.md
+      - finding.md
+      - reasons.md
+      - discovery.md
   - Methods:
       - classifier.md
       - kernels.md
@@ -64,15 +70,21 @@ nav:
   - Reference:
       - commands.md
       - api.md
+      - glossary.md
       - model-files.md
       - limits.md
       - architecture.md
   - Benchmarks:
       - Overview and data: benchmarks/index.md
+      - Real tables and texts: benchmarks/real.md
       - The default classifier: benchmarks/classifier.md
-      - Tables: benchmarks/tables.md
+      - The loop: benchmarks/loop.md
+      - The page: benchmarks/page.md
+      - Files: benchmarks/tables.md
       - Texts and images: benchmarks/embeddings.md
       - Trust: benchmarks/trust.md
+      - Finding a rare class: benchmarks/finding.md
+      - Discovery: benchmarks/discovery.md
       - Kernels and learners: benchmarks/toolbox.md
       - Kernel spectral learning: benchmarks/spectral.md
       - Streams: benchmarks/streams.md
