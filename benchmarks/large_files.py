@@ -196,7 +196,7 @@ def configure(parser):
     parser.add_argument("--released", type=Path, help="a checkout of version 0.1.0")
     parser.add_argument("--scratch", type=Path, default=Path("scratch"), help="takes 5 GB")
     parser.add_argument("--size", type=float, default=1, help="a factor on the numbers of rows")
-    parser.add_argument("--seeds", type=int, default=1)
+    parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--cpu", action="store_true", help="count processor time, not elapsed time")
 
 

@@ -10,7 +10,7 @@ _EXPORTS = {
     "adaptation": ["KernelCCA", "RSPKCCA"],
     "auto": ["SemiKernelClassifier", "SemiKernelClustering", "suggest"],
     "auto.finding": ["find"],
-    "evaluation.drift": ["Drift"],
+    "encoding.drift": ["Drift"],
     "io.models": ["load", "save"],
     "learners": [
         "Committee",

@@ -36,6 +36,7 @@ def large_file(run, monkeypatch):
     hold_at_most(monkeypatch, HELD)
     monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 30_000)
     monkeypatch.setattr(pieces, "MIN_CELLS", 1)
+    monkeypatch.setattr("semikernel.workflow.sample.MAX_CACHED_BYTES", 0)
     TABLE.to_csv("data.csv", index=False)
 
 

@@ -1,5 +1,6 @@
 """Smooth functions through values on rows."""
 
+from copy import copy
 from typing import Self
 
 import numpy as np
@@ -15,6 +16,9 @@ N_LANDMARKS, RIDGE = 300, 0.05
 #: Views have a total variance of 1, so this is the Gaussian kernel's default width.
 KERNEL = RBF(gamma=1.0)
 TREND_ROWS = 3000
+#: A mean over neighbors needs them less exactly than the graph does. More cells gained under 0.05
+#: points of accuracy, at twice the time.
+N_PROBES = 5
 
 
 class LandmarkRidge(Storable):
@@ -50,7 +54,8 @@ class GraphInterpolator(Storable):
 
     def fit(self, graph: NeighborGraph, rows: Array, values: Array) -> Self:
         """Fit to the graph's own rows, whose `values` must be equal for equal rows."""
-        self.graph_ = graph
+        self.graph_ = copy(graph)
+        self.graph_.index_ = copy(graph.index_).set_params(n_probes=N_PROBES)
         self.trend_ = LandmarkRidge().fit(rows[:TREND_ROWS], values[:TREND_ROWS])
         residuals = graph.node_means(values) - self.trend_(graph.index_.points_)
         self.residuals_ = residuals.astype(np.float32)

@@ -15,9 +15,6 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import expit, logit, ndtri
 from sklearn import config_context
-from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.preprocessing import normalize
-from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.utils.extmath import randomized_svd
 
 from semikernel.core.blocks import map_blocks
@@ -122,6 +119,8 @@ def _preparation(X: Matrix, groups: Sequence[ColumnGroup] | None) -> Callable[[M
     """The map to dense rows of single precision, whose columns are comparable."""
     columns = np.arange(X.shape[1])
     if sp.issparse(X) and len(columns) > MAX_SPARSE_COLUMNS:
+        from sklearn.preprocessing import normalize
+
         counts = sparse_counts(X, columns)
         axes = _axes(normalize(counts(X)))
         return lambda rows: np.ascontiguousarray(normalize(counts(rows)) @ axes, np.float32)
@@ -144,23 +143,27 @@ def _axes(X: Matrix) -> Array:
 
 
 def _best_trees(data: _Training) -> Scorer:
+    from sklearn.tree import DecisionTreeClassifier
+
     tried = min(data.known.shape[1] // 2 + 1, MAX_TRIED)
     return _bagged(data, DecisionTreeClassifier, max_features=tried, max_depth=MAX_DEPTH)
 
 
 def _random_trees(data: _Training) -> Scorer:
+    from sklearn.tree import ExtraTreeClassifier
+
     tried = min(data.known.shape[1] * 4 // 5 + 1, MAX_TRIED)
     return _bagged(
         data, ExtraTreeClassifier, max_features=tried, min_weight_fraction_leaf=MIN_LEAF_WEIGHT
     )
 
 
-def _bagged(data: _Training, kind: type[DecisionTreeClassifier], **settings: Any) -> Scorer:
+def _bagged(data: _Training, kind: type, **settings: Any) -> Scorer:
     """Trees that each set the members against another few unlabeled rows, in equal weight."""
     known, is_member, background, random = data.known, data.is_member, data.background, data.random
     state = np.random.RandomState(random.integers(2**31))
 
-    def grow(seen: Array) -> DecisionTreeClassifier:
+    def grow(seen: Array) -> Any:
         n_members = is_member[seen].sum()
         size = max(BACKGROUND_PER_MEMBER * n_members, MIN_BACKGROUND)
         drawn = random.integers(len(background), size=size)
@@ -180,6 +183,8 @@ def _bagged(data: _Training, kind: type[DecisionTreeClassifier], **settings: Any
 
 def _kernel_ridge(data: _Training) -> Scorer:
     """Least squares on Nyström features: 1 for members, 0 for other and unlabeled rows."""
+    from sklearn.metrics.pairwise import rbf_kernel
+
     known, is_member, background = data.known, data.is_member, data.background
     center = background.mean(axis=0)
     is_wide = known.shape[1] > 2 * N_COMPONENTS

@@ -18,7 +18,7 @@ LANDMARKS_PER_CLASS = 3
 GAMMAS, RIDGE = (1.5, 6.0), 0.01
 #: What the student may cost, by the teacher's own probabilities: in accuracy, in the mean recall of
 #: the classes, and as the mean Kullback–Leibler divergence.
-MAX_LOSS, MAX_BALANCED_LOSS, MAX_DIVERGENCE = 0.001, 0.003, 0.015
+MAX_LOSS, MAX_BALANCED_LOSS, MAX_DIVERGENCE = 0.002, 0.004, 0.015
 #: The teacher keeps at least this share of the rows, and with over that share no time is saved.
 MIN_CLOSE_CALLS, MAX_CLOSE_CALLS = 0.02, 0.7
 #: From the threshold of clarity to this multiple of it, the teacher fades out. So no answer jumps.

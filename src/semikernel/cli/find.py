@@ -20,6 +20,7 @@ from semikernel.cli.options import (
     Target,
     settings,
 )
+from semikernel.cli.startup import quick_imports
 from semikernel.cli.summary import Summary, shortened
 
 if TYPE_CHECKING:
@@ -51,7 +52,9 @@ def find(
 
     A few known members are enough. Fill in the list and hand it back with --labels to find more.
     """
-    result = workflow.find(
+    with quick_imports():
+        run = workflow.find
+    result = run(
         file,
         target,
         output or (None if as_json else Path("-")),

@@ -27,6 +27,7 @@ from semikernel.cli.options import (
     settings,
 )
 from semikernel.cli.reasons import add_reasons
+from semikernel.cli.startup import quick_imports
 from semikernel.cli.summary import Summary
 
 
@@ -67,7 +68,9 @@ def label(
 
     The output is the table as it was, plus TARGET_predicted and TARGET_confidence.
     """
-    result = workflow.label(
+    with quick_imports():
+        run = workflow.label
+    result = run(
         file,
         target,
         output,

@@ -19,6 +19,7 @@ from semikernel.cli.options import (
     settings,
 )
 from semikernel.cli.reasons import add_drift
+from semikernel.cli.startup import quick_imports
 from semikernel.cli.summary import Summary
 
 
@@ -46,7 +47,9 @@ def predict(
     reading: Reading,
 ) -> None:
     """Label new rows with a saved model. The file may be larger than memory."""
-    result = workflow.predict(
+    with quick_imports():
+        run = workflow.predict
+    result = run(
         model,
         file,
         output,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from semikernel.cli.summary import Summary, rest, shortened
 
 if TYPE_CHECKING:
-    from semikernel.evaluation.drift import Drift
+    from semikernel.encoding.drift import Drift
     from semikernel.evaluation.reasons import Reasons
 
 N_COLUMNS, N_CLASSES = 6, 6

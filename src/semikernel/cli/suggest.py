@@ -19,6 +19,7 @@ from semikernel.cli.options import (
     Target,
     settings,
 )
+from semikernel.cli.startup import quick_imports
 from semikernel.cli.summary import Summary, shortened
 
 
@@ -46,7 +47,9 @@ def suggest(
 
     Fill in the batch and hand it back with --labels, or label those rows in the file itself.
     """
-    result = workflow.suggest(
+    with quick_imports():
+        run = workflow.suggest
+    result = run(
         file,
         target,
         output or (None if as_json else Path("-")),

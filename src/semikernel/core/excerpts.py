@@ -10,8 +10,9 @@ from semikernel.core.types import Array, Rows
 
 #: Up to so many rows and cells are held whole.
 MAX_WHOLE_ROWS, MAX_WHOLE_CELLS = 200_000, 2**26
-#: The rows in a sample, but for wide ones: those fill so many cells, down to this many rows.
-SAMPLE_ROWS, SAMPLE_CELLS, MIN_SAMPLE_ROWS = 50_000, 2**25, 5000
+#: The rows in a sample, which leave the graph room for labeled ones; half as many erred a point
+#: more. Wide rows fill so many cells instead, down to this many rows.
+SAMPLE_ROWS, SAMPLE_CELLS, MIN_SAMPLE_ROWS = 90_000, 2**25, 5000
 
 
 def drawn_share(n_rows: int, width: int) -> float:

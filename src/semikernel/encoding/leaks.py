@@ -14,8 +14,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
-from scipy.stats import hypergeom
-from sklearn.metrics import adjusted_mutual_info_score
 from sklearn.utils.extmath import randomized_svd
 
 from semikernel.core.errors import InputError
@@ -147,6 +145,8 @@ def _is_leak(
     is_labeled = codes != UNLABELED
     n, n_labeled = len(codes), is_labeled.sum()
     n_marked, n_strays = marks.rows[is_labeled].sum(), marks.rows[~is_labeled].sum()
+    from scipy.stats import hypergeom
+
     chance = hypergeom.sf(n_marked - 1, n, n_marked + n_strays + marks.n_loose, n_labeled)
     if chance > level and not (marks.is_blank and not n_strays and n_labeled <= n / 2):
         return False
@@ -185,6 +185,8 @@ def _tells_class(marks: _Marks, codes: Array) -> bool:
     levels = marks.levels[rows]
     if len(np.unique(levels)) > len(levels) / 2:
         return False
+    from sklearn.metrics import adjusted_mutual_info_score
+
     return adjusted_mutual_info_score(codes[rows], levels, average_method="min") > 0.8
 
 

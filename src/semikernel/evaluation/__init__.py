@@ -1,11 +1,11 @@
 """How far to trust a model, judged by labels that it was not shown."""
 
+from semikernel.encoding.drift import Drift
 from semikernel.evaluation.acceptance import Acceptance, Auditor
 from semikernel.evaluation.accuracy import AccuracyEstimate, estimate_accuracy
 from semikernel.evaluation.assessment import Assessment, assess
 from semikernel.evaluation.baselines import BaselineComparison
 from semikernel.evaluation.curves import compare
-from semikernel.evaluation.drift import Drift
 from semikernel.evaluation.groups import Group, describe_clusters
 from semikernel.evaluation.population import Interval
 from semikernel.evaluation.reasons import Explanation, Reasons

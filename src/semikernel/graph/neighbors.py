@@ -15,7 +15,7 @@ from semikernel.core.rows import dense
 from semikernel.core.storable import Storable
 from semikernel.core.threads import n_workers
 from semikernel.core.types import Array, Matrix
-from semikernel.graph.searches import CellSearch, FullSearch
+from semikernel.graph.searches import N_PROBES, CellSearch, FullSearch
 
 MAX_TREE_COLUMNS = 7
 MAX_BRUTE_FORCE_ROWS = 12_000
@@ -34,12 +34,15 @@ class NeighborIndex(Storable):
     ----------
     exact
         Whether to search exactly at any size.
+    n_probes
+        The cells in which an approximate search looks. Its time goes with their number.
     """
 
     _stored = ("points_",)
 
-    def __init__(self, exact: bool = False) -> None:
+    def __init__(self, exact: bool = False, n_probes: int = N_PROBES) -> None:
         self.exact = exact
+        self.n_probes = n_probes
 
     def fit(self, X: Matrix) -> Self:
         self.points_ = X.astype(np.float32 if X.dtype == np.float32 else np.float64)
@@ -115,7 +118,7 @@ class NeighborIndex(Storable):
 
         if self.is_approximate:
             cells = CellSearch(scaled(points))
-            return lambda X, k: (np.zeros((len(X), k)), cells(scaled(X), k))
+            return lambda X, k: (np.zeros((len(X), k)), cells(scaled(X), k, self.n_probes))
         full = FullSearch(scaled(points))
         if points.dtype == np.float64:
             self._extent = squared_norms(points - center).max()

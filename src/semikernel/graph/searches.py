@@ -43,9 +43,9 @@ class CellSearch:
         self.members = _positions_by_value(cells, len(used))
         self.cells = [FullSearch(points[members], np.float32) for members in self.members]
 
-    def __call__(self, X: Array, k: int) -> Array:
+    def __call__(self, X: Array, k: int, n_probes: int = N_PROBES) -> Array:
         """The numbers of about the k points nearest to each row, in no order."""
-        return map_blocks(lambda rows: self._nearest(rows, k, N_PROBES), X, width=N_PROBES * k // 2)
+        return map_blocks(lambda rows: self._nearest(rows, k, n_probes), X, width=n_probes * k // 2)
 
     def _nearest(self, X: Array, k: int, n_probes: int) -> Array:
         n_probes = min(n_probes, len(self.cells))

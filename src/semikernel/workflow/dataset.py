@@ -33,7 +33,15 @@ from semikernel.workflow.embedding import (
 from semikernel.workflow.identity import Content
 from semikernel.workflow.label_files import LabelFiles
 from semikernel.workflow.outputs import File, is_image_folder, several
-from semikernel.workflow.pieces import Chunks, Frames, LocalChunks, read_again, stamp_of, width_of
+from semikernel.workflow.pieces import (
+    Chunks,
+    Frames,
+    LocalChunks,
+    enlarged,
+    read_again,
+    stamp_of,
+    width_of,
+)
 from semikernel.workflow.sample import Sample, Sieve
 from semikernel.workflow.vectors import OwnVectors
 from semikernel.workflow.workers import WorkerChunks
@@ -191,6 +199,7 @@ class Dataset:
             self.reader = deepcopy(sieve.reader)
             return self._read(replace(sieve, classes=classes), files, embed, workers)
 
+        self._cached = sample.cached
         self.chunks: Chunks = workers or LocalChunks(self._all_chunks)
         self.excerpt = Excerpt(
             Frames(self.chunks), sample.n_rows, positions, sample.sieve.draws(positions)
@@ -229,6 +238,8 @@ class Dataset:
     def _all_chunks(self) -> Iterable[Table]:
         if self.excerpt.is_whole:
             return [self.table]
+        if self._cached:
+            return enlarged(self._cached)
         if isinstance(self.chunks, WorkerChunks):
             return (chunk for part in self.chunks.parts for chunk in part.read())
         return read_again(self.file, self.options, self._stamp)

@@ -17,6 +17,7 @@ from semikernel.core.partitions import Partitions, is_partitioned
 from semikernel.core.rows import draw_seed
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.evaluation import Acceptance, Assessment, Auditor
+from semikernel.evaluation.groups import Group
 from semikernel.evaluation.reasons import Explanation, Reasons
 from semikernel.workflow.labels import Labels
 from semikernel.workflow.logbook import Logbook
@@ -119,6 +120,19 @@ class LargeLoop(LabelingLoop):
             found = inner.explain(int(positions.searchsorted(row)), label)
         neighbors = [other._replace(row=int(positions[other.row])) for other in found.neighbors]
         return replace(found, row=int(row), neighbors=neighbors)
+
+    def clusters(self, n_clusters: int | None = None) -> list[Group]:
+        with self._fitting:
+            return self._among_all(self._inner_loop(self.labels).clusters(n_clusters))
+
+    def new_classes(self, fitted: Round | None = None) -> list[Group]:
+        with self._fitting:
+            inner = self._inner_loop(fitted.labels if fitted else self.labels)
+            return self._among_all(inner.new_classes())
+
+    def _among_all(self, groups: list[Group]) -> list[Group]:
+        positions = self.excerpt.positions
+        return [replace(g, rows=positions[g.rows], typical=positions[g.typical]) for g in groups]
 
     def _choose(self, n: int, find_class: Any, closed: Array) -> Array:
         with self._fitting:

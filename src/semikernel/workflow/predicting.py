@@ -10,7 +10,7 @@ import numpy as np
 from semikernel.core.errors import InputError
 from semikernel.core.progress import track
 from semikernel.core.rows import take
-from semikernel.evaluation.drift import Drift
+from semikernel.encoding.drift import Drift
 from semikernel.io.tables import ReadOptions, Table
 from semikernel.io.tables.output import Added
 from semikernel.workflow.devices import move_to, note_unused

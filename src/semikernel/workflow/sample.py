@@ -14,6 +14,8 @@ from semikernel.io.tables.labels import MAX_CLASSES, label_text
 from semikernel.workflow.pieces import width_of
 from semikernel.workflow.workers import WorkerChunks
 
+MAX_CACHED_BYTES = 2**28
+
 
 class Held(NamedTuple):
     """Some rows, their positions among all, and which of them may have a label.
@@ -86,12 +88,15 @@ class Sample:
         self.sieve, self.is_bounded, self.n_rows = sieve, is_bounded, 0
         self._chunks: list[Table] = []
         self._parts: list[Held] = []
-        self._width, self._thinned_at = 0, 0
+        self._width, self._thinned_at, self._bytes = 0, 0, 0
+        #: All chunks, while they are few enough to spare the next pass its reading.
+        self.cached: list[Table] = []
 
     def add(self, chunk: Table) -> None:
         self._chunks.append(chunk)
         self._width = self._width or width_of(chunk)
-        self.n_rows += len(chunk)
+        self.n_rows, self._bytes = self.n_rows + len(chunk), self._bytes + chunk.cells.nbytes
+        self.cached = [*self.cached, chunk] if self._bytes <= MAX_CACHED_BYTES else []
         if not self.is_bounded or (share := drawn_share(self.n_rows, self._width)) == 1:
             return
         self.sieve = replace(self.sieve, share=share)

@@ -129,5 +129,8 @@ class _ParquetWriter:
             title = {"title": json.dumps(table.title_lines)} if table.title_lines else {}
             metadata = (table.cells.schema.metadata or {}) | title
             schema = pa.table(columns, names=names, metadata=metadata).schema
-            self.writer = self.stack.enter_context(pyarrow.parquet.ParquetWriter(self.path, schema))
+            # Trying a dictionary on fractions takes half the time of writing, and hardly ever pays.
+            coded = [field.name for field in schema if not pa.types.is_floating(field.type)]
+            writer = pyarrow.parquet.ParquetWriter(self.path, schema, use_dictionary=coded)
+            self.writer = self.stack.enter_context(writer)
         self.writer.write_table(pa.table(columns, schema=self.writer.schema))
