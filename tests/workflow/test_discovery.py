@@ -98,3 +98,18 @@ def test_the_score_beats_novelty_and_low_confidence():
         free = labels < 0
         areas.append([roc_auc_score(is_new[free], s[free]) for s in (ours, model.novelty_, doubt)])
     assert np.mean(areas, axis=0).argmax() == 0
+
+
+def test_the_far_side_of_a_known_class_is_no_new_class():
+    X, y = make_blobs(1200, centers=[[0, 0], [12, 0]], random_state=0)
+    loop = sk.LabelingLoop(X)
+    rows = np.argsort(np.abs(X[:, 0] - 6))[:240:3]  # as suggestions do, keep to the border
+    loop.add_labels(rows, y[rows])
+    assert np.mean(NewClasses(loop.model, loop.index, loop.labels.y).scores > 0.5) > 0.3
+    assert loop.new_classes() == []
+
+
+def test_a_stray_number_does_not_outweigh_a_text():
+    X, topics = messages()
+    X["floor"] = np.random.default_rng(0).integers(1, 60, len(X))
+    assert [len(set(topics[group.rows])) for group in sk.LabelingLoop(X).clusters()] == [1] * 3

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 from sklearn.base import ClusterMixin
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -14,9 +13,7 @@ from semikernel.auto.candidates import GRAPH_COLUMNS
 from semikernel.auto.classifier import SemiKernelClassifier
 from semikernel.auto.guidance import Guidance
 from semikernel.auto.index import RowIndex
-from semikernel.auto.partitions import MAX_CLUSTERS, Partition, Partitioner
 from semikernel.core.blocks import block_slices
-from semikernel.core.distances import squared_norms
 from semikernel.core.errors import InputError
 from semikernel.core.progress import step
 from semikernel.core.rows import check_rows
@@ -24,6 +21,8 @@ from semikernel.core.storable import Storable
 from semikernel.core.threads import serial_blas
 from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.graph.affinity import NeighborGraph
+
+MAX_CLUSTERS = 500
 
 
 class SemiKernelClustering(ClusterMixin, Storable):
@@ -90,6 +89,8 @@ class SemiKernelClustering(ClusterMixin, Storable):
         `labels` has a class for a few rows. They guide the clusters, which may be more than those
         classes.
         """
+        from semikernel.auto.partitions import Partitioner  # slow to import; prediction needs none
+
         if self.n_clusters is not None:
             check_scalar(self.n_clusters, "n_clusters", (int, np.integer), min_val=1)
             if self.n_clusters > MAX_CLUSTERS:
@@ -102,11 +103,11 @@ class SemiKernelClustering(ClusterMixin, Storable):
         guidance = self._guidance(index, labels)
         with step("Clustering"):
             partitioner = Partitioner(index, guidance)
-            count = self.n_clusters or partitioner.choose_count()
+            count = self.n_clusters or partitioner.choose_count(MAX_CLUSTERS)
             partition = partitioner.best(min(count, partitioner.n_distinct))
             self.view_ = partitioner.search_view()
-            self.graph_ = NeighborGraph().fit(self.view_(index.sample)[:, :GRAPH_COLUMNS])
-            self.closeness_ = self.graph_.node_means(_closeness(partition)).astype(np.float32)
+            self.graph_ = NeighborGraph().fit(self._project(index.sample))
+            self.closeness_ = self.graph_.node_means(partition.closeness).astype(np.float32)
             self._renumber(self._assign(index.matrix), guidance)
         if self.n_clusters_ < (self.n_clusters or 0):
             warnings.warn(
@@ -119,10 +120,18 @@ class SemiKernelClustering(ClusterMixin, Storable):
     @np.errstate(under="ignore")
     def predict(self, X: Rows) -> Array:
         """The cluster of each row."""
+        return self._assign(self._encode(X))
+
+    def project(self, X: Rows) -> Array:
+        """The rows in the metric in which they find their neighbors, in up to 50 columns."""
+        return self._project(self._encode(X))
+
+    def _encode(self, X: Rows) -> Matrix:
         check_is_fitted(self, "closeness_")
-        if self.encoder_:
-            return self._assign(self.encoder_.transform(X))
-        return self._assign(check_rows(self, X, reset=False))
+        return self.encoder_.transform(X) if self.encoder_ else check_rows(self, X, reset=False)
+
+    def _project(self, matrix: Matrix) -> Array:
+        return self.view_(matrix)[:, :GRAPH_COLUMNS]
 
     def _guidance(self, index: RowIndex, labels: Any) -> Guidance | None:
         vars(self).pop("classes_", None)
@@ -139,7 +148,7 @@ class SemiKernelClustering(ClusterMixin, Storable):
 
     def _assign(self, matrix: Matrix) -> Array:
         def assign(span: slice) -> Array:
-            weights = self.graph_.interpolation(self.view_(matrix[span])[:, :GRAPH_COLUMNS])
+            weights = self.graph_.interpolation(self._project(matrix[span]))
             return (weights @ self.closeness_).argmax(axis=1)
 
         # The search has threads of its own, so these long blocks only bound the memory.
@@ -148,6 +157,8 @@ class SemiKernelClustering(ClusterMixin, Storable):
 
     def _renumber(self, clusters: Array, guidance: Guidance | None) -> None:
         """The clusters of the classes come first, then the others by size. Empty ones go."""
+        from scipy.optimize import linear_sum_assignment
+
         sizes = np.bincount(clusters)
         order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
         if guidance:
@@ -159,8 +170,3 @@ class SemiKernelClustering(ClusterMixin, Storable):
         numbers[order] = np.arange(len(order))
         self.closeness_, self.n_clusters_ = self.closeness_[:, order], len(order)
         self.labels_ = numbers[clusters]
-
-
-def _closeness(partition: Partition) -> Array:
-    """Largest at a row's nearest center. It is linear in the features, so rows' can be averaged."""
-    return partition.features @ partition.centers.T - squared_norms(partition.centers) / 2

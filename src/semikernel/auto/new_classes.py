@@ -25,6 +25,8 @@ MAX_REACH = 0.15
 #: A group has at least so many rows, and would hold at least so many labels if they were spread
 #: evenly. Smaller ones go without by chance.
 MIN_ROWS, MIN_MISSING_LABELS = 8, 2
+#: Suggested rows leave the middle of a known class without labels too, but it is not novel.
+MIN_NOVELTY = 0.2
 #: Only an edge of this weight, which both its ends have chosen, joins rows into a group.
 MIN_EDGE = 0.1
 
@@ -59,7 +61,8 @@ class NewClasses:
         starts = np.column_stack([is_labeled, model.label_distributions_[rows].max(axis=1)])
         share, confidence = self._graph.diffuse(starts, N_STEPS).T
         self._reach = (share / is_labeled.mean() + MIN_DENSITY) * confidence**2
-        self.groups = [rows[members] for members in self._groups(is_labeled)]
+        groups = (rows[members] for members in self._groups(is_labeled))
+        self.groups = [group for group in groups if model.novelty_[group].mean() >= MIN_NOVELTY]
 
     @cached_property
     def scores(self) -> Array:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 import scipy.sparse as sp
@@ -32,22 +33,24 @@ from semikernel.core.threads import thread_map
 from semikernel.core.types import Array
 from semikernel.kernels import Spectral
 
-MAX_CLUSTERS = 500
+#: Rows whose Ward tree starts k-means, unless clusters are many.
 WARD_ROWS = 1000
 #: Unless more are asked for, clusters have at least this many distinct rows on average.
 MIN_MEAN_SIZE = 6
 # The weights below were tuned on the development sets of benchmarks/discovery.py.
 #: Widths of the spectral kernels, against the eigenvalue at which the clusters end.
-WIDTHS, SEARCH_WIDTH = (0.5, 1, 2, 4), 1
+WIDTHS, SEARCH_WIDTH = (0.5, 1.4, 3), 1
 #: Weights of a row's coordinates beside its spectral features. Between embeddings and other
 #: unit vectors, long distances mean something too.
-COORDINATE_WEIGHT, UNIT_VECTOR_WEIGHT = 0.5, 1.2
+BLENDS, UNIT_VECTOR_BLEND = (0.5, 0.15), 1.2
 #: With fewer rows than this a graph is noisy: kernels widen, and coordinates count for more.
 FEW_ROWS = 1000
 #: What counts for a partition beside the share of edges that it leaves uncut.
 ENTROPY_WEIGHT, SILHOUETTE_WEIGHT, GAP_WEIGHT = 0.07, 0.15, 0.4
 #: What each cluster costs, in rows.
 CLUSTER_COST = 2
+#: Beside a text or vector, so many numbers and categories have half their full weight.
+TEXT_COLUMNS = 6
 #: Eigenvalues under this are all as good as 0.
 TINY_EIGENVALUE = 3e-5
 
@@ -59,6 +62,11 @@ class Partition:
     features: Array
     centers: Array
     clusters: Array
+
+    @property
+    def closeness(self) -> Array:
+        """Largest at the nearest center. It is linear in the features, so it may be averaged."""
+        return self.features @ self.centers.T - squared_norms(self.centers) / 2
 
     @property
     def silhouette(self) -> float:
@@ -94,14 +102,15 @@ class Partitioner:
         self._graph_rows = [part[:, :GRAPH_COLUMNS] for part in parts]
         self._kernels = {self.graphs[0].spectral.rank: [graph.spectral for graph in self.graphs]}
         self._smoothing = max(FEW_ROWS / len(self.coordinates), 1) ** 0.5
-        self._coordinate_weight = max(
-            UNIT_VECTOR_WEIGHT * _has_unit_vectors(index), COORDINATE_WEIGHT * self._smoothing
-        )
+        self._blends = [blend * self._smoothing for blend in BLENDS]
+        if _has_unit_vectors(index):
+            self._blends = [UNIT_VECTOR_BLEND]
 
     def best(self, count: int) -> Partition:
-        """Of the partitions at several widths, the one that cuts the graphs best."""
+        """Of the partitions at several widths and blends, the one that cuts the graphs best."""
         self._spectra(count)
-        partitions = thread_map(lambda width: self.cut(count, width), WIDTHS)
+        trials = list(product(WIDTHS, self._blends))
+        partitions = thread_map(lambda trial: self.cut(count, *trial), trials)
         return max(partitions, key=self._cohesion)
 
     def search_view(self) -> View:
@@ -111,10 +120,10 @@ class Partitioner:
         rows = np.hstack([self.coordinates, self.guidance.coordinates])
         return combine([self.view, self.guidance.view], principal_axes(rows, N_COMPONENTS))
 
-    def choose_count(self) -> int:
+    def choose_count(self, most: int) -> int:
         """Try ever more clusters until that stops paying; then the counts at gaps between."""
         at_least = self.guidance.features.shape[1] if self.guidance else 2
-        most = max(min(MAX_CLUSTERS, self.n_distinct // MIN_MEAN_SIZE), at_least)
+        most = max(min(most, self.n_distinct // MIN_MEAN_SIZE), at_least)
         if (most := min(most, self.n_distinct)) <= at_least:
             return most
         scores: dict[int, float] = {}
@@ -136,13 +145,13 @@ class Partitioner:
         near = by_gap[np.abs(by_gap - best) <= best / 5]
         return best_with([*by_gap[:2].tolist(), *near[:2].tolist()])
 
-    def cut(self, count: int, width: float) -> Partition:
-        features = self.features(count, width)
+    def cut(self, count: int, width: float, blend: float) -> Partition:
+        features = self.features(count, width, blend)
         start = _ward_centers(features, count)
         kmeans = KMeans(len(start), init=start, n_init=1, tol=1e-3).fit(features)
         return Partition(features, kmeans.cluster_centers_, kmeans.labels_)
 
-    def features(self, count: int, width: float) -> Array:
+    def features(self, count: int, width: float, blend: float) -> Array:
         """The leading directions of all spectral features side by side, then the coordinates.
 
         Where the spectra have a gap after `count` eigenvalues, the graphs fall into that many
@@ -159,12 +168,13 @@ class Partitioner:
         joined = np.hstack(parts, dtype=np.float32)
         joined -= joined.mean(axis=0)
         spectral = unit_rows(joined @ leading_eigenpairs(joined.T @ joined, size)[1])
-        coordinates = self._coordinate_weight * fading * unit_rows(self.coordinates[:, :size])
+        coordinates = blend * fading * unit_rows(self.coordinates[:, :size])
         guided = [self.guidance.features] if self.guidance else []
         return np.hstack([*guided, spectral, coordinates], dtype=np.float32)
 
     def _score(self, count: int) -> float:
-        partition, gap = self.cut(count, SEARCH_WIDTH), self._gaps(np.array([count]))[0]
+        partition = self.cut(count, SEARCH_WIDTH, self._blends[0])
+        gap = self._gaps(np.array([count]))[0]
         # A few stray rows open a gap too, so it counts as far as the clusters are of like size.
         evenness = entropy(np.bincount(partition.clusters)) / np.log(count)
         clarity = SILHOUETTE_WEIGHT * partition.silhouette + GAP_WEIGHT * min(gap, 1) * evenness
@@ -238,7 +248,7 @@ def _growing(first: int, last: int) -> Iterator[list[int]]:
 
 
 def _weighted_graphs(index: RowIndex) -> tuple[list[GraphCandidate], Array]:
-    """Each text or vector counts as much as all views of the numbers and categories together.
+    """A text or vector counts at least as much as all views of numbers and categories together.
 
     An embedded text's spelling is left to the view of all columns.
     """
@@ -248,6 +258,10 @@ def _weighted_graphs(index: RowIndex) -> tuple[list[GraphCandidate], Array]:
     graphs = [graph for graph in index.graphs if graph.view_name not in spellings] or index.graphs
     is_plain = ~np.isin([g.view_name for g in graphs], [ALL_COLUMNS, *map(view_name, apart)])
     weights = np.where(is_plain, 1 / max(is_plain.sum(), 1), 1)
+    if apart and index.encoder and is_plain.any():
+        n_plain = len(set(index.encoder.kinds_) - {group.name for group in apart})
+        has_plain = is_plain | [graph.view_name == ALL_COLUMNS for graph in graphs]
+        weights[has_plain] *= max(n_plain, 1) / (n_plain + TEXT_COLUMNS)
     return graphs, weights / weights.sum()
 
 

@@ -57,9 +57,13 @@ class Group:
         counts = pd.Series(np.asarray(y, object)[self.rows]).value_counts()
         return replace(self, labels={label: int(n) for label, n in counts.items()})
 
+    def scaled(self, factor: float) -> Self:
+        """A copy in which each row stands for `factor` times as many."""
+        return replace(self, size=round(factor * self.size))
 
-def describe_groups(index: RowIndex, members: Sequence[Array], scale: float = 1) -> list[Group]:
-    """Describe separate groups of an index's rows, each row standing for `scale` rows."""
+
+def describe_groups(index: RowIndex, members: Sequence[Array]) -> list[Group]:
+    """Describe separate groups of an index's rows."""
     if not members:
         return []
     numbers = np.full(len(index), -1)
@@ -72,7 +76,7 @@ def describe_groups(index: RowIndex, members: Sequence[Array], scale: float = 1)
     for rows, own_words, own_values in zip(members, words, values, strict=True):
         rows = _from_the_middle(index, rows)
         typical = rows[distinct_rows(index.matrix[rows[:200]])[0][:N_TYPICAL]]
-        groups.append(Group(rows, round(scale * len(rows)), typical, own_words + own_values))
+        groups.append(Group(rows, len(rows), typical, own_words + own_values))
     return groups
 
 
@@ -147,7 +151,7 @@ class _Features:
         self._dates = {column.name for column in columns if isinstance(column, DateColumn)}
 
     def trait(self, j: int, values: Array, is_high: bool) -> str:
-        """A phrase for a group's `values` of a feature. A range holds the middle 80% of them."""
+        """A phrase for a group's `values` of a feature. A range holds the middle half of them."""
         name, source = self.names[j], self.sources[j]
         if self.is_indicator[j]:
             level = name.removeprefix(f"{source}=")
@@ -156,7 +160,7 @@ class _Features:
             )
             return name if (share := np.mean(values != 0)) > 0.995 else f"{name} ({share:.0%})"
         is_date = name in self._dates
-        ends = np.quantile(values, [0.1, 0.9], method="nearest")
+        ends = np.quantile(values, [0.25, 0.75], method="nearest")
         low, high = map(_date if is_date else _number, ends)
         if low == high:
             return f"{name} = {low}"

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from semikernel.auto import RowIndex
+from semikernel.auto import SemiKernelClustering
 from semikernel.core.progress import step
+from semikernel.core.rows import sample_indices, take
+from semikernel.core.types import Rows
 from semikernel.evaluation.groups import Group
 from semikernel.report.colors import COLORS
 from semikernel.report.layout import layout
@@ -20,7 +22,8 @@ MAX_MAP_ROWS, N_ROWS, N_IMAGES = 3000, 3, 5
 
 def write_cluster_report(
     path: str | os.PathLike[str],
-    index: RowIndex,
+    model: SemiKernelClustering,
+    X: Rows,
     clusters: Sequence[Group],
     *,
     table: pd.DataFrame | None = None,
@@ -29,17 +32,15 @@ def write_cluster_report(
 ) -> None:
     """Write one HTML page that needs no network and runs no script.
 
-    `clusters` come from `evaluation.describe_clusters`. `table` and `images` are as for
-    `write_report`.
+    `model` was fitted on X, and `clusters` come from `evaluation.describe_clusters`. `table` and
+    `images` are as for `write_report`.
     """
-    cells = pd.DataFrame(index=range(len(index))) if table is None else table
-    numbers = np.empty(len(index), int)
-    for number, group in enumerate(clusters):
-        numbers[group.rows] = number
+    numbers = model.labels_
+    cells = pd.DataFrame(index=range(len(numbers))) if table is None else table
     middles = [group.typical[0] for group in clusters]
-    rows = np.union1d(index.order[:MAX_MAP_ROWS], middles)
+    rows = np.union1d(sample_indices(len(numbers), MAX_MAP_ROWS, 0), middles)
     with step("Drawing the map"):
-        positions = layout(index.main_view(index.matrix[rows]))
+        positions = layout(model.project(take(X, rows)))
 
     def card(number: int, group: Group) -> dict[str, Any]:
         typical = group.typical[: N_ROWS if images is None else N_IMAGES]
@@ -62,7 +63,7 @@ def write_cluster_report(
         path,
         "clusters.html",
         title=title,
-        n_rows=len(index),
+        n_rows=len(numbers),
         clusters=[card(number, group) for number, group in enumerate(clusters)],
         points=list(zip(cells.index[rows], numbers[rows], positions, strict=True)),
     )

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from semikernel.auto import RowIndex, SemiKernelClustering
-from semikernel.auto.partitions import MAX_CLUSTERS
+from semikernel.auto.clustering import MAX_CLUSTERS
 from semikernel.core.errors import InputError
 from semikernel.core.progress import step
 from semikernel.encoding.frames import listing
@@ -75,7 +75,13 @@ def cluster(
         table = shown_cells(data.X, index.encoder, data.row_numbers)
         with step("Writing the report"):
             write_cluster_report(
-                report, index, clusters, table=table, images=data.image_paths, title=data.file.name
+                report,
+                fitted,
+                data.X,
+                clusters,
+                table=table,
+                images=data.image_paths,
+                title=data.file.name,
             )
     return Clustered(data, fitted, clusters, paths(output, model, report))
 

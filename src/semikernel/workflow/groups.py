@@ -3,6 +3,7 @@
 from typing import Any
 
 from semikernel.auto import NewClasses, RowIndex, SemiKernelClassifier, SemiKernelClustering
+from semikernel.core.excerpts import Excerpt
 from semikernel.core.progress import step
 from semikernel.evaluation.groups import Group, describe_clusters, describe_groups
 
@@ -26,6 +27,15 @@ class GroupCache:
         if key is not model:
             with step("Looking for new classes"):
                 found = NewClasses(model, index, y)
-                groups = describe_groups(index, found.groups, found.rows_per_member)
+                described = describe_groups(index, found.groups)
+            groups = [group.scaled(found.rows_per_member) for group in described]
             self._new_classes = model, groups
         return groups
+
+
+def among_all_rows(groups: list[Group], excerpt: Excerpt | None) -> list[Group]:
+    """The groups with their sizes in the whole table, of which a loop may hold just an excerpt."""
+    if excerpt is None:
+        return groups
+    rows_per_draw = excerpt.n_rows / excerpt.is_drawn.sum()
+    return [group.scaled(rows_per_draw * excerpt.is_drawn[group.rows].mean()) for group in groups]

@@ -28,7 +28,7 @@ from semikernel.evaluation.reasons import Explanation, Reasons
 from semikernel.workflow import arguments
 from semikernel.workflow.accepting import auditor_of
 from semikernel.workflow.dataset import Dataset
-from semikernel.workflow.groups import GroupCache
+from semikernel.workflow.groups import GroupCache, among_all_rows
 from semikernel.workflow.identity import content_of_rows
 from semikernel.workflow.keeper import LabelKeeper
 from semikernel.workflow.labels import Labels
@@ -301,13 +301,14 @@ class LabelingLoop(LabelKeeper):
 
     def clusters(self, n_clusters: int | None = None) -> list[Group]:
         """The clusters of the rows, largest first. Labels are counted, and do not move them."""
-        y = self.labels.y
-        return [group.with_labels(y) for group in self._groups.clusters(self.index, n_clusters)]
+        y, groups = self.labels.y, self._groups.clusters(self.index, n_clusters)
+        return among_all_rows([group.with_labels(y) for group in groups], self.excerpt)
 
     def new_classes(self, fitted: Round | None = None) -> list[Group]:
         """Groups of rows that no label has reached, the likeliest to be a new class first."""
         fitted = fitted or self.fit()
-        return self._groups.new_classes(self.index, fitted.model, fitted.labels.y)
+        groups = self._groups.new_classes(self.index, fitted.model, fitted.labels.y)
+        return among_all_rows(groups, self.excerpt)
 
     def serve(self, **options: Any) -> Any:
         """Label in the browser; in a notebook, the page shows inline."""
