@@ -91,3 +91,16 @@ def test_interruption_ends_a_fit_and_its_threads(tmp_path):
     result = subprocess.run(command, cwd=tmp_path, env=threads, capture_output=True)
     assert (result.returncode, result.stderr) == (130, b"")
     assert [path.name for path in tmp_path.iterdir()] == ["t.parquet"]
+
+
+def test_predict_loads_its_model_afresh_and_imports_nothing_for_fitting(tmp_path):
+    table = random_table(100)
+    table.to_csv(tmp_path / "t.csv", index=False)
+    sk.save(sk.SemiKernelClassifier().fit(table.iloc[:, :-1], table["kind"]), tmp_path / "m.skm")
+    environment = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
+    with start("predict m.skm t.csv", tmp_path, env=environment) as process:
+        log = process.communicate()[1].decode()
+    assert process.returncode == 0, log[-500:]
+    assert "sklearn.base" in log
+    for unused in "scipy.stats._", "sklearn.cluster", "sklearn.metrics", "sklearn.tree":
+        assert unused not in log

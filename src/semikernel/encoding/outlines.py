@@ -5,7 +5,6 @@ from typing import Self
 import numpy as np
 import pyarrow.compute as pc
 import scipy.sparse as sp
-from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.utils.extmath import randomized_svd
 
 from semikernel.core.distances import squared_norms
@@ -13,6 +12,7 @@ from semikernel.core.scaling import Scale
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array, Matrix
 from semikernel.encoding.cells import Cells, to_text
+from semikernel.encoding.text import hashed
 
 #: The share of held-out rows that may lie beyond a limit, before its margin is added.
 TAIL = 0.01
@@ -26,12 +26,7 @@ MAX_CHARACTERS = 400
 PRIOR_WORDS = 3
 
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
-_WORDS = HashingVectorizer(
-    token_pattern=r"[\u3040-\u9fff]|[^\W\d\u3040-\u9fff]+",
-    binary=True,
-    norm=None,
-    alternate_sign=False,
-)
+_WORD = r"[\u3040-\u9fff]|[^\W\d\u3040-\u9fff]+"
 
 
 class Ellipsoid(Storable):
@@ -94,4 +89,4 @@ class Vocabulary(Storable):
 
 def _words(texts: Cells) -> Matrix:
     starts = pc.utf8_slice_codeunits(to_text(texts).fill_null(""), 0, MAX_CHARACTERS)
-    return sp.csr_array(_WORDS.transform(starts.to_pylist()))
+    return sp.csr_array(hashed(starts.to_pylist(), token_pattern=_WORD, binary=True))

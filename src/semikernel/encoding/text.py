@@ -1,14 +1,12 @@
 """Free text as character and word n-grams, weighted by TF-IDF and reduced by an SVD."""
 
 import string
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
-from sklearn.feature_extraction.text import HashingVectorizer
-from sklearn.preprocessing import normalize
 from sklearn.utils import murmurhash3_32
 from sklearn.utils.extmath import randomized_svd
 
@@ -28,10 +26,6 @@ MAX_FIT_ROWS = 10_000
 MAX_CHARACTERS = 10_000
 _BLOCK_ROWS = 20_000
 _N_HASHES, _PAIR_FACTOR = 2**20, 1_000_003
-
-_HASHER = HashingVectorizer(
-    analyzer="char_wb", ngram_range=(1, 4), norm=None, alternate_sign=False, dtype=np.float32
-)
 
 
 class TextColumn(Column):
@@ -97,7 +91,8 @@ class _Tokens:
 
     def grams(self, kept: Array | slice) -> Matrix:
         """Counts of the character n-grams whose hashes are `kept`."""
-        in_words = sp.csr_array(_HASHER.transform(self.words))[:, kept]
+        grams = hashed(self.words, analyzer="char_wb", ngram_range=(1, 4), dtype=np.float32)
+        in_words = sp.csr_array(grams)[:, kept]
         return self._counts(self.positions, len(self.words)) @ in_words
 
     def phrases(self) -> Matrix:
@@ -126,7 +121,16 @@ def _most_frequent(counts: Matrix, most: int) -> tuple[Array, Array]:
     return kept, 1 + np.log((1 + counts.shape[0]) / (1 + frequencies[kept]))
 
 
+def hashed(texts: Any, **settings: Any) -> Matrix:
+    """Counts of the texts' tokens by their hashes, with the `settings` of a `HashingVectorizer`."""
+    from sklearn.feature_extraction.text import HashingVectorizer
+
+    return HashingVectorizer(norm=None, alternate_sign=False, **settings).transform(texts)
+
+
 def _tf_idf(counts: Matrix, idf: Array) -> Matrix:
+    from sklearn.preprocessing import normalize
+
     counts.sort_indices()  # so that a text's sums do not depend on the other texts
     counts.data = (1 + np.log(counts.data)) * idf.astype(np.float32)[counts.indices]
     return normalize(counts, copy=False) if counts.nnz else counts

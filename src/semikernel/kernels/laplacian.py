@@ -3,7 +3,6 @@
 import scipy.sparse as sp
 from numpy.typing import DTypeLike
 from scipy.spatial.distance import cdist
-from sklearn.metrics.pairwise import manhattan_distances
 
 from semikernel.core.types import Array, Matrix
 from semikernel.kernels.exponential import PlainExponential
@@ -24,6 +23,8 @@ class Laplacian(PlainExponential):
 
     def _distances(self, A: Matrix, B: Matrix, dtype: DTypeLike) -> Array:
         if sp.issparse(A) or sp.issparse(B):
+            from sklearn.metrics.pairwise import manhattan_distances
+
             return manhattan_distances(_own_matrix(A), _own_matrix(B))
         return cdist(A, B, "cityblock")
 

@@ -5,7 +5,6 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 from sklearn import config_context
-from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from semikernel.auto.members.base import Member
 from semikernel.auto.rows import EncodedRows
@@ -52,6 +51,8 @@ class Forest(Member):
         self.seed = seed
 
     def fit(self, labels: Supervision) -> Self:
+        from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
+
         X, codes = self.scale(labels.rows.matrix[:MAX_LABELS]), labels.codes[:MAX_LABELS]
         random, trees, unseen = np.random.RandomState(self.seed), [], []
         # The copies get no weight. They keep scikit-learn from taking lone labels for a regression.
