@@ -236,7 +236,7 @@ class Dataset:
             sample.add(chunk)
 
     def _all_chunks(self) -> Iterable[Table]:
-        if self.excerpt.is_whole:
+        if self.excerpt.is_whole and self.excerpt.is_drawn.all():  # thinning drops titles and notes
             return [self.table]
         if self._cached:
             return enlarged(self._cached)
