@@ -76,7 +76,9 @@ def test_whatever_fills_most_of_a_chunk_may_be_a_class_or_a_gap():
 
 @pytest.mark.parametrize("kinds", [TABLE["kind"], TRUTH], ids=["few labels", "all labels"])
 def test_a_title_stays_in_place(run, kinds):
-    Path("data.csv").write_text("Pets of the year\n\n" + TABLE.assign(kind=kinds).to_csv(index=False))
+    Path("data.csv").write_text(
+        "Pets of the year\n\n" + TABLE.assign(kind=kinds).to_csv(index=False)
+    )
     run("label data.csv -t kind -o out.csv --no-estimate --model m.skm")
     lines = Path("out.csv").read_text().splitlines()
     assert (lines[0].rstrip(","), len(lines)) == ("Pets of the year", N + 3)

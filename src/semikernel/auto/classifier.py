@@ -131,7 +131,7 @@ class SemiKernelClassifier(Classifier):
             have changed since would not alter it much.
         """
         for name in ("_rest", "label_distributions_", "transduction_", "novelty_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if is_out_of_core(X):
             return fit_out_of_core(self, X, y, origins)
         index, codes, members = self._prepare(X, y, origins)
@@ -233,7 +233,7 @@ class SemiKernelClassifier(Classifier):
         return fit_labels(index, labels, members, self._by_class("class_shares", np.nan), graph)
 
     def _shortcut(self, index: RowIndex, fit: Fit, previous: Self | None) -> Shortcut:
-        known, keys = getattr(previous, "_digests", (None, None))
+        known, keys = getattr(previous, "_digests", (None, np.arange(0)))
         if known != index.key:
             keys = index.on_nodes(lambda rows: row_digests(rows.matrix))
         self._digests = index.key, keys

@@ -266,7 +266,7 @@ class Auditor:
                 probabilities[:, known] = fitted_probabilities(model, self.X, rows)
             order = np.argsort(-probabilities.max(axis=1), kind="stable")
             ranked = probabilities[order]
-            outside = self.excerpt and Outside.of(self.excerpt, model, known, ranked)
+            outside = Outside.of(self.excerpt, model, known, ranked) if self.excerpt else None
             self._answers[key] = rows[order], ranked, outside
         return self._answers[key]
 

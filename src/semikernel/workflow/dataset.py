@@ -32,6 +32,7 @@ from semikernel.workflow.embedding import (
 )
 from semikernel.workflow.identity import Content
 from semikernel.workflow.label_files import LabelFiles
+from semikernel.workflow.labels import Labels
 from semikernel.workflow.outputs import File, is_image_folder, several
 from semikernel.workflow.pieces import (
     Chunks,
@@ -94,6 +95,8 @@ class Dataset:
     inputs
         The files that were read.
     """
+
+    labels: Labels
 
     def __init__(
         self,
@@ -251,4 +254,4 @@ def _taken(positions: Array, start: int, chunk: Table) -> Table:
 
 def _at(labels: Array, positions: Array, wanted: Array) -> Array:
     """The labels of the rows `wanted`, with None for those that are not among `positions`."""
-    return np.append(labels, None)[pd.Index(positions).get_indexer(wanted)]
+    return np.append(labels, np.array([None]))[pd.Index(positions).get_indexer(wanted)]

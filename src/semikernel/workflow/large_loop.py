@@ -32,6 +32,8 @@ class LargeLoop(LabelingLoop):
     """
 
     excerpt: Excerpt
+    #: The labels that the inner loop has.
+    _shown: Labels | None
 
     def __init__(
         self,
@@ -159,4 +161,4 @@ class LargeLoop(LabelingLoop):
         columns = without_counters(X, self.excerpt, self.estimator.columns)
         inner.estimator = copy(self.estimator).set_params(columns=columns)
         inner.target, inner.excerpt = self.target, None if self.excerpt.is_whole else self.excerpt
-        self._shown: Labels | None = None
+        self._shown = None
