@@ -16,7 +16,7 @@ def test_clean_columns_get_plain_z_scores(X):
     assert_allclose(summary.z_scores()(X), StandardScaler().fit_transform(X).clip(-6, 6), atol=1e-9)
 
 
-@pytest.mark.parametrize("stand_in", [-999, -9999, 99999, -999.9, -32768, 1e30])
+@pytest.mark.parametrize("stand_in", [-999, -9999, 99999, -999.9, -999.25, -32768, 1e30])
 @pytest.mark.parametrize("share", [0.02, 0.1, 0.4])
 def test_stand_ins_count_as_the_median(stand_in, share):
     is_gap = np.random.default_rng(0).random(WINE.shape) < share
@@ -60,3 +60,12 @@ def test_a_networks_inputs_ignore_stand_ins():
     scaler = scaling.ColumnScaler().fit(spoiled, np.arange(0, len(WINE), 3))
     assert_array_equal(scaler.transform(spoiled), scaler.transform(tamed(spoiled)))
     assert scaler.familiarity(spoiled).min() > 0.8
+
+
+@pytest.mark.parametrize("unmeasured", [0, -1])
+def test_a_repeated_far_value_is_drawn_in(unmeasured):
+    heat = np.random.default_rng(0).normal(37, 0.6, (400, 1)).round(1)
+    heat[:40] = unmeasured
+    scaled = summarize(heat).z_scores()(heat)
+    assert scaled[40:].std() > 0.25
+    assert scaled[:40].max() < scaled[40:].min()

@@ -1,5 +1,7 @@
 """New rows stop where a column is written another way, and pass where they are just other rows."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -46,6 +48,9 @@ def encoder(tmp_path_factory):
 CHANGES = [
     ("sex", lambda c: c.str[0]),
     ("sex", lambda c: c.replace("Male", "M")),
+    ("sex", lambda c: c.replace("Male", "Man")),
+    ("weight", lambda c: (c - c.mean()) / c.std()),
+    ("income", np.log),
     ("sex", lambda c: (c == "Male").astype(int)),
     ("sex", lambda c: c.map({"Male": "homme", "Female": "dame"})),
     ("city", lambda c: c.str.replace(" ", "_")),
@@ -120,3 +125,29 @@ def test_a_stream_follows_growth_but_stops_at_a_jump():
         encoder.partial_fit(weights * 1.2**step)
     with pytest.raises(ValueError, match="'weight'"):
         encoder.partial_fit(weights * 1.2**30 * 1000)
+
+
+@pytest.mark.parametrize(
+    ("levels", "new", "is_respelled"),
+    [
+        (["Iran", "Peru", "UK"], "Ireland", False),
+        (["car", "bus", "bike"], "camper", False),
+        (["IT", "HR", "Sales"], "Intern", False),
+        (["Ireland", "Peru", "Japan"], "Iran", False),
+        (["Male", "Female"], "M", True),
+        (["M", "F"], "Male", True),
+        (["United States", "Canada"], "USA", True),
+    ],
+)
+def test_a_new_word_is_not_taken_for_an_old_one_cut_short(levels, new, is_respelled):
+    encoder = TableEncoder().fit(pd.DataFrame({"word": levels * 20}))
+    with pytest.raises(ValueError, match=new) if is_respelled else nullcontext():
+        assert encoder.transform(pd.DataFrame({"word": [new]})).shape[0] == 1
+
+
+def test_a_file_of_the_smallest_amounts_passes():
+    fitted = np.random.default_rng(0).lognormal(9.55, 0.3, 600).round(-3)
+    fitted[0] = 1200
+    smallest = np.repeat([1000, 1200, 1400, 1700, 1800], 8)
+    found = TableEncoder().fit(pd.DataFrame({"x": fitted})).transform(pd.DataFrame({"x": smallest}))
+    assert_array_equal(found[:, 0], smallest)

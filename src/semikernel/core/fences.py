@@ -9,12 +9,12 @@ from semikernel.core.types import Array
 
 _NINES = [10.0**digits - 1 for digits in range(2, 11)]
 _SURVEY_CODES = [997, 998, 9997, 9998, 777, 888, 7777, 8888]
-_WEATHER_CODES = [99.9, 999.9, 9999.9, 999.99, 9999.99]
+_INSTRUMENT_CODES = [99.9, 999.9, 9999.9, 999.99, 9999.99, 999.25]
 _TYPE_LIMITS = [2**15 - 1, 2**15, 2**16 - 1, 2**31 - 1, 2**31, 2**32 - 1]
 _HUGE = 1e20
 #: What people and instruments write for "no value", with either sign. So is anything larger.
 _STAND_INS = np.sort(
-    np.array([*_NINES, *_SURVEY_CODES, *_WEATHER_CODES, *_TYPE_LIMITS, _HUGE], np.float32)
+    np.array([*_NINES, *_SURVEY_CODES, *_INSTRUMENT_CODES, *_TYPE_LIMITS, _HUGE], np.float32)
 )
 #: A stand-in lies this many ranges beyond the other values. A capped 99999 among incomes does not.
 STAND_IN_GAP = 4
@@ -157,7 +157,7 @@ def _n_wild(levels: Array, counts: Array) -> int:
     is_few = n - below <= max(MAX_WILD_SHARE * n, 1)
     is_repeated = counts[1:] + max(MAX_WILD_SHARE * n, 1) >= n - below
     is_repeated &= n - below <= MAX_REPEATED_SHARE * n
-    gap = np.where(is_few & (np.arange(len(below)) >= 10), WILD_GAP, WILD_GAP_OF_FEW)
+    gap = np.where(np.arange(len(below)) >= 10, WILD_GAP, WILD_GAP_OF_FEW)
     witnesses = below - np.maximum.accumulate(counts)[:-1]
     has_witnesses = witnesses >= np.maximum(MIN_WITNESSES, n - below)
     is_cut = (np.diff(levels) > gap * reach) & (reach > 0) & (is_few | is_repeated) & has_witnesses

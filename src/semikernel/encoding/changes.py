@@ -10,9 +10,12 @@ from collections import Counter
 from collections.abc import Collection
 
 from semikernel.core.errors import InputError
+from semikernel.encoding.cells import ANSWERS
 
 #: So many rows without one known level are no accident.
 MIN_ROWS = 10
+#: The most letters of a code for a word, such as USA.
+_MAX_CODE = 3
 
 
 class ColumnChangedError(InputError):
@@ -41,13 +44,15 @@ def respelling(
     """
     absent = sorted((level for level in fitted if level not in found), key=lambda k: -fitted[k])
     common = [level for level, _ in unseen.most_common(len(fitted) + 1)]
-    twins = {new: old for new in common for old in absent[::-1] if _may_spell(new, old)}
-    if sum(fitted.values()) > 0.9 and sum(unseen[new] for new in twins) >= n / 5:
-        new, old = next(iter(twins.items()))
-        return f"it has {new!r} where it had {old!r}"
     # Next month, or the next batch number, is new too, but has the pattern of the old.
     patterns = set(map(pattern, fitted))
     strange = [level for level in common if pattern(level) not in patterns]
+    twins = {new: old for new in common for old in absent[::-1] if _may_spell(new, old, fitted)}
+    if is_closed and len(absent) < len(fitted):
+        twins |= _in_the_place_of(fitted, absent, {new: unseen[new] for new in strange}, n)
+    if sum(fitted.values()) > 0.9 and sum(unseen[new] for new in twins) >= n / 5:
+        new, old = next(iter(twins.items()))
+        return f"it has {new!r} where it had {old!r}"
     n_expected = sum(1 - (1 - share) ** n for share in fitted.values())
     is_replaced = unseen.total() >= 0.9 * n and len(strange) >= max(2, 0.7 * n_expected)
     if is_closed and n >= MIN_ROWS and is_replaced and absent:
@@ -55,16 +60,34 @@ def respelling(
     return None
 
 
-def _may_spell(new: str, old: str) -> bool:
-    """Whether one is the other with its spaces and hyphens changed, or cut short: M for Male."""
-    short, long = sorted(
-        (re.sub(r"(?<=\w)[ _./-]+(?=\w)|\.$", "", t.lower()) for t in (new, old)), key=len
-    )
-    if short == long or not (short.isalpha() and long.isalpha()):
-        return short == long
+def _may_spell(new: str, old: str, levels: Collection[str]) -> bool:
+    """Whether one is the other with its spaces and hyphens changed, or cut short: M for Male.
+
+    Iran is in Ireland by chance. So a cut must turn a column of words into codes, or back.
+    """
+    new, old = (re.sub(r"(?<=\w)[ _./-]+(?=\w)|\.$", "", text.lower()) for text in (new, old))
+    if new == old or not (new.isalpha() and old.isalpha()):
+        return new == old
+    short, long = sorted((new, old), key=len)
     letters = iter(long)
     is_cut = short[0] == long[0] and all(letter in letters for letter in short)
-    return is_cut and len(short) <= 4 and len(long) >= len(short) + 1 + (len(short) > 1)
+    lengths = [len(level) for level in levels if level not in ANSWERS] or [len(old)]
+    is_new_style = not min(lengths) <= len(new) <= max(lengths) + 1
+    are_codes = len(new) <= _MAX_CODE if new == short else max(lengths) <= _MAX_CODE
+    return is_cut and is_new_style and are_codes and len(long) > len(short) + (len(short) > 1)
+
+
+def _in_the_place_of(
+    fitted: dict[str, float], absent: list[str], unseen: dict[str, int], n: int
+) -> dict[str, str]:
+    """New levels with the initial and the share of one that is gone: Man for Male."""
+    expected = {old: n * fitted[old] for old in absent if n * fitted[old] >= MIN_ROWS}
+    return {
+        new: old
+        for new, count in unseen.items()
+        for old, usual in expected.items()
+        if new[0].lower() == old[0].lower() and 2 / 3 < count / usual < 3 / 2
+    }
 
 
 def pattern(level: str) -> str:

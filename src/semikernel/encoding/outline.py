@@ -53,14 +53,22 @@ class Outline(Storable):
             return None
         n_beyond = np.count_nonzero((sizes < self.sizes[0]) | (sizes > self.sizes[4]))
         n_outside = np.count_nonzero((numbers < self.values[0]) | (numbers > self.values[4]))
-        is_outside = n_outside >= 0.9 * len(numbers)
-        if n_beyond < 0.1 * len(sizes) and not is_outside:
+        is_outside = n_outside >= 0.75 * len(numbers)
+        # The smallest or largest rows of a file reach a little beyond those that were fitted.
+        is_near = self.sizes[0] / 2 <= sizes.min() and sizes.max() <= 2 * self.sizes[4]
+        if (is_near or n_beyond < 0.1 * len(sizes)) and not is_outside:
             return None
         new = outline(np.sort(numbers))
         found = f"its values are about {new.sizes[2]:.4g}, and were about {self.sizes[2]:.4g}"
         if self._is_multiple(new, len(sizes)):
             return found
-        names = is_outside and len(sizes) >= MIN_NUMBERS and self._conversion(new)
+        if not is_outside or len(sizes) < MIN_NUMBERS:
+            return None
+        # Logarithms and z-scores have another shape, but are far smaller and no longer rounded.
+        is_finer = self.decimals is not None and new.decimals not in range(-6, self.decimals + 1)
+        if is_finer and (numbers % 1).any() and new.sizes[2] < self.sizes[2] / FAR_FACTOR:
+            return found
+        names = self._conversion(new)
         return f"{found}, as between {names}" if names else None
 
     def _is_multiple(self, new: "Outline", n: int) -> bool:
