@@ -85,6 +85,8 @@ def test_case_that_may_tell_classes_apart_is_asked_about(cells):
         ["Spam", "spam", "Ham", "ham"] * 5,
         ["Spam", "spam", "SPAM", "ham"] * 5,
         ["No", "no", "yes"],
+        ["Yes", "yes", "No"] * 5,
+        [*"YyN"] * 5,
     ],
 )
 def test_slips_and_habits_of_typing_are_joined(cells):
@@ -115,3 +117,9 @@ def test_any_label_may_be_the_placeholder_where_gaps_are_expected(rest):
     reader.read(pa.array(["1", "2", *rest]))
     with pytest.raises(ValueError, match=f"say '{rest[0]}'"):
         reader.refuse_placeholder()
+
+
+@pytest.mark.parametrize("word", ["??", ".", "Uncategorized", "not_reviewed"])
+def test_other_ways_to_say_unknown_are_asked_about(word):
+    with pytest.raises(ValueError, match="98% of the rows say"):
+        read(["a", "b", *[word] * 98])

@@ -64,6 +64,7 @@ SHEETS = {
     "a rule": [NAMES, ["-" * len(name) for name in NAMES], *DATA, ["(30 rows affected)"]],
     "a small table below": [NAMES, *DATA, [], ["Summary"], ["city", "share"], ["north", "half"]],
     "units": [NAMES, [None, "kg", "EUR", None, "date", "class"], *DATA],
+    "units with numbers": [NAMES, [None, "[1]", "(1000 EUR)"], *DATA],
     "one unit": [NAMES, [None, "-", "$"], *DATA],
     "questions": [NAMES, [f"What is the {name} of it?" for name in NAMES], *DATA],
     "total": [NAMES, *DATA, ["Total", *sums(DATA)]],
@@ -242,3 +243,8 @@ def test_a_value_that_is_named_like_the_target_makes_no_header(tmp_path):
     (path := tmp_path / "mail.csv").write_text("\n".join(["size,folder", *lines]))
     table = read_table(path, ReadOptions(target="spam"))
     assert (table.cells.column_names, len(table)) == (["size", "folder"], 19)
+
+
+def test_headings_in_a_column_of_names_do_not_vouch_for_each_other(tmp_path):
+    rows = [FIRMS[0], ["Northern division"], *FIRMS[1:15], ["Southern division"], *FIRMS[15:]]
+    assert list(read_table(save_rows(tmp_path / "in.csv", rows)).asides.row_numbers) == [2, 17]

@@ -21,7 +21,12 @@ _GAP_WORDS = {"na", "n/a", "nan", "null", "<na>", "-"}
 #: What a spreadsheet shows where a formula found no label.
 _ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!")
 #: Labels that are typed where the class is not known yet.
-_PLACEHOLDER = re.compile(r"(?i)un(known|label+ed|classified|assigned)|not label+ed|to ?do|tbd")
+_PLACEHOLDER = re.compile(
+    r"(?i)(un|not[ _]?)(known|label+ed|classified|categori[sz]ed|assigned|reviewed|sorted|tagged)"
+    r"|to[ _]?do|tb[acd]|[?._]+"
+)
+#: Nobody means different classes by Yes and yes.
+_TRUTHS = {"y", "n", "yes", "no", "true", "false", "ok"}
 #: A label with this share of the rows may be standing in for gaps.
 _PLACEHOLDER_SHARE = 0.8
 #: A spelling that is this much rarer than another of the same word is a slip.
@@ -168,8 +173,10 @@ class LabelReader:
             if len(counts) > 1 and key not in self.gaps and key.upper() != key
         }
         varied = {key: counts for key, counts in cases.items() if len(counts) > 1}
+        if varied.keys() <= _TRUTHS:
+            return
         for key, ((usual, n_usual), (other, n_other), *more) in varied.items():
-            is_code = len(key) <= 2 and key not in ("no", "ok")
+            is_code = len(key) <= 2 and key not in _TRUTHS
             is_own_word = len(varied) == 1 and not more and n_other > 2  # Polish and polish
             if n_other > _STRAY_SHARE * n_usual and (is_code or is_own_word):
                 raise InputError(

@@ -17,6 +17,8 @@ MAX_COLUMNS = 32
 #: The share of its cells that makes something usual in a column. It leaves room for a subtotal
 #: after every second row.
 _USUAL = 0.6
+#: The share of the rows that headings leave to the data.
+_MOSTLY = 0.8
 #: The rare values that a column of few categories may have, as from its own units.
 _STRAYS = 2
 #: Cells with this many words are prose, which can look like anything.
@@ -27,6 +29,7 @@ _KINDS = re.compile(
     r"(?P<gap>n[/.]?a\.?|na[nt]|null|none|missing|unknown|[-–—?.]{1,2}|#[A-Z/0]+[!?]?|\\N|<na>)"
     r"|(?P<date>\d{1,4}([-/.])\d\d?\3\d{2,4}(?!\.?\d).*|\d\d?:\d\d.*|\d{4}-\d\d"
     r"|(\w+,? )?(\d\d?[ -])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*[ ,.-]+\d.*)"
+    r"|(?P<word>\[[^,]*\]|\(.*[a-z]{2}.*\))"  # a unit, such as [1] or (1000 EUR)
     r"|(?P<number>(\W{0,3}|[a-z]{3} |R\$ ?)\d[\d.,'’\s]*(e[+-]?\d+)?([^\d\s/-]{0,4}|-)|-?inf)",
     re.IGNORECASE,
 )
@@ -116,6 +119,9 @@ class Profile:
 
     def __init__(self, rows: Sequence[Row]) -> None:
         rows = [row for row in rows if any(map(str.strip, row))]
+        # A few rows of one cell may be headings, which must not make each other look usual.
+        others = [row for row in rows if sum(map(bool, row)) > 1]
+        rows = others if len(others) > _MOSTLY * len(rows) else rows
         self.columns: dict[int, Column] = {}
         for position in range(max(map(len, rows), default=0)):
             if any(cells := [cell_at(row, position) for row in rows]):
