@@ -61,6 +61,8 @@ CHANGES = {
     "new and moved columns": lambda t: t.assign(extra=1).iloc[::-1, ::-1],
     "a column less": lambda t: t.drop(columns="code")[::-1],
     "spreadsheet": lambda t: as_a_spreadsheet_saves_it(t[::-1]),
+    "a recoded column": lambda t: t.assign(code="c" + t["code"])[::-1],
+    "a rounded column": lambda t: t.assign(size=t["size"].round(2))[::-1],
     "single precision": lambda t: t.astype({"size": "float32"})[::-1],
 }
 WRITERS = {
@@ -238,3 +240,17 @@ def test_stores_that_do_not_fit_are_refused_and_left_alone(table):
         database.execute("PRAGMA user_version = 2")
     with pytest.raises(InputError, match="later semikernel"):
         opened()
+
+
+def test_removed_rows_leave_no_label_to_rows_that_are_much_like_them(table):
+    with_labels(table)
+    twins = pd.concat([table, table]).assign(size=np.arange(120) / 3 + 9)[::-1]
+    twins.to_csv("data.csv", index=False)
+    with pytest.warns(UserWarning, match="20 of the 20 labels"):
+        assert not opened().labels.is_labeled.any()
+
+
+def test_a_batch_labels_a_table_with_two_columns_of_one_name(table):
+    table.rename(columns={"code": "size"}).to_csv("data.csv", index=False)
+    Path("batch.csv").write_text(f"size,size,kind\n{table['size'][4]},{table['code'][4]},a\n")
+    assert workflow.Dataset("data.csv", "kind", labels="batch.csv").labels.y[4] == "a"

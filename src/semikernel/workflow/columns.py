@@ -24,9 +24,12 @@ def column_kinds(
             )
         return find_column(name, names)
 
+    def fields(record: str) -> list[str]:
+        return [] if record in names else [n for n in names if n.startswith(f"{record}.")]
+
     def listed(values: Collection[str], setting: str) -> list[str]:
         parts = (p for v in several(values) for p in ([v] if v in names else v.split(",")))
-        return [find(part, setting) for part in parts]
+        return [name for part in parts for name in fields(part) or [find(part, setting)]]
 
     typed = {find(name, "columns"): kind for name, kind in (columns or {}).items()}
     used = set(listed(use, "use") or names)

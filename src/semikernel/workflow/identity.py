@@ -13,7 +13,7 @@ from semikernel.core.types import Array, Rows
 from semikernel.encoding.cells import Cells, is_text, to_numbers, to_text
 from semikernel.encoding.frames import columns_like, is_table, listing
 from semikernel.io.tables.batches import content_of
-from semikernel.io.tables.matching import ABSENT, RowFinder
+from semikernel.io.tables.matching import ABSENT, RowFinder, share_present
 from semikernel.workflow.store import StoredRow
 
 #: Some rows' cells by column, and their rising numbers.
@@ -22,6 +22,8 @@ Content = tuple[Mapping[str, Cells], Array]
 Chunks = Callable[[], Iterable[Content]]
 #: Looking up one cell costs about as much as copying this many.
 _TAKEN_PER_LOOKUP = 1000
+#: So many removed rows do not each find one look-alike by chance.
+_MIN_REWRITTEN = 6
 
 
 def content_of_rows(X: Rows) -> Content:
@@ -63,14 +65,33 @@ def find_stored(rows: list[StoredRow], chunks: Chunks, store: str) -> list[int]:
             f"{store} knows its rows by {listing(lost)}, which this table lacks. Check that the "
             "two belong together, and that no column was renamed."
         )
-    if len(absent := np.flatnonzero(positions == ABSENT)):
-        # A column that just counts the rows may have been written anew after they moved.
-        steady = {name: own for name, own in names.items() if not _counts_up(cells[own])}
-        if 0 < len(steady) < len(names):
-            found, is_a_guess = _search([rows[row] for row in absent], steady, chunks())
-            is_free = ~np.isin(found, positions) & (not is_a_guess)
-            positions[absent[is_free]] = found[is_free]
+    if ABSENT not in positions:
+        return positions.tolist()
+    # A column that just counts the rows may have been written anew after they moved.
+    steady = {name: own for name, own in names.items() if not _counts_up(cells[own])}
+    if 0 < len(steady) < len(names):
+        positions[positions == ABSENT] = _search_again(rows, positions, steady, chunks)
+    if len(absent := np.flatnonzero(positions == ABSENT)) >= _MIN_REWRITTEN:
+        # So may any other, as when it is rounded or recoded. Then nearly all rows turn up again.
+        kept = {
+            name: own
+            for name, own in steady.items()
+            if share_present(pa.array([rows[row].cells[name] for row in absent]), cells[own]) > 0.5
+        }
+        if len(steady) / 2 < len(kept) < len(steady):
+            found = _search_again(rows, positions, kept, chunks)
+            if np.mean(found != ABSENT) >= 0.9:
+                positions[absent] = found
     return positions.tolist()
+
+
+def _search_again(
+    rows: list[StoredRow], positions: Array, names: Mapping[str, str], chunks: Chunks
+) -> Array:
+    """Where the absent rows stand by fewer columns, if those leave no doubt."""
+    absent = [rows[row] for row in np.flatnonzero(positions == ABSENT)]
+    found, is_a_guess = _search(absent, names, chunks())
+    return np.where(np.isin(found, positions) | is_a_guess, ABSENT, found)
 
 
 def _texts_at(column: Cells, positions: Sequence[int]) -> list[str | None]:

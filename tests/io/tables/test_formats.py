@@ -9,6 +9,8 @@ import pyarrow.parquet as pq
 import pytest
 from sheets import rows_of
 
+import semikernel as sk
+from semikernel import workflow
 from semikernel.core.errors import InputError
 from semikernel.io.tables import (
     default_suffix,
@@ -92,3 +94,32 @@ def test_folders_that_are_no_whole_table(tmp_path):
         read_table(tmp_path)
     (tmp_path / "cat.jpg").touch()
     assert not is_table_folder(tmp_path)
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".parquet"])
+def test_the_fields_of_records_are_learned_from(tmp_path, monkeypatch, suffix):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(json_lines, "CHUNK_ROWS", 7)
+    records = [
+        {
+            "user": {"size": {"kg": n + 0.5}, "city": "ab"[n % 2], "secret": n % 3},
+            "kind": {3: "small", 8: "small", 51: "large", 56: "large"}.get(n),
+        }
+        for n in range(60)
+    ]
+    records[30]["user"] = None
+    pq.write_table(pa.Table.from_pylist(records), "in.parquet")
+    (tmp_path / "in.jsonl").write_text("".join(f"{json.dumps(r)}\n" for r in records))
+
+    workflow.label(f"in{suffix}", "kind", "out.jsonl", model="m.skm", ignore=["user.secret"])
+    assert sk.load("m.skm").encoder_.kinds_ == {"user.size.kg": "number", "user.city": "category"}
+    workflow.predict("m.skm", f"in{suffix}", "new.jsonl")
+    for name in ("out.jsonl", "new.jsonl"):
+        written = [*map(json.loads, (tmp_path / name).read_text().splitlines())]
+        assert [row["user"] for row in written] == [record["user"] for record in records]
+        assert {row["kind_predicted"] for row in written[:20]} == {"small"}
+        assert {row["kind_predicted"] for row in written[40:]} == {"large"}
+    assert workflow.Dataset(f"in{suffix}", "kind", use=["user.size"]).columns == {
+        "user.city": "ignore",
+        "user.secret": "ignore",
+    }

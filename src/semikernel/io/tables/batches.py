@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from semikernel.core.errors import InputError
@@ -15,7 +14,7 @@ from semikernel.core.origins import Origin
 from semikernel.core.types import Array
 from semikernel.encoding.added import AUDIT_ROW, SOURCE_ROW, added_columns
 from semikernel.encoding.cells import Cells, tidy, to_numbers
-from semikernel.encoding.frames import listing, named_columns
+from semikernel.encoding.frames import columns_like, find_column, listing, named_columns
 from semikernel.io.tables.matching import ABSENT, RowFinder
 from semikernel.io.tables.reading import read_table
 from semikernel.io.tables.table import Table
@@ -48,8 +47,7 @@ class Batch:
         """Look for its rows in the other table's next `chunk`, whose `content` is `cells`."""
         if self._finder is None:
             own = content(self.table, self.target)
-            shared = {chunk.find(name): own[name] for name in own if chunk.has(name)}
-            shared = {name: shared[name] for name in shared if name in cells}
+            shared = {find_column(n, cells): own[n] for n in own if columns_like(n, cells)}
             self._finder = RowFinder(shared, self.numbers)
             self._source, self._has_all_columns = chunk.source.name, len(shared) == len(cells)
         self._finder.search(cells, chunk.row_numbers)
@@ -94,10 +92,10 @@ class Batch:
 
 def content(table: Table, target: str | None) -> dict[str, Cells]:
     """The cells by which rows are known: all but the labels, and what semikernel added."""
-    return content_of(table.features(target))
+    return content_of(table.plain(target))
 
 
-def content_of(frame: pd.DataFrame) -> dict[str, Cells]:
+def content_of(frame: Any) -> dict[str, Cells]:
     cells = named_columns(frame)
     added = {*added_columns(cells), SEARCHED_FOR}
     return {name: cells[name] for name in cells if name not in added}

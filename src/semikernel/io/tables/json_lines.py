@@ -5,7 +5,8 @@ import json
 import math
 import re
 import sys
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -13,6 +14,7 @@ import pyarrow as pa
 
 from semikernel.core.errors import InputError
 from semikernel.io.tables.formats import JSON_DOCUMENT, refuse_format
+from semikernel.io.tables.nested import MAX_FIELDS, Field, fields_of, json_texts
 from semikernel.io.tables.output import Added, in_file_order, output_header
 from semikernel.io.tables.table import Source, Table
 from semikernel.io.tables.text import Text
@@ -39,17 +41,29 @@ def read_json_lines(
     chunk = list(itertools.islice(records, size))
     if len(chunk) == 1 and not batch_size and _is_whole_table(chunk[0][1]):
         refuse_format(JSON_DOCUMENT, name)
-    keys = dict.fromkeys(key for _, record in chunk for key in record)
-    if not batch_size and len(chunk) == size:
-        keys |= dict.fromkeys(key for _, record in records for key in record)
+    is_long = not batch_size and len(chunk) == size
+    keys = _keys(itertools.chain(chunk, records if is_long else ()))
+    if is_long:
         text.lines.seek(0)
         records = itertools.islice(_records(text, name), size, None)
     elif batch_size and target and not text.can_rewind:
-        keys.setdefault(target)  # the first label may come late
-    source = Source(name, "json", list(keys))
+        keys.setdefault(target, {})  # the first label may come late
+    fields = {key: list(inner) for key, inner in keys.items() if 0 < len(inner) <= MAX_FIELDS}
+    source = Source(name, "json", list(keys), fields=fields)
     while chunk:
         yield _to_table(chunk, source)
         chunk = list(itertools.islice(records, size))
+
+
+def _keys(records: Iterable[tuple[int, Record]]) -> dict[str, dict[Field, None]]:
+    """Each key, with the fields of the objects that it holds."""
+    keys: dict[str, dict[Field, None]] = defaultdict(dict)
+    for _, record in records:
+        for key, value in record.items():
+            fields = keys[key]
+            if type(value) is dict and len(fields) <= MAX_FIELDS:
+                fields |= dict.fromkeys(fields_of(value))
+    return keys
 
 
 def _is_whole_table(record: Record) -> bool:
@@ -89,22 +103,8 @@ def _to_table(chunk: list[tuple[int, Record]], source: Source) -> Table:
     for position, key in enumerate(source.header):
         values = [record.get(key) for record in records]
         typed[:, position] = np.fromiter(values, object, len(values))
-        columns.append(_to_texts(values))
+        columns.append(json_texts(values))
     return Table(source, pa.table(columns, names=source.names), np.array(numbers), typed)
-
-
-def _to_texts(values: list[Any]) -> pa.Array:
-    texts = [(value or None) if type(value) is str else _to_text(value) for value in values]
-    try:
-        return pa.array(texts, pa.string())
-    except UnicodeEncodeError:  # half an emoji, where a text was cut short
-        return pa.array([t and t.encode(errors="backslashreplace").decode() for t in texts], "str")
-
-
-def _to_text(value: Any) -> str | None:
-    if value is None or value != value:
-        return None
-    return repr(value) if type(value) in (int, float) else json.dumps(value, ensure_ascii=False)
 
 
 class JsonLinesWriter:

@@ -132,6 +132,12 @@ class RowFinder:
         return hashes.view(np.int64)
 
 
+def share_present(wanted: Cells, cells: Cells) -> float:
+    """The share of the `wanted` cells that occur among `cells`, in any spelling."""
+    values = _Values(wanted)
+    return float(np.isin(values.codes, values.codes_of(cells)).mean())
+
+
 class _Values:
     """One column of the wanted rows. Cells that mean the same have the same code."""
 

@@ -1,7 +1,7 @@
 """Rows of a table file, with every cell as it was."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from semikernel.core.errors import InputError
 from semikernel.core.types import Array
 from semikernel.encoding.frames import columns_like, find_column
 from semikernel.io.tables.decimals import with_decimal_point
+from semikernel.io.tables.nested import Field, as_records
 
 Row = Sequence[str]
 
@@ -73,6 +74,8 @@ class Source:
     is_guessed: bool = False
     #: Whether its empty rows are blank lines, without separators.
     has_blank_lines: bool = False
+    #: For each key of JSON that holds objects, their fields.
+    fields: Mapping[str, Sequence[Field]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if len(self.header) > MAX_COLUMNS:
@@ -190,10 +193,22 @@ class Table:
         return found
 
     def features(self, *without: str | None) -> pd.DataFrame:
-        """The frame to give a model: all columns but `without`, with decimal points."""
+        """The frame to give a model: `plain` cells, with a column for each field of a record."""
+        cells = self.plain(*without)
+        for key, fields in self.source.fields.items():
+            if key in cells.schema.names and self.typed_cells is not None:
+                records = as_records(self.typed_cells[:, self.source.header.index(key)], fields)
+                cells = cells.set_column(cells.schema.get_field_index(key), key, records)
+        while any(pa.types.is_struct(kind) for kind in cells.schema.types):
+            cells = cells.flatten()
+        cells = cells.rename_columns(Source("", "json", cells.column_names).names)
+        return cells.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
+
+    def plain(self, *without: str | None) -> pa.Table:
+        """All columns but `without`, with decimal points."""
         cells = self.cells.drop_columns(
             [name for name in without if name in self.cells.schema.names]
         )
         if self.source.decimal == ",":
-            cells = pa.table([*map(with_decimal_point, cells.columns)], names=cells.column_names)
-        return cells.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
+            return pa.table([*map(with_decimal_point, cells.columns)], names=cells.column_names)
+        return cells
