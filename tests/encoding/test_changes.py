@@ -151,3 +151,8 @@ def test_a_file_of_the_smallest_amounts_passes():
     smallest = np.repeat([1000, 1200, 1400, 1700, 1800], 8)
     found = TableEncoder().fit(pd.DataFrame({"x": fitted})).transform(pd.DataFrame({"x": smallest}))
     assert_array_equal(found[:, 0], smallest)
+
+
+def test_yes_and_no_may_be_cut_short():
+    encoder = TableEncoder().fit(pd.DataFrame({"paid": ["yes", "no"] * 10}))
+    assert_array_equal(encoder.transform(pd.DataFrame({"paid": ["Y", "n"]})), [[1], [0]])

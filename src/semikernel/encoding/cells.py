@@ -22,7 +22,7 @@ GAPS = pa.array(
 )
 #: Gaps among numbers, which among levels may well be answers: no allergy, North America, a sign.
 ANSWERS = ("none", "nil", "unknown", "missing", "na", "-", "--")
-_TRUTHS = pa.array(["false", "true", "no", "yes"])
+_TRUTHS = pa.array(["false", "true", "no", "yes", "n", "y"])
 _PLAIN_NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 CURRENCY = r"(?:[$€£¥₹]|usd|eur|gbp|chf)"
 #: What may stand before or after a number: a sign, a currency, a unit.

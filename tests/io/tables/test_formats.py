@@ -123,3 +123,8 @@ def test_the_fields_of_records_are_learned_from(tmp_path, monkeypatch, suffix):
         "user.city": "ignore",
         "user.secret": "ignore",
     }
+
+
+def test_objects_without_keys_are_refused(read):
+    with pytest.raises(InputError, match="are empty"):
+        read("{}\n{}\n")

@@ -228,3 +228,24 @@ def test_rows_of_a_pipe_come_as_they_arrive(tmp_path, first, later):
     assert rows_of(next(batches)) == [["1", None], ["2", None]]
     is_read.set()
     assert [rows_of(batch) for batch in batches] == [[["3", "a"]]]
+
+
+@pytest.mark.parametrize(
+    ("system", "encoding", "words"),
+    [
+        ("UTF-8", "cp1252", ["Genève", "très bien", "à revoir"]),
+        ("UTF-8", "cp1252", ["Logroño", "São João", "Tromsø"]),
+        ("UTF-8", "cp1251", ["Москва", "Казань", "Пермь"]),
+        ("cp1250", "cp1250", ["Łódź", "Plzeň", "Győr"]),
+    ],
+)
+def test_the_usual_code_page_gives_the_right_letters(read, monkeypatch, system, encoding, words):
+    monkeypatch.setattr("locale.getencoding", lambda: system)
+    lines = "".join(f"{n},{words[n % 3]}\n" for n in range(30))
+    with pytest.warns(UserWarning, match=encoding):
+        table = read(f"n,word\n{lines}".encode(encoding))
+    assert table.cells["word"].to_pylist() == words * 10
+
+
+def test_a_lone_text_may_hold_another_separator(read):
+    assert rows_of(read("text\nGood; not great\n")) == [["Good; not great"]]

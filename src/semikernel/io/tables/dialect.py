@@ -77,7 +77,8 @@ def _evenness(rows: list[Row]) -> tuple[int, int]:
     """How well a separator fits: the rows that it splits, and those with the usual width."""
     widths = [len(row) for row in rows if row]
     split = [width for width in widths if width > 1]
-    if len(split) < len(widths) / 2 or not split:
+    is_lone = len(split) == 1 < len(widths) and widths[0] == 1  # a text below its one name
+    if len(split) < len(widths) / 2 or not split or is_lone:
         return 0, 0
     return len(split), split.count(statistics.mode(split))
 

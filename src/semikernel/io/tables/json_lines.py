@@ -48,6 +48,8 @@ def read_json_lines(
         records = itertools.islice(_records(text, name), size, None)
     elif batch_size and target and not text.can_rewind:
         keys.setdefault(target, {})  # the first label may come late
+    if chunk and not keys:
+        raise InputError(f"The objects in {name} are empty. Check that it is the right file.")
     fields = {key: list(inner) for key, inner in keys.items() if 0 < len(inner) <= MAX_FIELDS}
     source = Source(name, "json", list(keys), fields=fields)
     while chunk:

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import locale
 import re
 import unicodedata
 import warnings
@@ -19,8 +20,10 @@ from semikernel.io.tables.table import ReadOptions
 
 #: The layout is read from this many bytes, and so is the encoding.
 HEAD_BYTES = 2**20
-#: What Windows saves text in. Latin-1 takes any bytes, and so gives any back.
-_CODE_PAGES = [*(f"cp{n}" for n in (*range(1250, 1259), 874, 932, 949, 950)), "gbk", "latin_1"]
+#: What Windows saves Latin letters in, the most common first.
+_LATIN_PAGES = ["cp1252", "cp1250", "cp1254", "cp1257", "cp1258"]
+#: And other scripts. Latin-1 takes any bytes, and so gives any back.
+_OTHER_PAGES = [*(f"cp{n}" for n in (1251, 1253, 1255, 1256, 874, 932, 949, 950)), "gbk", "latin_1"]
 #: How decoders complain of a file that ends inside a character.
 _CUT_CHARACTER = ("unexpected end of data", "incomplete multibyte sequence", "truncated data")
 
@@ -96,11 +99,19 @@ def _find_encoding(file: io.BufferedReader, options: ReadOptions) -> str:
 
 
 def _code_pages(options: ReadOptions) -> list[str]:
-    """Those that have the most of the letters that the file is known to use."""
+    """One for each script, of those that have the most of the letters that the file must have.
+
+    Bytes tell scripts apart, but not crème from crčme. So the system's own page goes first.
+    """
     if options.code_page:
         return [options.code_page]
     letters = set(unicodedata.normalize("NFC", options.letters + (options.target or "")))
-    known = {page: sum(bool(c.encode(page, "ignore")) for c in letters) for page in _CODE_PAGES}
+
+    def n_known(page: str) -> int:
+        return sum(bool(letter.encode(page, "ignore")) for letter in letters)
+
+    latin = max(_LATIN_PAGES, key=lambda page: (n_known(page), page == locale.getencoding()))
+    known = {page: n_known(page) for page in [latin, *_OTHER_PAGES]}
     return [page for page, count in known.items() if count == max(known.values())]
 
 
