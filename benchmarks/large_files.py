@@ -3,6 +3,7 @@
 Generated files are kept in --scratch and used again. --size 0.1 runs at a tenth of the sizes.
 """
 
+import logging
 import os
 import signal
 import subprocess
@@ -19,7 +20,7 @@ from common import generate, isolated, keep_labels, print_table, run, timed
 
 N_LABELS, CLASSES = 200, np.array(["a", "b"])
 #: The files of a million rows in the folders for `parquet`, and in the one for `cluster`.
-SMALL_FOLDER, LARGE_FOLDER, CLUSTER_FOLDER = 2, 20, 6
+SMALL_FOLDER, LARGE_FOLDER, CLUSTER_FOLDER = 2, 20, 8
 
 
 def table_of(X, y, n_labels):
@@ -157,7 +158,7 @@ def parquet(options):
 
 
 def cluster(options):
-    """`label --dask` on 6 million rows, with workers of one thread on this machine."""
+    """`label --dask` on 8 million rows, with workers of one thread on this machine."""
     from distributed import Client, LocalCluster
 
     folder = files(options)
@@ -167,6 +168,7 @@ def cluster(options):
 
     def lines():
         settings = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+        settings["silence_logs"] = logging.CRITICAL  # about the worker that is killed
         with LocalCluster(n_workers=1, **settings) as local, Client(local) as client:
             for n_workers, kills in (1, False), (2, False), (2, True):
                 local.scale(n_workers)
