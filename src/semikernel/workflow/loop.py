@@ -118,7 +118,7 @@ class LabelingLoop(LabelKeeper):
         self._reasons: Reasons | None = None
         self._groups = GroupCache()
         self._kinds: dict[str, Any] = {}
-        self._n_given = 0
+        self._n_given = -1
         self.groups = aligned(X, groups)[1]
         self._auditor: tuple[Labels, Auditor] | None = None
         self._fitting, self._choosing = Lock(), Lock()
@@ -145,6 +145,7 @@ class LabelingLoop(LabelKeeper):
         data = Dataset(file, target or "label", **settings)
         loop = cls(data.X, None, random_state, columns=data.columns, groups=data.groups)
         loop.data, loop.target, loop._book = data, data.target, Logbook(data.labels)
+        loop._kinds, loop._n_given = data.columns, _n_given(data.labels)  # its leaks are known
         loop.excerpt = None if data.excerpt.is_whole else data.excerpt
         loop.estimator.set_params(class_weight=class_weight, class_shares=class_shares)
         if store is not None:
@@ -159,13 +160,13 @@ class LabelingLoop(LabelKeeper):
         """
         with self._fitting:
             labels = self.labels
-            n_given = np.sum(labels.origins[labels.order] == Origin.GIVEN)
-            if self._index is None or n_given != self._n_given:
+            if (n_given := _n_given(labels)) != self._n_given:
                 known = self._kinds or self.estimator.columns
                 kinds = without_leaks(self.X, pd.factorize(labels.y)[0], known, labels.origins)
-                if self._index is None or kinds != self._kinds:
-                    self._index = auto.RowIndex(self.X, kinds or None, self.random_state)
+                self._index = self._index if kinds == self._kinds else None
                 self._n_given, self._kinds = n_given, kinds
+            if self._index is None:
+                self._index = auto.RowIndex(self.X, self._kinds or None, self.random_state)
             return self._index
 
     @property
@@ -340,3 +341,7 @@ class LabelingLoop(LabelKeeper):
                     unlabeled=None,
                     random_state=self.random_state,
                 )
+
+
+def _n_given(labels: Labels) -> int:
+    return int(np.sum(labels.origins[labels.order] == Origin.GIVEN))
