@@ -25,8 +25,9 @@ MAX_REACH = 0.15
 #: A group has at least so many rows, and would hold at least so many labels if they were spread
 #: evenly. Smaller ones go without by chance.
 MIN_ROWS, MIN_MISSING_LABELS = 8, 2
-#: Suggested rows leave the middle of a known class without labels too, but it is not novel.
-MIN_NOVELTY = 0.2
+#: Suggested rows leave the middle of a known class without labels too. There the model is at least
+#: so confident, and finds the rows less novel than this.
+SURE, FAMILIAR = 0.95, 0.2
 #: Only an edge of this weight, which both its ends have chosen, joins rows into a group.
 MIN_EDGE = 0.1
 
@@ -62,7 +63,7 @@ class NewClasses:
         share, confidence = self._graph.diffuse(starts, N_STEPS).T
         self._reach = (share / is_labeled.mean() + MIN_DENSITY) * confidence**2
         groups = (rows[members] for members in self._groups(is_labeled))
-        self.groups = [group for group in groups if model.novelty_[group].mean() >= MIN_NOVELTY]
+        self.groups = [group for group in groups if not _is_well_known(model, group)]
 
     @cached_property
     def scores(self) -> Array:
@@ -84,3 +85,8 @@ class NewClasses:
         is_large = sizes >= max(MIN_ROWS, MIN_MISSING_LABELS / is_labeled.mean())
         shortfalls = np.bincount(parts, np.log(limit / self._reach[rows]))
         return [rows[parts == part] for part in np.argsort(-shortfalls) if is_large[part]]
+
+
+def _is_well_known(model: SemiKernelClassifier, rows: Array) -> bool:
+    confidence = model.label_distributions_[rows].max(axis=1).mean()
+    return confidence >= SURE and model.novelty_[rows].mean() < FAMILIAR
