@@ -43,7 +43,8 @@ def command_line(line):
 
 
 def without_circumstances(fields):
-    varying = ("written", "notes", "seconds", "suggested", "found")  # the last two number rows
+    row_numbers = ("suggested", "found", "typical_rows")
+    varying = ("written", "notes", "seconds", *row_numbers)
     return {key: value for key, value in fields.items() if key not in varying}
 
 

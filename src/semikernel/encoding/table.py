@@ -154,7 +154,7 @@ class TableEncoder(TransformerMixin, Storable):
 
         def parse(encoder: Column) -> Any:
             cells = columns[find_column(encoder.name, columns)]
-            if cells.null_count == len(cells) > 20 and not self._had_gaps(encoder.name):
+            if cells.null_count == len(cells) > 20 and not self.had_gaps(encoder.name):
                 warnings.warn(f"Column {encoder.name!r} is empty in these rows.", stacklevel=2)
             values = encoder.parse(cells)
             if self.check_columns and len(cells):
@@ -163,7 +163,8 @@ class TableEncoder(TransformerMixin, Storable):
 
         return dict(zip(self.encoders_, thread_map(parse, self.encoders_), strict=True))
 
-    def _had_gaps(self, name: str) -> bool:
+    def had_gaps(self, name: str) -> bool:
+        """Whether the column was often empty in the fit."""
         encoders = [encoder for encoder in self.encoders_ if encoder.name == name]
         return any(e.marks_gaps_ or "" in getattr(e, "levels_", ()) for e in encoders)
 

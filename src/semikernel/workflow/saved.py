@@ -13,7 +13,7 @@ from semikernel.core.errors import InputError
 from semikernel.core.types import Array
 from semikernel.encoding.added import added_columns
 from semikernel.encoding.columns import NumberColumn
-from semikernel.encoding.frames import find_column
+from semikernel.encoding.frames import columns_like, find_column
 from semikernel.encoding.vectors import EmbeddedColumn
 from semikernel.io.models import load
 from semikernel.io.tables import ReadOptions, Table
@@ -69,7 +69,8 @@ class NewRows:
     """The rows of `file`, with all that a saved model needs besides their cells."""
 
     def __init__(self, model: Any, file: Path, features: Path | None, download: bool) -> None:
-        columns = getattr(getattr(model, "encoder_", None), "encoders_", [])
+        self.encoder: Any = getattr(model, "encoder_", None)
+        columns = getattr(self.encoder, "encoders_", [])
         if any(column.name == FEATURES for column in columns) != bool(features):
             advice = "without `features=`. Omit it" if features else "with `features=`. Pass that"
             raise InputError(f"This model was fitted {advice} here too.")
@@ -95,4 +96,8 @@ class NewRows:
     def frame(self, start: int, chunk: Table) -> tuple[pd.DataFrame, Array]:
         """The frame of a chunk, and which of its rows name an image that cannot be read."""
         frame = self.vectors.attach(chunk.features(), start) if self.vectors else chunk.features()
+        if chunk.source.format == "json":  # which may leave out the keys that have no value
+            for name in getattr(self.encoder, "kinds_", ()):
+                if not columns_like(name, frame.columns) and self.encoder.had_gaps(name):
+                    frame[name] = None
         return frame, unreadable_rows(frame, self.file, self.embedders)

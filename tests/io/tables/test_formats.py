@@ -128,3 +128,18 @@ def test_the_fields_of_records_are_learned_from(tmp_path, monkeypatch, suffix):
 def test_objects_without_keys_are_refused(read):
     with pytest.raises(InputError, match="are empty"):
         read("{}\n{}\n")
+
+
+def test_new_rows_may_lack_a_key_that_was_often_missing(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    records = [{"x": n + 0.5} | ({} if n % 3 else {"note": "ab"[n % 2]}) for n in range(30)]
+    records[1]["kind"], records[28]["kind"] = "low", "high"
+    (tmp_path / "in.jsonl").write_text("".join(f"{json.dumps(r)}\n" for r in records))
+    workflow.label("in.jsonl", "kind", model="m.skm")
+
+    (tmp_path / "new.jsonl").write_text('{"x": 26}\n')
+    workflow.predict("m.skm", "new.jsonl", "out.jsonl")
+    assert json.loads((tmp_path / "out.jsonl").read_text())["kind_predicted"] == "high"
+    (tmp_path / "new.jsonl").write_text('{"note": "a"}\n')
+    with pytest.raises(InputError, match="no column 'x'"):
+        workflow.predict("m.skm", "new.jsonl", "out.jsonl")

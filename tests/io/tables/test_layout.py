@@ -248,3 +248,22 @@ def test_a_value_that_is_named_like_the_target_makes_no_header(tmp_path):
 def test_headings_in_a_column_of_names_do_not_vouch_for_each_other(tmp_path):
     rows = [FIRMS[0], ["Northern division"], *FIRMS[1:15], ["Southern division"], *FIRMS[15:]]
     assert list(read_table(save_rows(tmp_path / "in.csv", rows)).asides.row_numbers) == [2, 17]
+
+
+def test_a_lone_rare_answer_among_many_gaps_is_data(tmp_path):
+    rows = [
+        [["clerk", "cook"][n % 2], "wed" if n % 4 else None, "UK" if n % 4 != 1 else None]
+        for n in range(24)
+    ]
+    rows[11] = ["self-employed", None, None]
+    table = read_table(save_rows(tmp_path / "in.csv", [["job", "status", "land"], *rows]))
+    assert len(table) == len(rows)
+
+
+def test_a_footnote_may_have_more_commas_than_the_header(tmp_path):
+    path = save_rows(tmp_path / "in.csv", FIRMS)
+    notes = ["Source: ONS, OECD, IMF, own work", "* rounded, adjusted, and, in part, estimated"]
+    path.write_text(path.read_text() + "\n" + "\n".join(notes) + "\n")
+    table = read_table(path)
+    assert len(table) == len(DATA)
+    assert table.asides.cells["firm"].drop_null().to_pylist() == notes

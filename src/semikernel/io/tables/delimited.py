@@ -17,6 +17,7 @@ from semikernel.io.tables.decimals import find_decimal
 from semikernel.io.tables.dialect import Dialect, find_dialect
 from semikernel.io.tables.grid import to_cells
 from semikernel.io.tables.header import find_header, lacks_first_name
+from semikernel.io.tables.profile import NOTE
 from semikernel.io.tables.table import MAX_CELL_CHARACTERS, ReadOptions, Row, Source, Table
 from semikernel.io.tables.text import Text
 
@@ -149,6 +150,10 @@ class _Parser:
                     stacklevel=2,
                 )
                 break
+        for at, row in enumerate(rows):
+            # A footnote below a blank line, or below another, is prose: its commas part no cells.
+            if any(row[len(source.header) :]) and NOTE.match(row[0]) and not any(rows[at - 1][1:]):
+                rows[at] = [source.separator.join(row)]
         return self._numbered(to_cells(rows, source, first), source)
 
     def _numbered(self, cells: pa.Table, source: Source) -> Table:

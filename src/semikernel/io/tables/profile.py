@@ -19,10 +19,15 @@ MAX_COLUMNS = 32
 _USUAL = 0.6
 #: The share of the rows that headings leave to the data.
 _MOSTLY = 0.8
+#: In a column that is less full than this, gaps are a habit and mark no heading.
+_NEARLY_ALL = 0.9
 #: The rare values that a column of few categories may have, as from its own units.
 _STRAYS = 2
 #: Cells with this many words are prose, which can look like anything.
 _PROSE_WORDS = 4
+
+#: How a footnote begins.
+NOTE = re.compile(r"(?i)(sources?|notes?):|generated|exported|printed|[*#©]")
 
 Kind = Literal["empty", "gap", "number", "date", "word"]
 _KINDS = re.compile(
@@ -107,6 +112,8 @@ class Agreement:
     lacking: list[Kind] = field(default_factory=list)
     #: Whether those are at least half of such columns.
     is_sparse: bool = False
+    #: Whether hardly any other row is empty in one of them.
+    lacks_a_must: bool = False
 
     @property
     def is_bare(self) -> bool:
@@ -128,6 +135,12 @@ class Profile:
                 self.columns[position] = Column(cells)
             if len(self.columns) == MAX_COLUMNS:
                 break
+        #: The columns that nearly all rows of several cells fill.
+        self.musts = [
+            position
+            for position in self.columns
+            if sum(bool(cell_at(row, position)) for row in others) >= _NEARLY_ALL * len(others)
+        ]
 
     def compare(self, row: Row) -> Agreement:
         found = Agreement()
@@ -147,6 +160,7 @@ class Profile:
                 found.misfits.append(cell)
         n_full = sum(column.is_full for column in self.columns.values())
         found.is_sparse = len(found.lacking) >= max(n_full / 2, 1)
+        found.lacks_a_must = not all(cell_at(row, position) for position in self.musts)
         return found
 
 

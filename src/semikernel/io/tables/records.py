@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from semikernel.core.types import Array
 from semikernel.encoding.cells import Cells, is_opaque, is_text, matches, to_numbers, to_text
 from semikernel.io.tables.decimals import with_decimal_point
-from semikernel.io.tables.profile import HEAD_ROWS, MAX_COLUMNS, Agreement, Profile
+from semikernel.io.tables.profile import HEAD_ROWS, MAX_COLUMNS, NOTE, Agreement, Profile
 from semikernel.io.tables.sums import RunningSums
 from semikernel.io.tables.table import Row, Table
 
@@ -25,7 +25,6 @@ _TOTAL = (
     r"|(ins)?gesamt|(gesamt)?ergebnis|razem|celkem|toplam)\b|итого|всего|[合小総总][計计]"
 )
 _STATISTIC = r"(?i)^(all|overall|average|avg|mean|median|count|(min|max)(imum)?|std|sd)\W*$"
-_NOTE = r"(?i)^((sources?|notes?):|generated|exported|printed|[*#©])"
 #: A cell that names a summary is short: "Total", "North total", "Sum of all shops".
 _MAX_NAME_WORDS = 4
 #: Small numbers add up by chance, so a sum without a name must be of this many rows.
@@ -152,11 +151,11 @@ class RowSorter:
 def _is_caption(found: Agreement, is_first: bool, follows_aside: bool) -> bool:
     if found.numbers or found.typical:
         return False
-    is_note = follows_aside or any(re.search(_NOTE, cell) for cell in found.words)
+    is_note = follows_aside or any(NOTE.match(cell) for cell in found.words)
     if found.misfits:
         signs = len(found.misfits) + is_first + is_note + found.is_sparse
         return signs - bool(found.familiar) >= 2
-    is_alone = len(found.words) == 1 and not found.familiar
+    is_alone = len(found.words) == 1 and not found.familiar and found.lacks_a_must
     return found.is_sparse and len(found.lacking) > 1 and (is_note or is_alone)
 
 
