@@ -134,7 +134,7 @@ class SemiKernelClustering(ClusterMixin, Storable):
         return self.view_(matrix)[:, :GRAPH_COLUMNS]
 
     def _guidance(self, index: RowIndex, labels: Any) -> Guidance | None:
-        vars(self).pop("classes_", None)
+        self.__dict__.pop("classes_", None)
         if labels is None:
             return None
         model = SemiKernelClassifier(unlabeled=self.unlabeled, random_state=index.seed)
