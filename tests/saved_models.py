@@ -1,23 +1,43 @@
-"""Write the files in io/format_1 that are missing: small models, each with what it answers.
+"""Write the files in the current format's folder that are missing: small models, each with what it answers.
 
 Existing files are never replaced, because they stand for the files that users have saved.
 """
 
+import contextlib
 import json
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
+import tiny_models
 from sklearn.datasets import load_sample_images, make_blobs
 
 import semikernel as sk
 from semikernel import features, kernels, neural
 from semikernel.embedding import ImageEmbedder, TextEmbedder
-from semikernel.encoding import TableEncoder, TableModel
+from semikernel.encoding import ScaledTableEncoder, TableEncoder, TableModel
+from semikernel.io.models import FORMAT_VERSION
 
-FOLDER = Path(__file__).parent / "io" / "format_1"
+FOLDER = Path(__file__).parent / "io" / f"format_{FORMAT_VERSION}"
 METHODS = ["predict", "predict_proba", "decision_function", "transform", "novelty", "project"]
+
+
+def records(n):
+    """A table with a wild value, codes, units and words among its numbers and dates."""
+    i = np.arange(n)
+    return pd.DataFrame(
+        {
+            "x": np.r_[1e7, np.sin(i[1:])],
+            "z": np.cos(3 * i),
+            "zip": np.array([10115, 20095, 80331])[i % 3],
+            "dose": [f"{k % 30} mg" if k % 9 else "<1" for k in i],
+            "end": [f"2024-01-{k % 28 + 1:02}" if k % 7 else "ongoing" for k in i],
+            "code": [f"P{k % 400}" for k in i],
+        }
+    )
+
 
 #: Literal values, so that no library's random numbers are part of the record.
 ROWS = np.array([[3.2, 2.9, 3.1], [7.7, 3.3, 2.8], [3.1, 8.4, 3.0], [4.5, 4.0, 3.5]])
@@ -35,6 +55,7 @@ QUERIES = {
             "vector": ROWS[:3].tolist(),
         }
     ),
+    "records": records(7).iloc[3:],
     # An embedder needs its pretrained network, which is not in the file.
     "nothing": None,
 }
@@ -44,11 +65,21 @@ def answers(model, query):
     """What a user can get from `model`, as plain lists."""
     X = QUERIES[query]
     if X is None:
-        return {"widths": [column.width for column in model.encoders_]}
+        return {"widths": [column.width for column in getattr(model, "encoder_", model).encoders_]}
     found = {name: getattr(model, name)(X) for name in METHODS if hasattr(model, name)}
     if isinstance(model, kernels.Kernel):
         found["gram"] = model(X)
     return {k: (v.toarray() if sp.issparse(v) else v).tolist() for k, v in found.items()}
+
+
+def tuned():
+    """A model with a tiny tuned encoder, which it names by a path that does not outlive it."""
+    texts, pets = tiny_models.pet_texts(60)
+    pets[16:] = None
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        embedder = TextEmbedder(tiny_models.save_encoder("tiny"), tune=True)
+        model = sk.SemiKernelClassifier(columns={"note": embedder})
+        return model.fit(pd.DataFrame({"note": texts}), pets)
 
 
 def cases():
@@ -77,6 +108,7 @@ def cases():
         *(linear, rbf, kernels.Polynomial(), kernels.Laplacian(), kernels.ChiSquared()),
         *(kernels.Neighborhood(rank=4), kernels.BaggedCluster(n_clusters=3, n_runs=2)),
         *(kernels.Geodesic(n_components=2, rank=8), kernels.Spectral(rank=3)),
+        *(kernels.Weighted(), kernels.Additive(), sk.SemiKernelClustering(3)),
         *(rbf + linear, rbf * linear, 2 * rbf, kernels.RBF().fit(X).freeze()),
         kernels.Transformed(features.Reduced(rank=3), linear),
         *(features.Nystrom(rank=4), features.Reduced(rank=4), features.RandomFourier(rank=4)),
@@ -103,6 +135,16 @@ def cases():
     yield case("TableModel", TableModel(sk.KernelCentroid(linear), typed), "table", (table, y))
     default = sk.SemiKernelClassifier(columns=typed)
     yield case("SemiKernelClassifier-table", default, "table", (table, y))
+    two = np.where(codes < 0, -1, codes > 0)
+    given = sk.SemiKernelClassifier(columns=typed, kernels=[rbf, kernels.Weighted()])
+    yield case(
+        "SemiKernelClassifier-given", given, "table", (pd.concat([table] * 3), np.tile(two, 3))
+    )
+    many, classes = make_blobs(2000, centers=[[3, 3, 3], [8, 3, 3], [3, 8, 3]], random_state=0)
+    large = many, sk.datasets.hide_labels(classes, per_class=4)
+    yield case("SemiKernelClassifier-student", sk.SemiKernelClassifier(), data=large)
+    yield case("TableEncoder-records", ScaledTableEncoder(), "records", (records(1600),))
+    yield "SemiKernelClassifier-tuned", "nothing", tuned
     embedders = TableEncoder({"note": TextEmbedder(), "photo": ImageEmbedder()})
     album = pd.DataFrame({"note": ["a hall", "a dahlia"], "photo": load_sample_images().filenames})
     yield case("TableEncoder-embedders", embedders, "nothing", (album,))
