@@ -1,4 +1,4 @@
-"""Write the files in the current format's folder that are missing: small models, each with what it answers.
+"""Write the current format's missing files: small models, each with what it answers.
 
 Existing files are never replaced, because they stand for the files that users have saved.
 """

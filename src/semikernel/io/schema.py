@@ -4,6 +4,7 @@ JSON's own values stand for themselves. Any other value is an object whose "type
 """
 
 import math
+import pkgutil
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any
@@ -12,7 +13,6 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import clone
 
-import semikernel.core.familiarity  # noqa: F401 (no package exports this stored class)
 from semikernel.core.storable import STORABLE_CLASSES, Storable
 from semikernel.core.types import Array
 
@@ -129,7 +129,12 @@ def rebuild(
 def _stored_class(name: str) -> type[Storable]:
     package = name.partition(".")[0]
     if name not in STORABLE_CLASSES and package in _PACKAGES:
-        import_module(f"semikernel.{package}")
+        # Modules load on demand, so the class's own may not have yet.
+        parent = import_module(f"semikernel.{package}")
+        for module in pkgutil.walk_packages(parent.__path__, f"{parent.__name__}."):
+            if name in STORABLE_CLASSES:
+                break
+            import_module(module.name)
     if name not in STORABLE_CLASSES:
         raise ValueError(f"{name!r} is not one of semikernel's classes")
     return STORABLE_CLASSES[name]
