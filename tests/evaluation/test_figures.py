@@ -142,3 +142,12 @@ def test_as_many_labels_of_each_class_do_not_pass_for_the_shares(model):
     assert estimate.low < np.mean(predicted == truth) < estimate.high
     assert holds(estimate.classes, "count", np.bincount(y)).all()
     assert estimate.classes.loc[1, "count_high"] < 700
+
+
+def test_known_shares_settle_the_counts():
+    random = np.random.default_rng(0)
+    y = (random.random(1000) < 0.1).astype(int)
+    X = random.normal(size=(1000, 2)) + 0.5 * y[:, None]
+    partial = only(y, np.concatenate([np.flatnonzero(y == code)[:20] for code in (0, 1)]))
+    rare = estimate_accuracy(SemiKernelClassifier(class_shares={1: 0.1}), X, partial).classes.loc[1]
+    assert 75 < rare["count_low"] < rare["count_high"] < 150

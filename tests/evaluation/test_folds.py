@@ -90,6 +90,4 @@ def test_the_top_of_a_sorted_file_gives_no_figure_until_it_is_audited(table):
     assert estimate_accuracy(GaussianNB(), X, labels, audit=audit & ~top).accuracy
 
     shuffled = np.random.default_rng(0).permutation(1200)
-    assert estimate_accuracy(
-        GaussianNB(), X[shuffled], np.where(top, y[shuffled], -1)
-    ).accuracy
+    assert estimate_accuracy(GaussianNB(), X[shuffled], np.where(top, y[shuffled], -1)).accuracy

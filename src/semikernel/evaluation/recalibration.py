@@ -99,7 +99,18 @@ def recalibrate(
         shares = _share_draws(draws, held_out, evidence) if shares is None else shares
         shares = shares[random.integers(len(shares), size=N_DRAWS)]
         draws = replace(draws, share_shifts=np.log(shares.clip(1e-9) / held_out.shares))
-    return _with_gaps(draws, held_out, evidence, random)
+    draws = _with_gaps(draws, held_out, evidence, random)
+    are_known = evidence.may_be_picked and not np.ptp(draws.share_shifts, axis=0).any()
+    return _with_steady_shares(draws, held_out) if are_known else draws
+
+
+def _with_steady_shares(draws: Recalibration, held_out: HeldOut) -> Recalibration:
+    """Shares that the user has given are in no doubt, so all draws are brought close to them."""
+    for _ in range(3):
+        members = np.add(*draws.expected_counts(held_out.target, held_out.target_weights)) + 1
+        assumed = held_out.target_weights @ held_out.target.probabilities + 1
+        draws = replace(draws, share_shifts=draws.share_shifts + np.log(assumed / members))
+    return draws
 
 
 def _with_gaps(
@@ -112,8 +123,9 @@ def _with_gaps(
         unseen = logit(target) - logit(_confidence(evidence.guesses).mean())
     spread = np.hypot(UNSEEN_SPREAD * unseen, REFIT_SPREAD)
     shared = random.normal(UNSEEN_SHIFT * unseen + REFIT_SHIFT, spread, (N_DRAWS, 1))
-    offsets, bonuses = random.normal(
-        0, [[[OFFSET_GAP * spread]], [[BONUS_GAP * spread]]], (2, *draws.offsets.shape)
+    own = 0.0 if held_out.from_audit else spread  # an audit is like the other rows in every class
+    offsets, bonuses = (
+        random.normal(0, factor * own, draws.offsets.shape) for factor in (OFFSET_GAP, BONUS_GAP)
     )
     return replace(
         draws, offsets=draws.offsets + offsets, bonuses=draws.bonuses + shared + bonuses, gap=spread
