@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from semikernel.core.rows import sample_rows
 from semikernel.core.types import Array
-from semikernel.encoding.cells import ANSWERS, Cells
+from semikernel.encoding.cells import ANSWERS, Cells, cast_numbers
 from semikernel.encoding.changes import MIN_ROWS, ColumnChangedError, pattern, respelling
 from semikernel.encoding.columns import Column
 from semikernel.encoding.levels import common_levels, digests, level_codes, level_counts, spellings
@@ -121,6 +121,8 @@ class UnitLevels(NumberLevels):
         self.usual = usual
 
     def parse(self, cells: Cells) -> Cells:
+        if cast_numbers(cells) is not None:  # bare numbers, as in most of a wide stream's columns
+            return pa.repeat(pa.scalar("", pa.large_string()), len(cells))
         reading = Reading.of(cells)
         units = np.where(reading.units == self.usual, "", reading.units)
         return pa.array(units, pa.large_string()).take(reading.positions)
