@@ -87,6 +87,7 @@ nav:
       - Discovery: benchmarks/discovery.md
       - Kernels and learners: benchmarks/toolbox.md
       - Kernel spectral learning: benchmarks/spectral.md
+      - Large files: benchmarks/large-data.md
       - Streams: benchmarks/streams.md
       - Images and video: benchmarks/vision.md
       - Two domains: benchmarks/adaptation.md

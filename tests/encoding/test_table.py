@@ -61,7 +61,8 @@ def test_text_equals_scikit_learns_tfidf(frame):
         TfidfVectorizer(analyzer=analyzer, ngram_range=sizes, sublinear_tf=True, min_df=2)
         for analyzer, sizes in [("char_wb", (1, 4)), (phrases, (1, 1))]
     )
-    expected = np.hstack([peer.fit_transform(texts).toarray() for peer in peers])
+    characters, words = (peer.fit_transform(texts).toarray() for peer in peers)
+    expected = np.hstack([characters, words * len(texts) / 900])
     left, strengths, _ = np.linalg.svd(expected, full_matrices=False)
     expected = normalize(left * strengths * np.minimum(strengths, strengths[1]))
     np.testing.assert_allclose(matrix @ matrix.T, expected @ expected.T, atol=1e-4)

@@ -21,6 +21,8 @@ from semikernel.encoding.columns import Column
 N_COMPONENTS = 100
 #: The most frequent n-grams that are kept: of characters, and of words.
 MAX_GRAMS, MAX_PHRASES = 20_000, 10_000
+#: In fewer texts, the words that recur are mostly empty ones, so words count in proportion.
+MIN_PHRASE_TEXTS = 900
 MAX_FIT_ROWS = 10_000
 #: Only the start of a longer text is read.
 MAX_CHARACTERS = 10_000
@@ -36,7 +38,7 @@ class TextColumn(Column):
 
     kind = "text"
     group_kind = "text"
-    _stored = ("grams_", "idf_", "phrases_", "phrase_idf_", "components_")
+    _stored = ("grams_", "idf_", "phrases_", "phrase_idf_", "phrase_weight_", "components_")
 
     def fit(self, values: Cells) -> Self:
         texts = tidy(values).drop_null()
@@ -44,6 +46,7 @@ class TextColumn(Column):
         grams, phrases = tokens.grams(slice(None)), tokens.phrases()
         self.grams_, self.idf_ = _most_frequent(grams, MAX_GRAMS)
         self.phrases_, self.phrase_idf_ = _most_frequent(phrases, MAX_PHRASES)
+        self.phrase_weight_ = min(len(texts) / MIN_PHRASE_TEXTS, 1.0)
         weighted = self._weigh(grams[:, self.grams_], phrases[:, self.phrases_])
         self.components_ = np.zeros((weighted.shape[1], 0), np.float32)
         if weighted.nnz:
@@ -75,7 +78,7 @@ class TextColumn(Column):
         return self.components_.shape[1]
 
     def _weigh(self, grams: Matrix, phrases: Matrix) -> Matrix:
-        parts = _tf_idf(grams, self.idf_), _tf_idf(phrases, self.phrase_idf_)
+        parts = _tf_idf(grams, self.idf_), self.phrase_weight_ * _tf_idf(phrases, self.phrase_idf_)
         return sp.hstack(parts, format="csr")
 
 
