@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -60,7 +61,7 @@ def maximize_evidence(
         rows = features * np.sqrt(weights, dtype=np.float32)[owners]
         by_feature, by_noise = evidence_gradient(gram, rows, targets, noise)
         by_column = np.bincount(owners, by_feature, n_columns)
-        parts = [
+        parts: list[Any] = [
             COLUMN_SPREAD * by_column,
             SOURCE_SPREAD * np.bincount(sources, by_column),
             [COMMON_SPREAD * by_column.sum(), NOISE_SPREAD * by_noise * (noise - MIN_NOISE)],

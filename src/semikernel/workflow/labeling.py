@@ -130,7 +130,7 @@ def label(
     _write(output, model, data, data.labels, fit, columns, accepted)
     assessment = None
     if estimate:
-        known = {
+        known: dict[str, Any] = {
             "origins": data.labels.origins,
             "groups": data.groups,
             "n_rows": data.excerpt.n_rows,

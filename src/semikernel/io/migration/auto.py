@@ -37,7 +37,11 @@ def _bounds(parameters: Fields, fitted: Fields) -> Any:
 
 def _text_column(parameters: Fields, fitted: Fields) -> Any:
     """It read characters only."""
-    no_phrases = {"phrases_": np.zeros(0, np.int64), "phrase_idf_": np.zeros(0), "phrase_weight_": 0.0}
+    no_phrases = {
+        "phrases_": np.zeros(0, np.int64),
+        "phrase_idf_": np.zeros(0),
+        "phrase_weight_": 0.0,
+    }
     return build("encoding.TextColumn", parameters, fitted | no_phrases)
 
 
