@@ -76,6 +76,15 @@ def test_labels_picked_by_class_do_not_set_the_shares():
     assert model.score(X, y) > 0.93
 
 
+def test_roughly_even_labels_in_a_table_leave_the_shares_open():
+    random = np.random.default_rng(0)
+    y = (random.random(1500) < 0.1).astype(int)
+    X = pd.DataFrame({"x": random.normal(0.8 * y), "town": random.choice([*"abc"], 1500)})
+    partial = np.full(1500, -1)
+    partial[np.flatnonzero(y == 0)[:31]], partial[np.flatnonzero(y == 1)[:37]] = 0, 1
+    assert np.quantile(fit(X, partial).class_share_draws_[:, 1], 0.05) < 0.15
+
+
 def test_a_row_takes_the_near_label_although_the_far_class_then_has_one_row():
     model = fit([[0], [0.1], [0.2], [1], [-9]], [-1, -1, -1, 0, 1])
     assert model.transduction_.tolist() == [0, 0, 0, 0, 1]

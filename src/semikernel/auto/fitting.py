@@ -13,7 +13,7 @@ from semikernel.auto.members import Member
 from semikernel.auto.mix import Mix
 from semikernel.auto.predictor import Predictor
 from semikernel.auto.propagation import Propagation
-from semikernel.auto.shares import Shares, estimate_shares
+from semikernel.auto.shares import COLLECTED, RECORDS, Shares, estimate_shares
 from semikernel.auto.supervision import Supervision
 from semikernel.core.progress import step
 from semikernel.core.types import Array
@@ -69,7 +69,8 @@ def fit_labels(
         mix = Mix(index, labels, members)
     trust = reliability(mix, labels)
     logits, held_out = trust.slope * mix.on_sample, trust.slope * mix.held_out
-    shares = estimate_shares(logits, held_out, labels.codes, labels.origins, index.seed)
+    prior = RECORDS if index.has_categories else COLLECTED
+    shares = estimate_shares(logits, held_out, labels.codes, labels.origins, index.seed, prior)
     shares = shares.given(known_shares)
     propagation = Propagation(labels.node_codes, shares)
     graph = earlier_graph

@@ -119,6 +119,10 @@ class RowIndex:
         return self.encoder.groups_ if self.encoder else whole
 
     @property
+    def has_categories(self) -> bool:
+        return any(group.name == "categories" for group in self.groups)
+
+    @property
     def standardized(self) -> Scale | None:
         """The scale of the numbers and categories, if there are any."""
         return self.views[STANDARDIZED].parts[0].scale if STANDARDIZED in self.views else None

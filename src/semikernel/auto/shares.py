@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaln, softmax
@@ -11,13 +12,8 @@ from semikernel.core.types import Array
 
 #: Dirichlet priors on the shares, from "one class may have nearly all" to "equal by design".
 CONCENTRATIONS = np.array([0.5, 1, 4, 16, 1000])
-#: Their odds if the labels were drawn at random, and if they were picked by class. People pick by
-#: class when some classes are rare.
-RANDOM_ODDS, PICKED_ODDS = np.array([0.3, 1, 1, 1, 3]), np.array([2, 2, 1, 0.5, 1])
-#: The prior chances that someone labels as many rows of each class, or picks in other numbers.
-EVEN_CHANCE, UNEVEN_CHANCE = 0.25, 0.05
-#: Those other numbers are fairly even: their Dirichlet concentration.
-PICKED_CONCENTRATION = 4.0
+#: The prior chance that someone labels exactly as many rows of each class.
+EVEN_CHANCE = 0.25
 #: The unlabeled rows tell the shares only as well as the model knows the classes, so they count
 #: as this many rows for each label.
 ROWS_PER_LABEL, MAX_EFFECTIVE_ROWS = 1.0, 1000
@@ -27,6 +23,24 @@ MODEL_VARIANCE = 0.3
 #: How firmly predictions are held to the shares at most, from 0 to 1.
 ESTIMATED_FIRMNESS, KNOWN_FIRMNESS = 0.9, 0.99
 SINKHORN_ROWS, SINKHORN_STEPS = 4000, 30
+
+
+class SharePrior(NamedTuple):
+    """What is believed of the shares, and of how labels were chosen, before any is seen."""
+
+    #: The odds of the concentrations if the labels were drawn at random, and if they were picked
+    #: by class. People pick by class when some classes are rare.
+    random_odds: Array
+    picked_odds: Array
+    #: The chance that they were picked in roughly even numbers, and the concentration of those.
+    uneven_chance: float
+    evenness: float
+
+
+#: Measurements, images and texts are often collected in equal numbers of each class.
+COLLECTED = SharePrior(np.array([0.3, 1, 1, 1, 3]), np.array([2, 2, 1, 0.5, 1]), 0.05, 4)
+#: Records with categories, such as customers, seldom are. There, even labels point to picking.
+RECORDS = SharePrior(np.array([0.6, 1.5, 1, 0.4, 0.3]), np.array([2, 2, 0.7, 0.2, 0.2]), 0.2, 25)
 
 
 @dataclass
@@ -64,7 +78,12 @@ class Shares:
 
 
 def estimate_shares(
-    logits: Array, held_out: Array, codes: Array, origins: Array, seed: int
+    logits: Array,
+    held_out: Array,
+    codes: Array,
+    origins: Array,
+    seed: int,
+    prior: SharePrior = COLLECTED,
 ) -> Shares:
     """The shares, from the labels and from a model's `logits` for some random rows.
 
@@ -81,7 +100,7 @@ def estimate_shares(
         for origin in (Origin.GIVEN, Origin.AUDIT)
     )
     n_effective = int(min(ROWS_PER_LABEL * len(codes), max(MAX_EFFECTIVE_ROWS, 3 * n_classes)))
-    sampler = _Sampler(likelihoods, n_effective, given, audited)
+    sampler = _Sampler(likelihoods, n_effective, given, audited, prior)
     # A row that was chosen by its columns tells its class without bias, whatever the shares are.
     by_columns = 1 - (given.sum() + audited.sum()) / len(codes)
     return Shares(sampler.draws(np.random.default_rng(seed), by_columns, among_labels))
@@ -93,7 +112,9 @@ class _Sampler:
     Given labels that were drawn at random count toward the shares; those picked by class do not.
     """
 
-    def __init__(self, likelihoods: Array, n_effective: int, given: Array, audited: Array) -> None:
+    def __init__(
+        self, likelihoods: Array, n_effective: int, given: Array, audited: Array, prior: SharePrior
+    ) -> None:
         self.likelihoods, self.n_effective = likelihoods, n_effective
         extra = (given - 1).clip(0)  # each class has one label by necessity
         even = CONCENTRATIONS[:, None] * np.ones(len(given))
@@ -101,18 +122,18 @@ class _Sampler:
         around_labels = even * (given + 1) / (given + 1).mean()
         self.priors = np.vstack([even + extra, around_labels]) + audited
 
-        def log_chance(concentration: float) -> float:
-            prior = np.full(len(given), concentration)
-            return _log_orderings(extra) + float(_log_beta(prior + extra) - _log_beta(prior))
-
-        picked = np.log(UNEVEN_CHANCE) + log_chance(PICKED_CONCENTRATION)
+        roughly_even = np.full(len(given), float(prior.evenness))
+        picked = np.log(prior.uneven_chance) + _log_orderings(extra)
+        picked += _log_beta(roughly_even + extra) - _log_beta(roughly_even)
         if given.min() == given.max():
             picked = np.logaddexp(picked, np.log(EVEN_CHANCE))
-        at_random = np.log(1 - EVEN_CHANCE - UNEVEN_CHANCE) + _log_orderings(extra)
+        at_random = np.log(1 - EVEN_CHANCE - prior.uneven_chance) + _log_orderings(extra)
         self.log_odds = np.concatenate(
             [
-                at_random + np.log(RANDOM_ODDS / RANDOM_ODDS.sum()) - _log_beta(even),
-                picked + np.log(PICKED_ODDS / PICKED_ODDS.sum()) - _log_beta(around_labels),
+                at_random + np.log(prior.random_odds / prior.random_odds.sum()) - _log_beta(even),
+                picked
+                + np.log(prior.picked_odds / prior.picked_odds.sum())
+                - _log_beta(around_labels),
             ]
         )
 

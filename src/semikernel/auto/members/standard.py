@@ -65,7 +65,7 @@ def _column_members(index: "RowIndex") -> Iterator[Member]:
     if not (scale := index.standardized):
         return
     odds = ONE_UNIT_ODDS if OWN_SCALE in index.views else MIXED_UNITS_ODDS
-    if any(group.name == "categories" for group in index.groups):
+    if index.has_categories:
         odds = CATEGORY_ODDS
     texts = [g for g in index.groups if g.kind == "text"]
     if leading := [c for g in texts for c in range(g.start, g.stop)[:TEXT_COMPONENTS]]:
