@@ -20,6 +20,9 @@ from semikernel.core.types import Array
 
 #: The mix keeps up to this part of the final scores: the less, the more it trusted graphs.
 MAX_KEPT = 0.9
+#: It keeps less, down to this factor, where the labels outnumber the anchors: its kernels then only
+#: approximate them, while the graph uses each one.
+MIN_ANCHORED = 0.4
 #: Spreading is right more often than the mix that it starts from, but has no honest held-out
 #: scores. It takes the mix's slope times this.
 SPREAD_GAIN = 1.1
@@ -81,7 +84,8 @@ def fit_labels(
         spread, novelty = graph.spread(
             vote + mix.direct, labels, propagation, mix.vote.is_clustered
         )
-    kept = MAX_KEPT * (1 - mix.graph_weight)
+    anchored = max((labels.n_anchors / len(labels)) ** 0.5, MIN_ANCHORED)
+    kept = MAX_KEPT * (1 - mix.graph_weight) * anchored
     mix_slope = trust.slope * kept * OPTIMISM
     smooth = mix_slope * vote + trust.slope * (1 - kept) * SPREAD_GAIN * spread
     # Equal rows get equal answers, although only one of them may have a label.
