@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 import semikernel as sk
-from semikernel.auto import RowIndex, learned_graph, regression
+from semikernel.auto import RowIndex, learned_graph, regression, supervision
 from semikernel.auto.members.forest import Forest
 from semikernel.auto.members.kernel import ColumnMember
 from semikernel.auto.mixer import mixing_weights
@@ -46,6 +46,14 @@ def test_a_threshold_and_a_level_are_as_sharp_on_new_rows_as_on_fitted_ones():
     model = fit(X, first(y, 100))
     assert model.score(new, truth) > max(model.score(X, y) - 0.015, 0.96)
     assert_allclose(model.predict_proba(X), model.label_distributions_, atol=1e-4)
+
+
+def test_many_labels_reach_new_rows_beside_them(monkeypatch):
+    monkeypatch.setattr(supervision, "MAX_ANCHORS", 100)
+    random = np.random.default_rng(0)
+    spots, y = random.random((800, 2)), random.integers(2, size=800)
+    X, new = (spots + 1e-3 * random.normal(size=spots.shape) for _ in range(2))
+    assert fit(X, y).score(new, y) > 0.9
 
 
 def test_the_order_of_the_columns_changes_nothing():

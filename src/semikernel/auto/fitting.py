@@ -85,6 +85,8 @@ def fit_labels(
             vote + mix.direct, labels, propagation, mix.vote.is_clustered
         )
     anchored = max((labels.n_anchors / len(labels)) ** 0.5, MIN_ANCHORED)
+    # With that many, a new row also does well to follow the labels of its nearest nodes.
+    spread += (1 - anchored**2) * (propagation.clamped(spread) - spread)
     kept = MAX_KEPT * (1 - mix.graph_weight) * anchored
     mix_slope = trust.slope * kept * OPTIMISM
     smooth = mix_slope * vote + trust.slope * (1 - kept) * SPREAD_GAIN * spread

@@ -46,6 +46,12 @@ class Propagation:
         probabilities[labeled] = one_hot(self.codes[labeled], scores.shape[1])
         return probabilities
 
+    def clamped(self, scores: Array) -> Array:
+        """Scores of unit size, with each labeled row's own label in place of its scores."""
+        scores, labeled = scores.copy(), np.flatnonzero(self.codes != UNLABELED)
+        scores[labeled] = unit(one_hot(self.codes[labeled], scores.shape[1]))
+        return scores
+
     def spread(self, scores: Array, graphs: Sequence[tuple[NeighborGraph, float]]) -> Array:
         """Sharpen and diffuse in turn, which moves class borders to where few edges cross."""
         start = scores = unit(scores).astype(np.float32)
