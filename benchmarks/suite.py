@@ -15,7 +15,7 @@ SETS = [
     *("optdigits", "letter", "magic", "spambase", "shuttle", "covertype", "sensorless"),
     *("gas_drift", "har", "isolet1", "cnae9", "mfeat:fac", "mfeat:fou", "usps", "coil20", "mnist"),
 ]
-#: The defaults were developed on this half of the sets.
+#: Half of the sets, to tune on while the others confirm.
 DEVELOPMENT = SETS[::2]
 SEEDS = range(5)
 #: The best peer's score, in percent, by labels a class: Poisson learning, then extra trees.
