@@ -34,6 +34,7 @@ class Mix:
     """
 
     def __init__(self, index: RowIndex, labels: Supervision, members: Sequence[Member]) -> None:
+        members = [member for member in members if member.suits(labels)]
         names = dict.fromkeys(candidate.view_name for candidate in index.candidates)
         labeled = {name: index.views[name](labels.rows.matrix) for name in names}
         anchors = {name: rows[: labels.n_anchors] for name, rows in labeled.items()}

@@ -29,6 +29,10 @@ class Member(Storable):
     is_threaded = False
     held_out_: Array
 
+    def suits(self, labels: Supervision) -> bool:
+        """Whether it has a chance to count with these labels. If not, it is spared the fit."""
+        return True
+
     def fit(self, labels: Supervision) -> Self:
         raise NotImplementedError
 

@@ -19,8 +19,8 @@ MAX_WORK, MIN_PAIRS = 48_000, 8
 #: Each split tries this many times the square root of the number of columns.
 TRIED_COLUMNS = 1.5
 MAX_LABELS = 20_000
-#: Trying every threshold takes time for every class, so with more classes they are drawn.
-MAX_EXACT_CLASSES = 50
+#: With more classes or labels than this, trying every threshold is slow, and they are drawn.
+MAX_EXACT_CLASSES, MAX_EXACT_LABELS = 50, 1500
 
 
 class Forest(Member):
@@ -58,9 +58,8 @@ class Forest(Member):
         # The copies get no weight. They keep scikit-learn from taking lone labels for a regression.
         rows, targets = np.tile(X.take(self.order, axis=1), (2, 1)), np.tile(codes, 2)
         n_tried = int(TRIED_COLUMNS * X.shape[1] ** 0.5)
-        kind = (
-            DecisionTreeClassifier if labels.n_classes <= MAX_EXACT_CLASSES else ExtraTreeClassifier
-        )
+        is_quick = labels.n_classes <= MAX_EXACT_CLASSES and len(labels) <= MAX_EXACT_LABELS
+        kind = DecisionTreeClassifier if is_quick else ExtraTreeClassifier
         grower = kind(criterion="entropy", max_features=n_tried, random_state=random)
         n_pairs = int(np.clip(MAX_WORK // len(codes), MIN_PAIRS, self.n_pairs))
         with config_context(skip_parameter_validation=True):

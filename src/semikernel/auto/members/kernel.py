@@ -88,6 +88,10 @@ class ColumnMember(KernelMember):
 
     kernel_: ColumnKernel
 
+    def suits(self, labels: Supervision) -> bool:
+        """Among hundreds of classes, the labels that teach the weights hold too few pairs."""
+        return labels.n_anchors <= MAX_ANCHORS
+
     def fit(self, labels: Supervision) -> Self:
         kernel = self.kernel_ = copy(self.kernel_)
         features, folds = kernel.basis_(self.inputs(labels.rows)), labels.folds(N_FOLDS)
@@ -102,10 +106,9 @@ class ColumnMember(KernelMember):
         kernel.weights_ = np.mean([weights for weights, _ in fits], axis=0)
         noise = float(np.mean([noise for _, noise in fits]))
         coefficients, self.held_out_ = fit_with(kernel.weights_, noise)
-        if labels.n_anchors <= MAX_ANCHORS:  # of more, the weights have seen only a small part
-            for fold, fit in enumerate(fits):
-                seen = np.flatnonzero(folds[:MAX_LABELS] == fold)
-                self.held_out_[seen] = fit_with(*fit).held_out[seen]
+        for fold, fit in enumerate(fits):
+            seen = np.flatnonzero(folds[:MAX_LABELS] == fold)
+            self.held_out_[seen] = fit_with(*fit).held_out[seen]
         return self._keep(kernel.weighted(features, kernel.weights_), labels, coefficients, noise)
 
     def _solve(self, gram: Array, labels: Supervision, noise: float) -> Solution:
@@ -117,8 +120,12 @@ class AdditiveMember(ColumnMember):
 
     _stored = ("share_",)
 
+    def suits(self, labels: Supervision) -> bool:
+        """Many labels can teach how columns act together, and the other members then win."""
+        return len(labels) <= MAX_ANCHORS
+
     def fit(self, labels: Supervision) -> Self:
-        is_logistic = labels.counts.size == 2 and labels.counts.all() and len(labels) <= MAX_ANCHORS
+        is_logistic = labels.counts.size == 2 and labels.counts.all()
         self.share_ = float(labels.codes.mean()) if is_logistic else None
         return super().fit(labels)
 
