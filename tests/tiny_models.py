@@ -1,4 +1,4 @@
-"""Text models with random weights and a few words, and texts that they can learn."""
+"""Tiny models with random weights, and texts that they can learn."""
 
 import numpy as np
 import torch
@@ -23,6 +23,15 @@ def save_encoder(folder, model_type="bert"):
         torch.manual_seed(0)
         config = transformers.AutoConfig.for_model(model_type, **sizes)
         return save_transformer(folder, transformers.AutoModel.from_config(config))
+
+
+def save_image_model(folder):
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1}
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        model = transformers.ViTModel(transformers.ViTConfig(num_attention_heads=2, **sizes))
+    model.save_pretrained(folder)
+    transformers.ViTImageProcessorPil().save_pretrained(folder)
 
 
 def pet_texts(n, seed=0):

@@ -4,7 +4,6 @@ A thread would not do: much of a fit holds Python's lock, and requests would wai
 reads new labels from the store, so only results travel.
 """
 
-import io
 import os
 import pickle
 import queue
@@ -17,8 +16,6 @@ from contextlib import suppress
 from typing import IO, Any, TypeVar
 
 import cloudpickle
-import pandas as pd
-import pyarrow as pa
 
 from semikernel.workflow.records import describe_failure
 
@@ -26,33 +23,10 @@ Result = TypeVar("Result")
 
 #: The worker yields the processor to the server and the browser.
 _NICENESS = 10
-#: The texts of one Arrow array cannot pass this.
-_MAX_PIECE_BYTES = 2**31
 
 
 class WorkerError(Exception):
     """A function failed in the worker, or the worker died. The message is for the person."""
-
-
-class _Pickler(cloudpickle.Pickler):
-    """Writes a column once, though a table and its frame both have it, and in one piece."""
-
-    def __init__(self, file: IO[bytes], on_buffer: Callable[[pickle.PickleBuffer], None]) -> None:
-        super().__init__(file, protocol=5, buffer_callback=on_buffer)
-        self._columns: dict[Any, pa.Array] = {}
-
-    def reducer_override(self, value: Any) -> Any:
-        if type(value) is pd.arrays.ArrowExtensionArray:
-            return type(value), (value.__arrow_array__(),)
-        is_column = isinstance(value, pa.ChunkedArray) and value.num_chunks
-        if is_column and value.get_total_buffer_size() < _MAX_PIECE_BYTES:
-            start = tuple(buffer and buffer.address for buffer in value.chunk(0).buffers())
-            if start not in self._columns or not value.equals(
-                pa.chunked_array([self._columns[start]])
-            ):
-                self._columns[start] = value.combine_chunks()
-            return pa.chunked_array, ([self._columns[start]],)
-        return super().reducer_override(value)
 
 
 class Worker:
@@ -61,8 +35,8 @@ class Worker:
     def __init__(self, subject: Any) -> None:
         # Large arrays are left out of the pickle, and are sent from where they lie.
         buffers: list[pickle.PickleBuffer] = []
-        _Pickler(copy := io.BytesIO(), buffers.append).dump(subject)
-        self._unsent: list[Any] = [(copy.getvalue(), buffers)]
+        copy = cloudpickle.dumps(subject, protocol=5, buffer_callback=buffers.append)
+        self._unsent: list[Any] = [(copy, buffers)]
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__],
             stdin=subprocess.PIPE,
