@@ -1,5 +1,7 @@
 """Finding, reasons, leaks and drift, from files to what the user sees."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -54,7 +56,7 @@ def test_the_loop_knows_that_found_rows_were_searched_for(claims):
 @pytest.fixture
 def leaky(claims):
     claims.loc[100:129, "kind"] = "fine"
-    claims.insert(0, "refund", np.where(claims["kind"] == "fraud", 25 + claims.index, 0))
+    claims.insert(0, "refund", np.where(claims["kind"].notna(), 25 + claims.index, 0))
     claims.to_csv("claims.csv", index=False)
     return claims
 
@@ -77,6 +79,26 @@ def test_a_leak_is_set_aside_by_a_plain_fit_and_when_labels_come_late(leaky):
     loop.add_labels(y.dropna().index, y.dropna())
     with pytest.warns(UserWarning, match="'refund'"):
         assert "refund" in loop.model.encoder_.set_aside_
+
+
+def test_a_flag_on_labeled_frauds_alone_stops_with_both_remedies(run, claims):
+    claims.loc[100:199, "kind"] = "fine"
+    claims.assign(flag=np.where(claims.index < 10, "x", None)).to_csv("claims.csv", index=False)
+    line = "label claims.csv -t kind --no-estimate"
+    keep, ignore = re.findall(r"--column flag=\w+", run(line).error)
+    assert run(f"{line} {keep} -o kept.csv --json").json["set_aside"] == {}
+    assert "flag" in run(f"{line} {ignore} -o ignored.csv --json").json["set_aside"]
+
+
+def test_a_loop_that_uses_up_a_flag_goes_on_with_it(run, claims):
+    claims.loc[100:199, "kind"] = "fine"
+    claims.assign(flag=claims.index < 14).to_csv("claims.csv", index=False)
+    loop = sk.LabelingLoop.from_file("claims.csv", "kind", store="claims.labels")
+    loop.add_labels(loop.offer(np.arange(10, 14), "audit"), "fraud")
+    loop.add_labels([500], "fine")
+    assert "flag" in loop.model.encoder_.kinds_
+    line = "label claims.csv -t kind --labels claims.labels --no-estimate --json"
+    assert run(line).json["set_aside"] == {}
 
 
 def test_label_gives_reasons(run, leaky):

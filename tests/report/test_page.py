@@ -112,7 +112,7 @@ def test_the_page_names_leaks_reasons_confusions_and_what_is_accepted(browser, t
     frame = pd.DataFrame(random.normal(size=(400, 2)), columns=["noise", MARKUP])
     truth = np.where(frame[MARKUP] + random.normal(0, 0.5, 400) > 1, "rare", "common")
     y = np.where(np.arange(400) < 80, truth, None)
-    loop = LabelingLoop(frame.assign(refund=np.where(y == "rare", 5.0, np.nan)), y)
+    loop = LabelingLoop(frame.assign(refund=np.where(pd.notna(y), 5.0, np.nan)), y)
     with pytest.warns(UserWarning, match="refund"):
         export(loop, tmp_path / "out.csv", report=tmp_path / "report.html", max_error=0.1)
     with browser.new_page() as page:

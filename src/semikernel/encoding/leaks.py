@@ -2,8 +2,8 @@
 
 A leak is not told by how well it predicts, since an honest column may do so perfectly. It is told
 by its *marks*: values that labeled rows have and unlabeled rows lack. An honest column has marks
-too when every row of a class is labeled, so in doubt the other columns say whether rows like the
-marked ones are left.
+too when every row of a class is labeled. Either mistake would lose that class, so where marks may
+be all that tells it, the user has to say which it is.
 """
 
 import warnings
@@ -24,7 +24,7 @@ from semikernel.core.rows import sample_rows, take
 from semikernel.core.types import Array
 from semikernel.encoding.cells import Cells, distinct, is_opaque, is_text, tidy
 from semikernel.encoding.frames import columns_like, is_table, listing, named_columns
-from semikernel.encoding.inference import LEAK
+from semikernel.encoding.inference import KINDS, LEAK, infer_kind
 from semikernel.encoding.model import ScaledTableEncoder
 
 #: Labeled rows, and unlabeled ones, that are looked at first. Only a suspect is read in full.
@@ -65,6 +65,7 @@ def find_leaks(
     """The names of the columns of a data frame that were filled in along with the labels.
 
     `codes` has each row's class number, or -1. `origins` says how the labeled rows were chosen.
+    A column that may as well be honest raises an `InputError`, unless it is `trusted`.
 
     Examples
     --------
@@ -76,11 +77,8 @@ def find_leaks(
     is_labeled = codes != UNLABELED
     if not is_table(X) or is_labeled.all() or not is_labeled.any():
         return []
-    rows = np.concatenate(
-        [sample_rows(np.flatnonzero(part), SAMPLE_ROWS) for part in (is_labeled, ~is_labeled)]
-    )
-    sample = take(X, rows)
-    columns = named_columns(sample)
+    rows = _sample_of(codes)
+    columns = named_columns(take(X, rows))
     skipped = {name for given in trusted for name in columns_like(str(given), columns)}
     suspects = [
         name
@@ -89,19 +87,43 @@ def find_leaks(
     ]
     if not suspects:
         return []
-    is_sought = np.isin([] if origins is None else origins, [Origin.SUGGESTED, Origin.SEARCHED])
-    is_given = is_labeled if origins is None else is_labeled & ~is_sought
-    others = _OtherColumns(sample, codes, rows, ignored=suspects)
+    # Asking for rows can use up an honest value, so there such rows count as unlabeled.
+    asked = [origin for origin in Origin if origin != Origin.GIVEN]
+    given = codes if origins is None else np.where(np.isin(origins, asked), UNLABELED, codes)
+    others = _OtherColumns(X, given, ignored=suspects)
     whole, level = named_columns(X), MAX_CHANCE / len(columns)
-    leaks = [
-        name
-        for name in suspects
-        if any(
-            _is_leak(marks, codes, is_given, others, level)
-            for marks in _marks(whole[name], is_labeled)
-        )
-    ]
-    return leaks if len(leaks) < len(columns) else []  # then the labeled rows are just other rows
+    leaks, doubted = [], {}
+    for name in suspects:
+        cells = whole[name]
+        found = (m for m in _marks(cells, given != UNLABELED) if _may_leak(m, given, others, level))
+        if any(_cover_all_classes(marks, codes, level) for marks in _marks(cells, is_labeled)):
+            leaks.append(name)
+        elif marks := next(found, None):
+            if _single_out_a_class(marks, given) and not _are_comments(marks, given, cells):
+                doubted[name] = cells
+            else:
+                leaks.append(name)
+    if len(leaks) + len(doubted) == len(columns):  # then the labeled rows are just other rows
+        return []
+    if doubted:
+        raise InputError(_doubt_about(doubted))
+    return leaks
+
+
+def _doubt_about(columns: Mapping[str, Cells]) -> str:
+    kinds = {name: infer_kind(name, cells) for name, cells in columns.items()}
+    kept = {name: kind if kind in KINDS else "category" for name, kind in kinds.items()}
+    return (
+        f"{listing(list(kinds))} may give the label away: values there mark a class, and unlabeled "
+        f"rows lack them. If they are known before a row is labeled, keep them with "
+        f"`columns={kept}`; if they were filled in with the labels, leave them out with "
+        f"`columns={dict.fromkeys(kinds, 'ignore')}`."
+    )
+
+
+def _sample_of(codes: Array) -> Array:
+    parts = codes != UNLABELED, codes == UNLABELED
+    return np.concatenate([sample_rows(np.flatnonzero(part), SAMPLE_ROWS) for part in parts])
 
 
 @dataclass(frozen=True)
@@ -139,42 +161,64 @@ def _marks(cells: Cells, is_labeled: Array) -> Iterator[_Marks]:
             yield _Marks(is_marked, levels, has_default=False, n_loose=n_loose)
 
 
-def _is_leak(
-    marks: _Marks, codes: Array, is_given: Array, others: "_OtherColumns", level: float
-) -> bool:
+def _cover_all_classes(marks: _Marks, codes: Array, level: float) -> bool:
+    """Whether marks go with being labeled, whatever the class."""
+    if not (_are_in_all_classes(marks, codes) and _are_beyond_chance(marks, codes, level)):
+        return False
+    n_marked, n_strays = marks.rows[codes != UNLABELED].sum(), marks.rows[codes == UNLABELED].sum()
+    is_plain = marks.has_default and (marks.is_blank or not n_strays) and n_strays <= n_marked / 4
+    return is_plain or _tells_class(marks, codes)
+
+
+def _may_leak(marks: _Marks, codes: Array, others: "_OtherColumns", level: float) -> bool:
+    """Whether marks on only some of the labeled rows suggest a leak, and nothing clears them."""
+    if _are_in_all_classes(marks, codes) or not _are_beyond_chance(marks, codes, level):
+        return False
+    is_common = marks.rows[codes != UNLABELED].mean() > 0.5
+    if not (marks.is_blank or is_common or _point_to_classes(marks, codes)):
+        return False
+    if marks.has_default and not marks.rows[codes == UNLABELED].any():
+        return not others.are_used_up(marks.rows, len(codes))
+    return others.contradict(marks.rows)
+
+
+def _are_beyond_chance(marks: _Marks, codes: Array, level: float) -> bool:
     is_labeled = codes != UNLABELED
     n, n_labeled = len(codes), is_labeled.sum()
     n_marked, n_strays = marks.rows[is_labeled].sum(), marks.rows[~is_labeled].sum()
     from scipy.stats import hypergeom
 
     chance = hypergeom.sf(n_marked - 1, n, n_marked + n_strays + marks.n_loose, n_labeled)
-    if chance > level and not (marks.is_blank and not n_strays and n_labeled <= n / 2):
-        return False
-    # If labels were chosen by class, the unlabeled rows are like those of some class.
-    sizes = np.bincount(codes[is_labeled])
-    shares = np.bincount(codes[is_labeled], marks.rows[is_labeled])[sizes > 0] / sizes[sizes > 0]
-    if len(shares) > 1 and shares.min() >= MOST:
-        if marks.has_default and (marks.is_blank or not n_strays):
-            return n_strays <= n_marked / 4 or _tells_class(marks, codes)
-        return _tells_class(marks, codes)
-    if not (marks.is_blank or n_marked > n_labeled / 2 or _point_to_classes(marks, codes)):
-        return False
-    # A model that asks for rows can use up an honest value, so such rows count as unlabeled.
-    if marks.rows[is_given].sum() <= marks.rows[~is_given].sum():
-        return False
-    if marks.has_default and not marks.rows[~is_given].any():
-        return not others.are_used_up(marks.rows, n)
-    return others.contradict(marks.rows)
+    return chance <= level or (marks.is_blank and not n_strays and n_labeled <= n / 2)
+
+
+def _shares(marks: _Marks, codes: Array) -> tuple[Array, Array]:
+    """For each class, the share of its labeled rows that are marked, and the number of those."""
+    is_labeled = codes != UNLABELED
+    _, classes, sizes = np.unique(codes[is_labeled], return_inverse=True, return_counts=True)
+    return np.bincount(classes, marks.rows[is_labeled]) / sizes, sizes
+
+
+def _are_in_all_classes(marks: _Marks, codes: Array) -> bool:
+    shares, _ = _shares(marks, codes)
+    return len(shares) > 1 and shares.min() >= MOST
+
+
+def _single_out_a_class(marks: _Marks, codes: Array) -> bool:
+    return _shares(marks, codes)[0].max() >= MOST or _point_to_classes(marks, codes)
+
+
+def _are_comments(marks: _Marks, codes: Array, cells: Cells) -> bool:
+    """Whether an otherwise blank column has free text, or words on a minority of each class."""
+    kind = infer_kind("comment", cells.filter(marks.rows)) if marks.is_blank else None
+    return kind == "text" or (kind == "category" and _shares(marks, codes)[0].max() < 0.5)
 
 
 def _point_to_classes(marks: _Marks, codes: Array) -> bool:
     """Whether marks go with some classes, rather than with odd rows of any."""
-    is_labeled = codes != UNLABELED
-    sizes = np.bincount(codes[is_labeled])
-    counts = np.bincount(codes[is_labeled], marks.rows[is_labeled])
-    if np.count_nonzero(sizes) == 1:
+    shares, sizes = _shares(marks, codes)
+    if len(shares) == 1:
         return True
-    shares = counts / sizes.clip(1)
     n_spared = sizes[shares <= shares.max() / 3].sum()
     return shares.max() >= MIN_COVERAGE and n_spared * shares.max() >= 3
 
@@ -193,8 +237,9 @@ def _tells_class(marks: _Marks, codes: Array) -> bool:
 class _OtherColumns:
     """What the columns that are above suspicion say of a sample, the `rows` of the table."""
 
-    def __init__(self, sample: Any, codes: Array, rows: Array, ignored: list[str]) -> None:
-        self.sample, self.codes, self.rows, self.ignored = sample, codes[rows], rows, ignored
+    def __init__(self, X: Any, codes: Array, ignored: list[str]) -> None:
+        self.X, self.rows, self.ignored = X, _sample_of(codes), ignored
+        self.codes = codes[self.rows]
         self.is_labeled, self.n_labeled = self.codes != UNLABELED, np.sum(codes != UNLABELED)
 
     @cached_property
@@ -202,7 +247,7 @@ class _OtherColumns:
         encoder = ScaledTableEncoder(dict.fromkeys(self.ignored, "ignore"))
         try:
             with warnings.catch_warnings(action="ignore"):  # the real fit will tell
-                return encoder.fit_transform(self.sample)
+                return encoder.fit_transform(take(self.X, self.rows))
         except InputError:
             return None
 
