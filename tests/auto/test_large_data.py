@@ -43,6 +43,15 @@ def test_mapped_and_partitioned_rows_give_one_result(small_memory, tmp_path):
     assert len(model.fit(X[:500], Y[:500]).transduction_) == 500
 
 
+@pytest.mark.parametrize("rows", [X, X.round()], ids=["distinct", "with copies"])
+def test_the_order_of_the_rows_changes_no_result(small_memory, rows):
+    def fitted(order):
+        lazy = da.from_array(rows[order], chunks=(900, -1))
+        return sk.SemiKernelClassifier().fit(lazy, Y[order]).predict_proba(rows[:500])
+
+    np.testing.assert_allclose(fitted(np.arange(N)), fitted(X[:, 0].argsort()), atol=1e-3)
+
+
 def test_mixed_frames_give_one_result_whatever_the_partitions(small_memory):
     results = []
     for n in (1, 7):

@@ -65,6 +65,27 @@ def test_label_holds_a_sample_and_speaks_of_all_rows(run):
     )
 
 
+def drawn_from(table, seed=0):
+    table.to_csv("data.csv", index=False)
+    data = workflow.Dataset("data.csv", "kind", sample_seed=seed)
+    return table.iloc[data.excerpt.positions[data.excerpt.is_drawn]]
+
+
+def test_the_sample_follows_from_the_cells_but_not_from_their_order_or_the_labels():
+    drawn = set(drawn_from(TABLE)["n"])
+    assert set(drawn_from(TABLE.sort_values("z").iloc[:, ::-1])["n"]) == drawn
+    assert set(drawn_from(TABLE.assign(kind=TABLE["kind"].shift(1)))["n"]) == drawn
+    assert len(set(drawn_from(TABLE, seed=1)["n"]) & drawn) < len(drawn) / 4
+
+
+def test_a_sample_of_few_distinct_rows_keeps_its_size_and_their_shares():
+    table = pd.DataFrame({"pet": TRUTH, "note": "the same in each row", "kind": TABLE["kind"]})
+    counts = drawn_from(table)["pet"].value_counts()
+    assert counts.to_dict() == drawn_from(table.sort_values("pet"))["pet"].value_counts().to_dict()
+    assert counts.sum() == pytest.approx(HELD, rel=0.15)
+    assert counts["dog"] / counts.sum() == pytest.approx(0.38, abs=0.07)
+
+
 @pytest.mark.filterwarnings("ignore:.*taken as unlabeled")
 def test_whatever_fills_most_of_a_chunk_may_be_a_class_or_a_gap():
     kinds = np.where(np.arange(N) < 2500, "cat", TABLE["kind"].fillna("NA"))

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from semikernel.core.errors import InputError
-from semikernel.core.excerpts import Excerpt, drawn_share, lots, spread
+from semikernel.core.excerpts import Excerpt, draw, drawn_share, spread
 from semikernel.core.labels import UNLABELED, LabelEncoder
 from semikernel.core.partitions import Partitions, is_mapped, is_partitioned
 from semikernel.core.rows import draw_seed
 from semikernel.core.types import Array, Rows
 from semikernel.encoding.codes import row_counters
+from semikernel.encoding.digests import content_digests
 from semikernel.encoding.frames import columns_like, is_table, named_columns
 
 Model = TypeVar("Model", bound=Any)
@@ -29,11 +30,17 @@ def is_out_of_core(X: Rows) -> bool:
     return is_partitioned(X) or (is_mapped(X) and X.ndim == 2 and drawn_share(*X.shape) < 1)
 
 
-def excerpt_of(source: Partitions, needed: Array, seed: int) -> tuple[Excerpt, Rows]:
-    """A sample of `source` and its rows at the positions `needed`, brought into memory."""
-    share = drawn_share(source.n_rows, source.width)
-    spans = (np.arange(at, at + n) for at, n in zip(source.starts, source.lengths, strict=True))
-    drawn = np.concatenate([span[lots(span, seed) < share] for span in spans])
+def sample_of(source: Partitions, labeled: Array, seed: int) -> Array:
+    """The positions of a uniform sample, which holds the same rows in whatever order they come."""
+    if (share := drawn_share(source.n_rows, source.width)) == 1:
+        return np.arange(source.n_rows)
+    spans = zip(source.starts, source.lengths, strict=True)
+    is_labeled = (spread(np.ones(len(labeled), bool), labeled, at, n, False) for at, n in spans)
+    return draw(zip(source.gather(content_digests), is_labeled, strict=True), share, seed)
+
+
+def excerpt_of(source: Partitions, drawn: Array, needed: Array) -> tuple[Excerpt, Rows]:
+    """The rows of `source` at the positions `drawn` and `needed`, brought into memory."""
     positions = np.union1d(drawn, needed)
     excerpt = Excerpt(source, source.n_rows, positions, np.isin(positions, drawn))
     return excerpt, source.fetch(positions)
@@ -58,9 +65,9 @@ def fit_out_of_core(model: Model, X: Rows, y: Any, origins: Any) -> Model:
             raise InputError(f"X has {source.n_rows:,} rows, but {name} has {column.n_rows:,}.")
     if labels is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
-    excerpt, rows = excerpt_of(
-        source, _labeled(labels, model.unlabeled), draw_seed(model.random_state)
-    )
+    labeled = _labeled(labels, model.unlabeled)
+    drawn = sample_of(source, labeled, draw_seed(model.random_state))
+    excerpt, rows = excerpt_of(source, drawn, labeled)
     y, given = labels.fetch(excerpt.positions), model.columns
     try:
         model.columns = without_counters(rows, excerpt, given)

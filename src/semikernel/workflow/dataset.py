@@ -194,7 +194,7 @@ class Dataset:
         """Settle the rows in memory, and their labels."""
         sample, more = Sample(sieve, self._is_bounded), files()
         self._scan(sample, more, embed, workers)
-        self.table, positions, _, doubted = sample.held()
+        self.table, positions, lots, _, doubted = sample.held()
         has_target = sieve.target is not None and self.table.has(sieve.target)
         cells = self.table.cells[self.target] if has_target else pa.nulls(len(self.table))
         own = more.read(cells, self.reader)
@@ -204,16 +204,15 @@ class Dataset:
 
         self._cached = sample.cached
         self.chunks: Chunks = workers or LocalChunks(self._all_chunks)
-        self.excerpt = Excerpt(
-            Frames(self.chunks), sample.n_rows, positions, sample.sieve.draws(positions)
-        )
+        is_drawn = lots < sample.sieve.share
+        self.excerpt = Excerpt(Frames(self.chunks), sample.n_rows, positions, is_drawn)
         is_labeled = pd.notna(own)
         named = more.locate(positions[is_labeled], lambda: map(self.content, self._all_chunks()))
         if sample.sieve.share < 1:
-            wanted = np.union1d(positions[is_labeled | self.excerpt.is_drawn], named)
+            wanted = np.union1d(positions[is_labeled | is_drawn], named)
             self.table, own = self.rows_at(wanted), _at(own, positions, wanted)
             self.excerpt = replace(
-                self.excerpt, positions=wanted, is_drawn=sample.sieve.draws(wanted)
+                self.excerpt, positions=wanted, is_drawn=np.isin(wanted, positions[is_drawn])
             )
         self.inputs = [self.file, *more.paths]
         self.labels = more.merge(

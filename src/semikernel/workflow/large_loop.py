@@ -9,7 +9,7 @@ import numpy as np
 
 from semikernel import auto
 from semikernel.auto.finding import Finding
-from semikernel.auto.out_of_core import excerpt_of, extend, without_counters
+from semikernel.auto.out_of_core import excerpt_of, extend, sample_of, without_counters
 from semikernel.core.alignment import aligned
 from semikernel.core.errors import InputError
 from semikernel.core.excerpts import Excerpt
@@ -51,7 +51,9 @@ class LargeLoop(LabelingLoop):
         no_columns = np.empty((self._source.n_rows, 0))
         super().__init__(no_columns, y, random_state, groups=groups, **settings)
         self.X = X
-        self._hold(self.labels.order)
+        labeled = np.sort(self.labels.order)
+        self._drawn = sample_of(self._source, labeled, draw_seed(self.random_state))
+        self._hold(labeled)
         if store is not None:
             self.keep_in(store)
 
@@ -155,7 +157,7 @@ class LargeLoop(LabelingLoop):
         return self._inner
 
     def _hold(self, needed: Array) -> None:
-        self.excerpt, X = excerpt_of(self._source, needed, draw_seed(self.random_state))
+        self.excerpt, X = excerpt_of(self._source, self._drawn, needed)
         groups = None if self.groups is None else np.asarray(self.groups)[self.excerpt.positions]
         self._inner = inner = LabelingLoop(X, None, self.random_state, groups=groups)
         columns = without_counters(X, self.excerpt, self.estimator.columns)
