@@ -108,6 +108,17 @@ def test_rows_that_were_asked_for_never_bring_a_stop(origin, n_given, flag):
     assert find_leaks(X, codes, origins) == []
 
 
+@pytest.mark.parametrize("origin", ["given", "suggested"])
+@pytest.mark.parametrize("kind", ["comment", "copy"])
+def test_a_leak_stays_one_when_later_labels_come_without_it(kind, origin):
+    X, truth, random = table()
+    codes = by_class(truth, 30)
+    X["extra"] = LEAKS[kind](codes, random)
+    origins = np.where(codes >= 0, "given", origin)
+    codes[np.flatnonzero(truth)[-20:]] = 1
+    assert find_leaks(X, codes, origins) == ["extra"]
+
+
 def test_a_leak_is_found_among_useless_columns_and_with_most_rows_labeled():
     X, truth, random = table(gap=0)
     for share in (0.01, 0.9):

@@ -96,7 +96,7 @@ def find_leaks(
     for name in suspects:
         cells = whole[name]
         found = (m for m in _marks(cells, given != UNLABELED) if _may_leak(m, given, others, level))
-        if any(_cover_all_classes(marks, codes, level) for marks in _marks(cells, is_labeled)):
+        if _covers_all_classes(cells, codes, level) or _covers_all_classes(cells, given, level):
             leaks.append(name)
         elif marks := next(found, None):
             if _single_out_a_class(marks, given) and not _are_comments(marks, given, cells):
@@ -161,13 +161,15 @@ def _marks(cells: Cells, is_labeled: Array) -> Iterator[_Marks]:
             yield _Marks(is_marked, levels, has_default=False, n_loose=n_loose)
 
 
-def _cover_all_classes(marks: _Marks, codes: Array, level: float) -> bool:
-    """Whether marks go with being labeled, whatever the class."""
-    if not (_are_in_all_classes(marks, codes) and _are_beyond_chance(marks, codes, level)):
-        return False
-    n_marked, n_strays = marks.rows[codes != UNLABELED].sum(), marks.rows[codes == UNLABELED].sum()
-    is_plain = marks.has_default and (marks.is_blank or not n_strays) and n_strays <= n_marked / 4
-    return is_plain or _tells_class(marks, codes)
+def _covers_all_classes(cells: Cells, codes: Array, level: float) -> bool:
+    """Whether a column has marks that go with being labeled, whatever the class."""
+    for marks in _marks(cells, is_labeled := codes != UNLABELED):
+        if _are_in_all_classes(marks, codes) and _are_beyond_chance(marks, codes, level):
+            n_marked, n_strays = marks.rows[is_labeled].sum(), marks.rows[~is_labeled].sum()
+            is_plain = marks.has_default and (marks.is_blank or not n_strays)
+            if (is_plain and n_strays <= n_marked / 4) or _tells_class(marks, codes):
+                return True
+    return False
 
 
 def _may_leak(marks: _Marks, codes: Array, others: "_OtherColumns", level: float) -> bool:
@@ -205,7 +207,9 @@ def _are_in_all_classes(marks: _Marks, codes: Array) -> bool:
 
 
 def _single_out_a_class(marks: _Marks, codes: Array) -> bool:
-    return _shares(marks, codes)[0].max() >= MOST or _point_to_classes(marks, codes)
+    shares, _ = _shares(marks, codes)
+    is_copy = np.count_nonzero(shares) > 1 and _tells_class(marks, codes)
+    return _point_to_classes(marks, codes) or (shares.max() >= MOST and not is_copy)
 
 
 def _are_comments(marks: _Marks, codes: Array, cells: Cells) -> bool:
