@@ -10,6 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+from joblib import Parallel, delayed, parallel_config
 from sklearn.datasets import make_classification
 
 
@@ -82,6 +83,12 @@ def isolated(function, *arguments):
     """Run a module-level function in a new process; return its result and peak memory in MB."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
         return pool.submit(_with_peak, function, *arguments).result()
+
+
+def in_processes(function, calls):
+    """`function(*call)` for each call, on a single-threaded process a core."""
+    with parallel_config("loky", inner_max_num_threads=1):
+        return Parallel(n_jobs=-1, batch_size=1)(delayed(function)(*call) for call in calls)
 
 
 def _with_peak(function, *arguments):
