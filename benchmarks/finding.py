@@ -32,16 +32,21 @@ def rare_sets(options):
     """The name, rows and rare class's mask of each set."""
     for role in options.sets:
         for name in TABLES[role]:
-            X, y = read(options.data, f"tables/{name}")
-            yield name, X, y == pd.Series(y).value_counts().index[-1]
-        for name, place in THINNED[role].items():
-            X, y = read(options.data, name)
-            is_member, random = y == np.unique(y)[place], np.random.default_rng(0)
-            others = random.permutation(np.flatnonzero(~is_member))[:4000]
-            members = random.permutation(np.flatnonzero(is_member))[: len(others) // 25]
-            rows = random.permutation(np.concatenate([others, members]))
-            X = X.iloc[rows].reset_index(drop=True) if "/" in name else X[rows]
-            yield f"{name.split('/')[-1]}, thinned", X, is_member[rows]
+            yield name, *rare_set(options.data, name)
+        for name in THINNED[role]:
+            yield f"{name.split('/')[-1]}, thinned", *rare_set(options.data, name)
+
+
+def rare_set(folder, name):
+    if (place := (THINNED["development"] | THINNED["confirmation"]).get(name)) is None:
+        X, y = read(folder, f"tables/{name}")
+        return X, y == pd.Series(y).value_counts().index[-1]
+    X, y = read(folder, name)
+    is_member, random = y == np.unique(y)[place], np.random.default_rng(0)
+    others = random.permutation(np.flatnonzero(~is_member))[:4000]
+    members = random.permutation(np.flatnonzero(is_member))[: len(others) // 25]
+    rows = random.permutation(np.concatenate([others, members]))
+    return X.iloc[rows].reset_index(drop=True) if "/" in name else X[rows], is_member[rows]
 
 
 def read(folder, name):

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from common import draw_labeled
+from semikernel.evaluation.reach import why_out_of_reach
 from sklearn.base import BaseEstimator, ClassifierMixin
 from suite import SETS, load_suite_set
 
 import semikernel as sk
 from semikernel.evaluation.baselines import answers_of, supervised_baselines
 from semikernel.evaluation.held_out import hold_out
-from semikernel.evaluation.reach import why_out_of_reach
 
 TABLES = [
     *("bank_marketing", "chile_vote", "diamonds_cut", "german_credit", "hotel_segment"),

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache, cached_property
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from suite import error
 
 import semikernel as sk
+from semikernel.auto import RowIndex, find
 
 MAX_ROWS, MIN_CLASS_ROWS, N_LEVELS = 3000, 12, 30
 #: Every third table of `tables/`, all of `more_tables/`, and a third of the other sets are kept
@@ -55,7 +57,7 @@ class Data:
 
     @cached_property
     def index(self):
-        return sk.auto.RowIndex(self.X)
+        return RowIndex(self.X)
 
     @cached_property
     def features(self):
@@ -162,9 +164,7 @@ def queue(data, random):
     origins = np.full(len(data.y), "searched")
     origins[rows] = "given"
     for _ in range(5):
-        found = sk.auto.find(
-            data.index, keep_labels(data.y, rows), rare, origins=origins, unlabeled=-1
-        )
+        found = find(data.index, keep_labels(data.y, rows), rare, origins=origins, unlabeled=-1)
         rows = np.append(rows, found[:20])
     return Labeling(keep_labels(data.y, rows), origins)
 
@@ -190,7 +190,7 @@ def wrong(data, random):
 def suggested(data, random):
     """Five rounds of 40 from `suggest`, starting from none."""
     labels, origins = np.full(len(data.y), -1), np.full(len(data.y), "suggested")
-    index = sk.auto.RowIndex(data.X, random_state=int(random.integers(1000)))
+    index = RowIndex(data.X, random_state=int(random.integers(1000)))
     for _ in range(5):
         model = None
         if len(np.unique(labels)) > 2:
@@ -255,7 +255,7 @@ def draw(folder, name, way, number, cache=None):
 
 def _draw(folder, name, way, number):
     data = read(folder, name)
-    labeling = WAYS[way](data, np.random.default_rng(number))
+    labeling = WAYS[way](data, np.random.default_rng([number, crc32(name.encode())]))
     if labeling is None or len(np.unique(labeling.labels[labeling.rows])) < 2:
         return None
     predicted = data.forest(labeling.rows, labeling.labels).predict(data.features)

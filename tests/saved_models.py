@@ -1,4 +1,4 @@
-"""Write the current format's missing files: small models, each with what it answers.
+"""Write the missing files in the current format: small models, each with what it answers.
 
 Existing files are never replaced, because they stand for the files that users have saved.
 """
@@ -21,6 +21,8 @@ from semikernel.encoding import ScaledTableEncoder, TableEncoder, TableModel
 from semikernel.io.models import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent / "io" / f"format_{FORMAT_VERSION}"
+#: The files that open without a migration.
+CURRENT = sorted(FOLDER.parent.glob("format_[2-9]/*.skm"))
 METHODS = ["predict", "predict_proba", "decision_function", "transform", "novelty", "project"]
 
 
@@ -135,6 +137,7 @@ def cases():
     yield case("TableModel", TableModel(sk.KernelCentroid(linear), typed), "table", (table, y))
     default = sk.SemiKernelClassifier(columns=typed)
     yield case("SemiKernelClassifier-table", default, "table", (table, y))
+    yield case("SemiKernelClassifier-axes", default, "table", (table, y))
     two = np.where(codes < 0, -1, codes > 0)
     given = sk.SemiKernelClassifier(columns=typed, kernels=[rbf, kernels.Weighted()])
     yield case(
@@ -153,8 +156,8 @@ def cases():
 if __name__ == "__main__":
     FOLDER.mkdir(exist_ok=True)
     for name, query, fit in cases():
-        if not (path := FOLDER / f"{name}.skm").exists():
-            model = fit()
+        if name not in {path.stem for path in CURRENT}:
+            model, path = fit(), FOLDER / f"{name}.skm"
             record = {"query": query, "answers": answers(model, query)}
             path.with_suffix(".json").write_text(json.dumps(record) + "\n")
             sk.save(model, path)

@@ -4,8 +4,9 @@ import pytest
 import scipy.sparse as sp
 from scipy.special import expit, ndtri
 
+from semikernel.auto.expectations import Finding
 from semikernel.auto.finding import find
-from semikernel.auto.hit_rates import Evidence, bin_edges, draw_hit_rates
+from semikernel.auto.standings import Standings
 from semikernel.core.errors import InputError
 
 
@@ -40,7 +41,10 @@ def test_a_known_share_gives_the_precision():
     found = find(X, labels(truth, np.arange(10)), "rare", share=0.05)
     assert found.left == (90, 90, 90)
     assert found.probabilities.sum() == pytest.approx(90, rel=0.1)
-    assert found.at(100).precision.value == pytest.approx(truth[found[:100]].mean(), abs=0.2)
+    for depth in (20, 500):
+        precision = found.at(depth).precision
+        assert precision.low <= truth[found[:depth]].mean() <= precision.high
+    assert precision.high < precision.low + 0.1
 
 
 @pytest.mark.parametrize("n_members", [40, 300])
@@ -75,10 +79,12 @@ def test_the_posterior_finds_a_known_curve():
     random, n = np.random.default_rng(0), 10_000
     places = random.random(3000)
     curve = lambda places: expit(-4 - 2 * ndtri(places))  # noqa: E731
-    audit = Evidence(random.random(3000) < curve(places), places)
-    rates = draw_hit_rates(n, audit[:0], audit[:0], audit, None, 0)
-    share = rates @ np.diff(bin_edges(n))
-    assert share.mean() == pytest.approx(curve((np.arange(n) + 0.5) / n).mean(), rel=0.2)
+    is_member, origins = random.random(3000) < curve(places), np.full(3000, "audit")
+    standings = Standings(np.arange(n), np.zeros(n), n, n * places)
+    found = Finding("rare", standings, np.arange(3000), is_member, origins, None, 0)
+    rates = curve((np.arange(n) + 0.5) / n)
+    assert found.left.value == pytest.approx(rates.sum(), rel=0.2)
+    assert found.at(500).precision.value == pytest.approx(rates[:500].mean(), abs=0.07)
 
 
 def texts(truth):

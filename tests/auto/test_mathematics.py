@@ -1,4 +1,4 @@
-from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import numpy as np
 from numpy.testing import assert_allclose
@@ -18,13 +18,14 @@ GRAM, TARGETS = rbf_kernel(X), np.sin(X[:, :1])
 
 
 def process(gram):
-    kernel, labels = Precomputed(gram), SimpleNamespace(n_anchors=len(gram), targets=TARGETS)
+    kernel, labels = Precomputed(gram), MagicMock(anchor_codes=np.zeros(25), targets=TARGETS)
+    labels.__len__.return_value = 25
     return regression.GaussianProcess(kernel, kernel.fit_embed(np.arange(25)[:, None]), labels)
 
 
 def test_leave_one_out_equals_refitting(monkeypatch):
     monkeypatch.setattr(regression, "NOISES", np.array([0.1]))
-    for row, held_out in enumerate(process(GRAM).solution.held_out):
+    for row, held_out in enumerate(process(GRAM).fit(X).held_out):
         rest = np.arange(25) != row
         weights = np.linalg.solve(GRAM[rest][:, rest] + 0.1 * np.eye(24), TARGETS[rest])
         assert_allclose(held_out, GRAM[row, rest] @ weights)

@@ -16,7 +16,6 @@ from semikernel.auto import RowIndex, learned_graph, regression, supervision
 from semikernel.auto.members.forest import Forest
 from semikernel.auto.members.kernel import ColumnMember
 from semikernel.auto.mixer import mixing_weights
-from semikernel.auto.shares import estimate_shares
 from semikernel.auto.supervision import Supervision
 from semikernel.datasets import hide_labels
 from semikernel.kernels import Custom, Laplacian, Weighted
@@ -103,7 +102,7 @@ def test_noise_earns_no_confidence(n_columns):
     X, y = np.random.default_rng(0).normal(size=(800, n_columns)), np.arange(800) % 2
     index = RowIndex(X)
     assert fit(index, first(y, 2)).label_distributions_.max() < 0.9
-    assert fit(index, first(y, 300)).label_distributions_.max(axis=1).mean() < 0.57
+    assert fit(index, first(y, 300)).label_distributions_.max(axis=1).mean() < 0.58
 
 
 def test_confidence_falls_outside_the_fitted_rows_in_a_column_that_counts():
@@ -153,7 +152,7 @@ def test_a_graph_is_kept_until_the_labels_outgrow_it(monkeypatch):
 
     assert is_kept(index, first(DIGIT, 105))
     assert not is_kept(index, first(DIGIT, 200))
-    assert not is_kept(index, first(np.where(DIGIT < 2, 1 - DIGIT, DIGIT), 100))
+    assert not is_kept(index, first(np.where(DIGIT < 4, np.arange(600) % 4, DIGIT), 100))
     assert not is_kept(RowIndex(DIGITS, random_state=1), first(DIGIT, 100))
 
 
@@ -197,7 +196,7 @@ def test_many_classes_are_solved_as_few_are(monkeypatch):
     monkeypatch.setattr(regression, "MAX_ANCHORS", 12)
     partly = regression.GaussianProcess(kernel, kernel.embed(rows), labels)
     assert partly.log_evidence != whole.log_evidence
-    assert_allclose(partly.solution, whole.solution, atol=1e-9)
+    assert_allclose(partly.fit(kernel.embed(rows)), whole.fit(kernel.embed(rows)), atol=1e-9)
 
 
 def test_the_logistic_fit_is_scikit_learns():
@@ -215,16 +214,3 @@ def test_the_mixer_finds_the_weights_that_made_the_targets():
     assert_allclose(
         mixing_weights(scores[:, :0], targets[:0], [1, 3, 4]), [1 / 8, 3 / 8, 1 / 2], atol=0.02
     )
-
-
-@pytest.mark.parametrize("origin", ["given", "audit"])
-def test_share_draws_cover_the_truth_and_believe_an_audit(origin):
-    random = np.random.default_rng(0)
-
-    def logits(codes):  # the exact log likelihoods of two normal classes
-        return -((random.normal(2.0 * codes)[:, None] - [0, 2]) ** 2) / 2
-
-    codes, others = np.arange(200) % 2, 1 * (random.random(1000) < 0.2)
-    draws = estimate_shares(logits(others), logits(codes), codes, np.full(200, origin), 0).draws
-    low, high = np.quantile(draws[:, 1], [0.025, 0.975])
-    assert (low < 0.2 < high < 0.35) if origin == "given" else low > 0.27

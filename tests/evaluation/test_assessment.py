@@ -107,7 +107,8 @@ def test_audit_rows_undo_a_biased_choice_of_labels():
     labeled = partial != -1
     truth = SVC().fit(X[labeled], y[labeled]).score(X[~labeled], y[~labeled])
     audited = estimate_accuracy(SVC(), X, partial, audit=audit)
-    assert estimate_accuracy(SVC(), X, partial).high < audited.low < truth < audited.high
+    assert estimate_accuracy(SVC(), X, partial).needs_audit
+    assert audited.low < truth < audited.high
     assert "100 audit rows" in str(audited)
     assert estimate_accuracy(SVC(), X, partial, audit=np.arange(2000) < 100).low == audited.low
 

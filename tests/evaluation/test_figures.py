@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import scipy.sparse as sp
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
@@ -10,8 +9,7 @@ from sklearn.metrics import balanced_accuracy_score, precision_score, recall_sco
 from sklearn.utils.class_weight import compute_sample_weight
 
 from semikernel import SemiKernelClassifier
-from semikernel.evaluation import assess, estimate_accuracy
-from semikernel.evaluation.softmax_posterior import fit_softmax
+from semikernel.evaluation import assess, estimate_accuracy, suspect_labels
 
 
 class Oracle(ClassifierMixin, BaseEstimator):
@@ -40,17 +38,6 @@ def only(y, rows):
 
 def holds(classes, name, truth):
     return (classes[f"{name}_low"] <= truth) & (truth <= classes[f"{name}_high"])
-
-
-def test_the_posterior_is_that_of_logistic_regression():
-    X, y, _ = world(0, (0, 0), n=300)
-    design = sp.csr_array(np.stack([np.zeros_like(X), X], axis=1).reshape(-1, 2))
-    posterior = fit_softmax(np.zeros((300, 2)), design, y, np.ones(300), np.full(2, 0.5))
-    peer = LogisticRegression(C=0.25, fit_intercept=False, tol=1e-9).fit(X, y)
-    np.testing.assert_allclose(posterior.mode, peer.coef_[0], atol=1e-3)
-    curvature = X.T @ (peer.predict_proba(X).prod(axis=1)[:, None] * X) + 4 * np.eye(2)
-    draws = posterior.draws(np.random.default_rng(0).normal(size=(50_000, 2)))
-    np.testing.assert_allclose(np.cov(draws.T), np.linalg.inv(curvature), rtol=0.05)
 
 
 @pytest.mark.parametrize("hardness", [0, 4])
@@ -87,6 +74,24 @@ def test_an_audit_corrects_the_counts_and_the_model_narrows_them():
     assert counts["count_high"] - counts["count_low"] < 0.75 * audit_alone
 
 
+def test_an_audits_interval_is_the_textbooks():
+    X, y, random = world(0, n=200_000)
+    audit = random.choice(len(y), 2000, replace=False)
+    model = Oracle(skew=1).fit(X, y)
+    counts = estimate_accuracy(model, X, only(y, audit), audit=audit).classes.loc[0]
+    residuals = (y == 0)[audit] - model.predict_proba(X[audit])[:, 0]
+    width = 2 * 1.645 * len(y) * residuals.std() / len(audit) ** 0.5
+    assert counts["count_high"] - counts["count_low"] == pytest.approx(width, rel=0.03)
+
+
+def test_a_class_that_was_labeled_by_search_does_not_skew_the_estimate():
+    X, y, _ = world(0, (1, 0, 0), spread=4)
+    hits = np.flatnonzero((y == 2) & (X[:, 0] > 1))
+    partial, origins = only(y, [*range(80), *hits]), ["given"] * 80 + ["searched"] * 1920
+    estimate = estimate_accuracy(Oracle(), X, partial, origins=origins)
+    assert estimate.low < np.mean((X.argmax(axis=1) == y)[partial < 0]) < estimate.high
+
+
 def test_uneven_classes_lead_with_balanced_figures_and_the_largest_class_is_a_baseline():
     X, y, _ = world(0, (3, 0), spread=0.6, n=4000)
     partial = only(y, range(500))
@@ -106,6 +111,18 @@ def test_the_right_labels_of_a_rare_class_are_no_suspects():
     X, y, _ = world(0, (4, 0), spread=0.5, n=4000)
     assert np.sum(y[:1000]) > 15
     assert assess(Oracle(), X, only(y, range(1000))).suspects.empty
+
+
+@pytest.mark.parametrize(("share", "rate"), [(0.06, 0.025), (0.5, 0.23)])
+def test_slips_are_found_in_a_rare_class_and_when_they_are_many(share, rate):
+    random = np.random.default_rng(0)
+    y, is_slip = 1 * (random.random(500) < share), random.random(500) < rate
+    X = random.normal(size=(500, 3)) + 2 * y[:, None]
+    suspects = suspect_labels(LogisticRegression(), X, y ^ is_slip)["row"]
+    assert is_slip[suspects].sum() > 0.8 * max(is_slip.sum(), len(suspects))
+    ranked = suspect_labels(LogisticRegression(), X, y ^ is_slip, every_label=True)["row"]
+    assert sorted(ranked) == list(range(500))
+    assert is_slip[ranked[: is_slip.sum()]].mean() > 0.85
 
 
 def test_class_weights_are_respected():

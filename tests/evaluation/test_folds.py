@@ -81,7 +81,7 @@ def test_the_top_of_a_sorted_file_gives_no_figure_until_it_is_audited(table):
     top = np.arange(1200) < 150
     estimate = estimate_accuracy(GaussianNB(), X, np.where(top, y, -1))
     assert (estimate.accuracy, estimate.needs_audit) == (None, True)
-    assert "one stretch" in str(estimate)
+    assert "unlike the others" in str(estimate)
     assert estimate.classes["count"].isna().all()
     with pytest.raises(ValueError, match="audit rows"):
         compare(X, np.where(top, y, -1), {"bayes": GaussianNB()})

@@ -11,13 +11,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from safetensors import safe_open
-from saved_models import FOLDER, answers, cases
+from saved_models import CURRENT, FOLDER, answers, cases
 
 import semikernel as sk
 from semikernel.core.storable import STORABLE_CLASSES
 
 FILES = sorted(FOLDER.parent.glob("format_*/*.skm"))
-CURRENT = [path for path in FILES if path.parent == FOLDER]
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")

@@ -112,8 +112,8 @@ def test_a_missing_file_is_named(tmp_path):
 
 
 def test_a_newer_format_asks_for_an_upgrade(path):
-    write_as_documented(path, stored("kernels.RBF"), {}, version="3")
-    with pytest.raises(ValueError, match=r"format 3.*Upgrade"):
+    write_as_documented(path, stored("kernels.RBF"), {}, version="4")
+    with pytest.raises(ValueError, match=r"format 4.*Upgrade"):
         sk.load(path)
 
 

@@ -1,19 +1,30 @@
 """From the mix's scores to probabilities that match how often they are right."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, log_softmax
 
+from semikernel.auto.index import RowIndex
 from semikernel.auto.mix import Mix
+from semikernel.auto.selection import (
+    N_POPULATION,
+    RARE_SHARE,
+    SLOPE_SPREAD,
+    Overlap,
+    Scored,
+    infer_selection,
+)
+from semikernel.auto.shares import Shares
 from semikernel.auto.supervision import Supervision
-from semikernel.core.calibration import STRAY_LABELS, fit_temperature
+from semikernel.core.calibration import STRAY_LABELS
+from semikernel.core.labels import UNLABELED
+from semikernel.core.origins import Origin
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array
 
-#: Before any label is held out, scores times SLOPE·Q^SLOPE_POWER are the best guess of logits,
-#: give or take this much in the logarithm. Fitted to the slopes found on the benchmarks.
-SLOPE, SLOPE_POWER, SLOPE_WIDTH, MAX_SLOPE = 3.0, 0.6, 0.45, 60
+#: Before any label is held out, scores times SLOPE·√Q are the best guess of logits.
+SLOPE = 2.7
 #: The prior chance that the columns say nothing about the class is this over Q. So with two or
 #: three classes, no row is 90% sure until held-out labels or clear clusters show otherwise.
 NO_SIGNAL = 0.48
@@ -21,47 +32,83 @@ NO_SIGNAL = 0.48
 NOVELTY_DAMPING = 0.98
 
 
-@dataclass(frozen=True)
-class Reliability:
+class Reliability(NamedTuple):
     """What the held-out labels say of a mix."""
 
     #: The factor from its scores to logits.
     slope: float
     #: The posterior chance that its scores say nothing.
     doubt: float
+    shares: Shares
 
 
-def reliability(mix: Mix, labels: Supervision) -> Reliability:
-    n_classes, codes, prior = labels.n_classes, labels.anchor_codes, np.log(labels.counts + 1)
-    expected = min(SLOPE * n_classes**SLOPE_POWER, MAX_SLOPE) / mix.gain
-    slope = 1 / fit_temperature(mix.held_out, codes, 1 / expected, SLOPE_WIDTH, prior)
+def reliability(index: RowIndex, mix: Mix, labels: Supervision) -> Reliability:
+    n_classes, codes = labels.n_classes, labels.anchor_codes
+    expected = SLOPE * n_classes**0.5 / mix.gain
+    # Nothing could predict the only label of a class, so it just counts toward the shares.
+    held_out = expected * mix.held_out * labels.is_testable[:, None]
+    scored = Scored(held_out[:, :, None], codes, labels.origins[: len(codes)])
+    points = index.in_views[index.main_name]
+    overlap = Overlap(
+        index.main_view(labels.rows.matrix[: len(codes)]),
+        points[labels.node_codes[: len(points)] == UNLABELED],
+    )
+    population = expected * mix.on_sample[:N_POPULATION, :, None]
+    is_searched = scored.origins == Origin.SEARCHED
+    if len(set(codes[~is_searched])) == 1 and overlap.lie_together(~is_searched, is_searched):
+        # Known members, and rows found by likeness to them. No label tells what the rest is like.
+        shares = np.full((1, n_classes), (1 - RARE_SHARE) / (n_classes - 1))
+        shares[0, codes[~is_searched][0]], slope = RARE_SHARE, 1.0
+    else:
+        selection = infer_selection(scored, population, overlap, index.seed)
+        shares, slope = selection.shares, selection.parameters[:, -1].mean()
+        # Rows that were chosen by their columns can be easy, as those that a keyword labeled are.
+        slope = np.clip(slope, 0.05, 1 if selection.is_by_columns else None)
 
     def log_likelihood(slope: float) -> float:
-        right = log_softmax(slope * mix.held_out + prior, axis=1)[np.arange(len(codes)), codes]
-        return np.logaddexp(right, np.log(STRAY_LABELS / n_classes))[labels.is_testable].sum()
+        logs = log_softmax(slope * held_out + np.log(labels.counts + 1), axis=1)
+        return np.logaddexp(
+            logs[np.arange(len(codes)), codes], np.log(STRAY_LABELS / n_classes)
+        ).sum()
 
     chance = NO_SIGNAL / n_classes
     odds = chance / (1 - chance) / mix.vote.cluster_odds
-    return Reliability(
-        slope, float(expit(np.log(odds) + log_likelihood(0) - log_likelihood(slope)))
-    )
+    evidence = log_likelihood(slope) - ((slope - 1) / SLOPE_SPREAD) ** 2 / 2
+    doubt = float(expit(np.log(odds) + log_likelihood(0) - evidence))
+    return Reliability(expected * slope, doubt, Shares.shrunk(shares, len(labels), index.seed))
 
 
 class Calibrator(Storable):
     """Log probabilities from logits, drawn toward the class shares by `doubt`.
 
-    Rows that resemble no labeled row are drawn toward equal odds, by `novelty_damping`.
+    Rows that resemble no labeled row are drawn toward equal odds, by `novelty_damping`. Those of
+    which less than `min_known` is known are drawn toward the shares, and reach them if nothing is.
     """
 
     def __init__(
-        self, shares: Array, doubt: float, novelty_damping: float = NOVELTY_DAMPING
+        self,
+        shares: Array,
+        doubt: float,
+        novelty_damping: float = NOVELTY_DAMPING,
+        min_known: float = 0,
     ) -> None:
         self.shares = shares
         self.doubt = doubt
         self.novelty_damping = novelty_damping
+        self.min_known = min_known
 
-    def __call__(self, logits: Array, novelty: Array) -> Array:
+    def __call__(self, logits: Array, novelty: Array, known: Array | float = 1) -> Array:
         logs = log_softmax(logits * (1 - self.novelty_damping * novelty[:, None] ** 3), axis=1)
-        if self.doubt < 1e-9:
+        trust = (1 - self.doubt) * np.reshape(self.support(known), (-1, 1))
+        if trust.min(initial=1) > 1 - 1e-9:
             return logs
-        return np.log((1 - self.doubt) * np.exp(logs) + self.doubt * self.shares)
+        return np.log(trust * np.exp(logs) + (1 - trust) * self.shares + 1e-300)
+
+    def support(self, known: Array | float) -> Array:
+        """From 0 for a row of which nothing is known, to 1 for one as full as the labeled ones."""
+        return np.minimum((known + 1e-12) / (self.min_known + 1e-12), 1)
+
+
+def least_known(labels: Supervision) -> float:
+    """Half of what is known of the emptiest labeled rows. Such rows may well have a class."""
+    return float(np.quantile(labels.rows.known, STRAY_LABELS, method="lower")) / 2

@@ -151,11 +151,10 @@ class SemiKernelClassifier(Classifier):
         for start in range(0, len(others), COPIED_ROWS):
             rows = others[start : start + COPIED_ROWS]
             logits[rows], novelty[rows] = self.predictor_(index.rows[rows])
-        self.label_distributions_ = softmax(
-            fit.calibrator(logits, novelty) + self.class_offsets_, 1
-        )
+        logs = fit.calibrator(logits, novelty, index.rows.known)
+        self.label_distributions_ = softmax(logs + self.class_offsets_, axis=1)
         self.transduction_ = self._transduce(self.label_distributions_, codes)
-        self.novelty_ = novelty
+        self.novelty_ = 1 - fit.calibrator.support(index.rows.known) * (1 - novelty)
         return self
 
     @by_partition
@@ -163,7 +162,7 @@ class SemiKernelClassifier(Classifier):
     def predict_proba(self, X: Rows) -> Array:
         """Calibrated class probabilities, of shape (len(X), Q)."""
         rows = self._encode(X)
-        logits = self.calibrator_(*self.predictor_(rows)) + self.class_offsets_
+        logits = self.calibrator_(*self.predictor_(rows), rows.known) + self.class_offsets_
         return softmax(logits * self._familiarity(rows.matrix)[:, None], axis=1)
 
     _class_scores = predict_proba
@@ -174,7 +173,8 @@ class SemiKernelClassifier(Classifier):
     def novelty(self, X: Rows) -> Array:
         """From 0 for a row like a labeled one, to 1 for a row unlike any."""
         rows = self._encode(X)
-        return 1 - self._familiarity(rows.matrix) * (1 - self.predictor_(rows)[1])
+        familiarity = self._familiarity(rows.matrix) * self.calibrator_.support(rows.known)
+        return 1 - familiarity * (1 - self.predictor_(rows)[1])
 
     @by_partition
     def project(self, X: Rows) -> Array:
@@ -200,8 +200,8 @@ class SemiKernelClassifier(Classifier):
             hidden, known = labeled[folds == fold], codes.copy()
             known[hidden] = UNLABELED
             fit = model._fit(index, known, members, origins)
-            logits = fit.calibrator(*fit.at(index, hidden)) + model._class_offsets(fit)
-            probabilities[folds == fold] = softmax(logits, axis=1)
+            logs = fit.calibrator(*fit.at(index, hidden), index.rows.known[hidden])
+            probabilities[folds == fold] = softmax(logs + model._class_offsets(fit), axis=1)
 
         numbers = np.unique(folds[folds >= 0]).tolist()
         list(track(thread_map(refit, numbers), "Refitting without some labels", len(numbers)))
@@ -260,9 +260,8 @@ class SemiKernelClassifier(Classifier):
     def _encode(self, X: Rows) -> EncodedRows:
         check_is_fitted(self, "predictor_")
         if self.encoder_:
-            return EncodedRows(X, self.encoder_.transform(X), self.encoder_)
-        matrix = check_rows(self, X, reset=False)
-        return EncodedRows(matrix, matrix, None)
+            return EncodedRows(X, *self.encoder_.read(X), self.encoder_)
+        return EncodedRows.of(check_rows(self, X, reset=False))
 
     def _familiarity(self, matrix: Matrix) -> Array:
         return self.familiarity_(matrix) if self.familiarity_ else np.ones(matrix.shape[0])

@@ -1,31 +1,44 @@
 """A ranking for a class, and what to expect of it: precision, recall and the number left."""
 
-from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import betaincinv, expit, logit, ndtri
 from sklearn.utils import check_scalar
 
-from semikernel.auto.hit_rates import N_BINS, Evidence, bin_edges, bin_numbers, draw_hit_rates
+from semikernel.auto.posterior import Normal
+from semikernel.auto.selection import (
+    OFFSET_SPREAD,
+    RARE_SHARE,
+    Overlap,
+    Scored,
+    Selection,
+    infer_selection,
+)
 from semikernel.auto.standings import Standings
 from semikernel.core.origins import Origin
 from semikernel.core.types import Array
 
 #: With fewer members to go by, a figure would only repeat the prior.
 MIN_MEMBERS = 3
-#: Given rows of other classes count as picked from a ranking if their mean place lies so many
-#: standard errors above this one. Random rows have 0.5.
-PICKED_PLACE, PICKED_Z = 0.45, 2
-#: A fold's model knows fewer members than the whole, and ranks a member about 1.2 times as deep.
-MEMBER_DEPTH = 0.85
+#: The log odds of a member fall along the normal scores of the ranking's places, in straight pieces
+#: that join at these places.
+JOINTS = 0.01, 0.03, 0.1, 0.3
+#: Prior means and spreads, from the development sets of benchmarks/finding.py: of the curve's
+#: slope, of each piece's own part of it, and of what a row gains by having been chosen over others.
+SLOPE, BEND, CHOSEN = (2, 1.5), (0, 1.5), (0.8, 0.5)
+#: How far each term may differ between the rankings that held labels out and the final one.
+REFIT_SPREAD = 0.4
 #: The rows that someone may well read, however few are unlabeled.
 MIN_LEADS = 200
-#: The share of the draws beyond each end of a 90% interval. With 5%, it held about 83% of the time.
-TAIL = 0.025
 #: An interval whose ends differ by more than this factor is called rough.
 ROUGH_RATIO = 8
+#: Sizes: draws of the curve, the places that stand for all, and the stretches that are summed.
+N_DRAWS, N_PLACES, N_STRETCHES = 200, 1000, 100
+_QUANTILES = 0.5, 0.05, 0.95
 
 TOO_FEW = "Too few members are known to tell what to expect. Label the first rows, and ask again."
 NO_HEIGHT = (
@@ -85,19 +98,11 @@ class Finding:
         self._n_left = None if n_members is None else n_members - self.n_known
 
         # The ranking that the figures are about also holds the rows that were taken from it.
-        is_audit = origins[held_out] == Origin.AUDIT
-        is_given = ~is_audit & ~np.isin(origins[held_out], [Origin.SUGGESTED, Origin.SEARCHED])
-        depths = standings.depths.copy()
-        depths[is_given & is_member[held_out]] *= MEMBER_DEPTH
-        self._taken = np.sort(depths[~is_given])
-        places = _places(depths, ~is_given) / (self.n_unlabeled + len(self._taken))
-        labels = Evidence(is_member[held_out], places)
-        self._given, self._audit = labels[is_given], labels[is_audit]
-        self._sought = labels[~is_given & ~is_audit]
-        others = self._given.places[~self._given.is_member]
-        self._is_picked = np.sum(PICKED_PLACE - others) > PICKED_Z * (len(others) / 12) ** 0.5
-        if self._is_picked:
-            self._given = self._given[:0]
+        self._is_member, self._origins = is_member[held_out], origins[held_out]
+        self._depths, is_taken = standings.depths, self._origins != Origin.GIVEN
+        self._taken = np.sort(self._depths[is_taken])
+        self._n_ranked = self.n_unlabeled + len(self._taken)
+        self._own_places = _places(self._depths, is_taken) / self._n_ranked
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -121,12 +126,8 @@ class Finding:
         """Each of `rows`' chance to be a member, or None if the labels cannot tell."""
         if not self._tells_height:
             return None
-        edges = bin_edges(self._n_ranked)
-        return np.interp(
-            self._places(np.arange(len(self))),
-            (edges[1:] + edges[:-1]) / 2,
-            self._rates.mean(axis=0),
-        )
+        ranks = _edges(0, len(self))
+        return np.interp(np.arange(len(self)), ranks, self._rates(ranks).mean(axis=0))
 
     @cached_property
     def left(self) -> Expected:
@@ -135,12 +136,17 @@ class Finding:
             return Expected(*[round(self._n_left)] * 3)
         if not self._tells_shape:
             return Expected(None, 0, self.n_unlabeled)
-        if not self._tells_height:  # a bound must not lean on the class being rare
-            hits = self._hits(0, self.n_unlabeled, self._draw_rates(is_rare=False))
-            return Expected(None, 0, round(np.quantile(hits, 1 - TAIL)))
-        hits = self._hits(0, self.n_unlabeled, self._rates)
-        value, low, high = np.quantile(hits, [0.5, TAIL, 1 - TAIL]).round()
-        return Expected(int(value), int(low), int(high))
+        if not self._tells_height:
+            # The rows above the middle member cannot be more than all members. So many of all
+            # members lie there, and no fewer.
+            depths = np.sort(self._depths[self._is_member])
+            n_above = len(depths) // 2 + 1
+            least = betaincinv(n_above, len(depths) - n_above + 1, _QUANTILES[1])
+            return Expected(
+                None, 0, min(round((depths[n_above - 1] + 1) / least), self.n_unlabeled)
+            )
+        hits = self._hits(0, self.n_unlabeled)
+        return Expected(*np.quantile(hits, _QUANTILES).round().astype(int).tolist())
 
     def at(self, depth: int) -> Depth:
         """The precision and recall to expect of the first `depth` rows."""
@@ -148,8 +154,8 @@ class Finding:
         depth, unknown = min(int(depth), self.n_unlabeled), Expected(None, 0.0, 1.0)
         if not self._tells_shape:
             return Depth(depth, unknown, unknown)
-        hits = self._hits(0, depth, self._rates)
-        left = hits + self._hits(depth, self.n_unlabeled, self._rates)
+        hits = self._hits(0, depth)
+        left = hits + self._hits(depth, self.n_unlabeled)
         # Recall means little where hardly a member is left.
         recall = _expected(hits / left.clip(1), left.clip(1e-9, 5))
         precision = _expected(hits / depth, np.ones(len(hits))) if self._tells_height else unknown
@@ -169,63 +175,88 @@ class Finding:
     def caveat(self) -> str | None:
         """What the labels cannot tell, and what would."""
         if not self._tells_shape:
-            return PICKED if self._is_picked else TOO_FEW
+            return TOO_FEW if self._is_member.sum() < MIN_MEMBERS else PICKED
         if not self._tells_height:
             return NO_HEIGHT
         _, low, high = self.left
         return ROUGH if high > ROUGH_RATIO * max(low, MIN_MEMBERS) else None
 
     @property
-    def _n_ranked(self) -> int:
-        return self.n_unlabeled + len(self._sought) + len(self._audit)
-
-    @property
     def _tells_shape(self) -> bool:
-        parts = self._given, self._sought, self._audit
-        return sum(part.is_member.sum() for part in parts) >= MIN_MEMBERS
+        return self._is_member.sum() >= MIN_MEMBERS and not self._selection.is_by_columns
 
     @property
     def _tells_height(self) -> bool:
-        has_trials = self._n_ranked - self.n_unlabeled >= 10 or self._given.may_be_random
-        return self._tells_shape and (has_trials or self._n_left is not None)
+        """Labels that were picked by class look the same however many members there are."""
+        if not self._tells_shape:
+            return False
+        may_be_random = self._selection.is_by_class.mean() < 0.5
+        return may_be_random or len(self._taken) >= 10 or self._n_left is not None
 
     @cached_property
-    def _rates(self) -> Array:
-        return self._draw_rates(is_rare=True)
-
     @np.errstate(under="ignore")
-    def _draw_rates(self, is_rare: bool) -> Array:
-        n, share = self._n_ranked, None
-        if self._n_left is not None:
-            n_taken = self._sought.is_member.sum() + self._audit.is_member.sum()
-            share = max(self._n_left + n_taken, 0.1) / n
-        return draw_hit_rates(n, self._given, self._sought, self._audit, share, self._seed, is_rare)
+    def _selection(self) -> Selection:
+        places = (np.arange(N_PLACES) + 0.5) / N_PLACES
+        is_chosen = np.isin(self._origins, [Origin.SEARCHED, Origin.SUGGESTED])
+        labels = Scored(_scores(self._own_places, is_chosen), 1 * self._is_member, self._origins)
+        overlap = Overlap(self._own_places[:, None], places[::2, None])
+        offsets = (0, 1e-3), (logit(RARE_SHARE), OFFSET_SPREAD)
+        prior = Normal(*np.transpose([*offsets, *[BEND] * (len(JOINTS) + 1), SLOPE, CHOSEN]))
+        return infer_selection(labels, _scores(places), overlap, self._seed, prior, True, N_DRAWS)
 
-    def _hits(self, start: int, stop: int, rates: Array) -> Array:
-        """For each drawn curve, the members among a stretch of `rows`."""
-        edges = bin_edges(self._n_ranked)
+    @cached_property
+    def _curves(self) -> tuple[Array, Array]:
+        """Draws of the log odds at the middle joint, and of the slopes, which never rise."""
+        draws = np.random.default_rng(self._seed).normal(self._selection.parameters, REFIT_SPREAD)
+        _, levels, bends, slope, _ = np.split(draws, [1, 2, -2, -1], axis=1)
+        slopes = (slope + bends).clip(0)
+        if self._n_left is not None:  # bisect for the levels that leave so many
+            edges = _edges(0, self.n_unlabeled)
+            falls = slopes @ self._features((edges[1:] + edges[:-1] - 1) / 2).T
+            for step in 16 / 2 ** np.arange(16):
+                n_left = expit(levels + falls) @ np.diff(edges)
+                levels = levels + step * np.sign(self._n_left - n_left)[:, None]
+        return levels, slopes
 
-        def bin_of(row: int) -> int:
-            return int(bin_numbers(edges, self._places(np.array([row])))[0])
+    def _rates(self, ranks: Array) -> Array:
+        """For each draw, the chance that the unlabeled rows of these ranks are members."""
+        levels, slopes = self._curves
+        return expit(levels + slopes @ self._features(ranks).T)
 
-        ends = [bisect_right(range(start, stop), number, key=bin_of) for number in range(N_BINS)]
-        random = np.random.default_rng([self._seed, start])
-        return random.binomial(np.diff(ends, prepend=0), rates).sum(axis=1)
+    def _features(self, ranks: Array) -> Array:
+        n_before = ranks + 0.5 + self._taken.searchsorted(ranks + 0.5, "right")
+        return _scores(n_before / self._n_ranked)[:, 1, :-2]
 
-    def _places(self, rows: Array) -> Array:
-        """From 0 to 1, the places of the unlabeled rows with these ranks among all ranked ones."""
-        return (rows + 0.5 + self._taken.searchsorted(rows + 0.5, "right")) / self._n_ranked
+    def _hits(self, start: int, stop: int) -> Array:
+        """For each draw, the members among a stretch of `rows`."""
+        edges, random = _edges(start, stop), np.random.default_rng([self._seed, start])
+        rates = self._rates((edges[1:] + edges[:-1] - 1) / 2)
+        return random.binomial(np.diff(edges), rates).sum(axis=1)
+
+
+def _edges(start: int, stop: int) -> Array:
+    """Ranks that cut these into stretches, short ones at the top."""
+    return np.unique(np.geomspace(start + 1, stop + 1, N_STRETCHES).round().astype(int)) - 1
+
+
+def _scores(places: Array, is_chosen: Array | bool = False) -> Array:
+    """For other rows nothing; for members, the rise of each piece and of all, and `is_chosen`."""
+    joints = [np.inf, *-ndtri(JOINTS), -np.inf]
+    normal, middle = -ndtri(places.clip(1e-9, 1 - 1e-3)), joints[len(joints) // 2]
+    pieces = [normal.clip(low, high) - np.clip(middle, low, high) for high, low in pairwise(joints)]
+    pieces += [normal - middle, is_chosen * np.ones(len(places))]
+    return np.stack([np.zeros((len(places), len(pieces))), np.column_stack(pieces)], axis=1)
 
 
 def _places(depths: Array, is_ranked: Array) -> Array:
     """How many ranked rows, labeled or not, stand before each labeled one."""
     n_before = np.sort(depths[is_ranked]).searchsorted(depths).astype(float)
     n_before[is_ranked] = depths[is_ranked].argsort(kind="stable").argsort() + 0.5
-    return np.ceil(depths - 0.5) + n_before
+    return np.ceil(depths - 0.5) + n_before.clip(0.5)
 
 
 def _expected(draws: Array, weights: Array) -> Expected:
     order = np.argsort(draws)
     shares = np.cumsum(weights[order]) / weights.sum()
-    low, high = draws[order][np.searchsorted(shares, [TAIL, 1 - TAIL])].tolist()
+    low, high = draws[order][np.searchsorted(shares, _QUANTILES[1:])].tolist()
     return Expected(float(np.average(draws, weights=weights)), low, high)

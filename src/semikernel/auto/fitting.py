@@ -1,11 +1,11 @@
 """One fit: from an index and its labels to a logit for every node and class."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from semikernel.auto.calibration import Calibrator, reliability
+from semikernel.auto.calibration import Calibrator, least_known, reliability
 from semikernel.auto.index import RowIndex
 from semikernel.auto.interpolation import GraphInterpolator, extend
 from semikernel.auto.learned_graph import LearnedGraph
@@ -13,7 +13,7 @@ from semikernel.auto.members import Member
 from semikernel.auto.mix import Mix
 from semikernel.auto.predictor import Predictor
 from semikernel.auto.propagation import Propagation
-from semikernel.auto.shares import COLLECTED, RECORDS, Shares, estimate_shares
+from semikernel.auto.shares import Shares
 from semikernel.auto.supervision import Supervision
 from semikernel.core.progress import step
 from semikernel.core.types import Array
@@ -23,12 +23,10 @@ MAX_KEPT = 0.9
 #: It keeps less, down to this factor, where the labels outnumber the anchors: its kernels then only
 #: approximate them, while the graph uses each one.
 MIN_ANCHORED = 0.4
-#: Spreading is right more often than the mix that it starts from, but has no honest held-out
-#: scores. It takes the mix's slope times this.
-SPREAD_GAIN = 1.1
-#: The mix's own slope is too steep by about this factor, since the same held-out scores chose its
-#: weights.
-OPTIMISM = 0.88
+#: The graph sees 100 components of a text or vector, and so loses what more labels would teach.
+#: Its part is halved once the members that see all have the weight of so many labels.
+WIDE_LABELS = 250
+SPREAD_GAIN = 1
 
 
 @dataclass
@@ -44,6 +42,8 @@ class Fit:
     #: The part of the logits that comes through the graph, and the factor on the members' part.
     smooth: Array
     direct_slope: float
+    #: Where the members have each class.
+    columns: Array
 
     def at(self, index: RowIndex, rows: Array) -> tuple[Array, Array]:
         """The logits and the novelty of some rows of the index."""
@@ -57,7 +57,7 @@ class Fit:
         interpolator = GraphInterpolator().fit(self.graph.graph, self.graph.nodes, values)
         slope = self.direct_slope * self.mix.gain
         members = [(member, slope * weight) for member, weight in self.mix.members]
-        return Predictor(self.graph.view, interpolator, members)
+        return Predictor(self.graph.view, interpolator, members, self.columns)
 
 
 def fit_labels(
@@ -70,11 +70,8 @@ def fit_labels(
     """`known_shares` has each class's share of the rows, or NaN."""
     with step("Weighing kernels"):
         mix = Mix(index, labels, members)
-    trust = reliability(mix, labels)
-    logits, held_out = trust.slope * mix.on_sample, trust.slope * mix.held_out
-    prior = RECORDS if index.has_categories else COLLECTED
-    shares = estimate_shares(logits, held_out, labels.codes, labels.origins, index.seed, prior)
-    shares = shares.given(known_shares)
+    trust = reliability(index, mix, labels)
+    shares = trust.shares.given(known_shares[labels.classes])
     propagation = Propagation(labels.node_codes, shares)
     graph = earlier_graph
     if graph is None or not graph.serves(index, mix, labels):
@@ -88,11 +85,15 @@ def fit_labels(
     # With that many, a new row also does well to follow the labels of its nearest nodes.
     spread += (1 - anchored**2) * (propagation.clamped(spread) - spread)
     kept = MAX_KEPT * (1 - mix.graph_weight) * anchored
-    mix_slope = trust.slope * kept * OPTIMISM
+    kept = 1 - (1 - kept) / (1 + (mix.wide_weight * len(labels) / WIDE_LABELS) ** 2)
+    mix_slope = trust.slope * kept
     smooth = mix_slope * vote + trust.slope * (1 - kept) * SPREAD_GAIN * spread
     # Equal rows get equal answers, although only one of them may have a label.
     values = graph.graph.node_means(np.column_stack([smooth, novelty]))[graph.graph.nodes_]
     smooth, novelty, direct = values[:, :-1], values[:, -1], mix_slope * mix.direct
     smooth += shares.offsets(smooth + direct)
-    calibrator = Calibrator(shares.mean, trust.doubt)
-    return Fit(smooth + direct, novelty, mix, graph, shares, calibrator, smooth, mix_slope)
+    columns = labels.classes.argsort()
+    logits, smooth = (smooth + direct)[:, columns], smooth[:, columns]
+    shares = replace(shares, draws=shares.draws[:, columns])
+    calibrator = Calibrator(shares.mean, trust.doubt, min_known=least_known(labels))
+    return Fit(logits, novelty, mix, graph, shares, calibrator, smooth, mix_slope, columns)

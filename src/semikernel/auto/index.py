@@ -128,8 +128,12 @@ class RowIndex:
         return self.views[STANDARDIZED].parts[0].scale if STANDARDIZED in self.views else None
 
     @property
+    def main_name(self) -> str:
+        return ALL_COLUMNS if ALL_COLUMNS in self.views else next(iter(self.views))
+
+    @property
     def main_view(self) -> View:
-        return self.views.get(ALL_COLUMNS) or next(iter(self.views.values()))
+        return self.views[self.main_name]
 
     @cached_property
     def coordinates(self) -> Array:
@@ -179,12 +183,11 @@ def index_of(
 def _encode(X: Rows, columns: Mapping[str, Any] | None) -> EncodedRows:
     if is_table(X):
         encoder = TableEncoder(columns)
-        return EncodedRows(X, encoder.fit_transform(X), encoder)
+        return EncodedRows(X, *encoder.fit_read(X), encoder)
     if columns:
         raise InputError("`columns=` names the columns of a data frame, but X is not one.")
     X = check_array(X, accept_sparse="csr", input_name="X")
-    X = sp.csr_array(X) if sp.issparse(X) else X
-    return EncodedRows(X, X, None)
+    return EncodedRows.of(sp.csr_array(X) if sp.issparse(X) else X)
 
 
 def _random_order(rows: EncodedRows, feature_ranks: Array, seed: int) -> tuple[Array, Array]:

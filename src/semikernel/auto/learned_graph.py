@@ -40,7 +40,7 @@ class LearnedGraph:
         self, index: RowIndex, mix: Mix, labels: Supervision, propagation: Propagation
     ) -> None:
         self._index_key, self._counts = index.key, labels.counts
-        self._taught = mix.on_sample.argmax(axis=1)
+        self._taught = labels.classes[mix.on_sample.argmax(axis=1)]
         with step("Learning a metric"):
             self.view, self.nodes = _learn_view(index, mix, propagation)
         with step("Linking the rows"):
@@ -51,7 +51,7 @@ class LearnedGraph:
         """Whether a later mix would teach about the same metric."""
         if index.key != self._index_key or labels.n_classes != len(self._counts):
             return False
-        is_changed = mix.on_sample.argmax(axis=1) != self._taught
+        is_changed = labels.classes[mix.on_sample.argmax(axis=1)] != self._taught
         has_grown = len(labels) > MAX_GROWTH * self._counts.sum()
         return len(index) > MIN_REUSED_ROWS and not has_grown and is_changed.mean() < MAX_CHANGE
 

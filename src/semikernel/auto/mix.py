@@ -49,7 +49,7 @@ class Mix:
         held_out = [self.vote.held_out, *(member.held_out_ for member in fitted)]
         weights = mixing_weights(
             [scores[labels.is_testable] for scores in held_out],
-            labels.targets[labels.is_testable],
+            labels.targets[np.flatnonzero(labels.is_testable)],
             [self.vote.cluster_odds, *(member.odds for member in fitted)],
         )
         self.vote_weight = float(weights[0])
@@ -82,6 +82,11 @@ class Mix:
     def column_weight(self) -> float:
         """Of the members that pick out single columns."""
         return sum(w for member, w in self.members if isinstance(member, Forest | ColumnMember))
+
+    @property
+    def wide_weight(self) -> float:
+        """Of the other members, which see more of a row than any view does."""
+        return 1 - self.vote_weight - self.column_weight
 
     @property
     def view_weights(self) -> dict[str, float]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 
 import numpy as np
 import scipy.sparse as sp
@@ -38,15 +37,13 @@ WARD_ROWS = 1000
 #: Unless more are asked for, clusters have at least this many distinct rows on average.
 MIN_MEAN_SIZE = 6
 # The weights below were tuned on the development sets of benchmarks/discovery.py.
-#: Widths of the spectral kernels, against the eigenvalue at which the clusters end.
-WIDTHS, SEARCH_WIDTH = (0.5, 1.4, 3), 1
 #: Weights of a row's coordinates beside its spectral features. Between embeddings and other
 #: unit vectors, long distances mean something too.
 BLENDS, UNIT_VECTOR_BLEND = (0.5, 0.15), 1.2
 #: With fewer rows than this a graph is noisy: kernels widen, and coordinates count for more.
 FEW_ROWS = 1000
 #: What counts for a partition beside the share of edges that it leaves uncut.
-ENTROPY_WEIGHT, SILHOUETTE_WEIGHT, GAP_WEIGHT = 0.07, 0.15, 0.4
+ENTROPY_WEIGHT, GAP_WEIGHT = 0.07, 0.4
 #: What each cluster costs, in rows.
 CLUSTER_COST = 2
 #: Beside a text or vector, so many numbers and categories have half their full weight.
@@ -67,14 +64,6 @@ class Partition:
     def closeness(self) -> Array:
         """Largest at the nearest center. It is linear in the features, so it may be averaged."""
         return self.features @ self.centers.T - squared_norms(self.centers) / 2
-
-    @property
-    def silhouette(self) -> float:
-        """By distances to the two nearest centers."""
-        if len(self.centers) < 2:
-            return 0.0
-        distances = np.partition(euclidean_distances(self.features, self.centers), 1, axis=1)
-        return float(1 - np.mean(distances[:, 0] / distances[:, 1].clip(1e-12)))
 
 
 class Partitioner:
@@ -107,10 +96,9 @@ class Partitioner:
             self._blends = [UNIT_VECTOR_BLEND]
 
     def best(self, count: int) -> Partition:
-        """Of the partitions at several widths and blends, the one that cuts the graphs best."""
+        """Of the partitions at each blend, the one that cuts the graphs best."""
         self._spectra(count)
-        trials = list(product(WIDTHS, self._blends))
-        partitions = thread_map(lambda trial: self.cut(count, *trial), trials)
+        partitions = thread_map(lambda blend: self.cut(count, blend), self._blends)
         return max(partitions, key=self._cohesion)
 
     def search_view(self) -> View:
@@ -145,13 +133,13 @@ class Partitioner:
         near = by_gap[np.abs(by_gap - best) <= best / 5]
         return best_with([*by_gap[:2].tolist(), *near[:2].tolist()])
 
-    def cut(self, count: int, width: float, blend: float) -> Partition:
-        features = self.features(count, width, blend)
+    def cut(self, count: int, blend: float) -> Partition:
+        features = self.features(count, blend)
         start = _ward_centers(features, count)
         kmeans = KMeans(len(start), init=start, n_init=1, tol=1e-3).fit(features)
         return Partition(features, kmeans.cluster_centers_, kmeans.labels_)
 
-    def features(self, count: int, width: float, blend: float) -> Array:
+    def features(self, count: int, blend: float) -> Array:
         """The leading directions of all spectral features side by side, then the coordinates.
 
         Where the spectra have a gap after `count` eigenvalues, the graphs fall into that many
@@ -159,7 +147,7 @@ class Partitioner:
         """
         size = int(1.5 * count + 2)
         fading = float(np.exp(-self._gaps(np.array([count]))[0]))
-        width, parts = width * fading * self._smoothing, []
+        width, parts = fading * self._smoothing, []
         for kernel, weight in zip(self._spectra(count), self.weights, strict=True):
             edge = _eigenvalues(kernel, np.array(count))
             tuned = kernel.with_transfer(width=width * float(edge) / kernel.unit_)
@@ -173,11 +161,11 @@ class Partitioner:
         return np.hstack([*guided, spectral, coordinates], dtype=np.float32)
 
     def _score(self, count: int) -> float:
-        partition = self.cut(count, SEARCH_WIDTH, self._blends[0])
+        partition = self.cut(count, self._blends[0])
         gap = self._gaps(np.array([count]))[0]
         # A few stray rows open a gap too, so it counts as far as the clusters are of like size.
         evenness = entropy(np.bincount(partition.clusters)) / np.log(count)
-        clarity = SILHOUETTE_WEIGHT * partition.silhouette + GAP_WEIGHT * min(gap, 1) * evenness
+        clarity = GAP_WEIGHT * min(gap, 1) * evenness
         return self._cohesion(partition) + clarity - CLUSTER_COST * count / self.n_distinct
 
     def _cohesion(self, partition: Partition) -> float:

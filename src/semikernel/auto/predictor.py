@@ -14,6 +14,7 @@ from semikernel.core.types import Array
 class Predictor(Storable):
     """What the graph says of a row in the learned `view`, plus the `members`' weighted scores.
 
+    The members have their own order of the classes, from which `columns` picks the given one.
     Where it has a `shortcut_`, that answers most rows in their place.
     """
 
@@ -21,11 +22,16 @@ class Predictor(Storable):
     shortcut_: Shortcut | None = None
 
     def __init__(
-        self, view: View, interpolator: GraphInterpolator, members: list[tuple[Member, float]]
+        self,
+        view: View,
+        interpolator: GraphInterpolator,
+        members: list[tuple[Member, float]],
+        columns: Array | None = None,
     ) -> None:
         self.view = view
         self.interpolator = interpolator
         self.members = members
+        self.columns = columns
 
     def __call__(self, rows: EncodedRows) -> tuple[Array, Array]:
         """The logits and the novelty of each row."""
@@ -35,6 +41,7 @@ class Predictor(Storable):
 
     def _in_full(self, rows: EncodedRows) -> Array:
         values = self.interpolator(self.view(rows.matrix))
+        columns = slice(None) if self.columns is None else self.columns
         for member, weight in self.members:
-            values[:, :-1] += weight * member.scores(rows)
+            values[:, :-1] += weight * member.scores(rows)[:, columns]
         return values

@@ -13,14 +13,14 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import expit, logit, ndtri
+from scipy.special import ndtri
 from sklearn import config_context
 from sklearn.utils.extmath import randomized_svd
 
 from semikernel.core.blocks import map_blocks
 from semikernel.core.distances import total_variance
 from semikernel.core.linalg import solve_regularized, whitening
-from semikernel.core.rows import dense, sample_rows
+from semikernel.core.rows import sample_rows
 from semikernel.core.scaling import ColumnSummary, sparse_counts
 from semikernel.core.types import Array, Matrix
 from semikernel.encoding import ColumnGroup
@@ -37,24 +37,11 @@ MAX_SPARSE_COLUMNS, N_COMPONENTS = 1000, 100
 #: Columns that a tree tries at a split.
 MAX_TRIED = 50
 N_LANDMARKS = 250
-# The rest are tuned, on the development sets of benchmarks/finding.py.
-#: Unlabeled rows that a tree sees, for each member and at least.
-BACKGROUND_PER_MEMBER, MIN_BACKGROUND = 4, 30
-#: The weight in a tree of a row known to be of another class; an unlabeled row has 1.
-OTHER_WEIGHT = 8.0
-#: The depth of a tree with best splits, and the least share of the weight in a random one's leaf.
-MAX_DEPTH, MIN_LEAF_WEIGHT = 6, 0.01
-#: The weight in the ridge regression of a labeled row; all unlabeled rows together have 1.
-LABEL_WEIGHT = 0.03
-#: The ridge, as a share of the features' total variance.
+#: A tree sees as many unlabeled rows as members, as in Mordelet and Vert's bagging, or this many.
+MIN_BACKGROUND = 30
+#: In the ridge regression, the unlabeled rows together weigh as much as `MIN_BACKGROUND` labeled
+#: ones. This is its ridge, as a share of the features' total variance.
 RIDGE = 0.003
-#: Naive Bayes: the chance that members differ in a column's normal score, and in its size, and
-#: the variance of such a difference.
-SHIFT_PRIOR, SIZE_PRIOR, EFFECT_VARIANCE = 0.2, 0.1, 0.5
-#: With so many rows of other classes, the learners that read them count twice as much as it.
-BAYES_HALF_LIFE = 40
-#: The length of a text's or vector's features; a number has a standard deviation of 1.
-TEXT_LENGTH = 3.0
 
 #: Maps prepared rows to scores, a column a fold.
 Scorer = Callable[[Array], Array]
@@ -106,7 +93,6 @@ def class_scorer(
         learner(training) for learner in (_best_trees, _random_trees, _kernel_ridge, _naive_bayes)
     ]
     spreads = [scorer(background).std(axis=0).mean() or 1 for scorer in scorers]
-    spreads[-1] *= 1 + len(others) / BAYES_HALF_LIFE
 
     def score(rows: Matrix) -> Array:
         rows = prepare(rows)
@@ -124,18 +110,11 @@ def _preparation(X: Matrix, groups: Sequence[ColumnGroup] | None) -> Callable[[M
         counts = sparse_counts(X, columns)
         axes = _axes(normalize(counts(X)))
         return lambda rows: np.ascontiguousarray(normalize(counts(rows)) @ axes, np.float32)
-    kinds = np.full(len(columns), "numbers", object)
+    is_indicator = np.zeros(len(columns), bool)
     for group in groups or ():
-        kinds[group.start : group.stop] = group.kind
-    is_text = ~np.isin(kinds, ["numbers", "categories"])
-    scale = ColumnSummary(X, columns, kinds == "categories").standardized()
-
-    def prepare(rows: Matrix) -> Array:
-        scaled = scale(rows)
-        scaled[:, is_text] = TEXT_LENGTH * dense(rows[:, is_text])
-        return np.ascontiguousarray(scaled, np.float32)
-
-    return prepare
+        is_indicator[group.start : group.stop] = group.kind != "numbers"
+    scale = ColumnSummary(X, columns, is_indicator).standardized()
+    return lambda rows: np.ascontiguousarray(scale(rows), np.float32)
 
 
 def _axes(X: Matrix) -> Array:
@@ -145,33 +124,27 @@ def _axes(X: Matrix) -> Array:
 def _best_trees(data: _Training) -> Scorer:
     from sklearn.tree import DecisionTreeClassifier
 
-    tried = min(data.known.shape[1] // 2 + 1, MAX_TRIED)
-    return _bagged(data, DecisionTreeClassifier, max_features=tried, max_depth=MAX_DEPTH)
+    return _bagged(data, DecisionTreeClassifier)
 
 
 def _random_trees(data: _Training) -> Scorer:
     from sklearn.tree import ExtraTreeClassifier
 
-    tried = min(data.known.shape[1] * 4 // 5 + 1, MAX_TRIED)
-    return _bagged(
-        data, ExtraTreeClassifier, max_features=tried, min_weight_fraction_leaf=MIN_LEAF_WEIGHT
-    )
+    return _bagged(data, ExtraTreeClassifier)
 
 
-def _bagged(data: _Training, kind: type, **settings: Any) -> Scorer:
+def _bagged(data: _Training, kind: type) -> Scorer:
     """Trees that each set the members against another few unlabeled rows, in equal weight."""
     known, is_member, background, random = data.known, data.is_member, data.background, data.random
     state = np.random.RandomState(random.integers(2**31))
 
+    n_tried = min(known.shape[1] // 2 + 1, MAX_TRIED)
+
     def grow(seen: Array) -> Any:
-        n_members = is_member[seen].sum()
-        size = max(BACKGROUND_PER_MEMBER * n_members, MIN_BACKGROUND)
-        drawn = random.integers(len(background), size=size)
+        drawn = random.integers(len(background), size=max(is_member[seen].sum(), MIN_BACKGROUND))
         y = np.concatenate([is_member[seen], np.zeros(len(drawn), bool)])
-        weights = np.where(np.arange(len(y)) < seen.sum(), OTHER_WEIGHT, 1)
-        weights[y] = weights[~y].sum() / n_members
-        rows = np.vstack([known[seen], background[drawn]])
-        tree = kind(random_state=state, **settings)
+        rows, weights = np.vstack([known[seen], background[drawn]]), 1 / np.bincount(y)[1 * y]
+        tree = kind(max_features=n_tried, random_state=state)
         return tree.fit(rows, y, sample_weight=weights, check_input=False)
 
     with config_context(skip_parameter_validation=True):
@@ -203,7 +176,7 @@ def _kernel_ridge(data: _Training) -> Scorer:
     weights = basis @ np.column_stack(
         [
             solve_regularized(
-                covariance + LABEL_WEIGHT * features[seen].T @ features[seen],
+                covariance + features[seen].T @ features[seen] / MIN_BACKGROUND,
                 features[seen & is_member].mean(axis=0),
                 RIDGE * (covariance.trace() or 1),
             )
@@ -214,7 +187,7 @@ def _kernel_ridge(data: _Training) -> Scorer:
 
 
 def _naive_bayes(data: _Training) -> Scorer:
-    """A sum over columns of normal scores and of their sizes, where the members clearly differ."""
+    """A sum over columns of normal scores and of their sizes, by how far members differ."""
     ordered = np.sort(data.background.T)
     is_graded = np.count_nonzero(np.diff(ordered), axis=1) >= 5
 
@@ -230,15 +203,7 @@ def _naive_bayes(data: _Training) -> Scorer:
     usual = features(data.background[:500], columns)
     spreads = usual.std(axis=0).clip(0.5)  # a rare level must not outweigh all others
     members = (members - usual.mean(axis=0)) / spreads
-    weights = np.stack([_effects(members[seen[data.is_member]]) for seen in data.is_seen], axis=2)
+    weights = np.stack([members[seen[data.is_member]].mean(0) for seen in data.is_seen], axis=2)
     weights *= ([1, 0.5] / spreads)[:, :, None]
     columns = np.argsort(-np.abs(weights).sum(axis=(1, 2)))[:N_COMPONENTS]
     return lambda rows: np.tensordot(features(rows, columns), weights[columns])
-
-
-def _effects(members: Array) -> Array:
-    """The posterior means of the members' standardized features, under a spike-and-slab prior."""
-    means, noise = members.mean(axis=0), 1 / len(members)
-    shrinkage = EFFECT_VARIANCE / (EFFECT_VARIANCE + noise)
-    evidence = np.log1p(-shrinkage) / 2 + shrinkage * means**2 / (2 * noise)
-    return expit(logit([SHIFT_PRIOR, SIZE_PRIOR]) + evidence) * shrinkage * means

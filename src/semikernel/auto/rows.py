@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import scipy.sparse as sp
 
 from semikernel.core.rows import take
@@ -17,12 +18,20 @@ MAX_NGRAM_ROWS = 20_000
 
 @dataclass
 class EncodedRows:
-    """Rows as they were given (`X`), and as the numbers that `encoder` made of them, if any."""
+    """Rows as they were given (`X`), and as the numbers that `encoder` made of them, if any.
+
+    `known` has the share of each row that was neither empty nor unseen.
+    """
 
     X: Rows
     matrix: Matrix
+    known: Array
     encoder: TableEncoder | None
     _ngrams: dict[str, sp.csr_array] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def of(cls, matrix: Matrix) -> "EncodedRows":
+        return cls(matrix, matrix, np.ones(matrix.shape[0]), None)
 
     def __len__(self) -> int:
         return self.matrix.shape[0]
@@ -31,7 +40,7 @@ class EncodedRows:
         matrix = self.matrix[rows]
         ngrams = {name: counts[rows] for name, counts in list(self._ngrams.items())}
         X = take(self.X, rows) if self.encoder else matrix
-        return EncodedRows(X, matrix, self.encoder, ngrams)
+        return EncodedRows(X, matrix, self.known[rows], self.encoder, ngrams)
 
     def cells(self, name: str) -> Any:
         """A column of the table, before it was encoded."""

@@ -24,6 +24,9 @@ class Supervision:
     ----------
     numbers, rows, codes, origins
         Each labeled row's number, content, class and origin, in a random order.
+    classes
+        The given code of each class. Here they are numbered by their rows, so that their names
+        have no say in any random draw.
     n_anchors
         So many first ones enter kernel matrices, and get held-out scores. Every class is there.
     node_codes
@@ -34,6 +37,8 @@ class Supervision:
         self, index: "RowIndex", codes: Array, n_classes: int, origins: Array | None = None
     ) -> None:
         numbers = np.flatnonzero(codes != UNLABELED)
+        self.classes = np.bincount(codes[numbers], index.turns[numbers] ** 0.5, n_classes).argsort()
+        codes = np.append(self.classes.argsort(), UNLABELED)[codes]
         numbers = numbers[np.lexsort((codes[numbers], index.turns[numbers]))]
         place_in_class = pd.Series(numbers).groupby(codes[numbers]).cumcount().to_numpy()
         is_early = place_in_class < ANCHORS_PER_CLASS
@@ -55,8 +60,8 @@ class Supervision:
 
     @cached_property
     def targets(self) -> Array:
-        """The anchors' one-hot labels, centered."""
-        return centered_targets(self.anchor_codes, self.n_classes)
+        """The one-hot labels, centered."""
+        return one_hot(self.codes, self.n_classes) - self.counts / len(self)
 
     @cached_property
     def is_testable(self) -> Array:
@@ -66,8 +71,3 @@ class Supervision:
     def folds(self, n_folds: int) -> Array:
         """A fold for each anchor, with every class spread over them."""
         return self.anchor_codes.argsort(kind="stable").argsort() % n_folds
-
-
-def centered_targets(codes: Array, n_classes: int) -> Array:
-    targets = one_hot(codes, n_classes)
-    return targets - targets.mean(axis=0)

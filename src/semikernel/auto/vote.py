@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 from scipy.special import softmax
 
 from semikernel.auto.candidates import Candidate, ClusterCandidate, GraphCandidate
-from semikernel.auto.regression import GaussianProcess, fit_on_landmarks
+from semikernel.auto.regression import GaussianProcess
 from semikernel.auto.supervision import Supervision
 from semikernel.core.blocks import map_blocks
 from semikernel.core.threads import thread_map
@@ -50,28 +49,24 @@ def kernel_vote(
     `labeled` has the coordinates of the labeled rows in each view.
     """
 
-    def try_on_anchors(candidate: Candidate) -> tuple[Rows, GaussianProcess]:
+    def try_out(candidate: Candidate) -> tuple[Rows, GaussianProcess]:
         anchors = candidate.embed(labeled[candidate.view_name][: labels.n_anchors])
         return anchors, GaussianProcess(candidate.kernel, anchors, labels)
 
-    def scores(candidate: Candidate, anchors: Rows, fit: GaussianProcess) -> Array:
-        kernel = candidate.kernel
-        if len(labels) > labels.n_anchors:
-            rows = candidate.embed(labeled[candidate.view_name])
-            coefficients = fit_on_landmarks(kernel, rows, anchors, labels, fit.noise)
-        else:
-            coefficients = fit.solution.coefficients
-        return map_blocks(
-            kernel.expansion(anchors, coefficients), candidate.rows, width=labels.n_anchors
-        )
+    def fit(candidate: Candidate, anchors: Rows, process: GaussianProcess) -> tuple[Array, Array]:
+        has_more = len(labels) > labels.n_anchors
+        rows = candidate.embed(labeled[candidate.view_name]) if has_more else anchors
+        coefficients, held_out = process.fit(rows)
+        expansion = candidate.kernel.expansion(anchors, coefficients)
+        return map_blocks(expansion, candidate.rows, width=labels.n_anchors), held_out
 
-    tried = list(thread_map(try_on_anchors, candidates))
-    evidence = np.array([fit.log_evidence for _, fit in tried])
+    tried = list(thread_map(try_out, candidates))
+    evidence = np.array([process.log_evidence for _, process in tried])
     weights = softmax(np.log([candidate.prior for candidate in candidates]) + TEMPERING * evidence)
     chosen = np.flatnonzero(weights >= MIN_WEIGHT * weights.max()).tolist()
     weights /= weights[chosen].sum()
-    return Vote(
-        scores=reduce(np.add, (weights[c] * scores(candidates[c], *tried[c]) for c in chosen)),
-        held_out=reduce(np.add, (weights[c] * tried[c][1].solution.held_out for c in chosen)),
-        weights=[(candidates[c], float(weights[c])) for c in chosen],
-    )
+    scores = held_out = np.zeros(())
+    for c in chosen:
+        own_scores, own_held_out = fit(candidates[c], *tried[c])
+        scores, held_out = scores + weights[c] * own_scores, held_out + weights[c] * own_held_out
+    return Vote(scores, held_out, [(candidates[c], float(weights[c])) for c in chosen])

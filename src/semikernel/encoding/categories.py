@@ -92,6 +92,9 @@ class CategoryColumn(Column):
         codes[codes < 0] = len(self.levels_) + self.n_spare_
         return (codes[:, None] == np.arange(self.width))[positions]
 
+    def known(self, values: Cells, features: Array) -> Array:
+        return features[:, np.flatnonzero([level != "" for level in self.levels_])].sum(axis=1)
+
     @property
     def width(self) -> int:
         width = len(self.levels_) + self.n_spare_ + self.pools_

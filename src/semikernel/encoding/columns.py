@@ -63,6 +63,10 @@ class Column(Storable):
         """One row a cell, `width` wide."""
         raise NotImplementedError
 
+    def known(self, values: Cells, features: Array) -> Array:
+        """How much of each cell the `features` could take in: 0 for a gap, or for all unseen."""
+        return np.count_nonzero(features, axis=1) > 0
+
     @property
     def width(self) -> int:
         """The number of features; 0 if the column tells nothing."""
@@ -188,6 +192,9 @@ class NumberColumn(Column):
         gaps = self.gaps(values)
         filled = np.where(gaps, np.float64(self.fill_), values) if gaps.any() else values
         return filled[:, None][:, : self.width]
+
+    def known(self, values: Array, features: Array) -> Array:
+        return ~self.gaps(values)
 
     @property
     def width(self) -> int:

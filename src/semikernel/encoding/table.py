@@ -139,6 +139,26 @@ class TableEncoder(TransformerMixin, Storable):
         check_is_fitted(self, "encoders_")
         return self._matrix(X)
 
+    def fit_read(self, X: Any) -> tuple[Array, Array]:
+        """`fit` and `read`, for the price of reading the cells once."""
+        return self._with_known(self._fit(X))
+
+    def read(self, X: Any) -> tuple[Array, Array]:
+        """`transform`, and for each row the share of it that was neither empty nor unseen."""
+        if (matrix := self._plain_numbers(X)) is not None:
+            return matrix, np.ones(len(matrix))
+        return self._with_known(self._parse(X))
+
+    def _with_known(self, values: dict[Column, Any]) -> tuple[Array, Array]:
+        matrix = self._encode(values)
+        known, count = np.zeros(len(matrix)), 0
+        for group, (key, encoders) in zip(self.groups_, self._members().items(), strict=True):
+            start = group.start
+            for encoder in encoders if key != _GAPS else ():
+                known += encoder.known(values[encoder], matrix[:, start : start + encoder.width])
+                start, count = start + encoder.width, count + 1
+        return matrix, known / max(count, 1)
+
     def _matrix(self, X: Any, parsed: dict[Column, Any] | None = None) -> Array:
         matrix = None if parsed else self._plain_numbers(X)
         return self._encode(parsed or self._parse(X)) if matrix is None else matrix

@@ -68,6 +68,12 @@ class TextColumn(Column):
         blocks = thread_map(project, starts)
         return np.vstack(list(track(blocks, f"Reading the texts in {self.name}", len(starts))))
 
+    def known(self, values: Cells, features: Array) -> Array:
+        """The share of its words. Any letters have some known n-grams, so those tell nothing."""
+        starts = range(0, max(len(values), 1), _BLOCK_ROWS)
+        blocks = (_Tokens(tidy(values.slice(start, _BLOCK_ROWS))) for start in starts)
+        return np.concatenate([tokens.share_among(self.phrases_) for tokens in blocks])
+
     def ngrams(self, values: Cells) -> Matrix:
         """The sparse TF-IDF weights, of which the components are a summary."""
         tokens = _Tokens(tidy(values))
@@ -100,8 +106,7 @@ class _Tokens:
 
     def phrases(self) -> Matrix:
         """Counts of words and of pairs of words, by their hashes."""
-        bare = (word.lower().strip(string.punctuation) or word for word in self.words)
-        hashes = np.array([murmurhash3_32(word, positive=True) for word in bare])[self.positions]
+        hashes = self._hashes()[self.positions]
         earlier = np.roll(hashes, 1)
         # A text's first word pairs with its start: "why" there says more than elsewhere.
         earlier[(np.cumsum(self.lengths) - self.lengths)[self.lengths > 0]] = 1
@@ -109,6 +114,15 @@ class _Tokens:
         counts = self._counts(pairs.ravel(), _N_HASHES, per_word=2)
         counts.sum_duplicates()
         return counts
+
+    def share_among(self, phrases: Array) -> Array:
+        """For each text, the share of its words whose hashes are among these."""
+        is_among = np.isin(self._hashes() % _N_HASHES, phrases)
+        return self._counts(self.positions, len(self.words)) @ is_among / self.lengths.clip(1)
+
+    def _hashes(self) -> Array:
+        bare = (word.lower().strip(string.punctuation) or word for word in self.words)
+        return np.array([murmurhash3_32(word, positive=True) for word in bare])
 
     def _counts(self, columns: Array, width: int, per_word: int = 1) -> Matrix:
         starts = per_word * np.concatenate([[0], np.cumsum(self.lengths)]).astype(np.int32)

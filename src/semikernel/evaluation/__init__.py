@@ -7,7 +7,7 @@ from semikernel.evaluation.assessment import Assessment, assess
 from semikernel.evaluation.baselines import BaselineComparison
 from semikernel.evaluation.curves import compare
 from semikernel.evaluation.groups import Group, describe_clusters
-from semikernel.evaluation.population import Interval
+from semikernel.evaluation.inference import Interval
 from semikernel.evaluation.reasons import Explanation, Reasons
 from semikernel.evaluation.suspects import suspect_labels
 

@@ -9,18 +9,14 @@ import pandas as pd
 from semikernel.core.alignment import aligns_labels
 from semikernel.core.errors import InputError
 from semikernel.core.types import Array, Rows, Seed
-from semikernel.evaluation.folds import MIN_TARGET_ROWS
-from semikernel.evaluation.held_out import MIN_TESTED, HeldOut, hold_out
-from semikernel.evaluation.population import Interval, Population
-from semikernel.evaluation.reach import why_out_of_reach
+from semikernel.evaluation.held_out import HeldOut, hold_out
+from semikernel.evaluation.inference import Inference, Interval
 from semikernel.evaluation.task import with_audit
+from semikernel.evaluation.weighting import TOO_FEW, inference_or_reason
 
 LEVEL = 0.9
 #: Classes are uneven if the largest has this many times the rows of the smallest.
 UNEVEN = 4
-TOO_FEW = (
-    f"Too few labels to estimate accuracy. It takes {MIN_TESTED}, and two or more in most classes."
-)
 
 
 @dataclass(frozen=True)
@@ -118,8 +114,8 @@ def estimate_accuracy(
 ) -> AccuracyEstimate:
     """Estimate the accuracy that `estimator`, fitted on X and y, has on the unlabeled rows.
 
-    Each label is predicted by a refit that never saw it. That shows what the model's probabilities
-    are worth, which is then carried over to those of the unlabeled rows.
+    Each label is predicted by a refit that never saw it. What the model's probabilities miss
+    there corrects what they expect of the unlabeled rows.
 
     Parameters
     ----------
@@ -146,7 +142,7 @@ def estimate_accuracy(
     """
     check_level(level)
     held_out = hold_out(estimator, X, y, with_audit(origins, audit, y), groups, random_state)
-    return accuracy_of(held_out, population_or_reason(held_out, random_state), level)
+    return accuracy_of(held_out, inference_or_reason(held_out, random_state), level)
 
 
 def is_uneven(counts: Array) -> bool:
@@ -158,53 +154,44 @@ def check_level(level: float) -> None:
         raise InputError(f"`level=` must lie between 0 and 1, such as 0.9; got {level}.")
 
 
-def population_or_reason(held_out: HeldOut, random_state: Seed) -> Population | str:
-    """The draws that all figures come from, or why the labels cannot give any."""
-    task = held_out.task
-    is_tested = np.isin(np.arange(len(task.classes)), held_out.codes)
-    if held_out.is_scored.sum() < MIN_TESTED or is_tested.mean() <= 0.5:
-        is_tied = task.label_counts[task.label_counts > 1].sum() > len(held_out.codes)
-        return TOO_FEW + " Equal rows, and those of one group, count as one." * bool(is_tied)
-    if not held_out.from_audit and (reason := why_out_of_reach(task)):
-        return f"Accuracy cannot be estimated. {reason} It takes audit rows, drawn from all rows."
-    return Population.of(held_out, random_state)
-
-
-def accuracy_of(held_out: HeldOut, population: Population | str, level: float) -> AccuracyEstimate:
+def accuracy_of(held_out: HeldOut, inference: Inference | str, level: float) -> AccuracyEstimate:
     facts = level, int(held_out.is_scored.sum()), held_out.from_audit
-    if isinstance(population, str):
+    if isinstance(inference, str):
         classes = _class_table(held_out, None, level)
-        return AccuracyEstimate(None, None, None, *facts, classes, reason=population)
-    class_weight, members = held_out.class_weight, population.members
-    largest = np.median(population.counts, axis=0).argmax()
+        return AccuracyEstimate(None, None, None, *facts, classes, reason=inference)
+
+    def score(class_weight: Any) -> Interval:
+        return inference.interval(lambda weighting: weighting.score(class_weight), level)
+
+    classes, class_weight = _class_table(held_out, inference, level), held_out.class_weight
+    is_largest = np.arange(len(classes)) == classes["count"].argmax()
     return AccuracyEstimate(
-        *Interval.of(population.score(), level),
+        *score(None),
         *facts,
-        _class_table(held_out, population, level),
-        balanced=Interval.of(population.score("balanced"), level),
-        weighted=None
-        if class_weight is None
-        else Interval.of(population.score(class_weight), level),
-        largest_class=Interval.of(members[:, largest] / members.sum(axis=1), level),
+        classes,
+        balanced=score("balanced"),
+        weighted=None if class_weight is None else score(class_weight),
+        largest_class=Interval(*inference.shares(level)[:, is_largest].ravel().tolist())
+        if held_out.has_target
+        else inference.interval(lambda weighting: weighting.members.dot(1.0 * is_largest), level),
     )
 
 
-def _class_table(held_out: HeldOut, population: Population | None, level: float) -> pd.DataFrame:
-    task, target = held_out.task, held_out.target
-    assigned = np.bincount(target.predicted, held_out.target_weights, len(task.classes))
-    n = assigned.sum() if len(target) >= MIN_TARGET_ROWS else np.nan
+def _class_table(held_out: HeldOut, inference: Inference | None, level: float) -> pd.DataFrame:
+    task, n_classes = held_out.task, len(held_out.task.classes)
+    named = held_out.target if held_out.has_target else held_out.tested
+    assigned = np.bincount(held_out.target.predicted, held_out.target_weights, n_classes)
+    n = held_out.n_unlabeled if held_out.has_target else np.nan
     columns = {"labels": task.label_counts, "predicted_share": assigned / n}
-    draws = dict.fromkeys(["precision", "recall", "count"], np.full((1, len(assigned)), np.nan))
-    if population:
-        is_tested = np.isin(np.arange(len(assigned)), held_out.codes)
-        draws["precision"] = _ratio(population.found, population.predicted * is_tested)
-        draws["recall"] = _ratio(population.found, population.members * is_tested)
-        draws["count"] = population.counts
-    for name, figure in draws.items():
-        ends = pd.DataFrame(figure).quantile(Interval.places(level), interpolation="nearest")
-        columns |= dict(zip([name, f"{name}_low", f"{name}_high"], ends.to_numpy(), strict=True))
+    figures = dict.fromkeys(["precision", "recall", "count"], np.full((3, n_classes), np.nan))
+    if inference:
+        is_tested, is_named = held_out.is_class_tested, np.isin(range(n_classes), named.predicted)
+        precision = inference.intervals(lambda w: w.found / w.predicted, level).clip(0, 1)
+        recall = inference.intervals(lambda w: w.found / w.members, level).clip(0, 1)
+        figures["precision"] = np.where(is_tested & is_named, precision, np.nan)
+        figures["recall"] = np.where(is_tested, recall * is_named, np.nan)
+        counts = task.label_counts + inference.shares(level) * held_out.n_unlabeled
+        figures["count"] = counts.round().astype(int)
+    for name, ends in figures.items():
+        columns |= dict(zip([name, f"{name}_low", f"{name}_high"], ends, strict=True))
     return pd.DataFrame(columns, pd.Index(task.classes, name="class"))
-
-
-def _ratio(part: Array, whole: Array) -> Array:
-    return part / np.where(whole > 0, whole, np.nan)

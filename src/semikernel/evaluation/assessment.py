@@ -8,18 +8,14 @@ import pandas as pd
 
 from semikernel.core.alignment import aligns_labels
 from semikernel.core.types import Rows, Seed
-from semikernel.evaluation.accuracy import (
-    LEVEL,
-    AccuracyEstimate,
-    accuracy_of,
-    population_or_reason,
-)
+from semikernel.evaluation.accuracy import LEVEL, AccuracyEstimate, accuracy_of
 from semikernel.evaluation.baselines import BaselineComparison, against_baselines
 from semikernel.evaluation.confusions import COLUMNS, confusions_of
 from semikernel.evaluation.held_out import hold_out
-from semikernel.evaluation.population import Interval
+from semikernel.evaluation.inference import Interval
 from semikernel.evaluation.suspects import suspects_of
 from semikernel.evaluation.task import with_audit
+from semikernel.evaluation.weighting import inference_or_reason
 
 
 @dataclass(frozen=True)
@@ -85,12 +81,12 @@ def assess(
     """
     held_out = hold_out(estimator, X, y, with_audit(origins, audit, y), groups, random_state)
     held_out = held_out.among(n_rows or held_out.task.n_rows)
-    population = population_or_reason(held_out, random_state)
-    estimate, suspects = accuracy_of(held_out, population, LEVEL), suspects_of(held_out)
-    if isinstance(population, str):
+    inference = inference_or_reason(held_out, random_state)
+    estimate, suspects = accuracy_of(held_out, inference, LEVEL), suspects_of(held_out)
+    if isinstance(inference, str):
         return Assessment(estimate, None, suspects, pd.DataFrame(columns=COLUMNS))
-    baseline = against_baselines(population, LEVEL, random_state)
-    return Assessment(estimate, baseline, suspects, confusions_of(population, LEVEL))
+    baseline = against_baselines(inference, LEVEL, random_state)
+    return Assessment(estimate, baseline, suspects, confusions_of(inference, LEVEL))
 
 
 def _fields(record: Any) -> dict[str, Any]:

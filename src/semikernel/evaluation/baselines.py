@@ -14,14 +14,16 @@ from semikernel.core.progress import step
 from semikernel.core.rows import sample_rows
 from semikernel.core.threads import thread_map
 from semikernel.core.types import Array, Seed
-from semikernel.evaluation.population import Interval, Population
-from semikernel.evaluation.rivals import N_ASKED, Answers, rival_found
+from semikernel.evaluation.held_out import class_costs
+from semikernel.evaluation.inference import Answers, Estimate, Inference, Interval, Weighting
 from semikernel.evaluation.task import Task
 
 #: Beyond this many labels the baselines would cost more than the fit.
 MAX_LABELS = 5_000
 #: Further folds are skipped once this many labels have been tested.
 ENOUGH_TESTED = 1_000
+#: Unlabeled rows on which another model is compared with ours.
+N_ASKED = 1_000
 LARGEST_CLASS = "always the largest class"
 
 
@@ -66,10 +68,10 @@ def supervised_baselines(class_weight: Any, random_state: Seed) -> dict[str, Any
 
 
 def against_baselines(
-    population: Population, level: float, random_state: Seed
+    inference: Inference, level: float, random_state: Seed
 ) -> BaselineComparison | None:
     """The best baseline is picked on the very labels that score it, which favors the baselines."""
-    task, class_weight = population.held_out.task, population.held_out.class_weight
+    task, class_weight = inference.held_out.task, inference.held_out.class_weight
     if task.is_tested.sum() > MAX_LABELS or task.features is None:
         return None
     baselines = supervised_baselines(class_weight, random_state)
@@ -78,21 +80,33 @@ def against_baselines(
         warnings.catch_warnings(action="ignore"),  # about convergence and small classes
     ):
         answers = list(thread_map(lambda model: answers_of(model, task), list(baselines.values())))
-    return best_of(population, dict(zip(baselines, answers, strict=True)), level)
+    return best_of(inference, dict(zip(baselines, answers, strict=True)), level)
 
 
 def best_of(
-    population: Population, answers: dict[str, tuple[Answers, Answers]], level: float
+    inference: Inference, answers: dict[str, tuple[Answers, Answers]], level: float
 ) -> BaselineComparison:
-    class_weight = population.held_out.class_weight
-    worth, ours = population.worth(class_weight), population.score(class_weight)
-    gains = {
-        name: -np.sum(worth * rival_found(population, *answered), axis=1)
-        for name, answered in answers.items()
-    }
-    gains[LARGEST_CLASS] = ours - largest_class_score(population, class_weight)
-    name = min(gains, key=lambda name: np.median(gains[name]))
-    gain, score = Interval.of(gains[name], level), float(np.median(ours))
+    held_out, class_weight = inference.held_out, inference.held_out.class_weight
+
+    def gain_over(tested: Answers, unlabeled: Answers) -> Interval:
+        def gain(weighting: Weighting) -> Estimate:
+            theirs = weighting.score(class_weight, weighting.found_by(tested, unlabeled))
+            return weighting.score(class_weight) + -theirs
+
+        return Interval(*inference.intervals(gain, level)[:, 0].clip(-1, 1).tolist())
+
+    shares = inference.shares(level)[0]
+    largest = np.argmax(
+        shares * class_costs(class_weight, held_out.task.classes, shares.clip(1e-9))
+    )
+    always = (
+        Answers(np.arange(n), np.full(n, largest))
+        for n in (len(held_out.tested), len(held_out.unlabeled))
+    )
+    gains = {name: gain_over(*answered) for name, answered in answers.items()}
+    gains[LARGEST_CLASS] = gain_over(*always)
+    name, gain = min(gains.items(), key=lambda item: item[1].value)
+    score = inference.interval(lambda weighting: weighting.score(class_weight), level).value
     return BaselineComparison(
         name,
         "accuracy" if class_weight is None else "class-weighted accuracy",
@@ -101,12 +115,6 @@ def best_of(
         "helped" if gain.low > 0 else "hurt" if gain.high < 0 else "unclear",
         gain,
     )
-
-
-def largest_class_score(population: Population, class_weight: Any) -> Array:
-    """Draws of the score of always naming the class that weighs most."""
-    scores = population.worth(class_weight) * population.members
-    return scores[:, np.median(scores, axis=0).argmax()]
 
 
 def answers_of(baseline: Any, task: Task) -> tuple[Answers, Answers]:

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import beta
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils import check_random_state
@@ -20,14 +19,18 @@ from semikernel.core.progress import track
 from semikernel.core.rows import sample_rows
 from semikernel.core.threads import thread_map
 from semikernel.core.types import Array, Rows, Seed
-from semikernel.evaluation.accuracy import LEVEL, is_uneven, population_or_reason
-from semikernel.evaluation.baselines import ENOUGH_TESTED, LARGEST_CLASS, supervised_baselines
-from semikernel.evaluation.evidence import design_effect
+from semikernel.evaluation.accuracy import LEVEL, is_uneven
+from semikernel.evaluation.baselines import (
+    ENOUGH_TESTED,
+    LARGEST_CLASS,
+    N_ASKED,
+    supervised_baselines,
+)
 from semikernel.evaluation.folds import MIN_TARGET_ROWS
-from semikernel.evaluation.held_out import MIN_TESTED, hold_out_task
-from semikernel.evaluation.population import Interval, Population, worth_of
-from semikernel.evaluation.rivals import N_ASKED, Answers, rival_found
+from semikernel.evaluation.held_out import MIN_TESTED, hold_out_task, without_model
+from semikernel.evaluation.inference import Answers, Inference, Interval
 from semikernel.evaluation.task import Task, with_audit
+from semikernel.evaluation.weighting import inference_or_reason
 from semikernel.kernels import Linear, Spectral
 from semikernel.learners import LSSVM, SelfTraining
 from semikernel.spectral import MSSKSC
@@ -103,8 +106,8 @@ def compare(
             "or more. Label more rows first."
         )
     default.set_params(unlabeled=None)
-    population = _population(next(iter((estimators or {"": default}).values())), task, random_state)
-    counts = task.label_counts if population is None else np.median(population.counts, axis=0)
+    inference = _inference(next(iter((estimators or {"": default}).values())), task, random_state)
+    counts = task.label_counts + inference.shares(LEVEL)[0] * inference.held_out.n_unlabeled
     if estimators is None:
         entrants = _standard_entrants(default, task, task.classes[counts.argmax()])
     else:
@@ -121,7 +124,8 @@ def compare(
         outcomes = track(outcomes, "Comparing methods", len(trials))
         for (name, showings), outcome in zip(trials, outcomes, strict=True):
             record = {"method": name, "labels": max(map(len, showings))}
-            for prefix, score in _scores(outcome, task, population, metrics).items():
+            for prefix, weights in metrics.items():
+                score = _score(outcome, inference, weights)
                 record |= {
                     f"{prefix}{end}": x
                     for end, x in zip(("accuracy", "low", "high"), score, strict=True)
@@ -132,14 +136,13 @@ def compare(
     return curves
 
 
-def _population(reference: Any, task: Task, random_state: Seed) -> Population | None:
-    """How one model fares on the unlabeled rows, if there are any to speak of."""
-    if np.sum(~task.is_labeled) < MIN_TARGET_ROWS:
-        return None
-    population = population_or_reason(hold_out_task(reference, task), random_state)
-    if isinstance(population, str):
-        raise InputError(population)
-    return population
+def _inference(reference: Any, task: Task, random_state: Seed) -> Inference:
+    """One model's probabilities carry all figures over to the unlabeled rows, if there are any."""
+    has_target = np.sum(~task.is_labeled) >= MIN_TARGET_ROWS
+    held_out = hold_out_task(reference, task) if has_target else without_model(task)
+    if isinstance(inference := inference_or_reason(held_out, random_state), str):
+        raise InputError(inference)
+    return inference
 
 
 def _standard_entrants(
@@ -200,29 +203,6 @@ def _run(estimator: Any, task: Task, showings: list[Array]) -> _Outcome:
     return _Outcome(Answers(*columns[:2]), Answers(*columns[2:]), seconds)
 
 
-def _scores(
-    outcome: _Outcome, task: Task, population: Population | None, metrics: Mapping[str, Any]
-) -> dict[str, Interval]:
-    if population is None:
-        return _plain_scores(outcome.tested, task, metrics)
-    found = population.found + rival_found(population, outcome.tested, outcome.unlabeled)
-    return {
-        prefix: Interval.of(np.sum(population.worth(weight) * found, axis=1).clip(0, 1), LEVEL)
-        for prefix, weight in metrics.items()
-    }
-
-
-def _plain_scores(tested: Answers, task: Task, metrics: Mapping[str, Any]) -> dict[str, Interval]:
-    """Scores on the hidden labels, with Jeffreys' interval for their effective number."""
-    rows = np.flatnonzero(task.is_tested)[tested.positions]
-    hits = pd.Series(tested.predicted == task.codes[rows]).groupby(rows).mean()
-    rows, hits = hits.index.to_numpy(), hits.to_numpy()  # a row tested twice is still one row
-    members = np.bincount(task.codes[rows], minlength=len(task.classes))
-    scores = {}
-    for prefix, class_weight in metrics.items():
-        weights = worth_of(members, class_weight, task.classes)[task.codes[rows]]
-        n = 1 / np.sum(weights**2) / design_effect(hits, task.units[rows])
-        score = float(np.clip(weights @ hits, 0, 1))
-        low, high = beta.interval(LEVEL, n * score + 0.5, n * (1 - score) + 0.5)
-        scores[prefix] = Interval(score, min(low, score), max(high, score))
-    return scores
+def _score(outcome: _Outcome, inference: Inference, class_weight: Any) -> Interval:
+    answers = outcome.tested, outcome.unlabeled
+    return inference.interval(lambda w: w.score(class_weight, w.found_by(*answers)), LEVEL)

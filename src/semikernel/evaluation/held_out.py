@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 from semikernel.auto import SemiKernelClassifier
+from semikernel.core.labels import UNLABELED
 from semikernel.core.origins import Origin
 from semikernel.core.progress import step
 from semikernel.core.types import Array, Rows, Seed
+from semikernel.evaluation.folds import MIN_TARGET_ROWS
 from semikernel.evaluation.task import (
     Task,
     fitted_probabilities,
@@ -35,8 +38,9 @@ class Guesses:
     def __len__(self) -> int:
         return len(self.predicted)
 
-    def __getitem__(self, rows: Array) -> "Guesses":
-        return Guesses(self.predicted[rows], self.probabilities[rows])
+    @cached_property
+    def confidence(self) -> Array:
+        return self.probabilities[np.arange(len(self)), self.predicted]
 
 
 @dataclass(frozen=True)
@@ -53,13 +57,10 @@ class HeldOut:
     #: The same for rows that stand for all unlabeled ones, and how many rows each stands for.
     target: Guesses
     target_weights: Array
-    #: Whether the model has answered every unlabeled row, or only the task's.
-    is_census: bool
     class_weight: Any
-    #: The shares of the classes that the probabilities assume, and draws of the true ones, if the
-    #: model tells them apart from the shares among the labels.
+    #: The class shares that the probabilities assume; and those that the user gave, or NaN.
     shares: Array
-    share_draws: Array | None
+    known_shares: Array
 
     @property
     def rows(self) -> Array:
@@ -73,21 +74,40 @@ class HeldOut:
     def origins(self) -> Array:
         return self.task.origins[self.task.is_tested]
 
+    @property
+    def units(self) -> Array:
+        return self.task.units[self.task.is_tested]
+
+    @property
+    def is_class_tested(self) -> Array:
+        return np.bincount(self.codes, minlength=len(self.task.classes)) > 0
+
+    @property
+    def n_unlabeled(self) -> float:
+        return float(self.target_weights.sum())
+
+    @property
+    def has_target(self) -> bool:
+        """Whether figures are about the unlabeled rows, and not new rows like the labeled ones."""
+        return len(self.target) >= MIN_TARGET_ROWS
+
     def among(self, n_rows: int) -> "HeldOut":
         """The same for a table of `n_rows` rows, of whose unlabeled ones X has a uniform sample."""
         if n_rows == self.task.n_rows:
             return self
         growth = 1 + (n_rows - self.task.n_rows) / self.target_weights.sum()
-        return replace(self, target_weights=growth * self.target_weights, is_census=False)
+        return replace(self, target_weights=growth * self.target_weights)
 
     @cached_property
     def from_audit(self) -> bool:
-        return bool(np.sum(self.origins == Origin.AUDIT) >= MIN_TESTED)
+        return self.has_target and bool(np.sum(self.origins == Origin.AUDIT) >= MIN_TESTED)
 
     @cached_property
     def is_scored(self) -> Array:
         """Audit rows need no assumption on how they were chosen, so they count alone."""
-        return (self.origins == Origin.AUDIT) | (not self.from_audit)
+        if not self.has_target:
+            return np.ones(len(self.origins), bool)
+        return self.origins == Origin.AUDIT if self.from_audit else self.origins != Origin.SEARCHED
 
 
 def hold_out(
@@ -101,8 +121,12 @@ def hold_out_task(estimator: Any, task: Task, fresh: Any = None) -> HeldOut:
     """`fresh` is the clone to refit, if it differs from `estimator` in its settings."""
     fresh = estimator if fresh is None else fresh
     with step("Testing on held-out labels"):
-        tested = _out_of_fold(fresh, task)[task.is_tested[task.is_labeled]]
         model = estimator if _is_fitted(estimator, task) else task.fit(fresh, task.is_labeled)
+        if isinstance(model, SemiKernelClassifier):
+            # Refits that guessed other shares would err in other ways than the model does.
+            shares = dict(zip(task.classes.tolist(), model.class_shares_, strict=True))
+            fresh = clone(fresh).set_params(class_shares=shares)
+        tested = _out_of_fold(fresh, task)[task.is_tested[task.is_labeled]]
     return with_model(task, tested, model)
 
 
@@ -121,6 +145,7 @@ def with_model(task: Task, tested: Array, model: Any) -> HeldOut:
     class_weight = setting(model, "class_weight", None)
     shares = getattr(model, "class_shares_", task.label_counts / task.label_counts.sum())
     costs = class_costs(class_weight, task.classes, shares)
+    given = dict(stated) if (stated := setting(model, "class_shares", None)) is not None else {}
 
     def guesses(probabilities: Array) -> Guesses:
         plain = probabilities / costs
@@ -132,11 +157,20 @@ def with_model(task: Task, tested: Array, model: Any) -> HeldOut:
         guesses(sample),
         guesses(known[answered[chosen]]),
         weights * n_unlabeled / max(len(answered), 1),
-        len(answered) == n_unlabeled,
         class_weight,
         shares,
-        getattr(model, "class_share_draws_", None),
+        np.array([given.get(name, np.nan) for name in task.classes.tolist()]),
     )
+
+
+def without_model(task: Task) -> HeldOut:
+    """The tested rows alone, with guesses that are always wrong, to hold other models against."""
+    n_classes, n = len(task.classes), task.is_tested.sum()
+    tested, nothing = (
+        Guesses(np.full(size, UNLABELED), np.zeros((size, n_classes))) for size in (n, 0)
+    )
+    shares, unknown = task.label_counts / task.label_counts.sum(), np.full(n_classes, np.nan)
+    return HeldOut(task, tested, nothing, nothing, np.zeros(0), None, shares, unknown)
 
 
 def class_costs(class_weight: Any, classes: Array, counts: Array) -> Array:

@@ -1,19 +1,34 @@
-"""Given labels that the other labels contradict."""
+"""Given labels that the other labels contradict.
+
+A labeler names the true class, but with some chance slips to another. Held-out probabilities have
+learned those slips too, so the true class's are sharper:
+
+    P(true class c | row) ∝ exp(offset[c] + slope · held-out logit(row, c))
+
+The offsets, the slope and the rate of slips are fitted to the labels. Bayes' rule then gives each
+label's chance to be a slip, which allows for how rare its class is and how well the model does.
+"""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import minimize
+from scipy.special import expit, logit, softmax
 
 from semikernel.core.alignment import aligns_labels
-from semikernel.core.types import Rows, Seed
+from semikernel.core.labels import one_hot
+from semikernel.core.types import Array, Rows, Seed
 from semikernel.evaluation.held_out import HeldOut, hold_out
 
-#: Of two classes, a label is suspect if the other is this many times as likely. The odds grow with
-#: the root of the number of other classes, since a slip has that many more places to land.
-MIN_ODDS = 15
-#: With fewer labels in its class, an unusual row cannot be told from a wrong label.
-MIN_CLASS_LABELS = 4
+#: Looking at a right label again costs less than keeping a wrong one. From this chance on, about
+#: half of the listed labels are wrong in benchmarks/suspects.py.
+MIN_CHANCE = 0.15
+#: Until refits agree with so many labels of a class, they cannot tell its rows from slips.
+MIN_CONFIRMED = 3
+#: The prior's center for the rate of slips, and its spread in log odds. It is vague, and high,
+#: since labels can rule a high rate out but seldom show one.
+RATE, RATE_SPREAD = 0.15, 2
 
 
 @aligns_labels
@@ -24,9 +39,15 @@ def suspect_labels(
     *,
     origins: Any = None,
     groups: Any = None,
+    every_label: bool = False,
     random_state: Seed = 0,
 ) -> pd.DataFrame:
-    """The labels that a refit of `estimator`, which never saw them, firmly contradicts.
+    """The labels that a refit of `estimator`, which never saw them, contradicts.
+
+    Parameters
+    ----------
+    every_label
+        Rank all labels that can be held out, and not only the suspects.
 
     Returns
     -------
@@ -34,22 +55,18 @@ def suspect_labels(
         Most doubtful first: the `row` number, its given `label`, the `likely` class, and the
         refit's `confidence` in that class.
     """
-    return suspects_of(hold_out(estimator, X, y, origins, groups, random_state))
+    return suspects_of(hold_out(estimator, X, y, origins, groups, random_state), every_label)
 
 
-def suspects_of(held_out: HeldOut) -> pd.DataFrame:
+def suspects_of(held_out: HeldOut, every_label: bool = False) -> pd.DataFrame:
     codes, classes = held_out.codes, held_out.task.classes
-    probabilities, rows = held_out.tested.probabilities, np.arange(len(codes))
+    probabilities = held_out.tested.probabilities
+    chances = slip_chances(probabilities, codes) if len(codes) else np.zeros(0)
     likely, best = probabilities.argmax(axis=1), probabilities.max(axis=1)
-    ratio = probabilities[rows, codes] / best
-    # The odds are against most rows of a class that is rare or hard to tell. Only what goes beyond
-    # that speaks against a label.
-    usual = pd.Series(ratio).groupby(codes).transform("median").to_numpy()
-    expected = np.minimum(usual, held_out.shares[codes] / held_out.shares[likely])
-    min_odds = MIN_ODDS * np.sqrt(len(classes) - 1)
-    is_suspect = (ratio * min_odds < expected) & (np.bincount(codes)[codes] >= MIN_CLASS_LABELS)
-    order = np.lexsort((-best, ratio))
-    order = order[is_suspect[order]]
+    confirmed = np.bincount(codes, likely == codes)
+    is_suspect = (chances > MIN_CHANCE) & (likely != codes) & (confirmed[codes] >= MIN_CONFIRMED)
+    order = np.argsort(-chances, kind="stable")
+    order = order if every_label else order[is_suspect[order]]
     columns = {
         "row": held_out.rows[order],
         "label": classes[codes[order]],
@@ -57,3 +74,35 @@ def suspects_of(held_out: HeldOut) -> pd.DataFrame:
         "confidence": best[order],
     }
     return pd.DataFrame(columns)
+
+
+def slip_chances(probabilities: Array, codes: Array) -> Array:
+    """For each label, the chance that it is wrong, given its row's held-out `probabilities`."""
+    n_classes = probabilities.shape[1]
+    is_given = one_hot(codes, n_classes) > 0
+    base = np.log(probabilities.mean(axis=0) + 1e-6)
+    logits = np.log(probabilities + 1e-6) - base
+    spreads = np.append(np.ones(n_classes + 1), RATE_SPREAD)
+
+    def true_classes(parameters: Array) -> tuple[Array, Array, float]:
+        """Their chances before the label is seen, and jointly with it; and the rate of slips."""
+        *offsets, log_slope, log_odds = parameters
+        before = softmax(base + offsets + np.exp(log_slope) * logits, axis=1)
+        rate = expit(logit(RATE) + log_odds)
+        return before, before * np.where(is_given, 1 - rate, rate / (n_classes - 1)), rate
+
+    def loss(parameters: Array) -> tuple[float, Array]:
+        before, joint, rate = true_classes(parameters)
+        after = joint / (likelihoods := joint.sum(axis=1, keepdims=True))
+        of_slope = np.exp(parameters[-2]) * np.vdot(after - before, logits)
+        gradient = np.append(
+            (after - before).sum(0), [of_slope, np.sum(1 - after[is_given] - rate)]
+        )
+        pull = parameters / spreads**2
+        return pull @ parameters / 2 - np.log(likelihoods).sum(), pull - gradient
+
+    with np.errstate(under="ignore"):
+        bounds = [(-5, 5)] * (n_classes + 2)
+        fit = minimize(loss, np.zeros(n_classes + 2), jac=True, bounds=bounds, tol=1e-6)
+        joint = true_classes(fit.x)[1]
+        return 1 - joint[is_given] / joint.sum(axis=1)

@@ -15,7 +15,7 @@ from semikernel.core.types import Array
 from semikernel.io.atomic import atomic_path
 from semikernel.io.schema import build, flatten, rebuild
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def save(model: Storable, path: str | os.PathLike[str]) -> None:
@@ -47,7 +47,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     version, tree, arrays = _read(path)
     try:
-        if version == FORMAT_VERSION:
+        if version > 1:  # format 3 only added classes and parameters
             return rebuild(tree, arrays, build)
         from semikernel.io.migration import from_format_1
 

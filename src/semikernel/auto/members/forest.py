@@ -64,16 +64,16 @@ class Forest(Member):
         n_pairs = int(np.clip(MAX_WORK // len(codes), MIN_PAIRS, self.n_pairs))
         with config_context(skip_parameter_validation=True):
             for _ in range(n_pairs):
-                # Each class is halved, in an order of the classes that varies the odd ones out.
+                # Each class is dealt out, in an order of the classes that varies the odd ones out.
                 classes = random.permutation(labels.n_classes)[codes]
-                is_odd = np.lexsort((random.rand(len(codes)), classes)).argsort() % 2 == 1
-                for is_seen in is_odd, ~is_odd:
+                is_first = np.lexsort((random.rand(len(codes)), classes)).argsort() % 2 == 1
+                for is_seen in is_first, ~is_first:
                     weights = np.concatenate([is_seen | (len(codes) == 1), np.zeros(len(codes))])
                     trees.append(grower.fit(rows, targets, weights, check_input=False).tree_)
                     unseen.append(~is_seen[: labels.n_anchors])
         self._keep(trees, np.unique(codes), labels.n_classes)
         self.shares_ = np.bincount(codes, minlength=labels.n_classes) / len(codes)
-        self.held_out_ = self._vote(X[: labels.n_anchors], np.transpose(unseen) / n_pairs)
+        self.held_out_ = self._vote(X[: labels.n_anchors], np.transpose(unseen / np.sum(unseen, 0)))
         self.importances_ = np.full(X.shape[1], 1e-9)
         self.importances_[self.order] += sum(tree.compute_feature_importances() for tree in trees)
         return self

@@ -1,5 +1,6 @@
 """What of a row a member looks at."""
 
+import numpy as np
 import scipy.sparse as sp
 
 from semikernel.auto.rows import EncodedRows
@@ -34,6 +35,27 @@ class ScaledInput(Input):
 
     def __call__(self, rows: EncodedRows) -> Matrix:
         return scaled(rows.matrix, self.scale, self.is_cosine)
+
+
+class WithAxes(Storable):
+    """Scaled columns, and beside them the principal `axes` of those among them that are `numbers`.
+
+    Where numbers rise together, the class often lies in their differences, such as a weight that
+    is high for a size. Trees and kernels on single columns need those as columns of their own.
+    """
+
+    def __init__(self, scale: Scale, numbers: Array, axes: Array) -> None:
+        self.scale = scale
+        self.numbers = numbers
+        self.axes = axes
+
+    @property
+    def columns(self) -> range:
+        return range(len(self.scale.columns) + self.axes.shape[1])
+
+    def __call__(self, X: Matrix) -> Array:
+        values = self.scale(X)
+        return np.hstack([values, values[:, self.numbers] @ self.axes])
 
 
 class NGramInput(Input):

@@ -12,7 +12,6 @@ from semikernel.auto.members.inputs import Input
 from semikernel.auto.regression import (
     GaussianProcess,
     Solution,
-    fit_on_landmarks,
     logistic_scores,
     solve,
     solve_logistic,
@@ -28,6 +27,8 @@ from semikernel.kernels.relevance import MAX_LABELS, N_FOLDS, ColumnKernel
 
 #: The prior variance of logits, as a multiple of the additive kernel over its noise.
 LOGIT_VARIANCE = 2.5
+#: Texts and vectors share so little that a few landmarks cannot stand for all labeled ones.
+N_LANDMARKS = 2000
 
 
 class KernelMember(Member):
@@ -53,10 +54,9 @@ class KernelMember(Member):
 
     def fit(self, labels: Supervision) -> Self:
         labeled = self.kernel_.embed(self.inputs(labels.rows))
-        anchors = take(labeled, slice(labels.n_anchors))
-        process = GaussianProcess(self.kernel_, anchors, labels)
-        coefficients, self.held_out_ = process.solution
-        return self._keep(labeled, labels, coefficients, process.noise)
+        process = GaussianProcess(self.kernel_, labeled, labels)
+        coefficients, self.held_out_ = process.fit(labeled, N_LANDMARKS)
+        return self._keep(labeled, coefficients)
 
     def scores(self, rows: EncodedRows) -> Array:
         if len(rows) > MAX_NGRAM_ROWS:
@@ -69,13 +69,11 @@ class KernelMember(Member):
         width = min(len(self.coefficients_), 1000)
         return map_blocks(lambda X: expand(self.kernel_.embed(X)), self.inputs(rows), width=width)
 
-    def _keep(self, labeled: Rows, labels: Supervision, coefficients: Array, noise: float) -> Self:
-        anchors = take(labeled, slice(labels.n_anchors))
-        if len(labels) > labels.n_anchors:
-            coefficients = fit_on_landmarks(self.kernel_, labeled, anchors, labels, noise)
-        self.landmarks_, self.coefficients_ = anchors, coefficients
+    def _keep(self, labeled: Rows, coefficients: Array) -> Self:
+        landmarks = take(labeled, slice(len(coefficients)))
+        self.landmarks_, self.coefficients_ = landmarks, coefficients
         if isinstance(self.kernel_, FeatureKernel):
-            self.landmarks_, self.coefficients_ = None, (anchors.T @ coefficients).astype("f")
+            self.landmarks_, self.coefficients_ = None, (landmarks.T @ coefficients).astype("f")
         return self
 
 
@@ -97,22 +95,18 @@ class ColumnMember(KernelMember):
         features, folds = kernel.basis_(self.inputs(labels.rows)), labels.folds(N_FOLDS)
         anchors = features[: labels.n_anchors]
         fits = kernel.weigh(anchors, labels.anchor_codes, folds)
-
-        def fit_with(weights: Array, noise: float) -> Solution:
-            return self._solve(
-                kernel.gram_and_slope(kernel.weighted(anchors, weights))[0], labels, noise
-            )
-
         kernel.weights_ = np.mean([weights for weights, _ in fits], axis=0)
+        labeled = kernel.weighted(features, kernel.weights_)
         noise = float(np.mean([noise for _, noise in fits]))
-        coefficients, self.held_out_ = fit_with(kernel.weights_, noise)
-        for fold, fit in enumerate(fits):
+        coefficients, self.held_out_ = self._solve(labeled, labels, noise)
+        for fold, (weights, noise) in enumerate(fits):
             seen = np.flatnonzero(folds[:MAX_LABELS] == fold)
-            self.held_out_[seen] = fit_with(*fit).held_out[seen]
-        return self._keep(kernel.weighted(features, kernel.weights_), labels, coefficients, noise)
+            solution = self._solve(kernel.weighted(anchors, weights), labels, noise)
+            self.held_out_[seen] = solution.held_out[seen]
+        return self._keep(labeled, coefficients)
 
-    def _solve(self, gram: Array, labels: Supervision, noise: float) -> Solution:
-        return solve(gram, labels, noise)
+    def _solve(self, labeled: Array, labels: Supervision, noise: float) -> Solution:
+        return solve(self.kernel_, labeled, labels, noise)
 
 
 class AdditiveMember(ColumnMember):
@@ -122,7 +116,7 @@ class AdditiveMember(ColumnMember):
 
     def suits(self, labels: Supervision) -> bool:
         """Many labels can teach how columns act together, and the other members then win."""
-        return len(labels) <= MAX_ANCHORS
+        return super().suits(labels) and len(labels) == labels.n_anchors
 
     def fit(self, labels: Supervision) -> Self:
         is_logistic = labels.counts.size == 2 and labels.counts.all()
@@ -133,11 +127,11 @@ class AdditiveMember(ColumnMember):
         scores = super().scores(rows)
         return scores if self.share_ is None else logistic_scores(scores, self.share_)
 
-    def _solve(self, gram: Array, labels: Supervision, noise: float) -> Solution:
+    def _solve(self, labeled: Array, labels: Supervision, noise: float) -> Solution:
         if self.share_ is None:
-            return solve(gram, labels, noise)
+            return super()._solve(labeled, labels, noise)
         amplitude = LOGIT_VARIANCE / noise
-        coefficients, held_out = solve_logistic(amplitude * gram, labels)
+        coefficients, held_out = solve_logistic(amplitude * labeled @ labeled.T, labels)
         return Solution(amplitude * coefficients, held_out)
 
 
@@ -152,7 +146,7 @@ class SupervisedKernelMember(KernelMember):
         return self
 
     def fit(self, labels: Supervision) -> Self:
-        folds, held_out = labels.folds(N_FOLDS), np.zeros_like(labels.targets)
+        folds, held_out = labels.folds(N_FOLDS), np.zeros((labels.n_anchors, labels.n_classes))
         for fold, kernel in enumerate(self._refits(labels, folds)):
             self.kernel_ = kernel
             held_out[folds == fold] = super().fit(labels).held_out_[folds == fold]

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 
 from semikernel.auto.members.base import Member
 from semikernel.auto.members.forest import Forest
-from semikernel.auto.members.inputs import Input, NGramInput, ScaledInput, SpanInput
+from semikernel.auto.members.inputs import Input, NGramInput, ScaledInput, SpanInput, WithAxes
 from semikernel.auto.members.kernel import (
     AdditiveMember,
     ColumnMember,
@@ -16,8 +16,9 @@ from semikernel.auto.members.kernel import (
     SupervisedKernelMember,
 )
 from semikernel.auto.members.tuned import TunedText
-from semikernel.auto.views import COUNTS, OWN_SCALE, view_name
-from semikernel.core.scaling import summarize
+from semikernel.auto.views import COUNTS, FITTING_ROWS, OWN_SCALE, view_name
+from semikernel.core.scaling import Scale, summarize
+from semikernel.core.types import Matrix
 from semikernel.encoding.vectors import EmbeddedColumn
 from semikernel.kernels import RBF, Additive, Linear, Weighted
 from semikernel.kernels.base import fresh_kernel
@@ -44,6 +45,10 @@ NGRAM_ODDS, DIRECTION_ODDS, GIVEN_ODDS = 0.5, 0.5, 1
 TUNED_ODDS = 2
 #: For rows of unit length, this makes the Gaussian kernel exp(2·cosine), up to a factor.
 DIRECTION_GAMMA = 1
+#: Principal axes are added for up to so many columns that each have so many values.
+MAX_NUMBERS, MIN_VALUES = 30, 10
+#: An axis whose variance is within this factor of 1 shows no correlation, and would add noise.
+AXIS_RATIO = 1.5
 
 
 def standard_members(index: "RowIndex") -> list[Member]:
@@ -70,19 +75,31 @@ def _column_members(index: "RowIndex") -> Iterator[Member]:
     texts = [g for g in index.groups if g.kind == "text"]
     if leading := [c for g in texts for c in range(g.start, g.stop)[:TEXT_COMPONENTS]]:
         scale = summarize(index.sample, np.concatenate([scale.columns, leading])).standardized()
-    order = index.feature_ranks[scale.columns].argsort()
+    ranks = index.feature_ranks[scale.columns]
+    sources = index.encoder.sources_[scale.columns] if index.encoder else ranks
+    sources = np.unique(sources, return_inverse=True)[1]
+    features = _with_axes(scale, index.sample, len(index.standardized.columns))
+    axes = np.arange(len(ranks), len(features.columns))
     n_pairs = ONE_UNIT_PAIRS if odds == ONE_UNIT_ODDS else N_PAIRS
-    yield Forest(TREES * odds, scale, order, n_pairs, index.seed)
+    yield Forest(TREES * odds, features, np.append(ranks.argsort(), axes), n_pairs, index.seed)
     if len(scale.columns) > (MAX_ONE_UNIT_COLUMNS if odds == ONE_UNIT_ODDS else MAX_COLUMNS):
         return
-    basis = ColumnBasis(scale.columns).fit(index.sample)
-    sources = None
-    if index.encoder:
-        sources = np.unique(index.encoder.sources_[scale.columns], return_inverse=True)[1]
-    weighted, additive = Weighted(sources), Additive(sources)
-    weighted.basis_ = additive.basis_ = basis
-    yield ColumnMember("weighted columns", WEIGHTED * odds, Input()).on(weighted)
-    yield AdditiveMember("additive columns", ADDITIVE * odds, Input()).on(additive)
+    sources = np.append(sources, axes - len(ranks) + sources.max() + 1)
+    weighted, additive, inputs = Weighted(sources), Additive(sources), ScaledInput(features)
+    weighted.basis_ = additive.basis_ = ColumnBasis().fit(features(index.sample))
+    yield ColumnMember("weighted columns", WEIGHTED * odds, inputs).on(weighted)
+    yield AdditiveMember("additive columns", ADDITIVE * odds, inputs).on(additive)
+
+
+def _with_axes(scale: Scale, sample: Matrix, n_plain: int) -> WithAxes:
+    values = scale(sample[:FITTING_ROWS])[:, :n_plain]
+    numbers = np.flatnonzero(np.count_nonzero(np.diff(np.sort(values.T)), axis=1) >= MIN_VALUES)
+    if not 1 < len(numbers) <= MAX_NUMBERS:
+        return WithAxes(scale, numbers[:0], np.zeros((0, 0), np.float32))
+    variances, axes = np.linalg.eigh(np.cov(values[:, numbers].T))
+    is_kept = (variances > 1e-6) & (np.abs(np.log(variances.clip(1e-6))) > np.log(AXIS_RATIO))
+    axes = axes * np.sign(axes.sum(axis=0) + 1e-9) / np.sqrt(variances.clip(1e-6))
+    return WithAxes(scale, numbers, axes[:, is_kept].astype(np.float32))
 
 
 def _tuned_members(index: "RowIndex") -> Iterator[Member]:

@@ -1,0 +1,229 @@
+"""Prediction-powered inference (Angelopoulos et al. 2023): from held-out labels to all other rows.
+
+Every figure is made of means over the unlabeled rows. Each mean is estimated as
+
+    what the model's probabilities expect there + the mean of (seen − expected) on held-out labels
+
+The second term removes the model's bias, and its spread gives a normal interval. On audit rows
+that is the textbook estimator. Other labels are first weighted to stand for the unlabeled rows.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import ndtr, ndtri
+
+from semikernel.core.labels import one_hot
+from semikernel.core.types import Array
+from semikernel.evaluation.held_out import Guesses, HeldOut, class_costs
+
+#: A normal interval has no width where no label has erred. So its variance allows for so many more
+#: that did, as Agresti and Coull's does: then it ends where the exact one would.
+UNSEEN_ERRORS = 2
+#: The spread, in log odds, of the gap between the refits and the model that has all labels.
+REFIT_SPREAD = 0.1
+#: Intervals are read from so many points of the normal distributions.
+N_POINTS = 2000
+
+
+class Interval(NamedTuple):
+    """An estimate, and the ends of its interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Some figures, with their errors to first order, so that they can be added and divided.
+
+    Attributes
+    ----------
+    value : ndarray of shape (figures,)
+    influence : ndarray of shape (labels, figures)
+        What each held-out label adds to the error.
+    step : ndarray of shape (figures,)
+        What one more label could add.
+    """
+
+    value: Array
+    influence: Array
+    step: Array
+
+    def __add__(self, other: "Estimate") -> "Estimate":
+        step = np.maximum(self.step, other.step)
+        return Estimate(self.value + other.value, self.influence + other.influence, step)
+
+    def __neg__(self) -> "Estimate":
+        return Estimate(-self.value, -self.influence, self.step)
+
+    def __truediv__(self, whole: "Estimate") -> "Estimate":
+        """A part of a whole, which is taken to be no less than one label."""
+        size = np.maximum(whole.value, whole.step / 2)
+        ratio = np.clip(self.value / np.where(whole.value > 0, whole.value, size), 0, 1)
+        return Estimate(ratio, (self.influence - ratio * whole.influence) / size, self.step / size)
+
+    def dot(self, weights: Array) -> "Estimate":
+        """One figure: the weighted sum of these."""
+        step = np.sqrt(np.mean((self.step * weights)[weights > 0] ** 2, keepdims=True))
+        return Estimate(self.value[None] @ weights, self.influence @ weights[:, None], step)
+
+
+class Answers(NamedTuple):
+    """Another model's classes for some rows, which may repeat if it was fitted several times."""
+
+    positions: Array
+    predicted: Array
+
+
+@dataclass(frozen=True)
+class Weighting:
+    """Estimates of shares of the unlabeled rows, from labels whose `weights` add up to 1.
+
+    Attributes
+    ----------
+    class_weights : ndarray of shape (Q,)
+        The weight that one more label of each class would have.
+    shares : ndarray of shape (Q,) or None
+        The classes' shares, if the weights rest on them. The labels cannot then tell them.
+    """
+
+    held_out: HeldOut
+    weights: Array
+    class_weights: Array
+    shares: Array | None = None
+
+    @cached_property
+    def members(self) -> Estimate:
+        """Of each class."""
+        return self._share(lambda _, classes: classes)
+
+    @cached_property
+    def found(self) -> Estimate:
+        """Of each class, and predicted as such."""
+        return self._share(lambda predicted, classes: predicted * classes)
+
+    @property
+    def predicted(self) -> Estimate:
+        """Predicted as each class."""
+        return self._share(lambda predicted, _: predicted)
+
+    def confused(self, true: Array, named: Array) -> Estimate:
+        """For each pair of the two: of the class `true`, and predicted as `named`."""
+        return self._share(lambda predicted, classes: classes[:, true] * predicted[:, named], true)
+
+    def score(self, class_weight: Any = None, found: Estimate | None = None) -> Estimate:
+        """The accuracy, with classes weighted as by a classifier's `class_weight`."""
+        found, classes = found or self.found, self.held_out.task.classes
+        if isinstance(class_weight, str):
+            is_tested = self.held_out.is_class_tested
+            return (found / self.members).dot(is_tested / is_tested.sum())
+        costs = class_costs(class_weight, classes, np.ones(len(classes)))
+        return found.dot(costs) / self.members.dot(costs)
+
+    def found_by(self, tested: Answers, unlabeled: Answers) -> Estimate:
+        """`found` for another model, from where it disagrees on tested and on unlabeled rows."""
+        held_out, n_classes = self.held_out, len(self.class_weights)
+
+        def lead(guesses: Guesses, answers: Answers) -> Array:
+            ours = guesses.predicted[answers.positions]
+            return one_hot(answers.predicted, n_classes) - one_hot(ours, n_classes)
+
+        rows, shape = tested.positions, (len(self.weights), len(tested.positions))
+        answered = sp.csr_array((np.ones(len(rows)), (rows, np.arange(len(rows)))), shape)
+        # A row that was answered twice is still one label.
+        misses = answered @ (lead(held_out.tested, tested) * self._misses[rows])
+        counts = answered.sum(axis=1)
+        weights = self.weights * (counts > 0) / max(self.weights @ (counts > 0), 1e-300)
+        expected = np.zeros(n_classes)
+        if held_out.has_target:
+            chances = held_out.unlabeled.probabilities[unlabeled.positions]
+            expected = np.mean(lead(held_out.unlabeled, unlabeled) * chances, axis=0)
+        residuals = misses / counts.clip(1)[:, None]
+        return self.found + _rectified(expected, residuals, weights, self.class_weights)
+
+    @cached_property
+    def _misses(self) -> Array:
+        """Each label less its probabilities. Without unlabeled rows, those have no use."""
+        held_out = self.held_out
+        labels = one_hot(held_out.codes, len(self.class_weights))
+        return labels - held_out.has_target * held_out.tested.probabilities
+
+    def _share(self, cells: Callable[[Array, Array], Array], of: Any = slice(None)) -> Estimate:
+        """The mean of `cells(predicted, true)`, whose arguments are one-hot. It is linear in the
+        second, so probabilities in its place give what is expected."""
+        held_out, n_classes = self.held_out, len(self.class_weights)
+        tested, target = held_out.tested, held_out.target
+        predicted = one_hot(tested.predicted, n_classes)
+        residuals = cells(predicted, one_hot(held_out.codes, n_classes))
+        expected = np.zeros(residuals.shape[1])
+        if held_out.has_target:
+            residuals = residuals - cells(predicted, tested.probabilities)
+            rows = cells(one_hot(target.predicted, n_classes), target.probabilities)
+            expected = np.average(rows, axis=0, weights=held_out.target_weights)
+        return _rectified(expected, residuals, self.weights, self.class_weights[of])
+
+
+def _rectified(expected: Array, residuals: Array, weights: Array, step: Array) -> Estimate:
+    rectifier = weights @ residuals
+    return Estimate(expected + rectifier, weights[:, None] * (residuals - rectifier), step)
+
+
+@dataclass(frozen=True)
+class Inference:
+    """Intervals over `weightings` that are as likely each, such as one for each draw of shares.
+
+    They reach `stretch` times as far out as their level asks for.
+    """
+
+    held_out: HeldOut
+    weightings: list[Weighting]
+    stretch: float = 1
+
+    def interval(self, figure: Callable[[Weighting], Estimate], level: float) -> Interval:
+        """Of one share from 0 to 1."""
+        return Interval(*self.intervals(figure, level)[:, 0].clip(0, 1).tolist())
+
+    def intervals(self, figure: Callable[[Weighting], Estimate], level: float) -> Array:
+        """The values of some figures, and the two ends of their intervals, in three rows."""
+        n_rows = self.held_out.n_unlabeled if self.held_out.has_target else np.inf
+        return self._ends([(w, figure(w)) for w in self.weightings], n_rows, REFIT_SPREAD, level)
+
+    def shares(self, level: float) -> Array:
+        """`intervals` of the classes' shares of the unlabeled rows, however few those are."""
+
+        def members(weighting: Weighting) -> Estimate:
+            if (shares := weighting.shares) is None:
+                return weighting.members
+            return Estimate(shares, 0 * weighting.members.influence, 0 * shares)
+
+        estimates = [(weighting, members(weighting)) for weighting in self.weightings]
+        gap = 0 if self.held_out.from_audit else REFIT_SPREAD
+        return self._ends(estimates, max(self.held_out.n_unlabeled, 1), gap, level).clip(0, 1)
+
+    def _ends(
+        self, estimates: list[tuple[Weighting, Estimate]], n_rows: float, gap: float, level: float
+    ) -> Array:
+        """For figures about `n_rows` rows, whose log odds may be off by a further `gap`."""
+        units, n = self.held_out.units, len(self.held_out.units)
+        by_unit = sp.csr_array((np.ones(n), (units, np.arange(n))))  # a unit's rows err together
+        values, spreads = [], []
+        for weighting, estimate in estimates:
+            variance = np.sum((by_unit @ estimate.influence) ** 2, axis=0)
+            variance += UNSEEN_ERRORS * estimate.step**2
+            # The unlabeled rows are a sample too, and have their own luck.
+            variance *= 1 + 1 / (weighting.weights @ weighting.weights) / n_rows
+            share = np.abs(estimate.value).clip(0, 1)
+            variance += (gap * share * (1 - share)) ** 2
+            values.append(estimate.value)
+            spreads.append(np.sqrt(variance))
+        points = np.random.default_rng(0).permutation(ndtri((np.arange(N_POINTS) + 0.5) / N_POINTS))
+        turns = np.arange(N_POINTS) % len(values)
+        draws = np.array(values)[turns] + points[:, None] * np.array(spreads)[turns]
+        tail = ndtr(self.stretch * ndtri((1 - level) / 2))
+        return np.quantile(draws, [0.5, tail, 1 - tail], axis=0)
