@@ -6,7 +6,7 @@ from scipy.stats import hypergeom
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.neighbors import KNeighborsClassifier
 
-from semikernel.evaluation import Auditor
+from semikernel.evaluation import AuditDraw, Auditor
 from semikernel.evaluation.acceptance import LOOKS
 from semikernel.evaluation.error_bound import chance_of_missing, error_bounds
 
@@ -131,3 +131,63 @@ def test_an_audit_that_came_before_any_model_trains_it():
 def test_bad_bounds_are_explained(settings):
     with pytest.raises(ValueError, match="between 0 and 1"):
         audited(np.ones(N, int), draw(10)).accept(**settings)
+
+
+def drawn_from(rows, n, seed=0):
+    among = np.isin(np.arange(N), rows)
+    return AuditDraw(np.random.default_rng(seed).permutation(rows)[:n], among)
+
+
+def with_draws(truth, *draws):
+    y, rows = np.r_[0, 1, np.full(N - 2, -1)], np.concatenate([draw.rows for draw in draws])
+    y[rows] = truth[rows]
+    return Auditor(Ranker(), ROWS, y, draws=draws)
+
+
+def test_appended_rows_wait_for_a_new_audit():
+    truth, first = np.ones(N, int), drawn_from(np.arange(2, 2900), 200)
+    result = with_draws(truth, first).accept()
+    assert (result.n_accepted, result.rows.max(), result.n_uncovered) == (2698, 2899, 100)
+    assert "not drawn from 100 of the rows" in str(result)
+    second = drawn_from(np.setdiff1d(np.arange(2, N), first.rows), result.n_more)
+    begun = with_draws(truth, first, second._replace(rows=second.rows[:20])).accept()
+    assert (begun.n_uncovered > 0, begun.n_more) == (True, 180)
+    result = with_draws(truth, first, second).accept()
+    assert (result.share, result.n_uncovered) == (1, 0)
+
+
+def test_draws_from_the_same_rows_add_up():
+    truth, rows = (np.arange(N) < 2400).astype(int), draw(200)
+    draws = [
+        AuditDraw(rows[start : start + 20], ~np.isin(np.arange(N), [0, 1, *rows[:start]]))
+        for start in range(0, 200, 20)
+    ]
+    pooled, whole = with_draws(truth, *draws).accept(), audited(truth, rows).accept()
+    assert pooled.n_audited == 200
+    assert pooled.rows.tolist() == whole.rows.tolist()
+
+
+def test_lost_rows_count_as_errors():
+    truth, whole = (np.arange(N) % 12 != 5).astype(int), drawn_from(np.arange(2, N), 200)
+    easy = whole.rows[truth[whole.rows] == 1]
+    assert with_draws(truth, AuditDraw(easy, whole.among)).accept().share == 1
+    result = with_draws(truth, AuditDraw(easy, whole.among, 200 - len(easy))).accept()
+    assert result.share == 0
+    assert f"{200 - len(easy)} audit rows are missing" in str(result)
+
+
+def test_the_rows_that_remain_answer_for_the_errors_of_all():
+    truth = (np.arange(N) % 14 != 5).astype(int)
+
+    def is_broken(seed, n_deleted):
+        """The audit was drawn from twice as many rows, of which the deleted ones were right."""
+        rows = draw(100, seed)
+        y, easy = np.r_[0, 1, np.full(N - 2, -1)], np.setdiff1d(np.flatnonzero(truth)[2:], rows)
+        rows = np.append(rows, easy[:100])
+        y[rows] = truth[rows]
+        draws = [AuditDraw(rows, np.arange(N) > 1, 0, n_deleted)]
+        result = Auditor(Ranker(), ROWS, y, draws=draws).accept()
+        return np.sum(truth[result.rows] == 0) > 0.05 * len(result.rows)
+
+    assert np.mean([is_broken(seed, 0) for seed in range(40)]) > 0.2
+    assert np.mean([is_broken(seed, N) for seed in range(40)]) <= 0.1

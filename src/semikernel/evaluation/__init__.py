@@ -4,6 +4,7 @@ from semikernel.encoding.drift import Drift
 from semikernel.evaluation.acceptance import Acceptance, Auditor
 from semikernel.evaluation.accuracy import AccuracyEstimate, estimate_accuracy
 from semikernel.evaluation.assessment import Assessment, assess
+from semikernel.evaluation.audits import AuditDraw
 from semikernel.evaluation.baselines import BaselineComparison
 from semikernel.evaluation.curves import compare
 from semikernel.evaluation.groups import Group, describe_clusters
@@ -15,6 +16,7 @@ __all__ = [
     "Acceptance",
     "AccuracyEstimate",
     "Assessment",
+    "AuditDraw",
     "Auditor",
     "BaselineComparison",
     "Drift",

@@ -7,7 +7,7 @@ one asks, whenever one stops, and however the model has changed between them.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ from semikernel.core.progress import step
 from semikernel.core.rows import take
 from semikernel.core.types import Array, Rows
 from semikernel.evaluation.accuracy import check_level
+from semikernel.evaluation.audits import Audit, AuditDraw, audits_of, checked
 from semikernel.evaluation.error_bound import error_bounds
 from semikernel.evaluation.outside import Outside
 from semikernel.evaluation.task import fit_on_some, fitted_probabilities, setting
@@ -59,6 +60,10 @@ class Acceptance:
         Labels that came after the look, so that the model that it tested has not seen them.
     probabilities : ndarray
         That model's probabilities of all classes, for `rows`.
+    n_lost : int
+        Audit rows that can no longer be found, and count as errors.
+    n_uncovered : int
+        Unlabeled rows that the audit was not drawn from. None of them is accepted.
     outside : Outside or None
         The accepted rows of a large table that X does not hold.
     """
@@ -73,6 +78,8 @@ class Acceptance:
     n_waiting: int
     n_unused: int
     probabilities: Array
+    n_lost: int = 0
+    n_uncovered: int = 0
     outside: Outside | None = None
 
     @property
@@ -80,6 +87,14 @@ class Acceptance:
         return len(self.rows) + (self.outside.n_accepted if self.outside else 0)
 
     def __str__(self) -> str:
+        lost = f" {self.n_lost:,} audit rows are missing, and count as errors."
+        uncovered = (
+            f" The audit was not drawn from {self.n_uncovered:,} of the rows, so none of those is "
+            "accepted until a new audit covers them."
+        )
+        return self._headline() + lost * bool(self.n_lost) + uncovered * bool(self.n_uncovered)
+
+    def _headline(self) -> str:
         bound = f"{100 * self.max_error:g}%"
         if self.n_accepted:
             return (
@@ -98,7 +113,7 @@ class Acceptance:
             return None
         waiting = f" ({self.n_waiting:,} are drawn and wait for a label)" * bool(self.n_waiting)
         more = f"{self.n_more:,} more audit rows{waiting}"
-        if not self.n_audited:
+        if not self.n_audited or self.n_uncovered:
             return f"It takes {more}."
         if self.n_unused:
             return f"{self.n_unused:,} labels came after the audit. They count after {more}."
@@ -131,16 +146,21 @@ class Auditor:
     ----------
     estimator, X, y, origins
         As for `estimate_accuracy`. The estimator is fitted afresh, and needs probabilities.
+    draws
+        The `AuditDraw`s, oldest first. Draws from the same rows add up to one audit. A draw from
+        other rows begins a new one, which takes over once enough of its rows have a label.
     audit
-        Numbers of the rows that were drawn at random, in the order drawn, labeled or not.
+        In place of `draws`: the numbers of rows that were drawn at random from all rows, in the
+        order drawn, labeled or not.
     first_draw
-        How many of them were drawn before any was labeled. Leave it at 0 if you cannot tell.
+        How many of them were drawn before any was labeled. Leave it at 0 if you cannot tell, or
+        if it is the first of `draws`.
     order
         The labeled rows, oldest first. By default all others came before the audit.
     exclude
         Numbers of rows that the audit could not draw, and that are never accepted.
     excerpt
-        Where X stands in a larger table, from all of which the audit was drawn.
+        Where X stands in a larger table. `draws` then refer to all of that table.
 
     Examples
     --------
@@ -158,7 +178,8 @@ class Auditor:
         X: Rows,
         y: Any,
         *,
-        audit: Any,
+        draws: Sequence[AuditDraw] = (),
+        audit: Any = None,
         first_draw: int = 0,
         order: Any = None,
         origins: Any = None,
@@ -166,22 +187,32 @@ class Auditor:
         excerpt: Excerpt | None = None,
     ) -> None:
         self.excerpt = None if excerpt is None or excerpt.is_whole else excerpt
-        self.n_outside = excerpt.n_rows - len(excerpt.positions) if excerpt else 0
         self.estimator, self.origins, self.first_draw = estimator, origins, first_draw
         self.X, y = aligned(X, y)
         encoder = LabelEncoder(setting(estimator, "unlabeled", "auto")).fit(y)
         self.codes, self.classes = encoder.encode(y), encoder.classes_
         check_consistent_length(self.X, self.codes, origins)
-        self.audit, self.is_labeled = np.asarray(audit), self.codes != UNLABELED
-        if self.audit.dtype == bool or len(np.unique(self.audit)) < len(self.audit):
-            raise InputError("`audit=` takes row numbers, each once and in the order drawn.")
-        self.audit = self.audit.astype(int)
+        self.is_labeled = self.codes != UNLABELED
         self.is_excluded = np.isin(np.arange(len(self.codes)), exclude)
+        self.positions = excerpt.positions if excerpt else np.arange(len(self.codes))
+        self.n_rows = excerpt.n_rows if excerpt else len(self.codes)
+        if audit is not None and len(draws):
+            raise InputError("Pass `draws=` or `audit=`, not both.")
+        if audit is not None:
+            (draw,) = checked([AuditDraw(audit, np.ones(len(self.codes), bool))], len(self.codes))
+            draws = [AuditDraw(self.positions[draw.rows], np.ones(self.n_rows, bool))]
+        self.draws = checked(draws, self.n_rows)
+        drawn = self._held(np.concatenate([np.arange(0), *(draw.rows for draw in self.draws)]))
         if order is None:
-            order = np.append(np.setdiff1d(np.flatnonzero(self.is_labeled), self.audit), self.audit)
+            order = np.append(np.setdiff1d(np.flatnonzero(self.is_labeled), drawn), drawn)
         self.times = np.full(len(self.codes), np.inf)
         self.times[order] = np.arange(len(order))
         self.times[~self.is_labeled] = np.inf
+        if audit is not None:
+            rows, among = self.draws[0][:2]
+            is_closed = self.is_excluded | (self.times < self.times[drawn].min(initial=np.inf))
+            among[np.setdiff1d(self.positions[is_closed], rows)] = False
+            self.draws = [AuditDraw(part, among) for part in np.split(rows, [first_draw])]
         self._answers: dict[bytes, tuple[Array, Array, Outside | None]] = {}
 
     def accept(self, max_error: float = 0.05, level: float = 0.9) -> Acceptance:
@@ -189,68 +220,109 @@ class Auditor:
         check_level(level)
         if not 0 < max_error < 1:
             raise InputError(f"`max_error=` lies between 0 and 1, such as 0.05; got {max_error}.")
-        audit, (planned, every) = self.audit, looks(max_error, level, self.first_draw)
-        # Rows that were labeled before there was a model to test are better spent on training.
-        is_early = self.times[audit] < self._time_of_second_class()
-        if is_early.sum() >= MIN_ANSWERED * every[0].size:
-            audit, (planned, every) = audit[~is_early], looks(max_error, level, 0)
-        taken = [look for look in every if self._time_of(audit, look) < np.inf]
-        nothing = np.arange(0), self.classes[:0], 0.0, max_error, level, 0, 0, 0, 0
-        result = Acceptance(*nothing, np.empty((0, len(self.classes))))
-        # Each look may need a fit, and the planned and the latest one are the strongest.
-        for look in sorted({*taken[-1:], *(look for look in taken if look == planned)}):
-            found = self._take(audit, look, result)
-            result = found if found.n_accepted >= result.n_accepted else result
-        coming = [look for look in every if look not in taken and look.size >= planned.size]
-        n_open = int(np.sum(~self.is_labeled & ~self.is_excluded)) + self.n_outside
-        if not coming or result.n_accepted == n_open:
+        usual = looks(max_error, level, 0)[0].size
+        n_open = self.n_rows - int(np.sum(self.is_labeled | self.is_excluded))
+        nothing = np.arange(0), self.classes[:0], 0.0, max_error, level, 0, min(usual, n_open), 0, 0
+        result = blank = Acceptance(*nothing, np.empty((0, len(self.classes))))
+        plans = [
+            self._plan(audit, 0 if number else self.first_draw, max_error, level)
+            for number, audit in enumerate(
+                audits_of(self.draws, self.positions[self.is_labeled], usual // 2)
+            )
+        ]
+        for audit, planned, every in reversed(plans):
+            if taken := [look for look in every if self._time_of(audit, look) < np.inf]:
+                # Each look may need a fit, and the planned and the latest one are the strongest.
+                for look in sorted({taken[-1], *(look for look in taken if look == planned)}):
+                    found = self._take(audit, look, blank)
+                    result = found if found.n_accepted >= result.n_accepted else result
+                break
+        if not plans:
             return result
-        is_done = self.is_labeled[audit[: coming[0].size]]
-        n_more = min(coming[0].size - int(is_done.sum()), n_open)
-        return replace(result, n_more=n_more, n_waiting=int(np.sum(~is_done)))
+        audit, planned, every = plans[-1]
+        coming = [k for k in every if k.size >= planned.size and self._time_of(audit, k) == np.inf]
+        if result.n_uncovered and planned not in coming:
+            return result  # it takes a new audit
+        if not coming or result.n_accepted == n_open:
+            return replace(result, n_more=0)
+        sample = audit.first(coming[0].size)
+        n_waiting = int(np.sum(~self.is_labeled[self._held(sample.rows)]))
+        n_more = min(coming[0].size - sample.size + n_waiting, n_open)
+        return replace(result, n_more=n_more, n_waiting=n_waiting)
 
-    def _time_of(self, audit: Array, look: Look) -> float:
-        """When enough of a look's rows had their label."""
-        if len(audit) < look.size:
+    def _held(self, rows: Array) -> Array:
+        """Where rows of the table stand in X."""
+        if not np.isin(rows, self.positions).all():
+            raise InputError("X must hold all rows that were drawn for an audit.")
+        return self.positions.searchsorted(rows)
+
+    def _plan(
+        self, audit: Audit, first_draw: int, max_error: float, level: float
+    ) -> tuple[Audit, Look, list[Look]]:
+        planned, every = looks(max_error, level, first_draw or audit.draws[0].size)
+        # Rows that were labeled before there was a model to test are better spent on training.
+        rows = self._held(audit.rows)
+        early = self.positions[rows[self.times[rows] < self._time_of_second_class(rows)]]
+        if len(early) < MIN_ANSWERED * every[0].size:
+            return audit, planned, every
+        is_late = np.ones(self.n_rows, bool)
+        is_late[early] = False
+        late = (
+            draw._replace(rows=draw.rows[is_late[draw.rows]], among=draw.among & is_late)
+            for draw in audit.draws
+        )
+        return Audit(tuple(late)), *looks(max_error, level, 0)
+
+    def _time_of(self, audit: Audit, look: Look) -> float:
+        """When enough of a look's rows had their label, or were lost."""
+        if audit.size < look.size:
             return np.inf
-        return np.sort(self.times[audit[: look.size]])[math.ceil(MIN_ANSWERED * look.size) - 1]
+        times = np.sort(self.times[self._held(audit.first(look.size).rows)])
+        return times[math.ceil(MIN_ANSWERED * len(times)) - 1] if len(times) else np.inf
 
-    def _time_of_second_class(self) -> float:
-        rows = np.setdiff1d(np.flatnonzero(self.is_labeled), self.audit)
+    def _time_of_second_class(self, audit_rows: Array) -> float:
+        rows = np.setdiff1d(np.flatnonzero(self.is_labeled), audit_rows)
         rows = rows[np.argsort(self.times[rows])]
         return self.times[rows[self.codes[rows] != self.codes[rows[:1]]]].min(initial=np.inf)
 
-    def _take(self, audit: Array, look: Look, blank: Acceptance) -> Acceptance:
+    def _take(self, audit: Audit, look: Look, blank: Acceptance) -> Acceptance:
+        sample = audit.first(look.size)
         is_other = self.is_labeled.copy()
-        is_other[audit] = False
+        is_other[self._held(audit.rows)] = False
         shown = is_other & (self.times < self._time_of(audit, look))
-        ranked, probabilities, outside = self._ranking(shown)
+        audited = self._held(sample.rows)
+        ranked, probabilities, outside = self._ranking(shown, sample.among)
         predicted = probabilities.argmax(axis=1)
-        is_audited, is_known = np.isin(ranked, audit[: look.size]), self.is_labeled[ranked]
+        is_audited, is_known = np.isin(ranked, audited), self.is_labeled[ranked]
         is_wrong = predicted != self.codes[ranked]
-        n_found, is_open = np.cumsum(is_wrong & is_audited), ~is_known & ~is_audited
+        n_lost = sample.n_lost + int(self.is_excluded[audited].sum())
+        n_found, is_open = n_lost + np.cumsum(is_wrong & is_audited), ~is_known & ~is_audited
 
-        bounds = error_bounds(len(ranked) + self.n_outside, look.size, blank.max_error, look.risk)
+        bounds = error_bounds(sample.n_population, look.size, blank.max_error, look.risk)
         most_errors = np.append(bounds, np.inf)[n_found.clip(max=len(bounds))]
         most_unseen = most_errors - np.cumsum(is_wrong & is_known)
         n_open = np.cumsum(is_open) + (outside.n_above[1:] if outside else 0)
         depth = np.flatnonzero(most_unseen <= blank.max_error * n_open).max(initial=-1) + 1
         accepted = np.flatnonzero(is_open[:depth])
+        is_uncovered = ~sample.among
+        is_uncovered[self.positions[self.is_labeled | self.is_excluded]] = False
+        n_unlabeled = self.n_rows - int(np.sum(self.is_labeled | self.is_excluded))
         return replace(
             blank,
             rows=ranked[accepted],
             labels=self.classes[predicted[accepted]],
-            share=int(np.append(0, n_open)[depth])
-            / max(int(np.sum(~is_known)) + self.n_outside, 1),
+            share=int(np.append(0, n_open)[depth]) / max(n_unlabeled, 1),
             n_audited=look.size,
             n_unused=int(np.sum(is_other & ~shown)),
             probabilities=probabilities[accepted],
+            n_lost=n_lost,
+            n_uncovered=int(np.count_nonzero(is_uncovered)),
             outside=replace(outside, depth=depth) if outside and depth else None,
         )
 
-    def _ranking(self, shown: Array) -> tuple[Array, Array, Outside | None]:
-        """The rows that a model of the labels `shown` has not seen, surest first; its answers."""
-        if (key := np.packbits(shown).tobytes()) not in self._answers:
+    def _ranking(self, shown: Array, among: Array) -> tuple[Array, Array, Outside | None]:
+        """The rows `among` that a model of the labels `shown` has not seen, surest first."""
+        if (key := np.packbits(np.append(shown, among)).tobytes()) not in self._answers:
             known, codes = np.unique(self.codes[shown], return_inverse=True)
             all_codes = np.full(len(shown), UNLABELED)
             all_codes[shown] = codes
@@ -258,7 +330,8 @@ class Auditor:
             with step("Fitting without the audit"):
                 model = self._fit(all_codes, classes, shown)
             # Ties fall at random, since a file's order may follow its classes.
-            rows = np.random.default_rng(0).permutation(np.flatnonzero(~shown & ~self.is_excluded))
+            rows = np.random.default_rng(0).permutation(len(shown))
+            rows = rows[(among[self.positions] & ~shown & ~self.is_excluded)[rows]]
             probabilities = np.zeros((len(rows), len(self.classes)))
             if self.excerpt:
                 probabilities[:, known] = model.predict_proba(take(self.X, rows))
@@ -266,7 +339,7 @@ class Auditor:
                 probabilities[:, known] = fitted_probabilities(model, self.X, rows)
             order = np.argsort(-probabilities.max(axis=1), kind="stable")
             ranked = probabilities[order]
-            outside = Outside.of(self.excerpt, model, known, ranked) if self.excerpt else None
+            outside = self.excerpt and Outside.of(self.excerpt, among, model, known, ranked)
             self._answers[key] = rows[order], ranked, outside
         return self._answers[key]
 
