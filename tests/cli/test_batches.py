@@ -53,7 +53,7 @@ def test_the_guess_has_a_column_of_its_own_and_is_no_label(run, table):
 def test_an_audit_shows_no_guess_even_of_an_earlier_run(run, table):
     run(f"{LABEL} --probabilities")
     run("suggest out.csv -t kind --audit -o audit.csv")
-    assert list(read("audit.csv")) == [*table, "audit_row"]
+    assert list(read("audit.csv")) == [*table, "batch_record", "audit_row"]
 
 
 def test_a_folder_of_batches_with_their_origins(run, table):

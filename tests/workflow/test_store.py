@@ -15,6 +15,7 @@ import scipy.sparse as sp
 import semikernel as sk
 from semikernel import workflow
 from semikernel.core.errors import InputError
+from semikernel.workflow.log.database import Database
 
 STORE = "s.labels"
 
@@ -173,15 +174,16 @@ def test_two_loops_on_a_store_see_each_others_labels_and_get_different_rows(tabl
 
 def test_processes_write_at_once_and_a_kill_loses_nothing(table):
     code = (
-        "import os, sys; from semikernel.workflow.store import *\n"
-        f"store = LabelStore({STORE!r}, create=True)\n"
+        "import os, sys; from semikernel.workflow.log.database import *\n"
+        f"store = Database({STORE!r})\n"
+        "entry = Entry('label', 0, sys.argv[1], 'given')\n"
         "for row in range(15):\n"
-        "    store.append([Entry('label', 0, sys.argv[1], 'given')], {0: StoredRow(row, {})})\n"
+        "    store.append([entry], {0: StoredRow(row, {})})\n"
         "os._exit(9)"
     )
     writers = [subprocess.Popen([sys.executable, "-c", code, name]) for name in "abc"]
     assert [writer.wait() for writer in writers] == [9, 9, 9]
-    entries, rows, _ = workflow.LabelStore(STORE).read()
+    entries, rows = Database(STORE).read()
     assert sorted(entry.label for entry in entries) == sorted("abc" * 15)
     assert len(rows) == 15
 
@@ -237,7 +239,7 @@ def test_stores_that_do_not_fit_are_refused_and_left_alone(table):
         workflow.label("data.csv", "kind", model=STORE, overwrite=True)
     assert Path(STORE).read_bytes() == before
     with closing(sqlite3.connect(STORE)) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
     with pytest.raises(InputError, match="later semikernel"):
         opened()
 

@@ -66,7 +66,8 @@ def label(
 ) -> None:
     """Label every row of a table from the few that have a label.
 
-    The output is the table as it was, plus TARGET_predicted and TARGET_confidence.
+    The output is the table, plus TARGET_predicted and TARGET_confidence. Labels from --labels
+    are filled into TARGET, and TARGET_source says where each row's class came from.
     """
     with quick_imports():
         run = workflow.label

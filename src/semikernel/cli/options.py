@@ -122,6 +122,10 @@ class Labels(LabelSpelling):
             help="A filled-in batch from suggest, a folder of them, or a label store. Repeatable.",
         ),
     ] = None
+    corrections: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="The same, with labels that replace all others. Repeatable."),
+    ] = None
     same_order: Annotated[
         bool, Option("--same-order", help="No row has moved since the batches were drawn.")
     ] = False

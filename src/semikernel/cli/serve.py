@@ -46,6 +46,10 @@ def serve(
     ] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, metavar="N", help="By default, a free one.")] = 0,
     open_browser: Annotated[bool, Option("--open/--no-open", help="Open the page.")] = True,
+    annotator_name: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Recorded with each label. By default, your user name."),
+    ] = None,
     predictions: Predictions,
     classes: Classes,
     group: Group = None,
@@ -70,6 +74,7 @@ def serve(
         server = web.paint(file, store=store, random_state=seed, **common)
     else:
         table = settings(classes, labels, columns, embedding, reading)
+        table["annotator_name"] = annotator_name
         loop = open_loop(file, target, store=store, group=group, random_state=seed, **table)
         server = web.serve(loop, model=model, report=report, **common, **settings(predictions))
         summary.add_labels(loop.labels)

@@ -6,7 +6,12 @@ from collections.abc import Collection
 SOURCE_ROW = "source_row"
 #: The same, for a row that was drawn at random.
 AUDIT_ROW = "audit_row"
-_SUFFIXES = ("predicted", "confidence", "novelty", "status", "new_cluster")
+#: A batch's place in the order and, for an audit, the rows that it was drawn from.
+BATCH_RECORD = "batch_record"
+_SUFFIXES = (
+    *("predicted", "confidence", "novelty", "status", "new_cluster"),
+    *("source", "annotator", "original"),
+)
 
 
 def predicted_targets(names: Collection[str]) -> list[str]:
@@ -27,5 +32,6 @@ def added_columns(names: Collection[str]) -> set[str]:
     return {
         SOURCE_ROW,
         AUDIT_ROW,
+        BATCH_RECORD,
         *(name for target in targets for name in added_for(target, names)),
     }

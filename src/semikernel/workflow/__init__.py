@@ -1,4 +1,4 @@
-"""From files to results: the labeling loop, its store, and a function for each command."""
+"""From files to results: the labeling loop, its log, and a function for each command."""
 
 from importlib import import_module
 from typing import Any
@@ -13,10 +13,11 @@ _EXPORTS = {
     "finding": ["Found", "find"],
     "labeling": ["Labeled", "export", "label"],
     "labels": ["Labels"],
+    "log.database": ["default_store"],
+    "log.log": ["LabelLog"],
     "loop": ["LabelingLoop"],
     "predicting": ["Predicted", "predict"],
     "segmenting": ["Segmented", "segment"],
-    "store": ["LabelStore", "default_store"],
     "streaming": ["Streamed", "stream"],
     "tracking": ["Tracked", "save_frame", "track"],
 }

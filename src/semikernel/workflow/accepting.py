@@ -1,28 +1,69 @@
 """The audit that a table's labels hold, ready to vouch for a model's."""
 
+import warnings
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
 from semikernel.core.excerpts import Excerpt
-from semikernel.core.types import Rows
-from semikernel.evaluation import Auditor
+from semikernel.core.types import Array, Rows
+from semikernel.evaluation import AuditDraw, Auditor
 from semikernel.workflow import arguments
 from semikernel.workflow.labels import Labels
+from semikernel.workflow.log.entries import Draw
 
 
 def auditor_of(
     estimator: Any, X: Rows, labels: Labels, skipped: Any, excerpt: Excerpt | None
 ) -> Auditor:
     """`skipped` numbers the rows that cannot be read. `excerpt` places X in its table."""
+    draws, doubts = audit_draws(labels, excerpt)
+    for doubt in doubts:
+        warnings.warn(doubt, stacklevel=2)
+    answered = labels.without(np.union1d(labels.awaiting_audit, skipped).astype(int))
     return Auditor(
         arguments.with_known_classes(clone(estimator), labels.classes),
         X,
-        labels.y,
-        audit=labels.audit,
-        first_draw=labels.first_draw,
-        order=labels.order,
+        answered.y,
+        draws=draws,
+        first_draw=labels.first_draw if len(draws) == len(labels.draws) else 0,
+        order=answered.order,
         origins=labels.origins,
         exclude=skipped,
         excerpt=excerpt,
     )
+
+
+def audit_draws(labels: Labels, excerpt: Excerpt | None) -> tuple[list[AuditDraw], list[str]]:
+    """The draws that can vouch for some rows, and why any of them vouches for fewer."""
+    positions = excerpt.positions if excerpt else np.arange(len(labels.y))
+    n_rows = excerpt.n_rows if excerpt else len(labels.y)
+    draws, doubts = [], []
+    for draw in labels.draws:
+        rows, among = np.array(draw.rows, int), _among(draw, labels, positions, n_rows)
+        n_lost = max(draw.size - len(rows), 0)
+        doubt = draw.doubt
+        if draw.n_among is not None and among.sum() > draw.n_among and not draw.is_exact:
+            among[:] = False
+            doubt = "some of the labels or batches that came before it are missing from `labels=`"
+        if not among.any():
+            doubts.append(f"An audit vouches for no row, since {doubt}. Draw a new one if need be.")
+            continue
+        if doubt:
+            doubts.append(f"An audit vouches only for the rows above its last one, since {doubt}.")
+        among[positions[rows]] = True
+        n_deleted = max((draw.n_among or 0) - int(among.sum()) - n_lost, 0)
+        draws.append(AuditDraw(positions[rows], among, n_lost, n_deleted))
+    return draws, [*dict.fromkeys(doubts)]
+
+
+def _among(draw: Draw, labels: Labels, positions: Array, n_rows: int) -> Array:
+    """The mask over the whole table of the rows that a draw could reach."""
+    among = np.ones(n_rows, bool)  # a draw from a uniform sample is one from all rows
+    among[positions if len(draw.among) < n_rows else slice(None)] = draw.among
+    if not draw.is_exact and draw.rows:
+        n_before = pd.Index(labels.known).get_indexer(draw.rows).min()
+        among[positions[labels.known[:n_before]]] = False
+    return among

@@ -1,15 +1,20 @@
 """The columns that `label` adds to each chunk of a table."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from semikernel.core.excerpts import spread, within
 from semikernel.core.types import Array
 from semikernel.evaluation import Acceptance
 from semikernel.io.tables import Table
 from semikernel.io.tables.output import Added
+from semikernel.workflow.log.exports import LabelColumns
 from semikernel.workflow.predictions import PredictionColumns
 
 
@@ -18,7 +23,8 @@ class Answers:
     """Gives a chunk's columns and their counts, in this process or on a worker.
 
     The rows in memory stand at `positions`, and have the labels `y`. If they are all rows, `fitted`
-    has their probabilities and novelty; if not, `model` is asked.
+    has their probabilities and novelty; if not, `model` is asked. `rejected` has the classes that
+    someone has ruled out, by position.
     """
 
     columns: PredictionColumns
@@ -26,6 +32,8 @@ class Answers:
     y: Array
     is_unreadable: Array
     accepted: Acceptance | None
+    rejected: Mapping[int, frozenset[Any]]
+    label_columns: LabelColumns | None
     fitted: tuple[Array, Array | None] | None = None
     model: Any = None
 
@@ -43,7 +51,26 @@ class Answers:
             probabilities[rows], is_accepted[rows] = tested, True
         given = spread(self.y, self.positions, start, n, None)
         skipped = spread(self.is_unreadable, self.positions, start, n, False)
-        return columns.of(probabilities, given, novelty, skipped, is_accepted), columns
+        self._rule_out(start, probabilities, is_accepted)
+        added = columns.of(
+            probabilities, np.where(skipped, None, given), novelty, skipped, is_accepted
+        )  # type: ignore[call-overload]
+        if (is_kept := skipped & pd.notna(given)).any():  # a label needs no readable image
+            predicted, confidence = (f"{columns.target}_{n}" for n in ("predicted", "confidence"))
+            added[predicted] = pc.if_else(is_kept, pa.array(given), added[predicted])
+            added[confidence] = np.where(is_kept, 1.0, added[confidence])
+        if self.label_columns:
+            added = self.label_columns.added_to(start, chunk, added)
+        return added, columns
+
+    def _rule_out(self, start: int, probabilities: Array, is_accepted: Array) -> None:
+        """No row gets a class that someone has said it is not. The audit tested no other answer."""
+        for position, classes in self.rejected.items():
+            is_left = ~np.isin([*map(str, self.columns.classes)], [*map(str, classes)])
+            if 0 <= (row := position - start) < len(probabilities) and is_left.any():
+                is_accepted[row] &= is_left[probabilities[row].argmax()]
+                left = (probabilities[row] + np.finfo(float).tiny) * is_left
+                probabilities[row] = left / left.sum()
 
     def _accepted(self, start: int, n: int, frame: Any) -> list[tuple[Array, Array]]:
         if not (accepted := self.accepted):

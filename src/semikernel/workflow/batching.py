@@ -14,9 +14,10 @@ from semikernel.core.errors import InputError
 from semikernel.core.origins import Origin
 from semikernel.core.types import Array
 from semikernel.io.tables import check_output
-from semikernel.io.tables.batches import SEARCHED_FOR, refuse_filled_batch, write_batch
+from semikernel.io.tables.batches import SEARCHED_FOR, BatchRecord, write_batch
 from semikernel.workflow import arguments
 from semikernel.workflow.dataset import Dataset
+from semikernel.workflow.labels import Labels
 from semikernel.workflow.loop import LabelingLoop
 from semikernel.workflow.outputs import File, check_outputs, paths
 from semikernel.workflow.predictions import PredictionColumns
@@ -51,13 +52,13 @@ def suggest(
     `settings` are those of `Dataset`, and the others are as for `LabelingLoop.suggest`.
     """
     origin = arguments.origin_of(n, find_class, audit)
-    check_outputs([output], [file], overwrite)
+    check_outputs([output], [file], overwrite, target)
     # An audit has to come from all rows, and not from the sample that the model knows best.
     settings = {"sample_seed": random_state + audit * AUDIT_SEED} | settings
     loop = LabelingLoop.from_file(file, target, random_state=random_state, **settings)
     data = loop.data
     assert data is not None
-    check_outputs([output], data.inputs, overwrite)
+    check_outputs([output], data.inputs, overwrite, data.target)
     if output:
         check_output(output, data.table, min(n, len(data)))
     data.require_unlabeled()
@@ -65,14 +66,14 @@ def suggest(
         close = "".join(f" Did you mean {n!r}?" for n in get_close_matches(target, data.X, 1, 0.8))
         note = f"{file} has no column {target!r} yet, so no row is labeled.{close}"
         warnings.warn(note, stacklevel=2)
-    if output and Path(output).is_file() and not overwrite:
-        refuse_filled_batch(Path(output), data.target)
+    before = loop.labels
     if is_search := find_class is not None and loop.excerpt is not None:  # of all rows
         positions = loop.find(find_class).rows
-        labels = loop.labels
-        positions = positions[~np.isin(positions, data.excerpt.positions[labels.offered])][:n]
+        positions = positions[~np.isin(positions, data.excerpt.positions[before.offered])][:n]
     else:
-        rows = loop.suggest(n, find_class=find_class, audit=audit)
+        # An audit's record stands for all rows that came before it, also one that lost its label.
+        known = np.setdiff1d(before.known, before.awaiting_audit) if audit else ()
+        rows = loop.suggest(n, find_class=find_class, audit=audit, exclude=known)
         positions = data.excerpt.positions[rows]
     if not len(positions):
         raise InputError(
@@ -83,8 +84,19 @@ def suggest(
         hints = {} if audit else guesses(loop, table.features() if is_search else rows)
         if origin == Origin.SEARCHED:
             hints[SEARCHED_FOR] = [arguments.find_class(find_class, loop.classes)] * len(table)
-        write_batch(Path(output), table, data.target, origin, hints)
+        records = [BatchRecord(len(before.known))] * len(table)
+        if audit:
+            records = _audit_records(data, before, rows)
+        write_batch(Path(output), table, data.target, origin, hints, records)
     return Suggested(data, positions, table.row_numbers, paths(output))
+
+
+def _audit_records(data: Dataset, before: Labels, rows: Array) -> list[BatchRecord]:
+    """Rows that waited from a store's audit come first, and remain part of that draw."""
+    after, n_waiting = len(before.known), int(np.isin(rows, before.audit).sum())
+    digests, size = data.rows_by_content().digests(), len(rows) - n_waiting
+    drawn = (BatchRecord(after, k + 1, size, len(digests), int(digests.sum())) for k in range(size))
+    return [*[BatchRecord(after)] * n_waiting, *drawn]
 
 
 def guesses(loop: LabelingLoop, rows: Array | pd.DataFrame) -> dict[str, Any]:

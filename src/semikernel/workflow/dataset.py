@@ -20,6 +20,7 @@ from semikernel.core.types import Array
 from semikernel.encoding.leaks import without_leaks
 from semikernel.io.tables import LabelReader, ReadOptions, Table
 from semikernel.io.tables.batches import content
+from semikernel.io.tables.matching import Content
 from semikernel.workflow.columns import column_kinds
 from semikernel.workflow.embedding import (
     PATH,
@@ -30,9 +31,12 @@ from semikernel.workflow.embedding import (
     unreadable_rows,
     with_embedders,
 )
-from semikernel.workflow.identity import Content
-from semikernel.workflow.label_files import LabelFiles
 from semikernel.workflow.labels import Labels
+from semikernel.workflow.log.entries import Source
+from semikernel.workflow.log.exports import exported_labels
+from semikernel.workflow.log.files import LabelFiles
+from semikernel.workflow.log.log import LabelLog
+from semikernel.workflow.log.rows import OneChunk, RowsByContent
 from semikernel.workflow.outputs import File, is_image_folder, several
 from semikernel.workflow.pieces import (
     Chunks,
@@ -57,6 +61,8 @@ class Dataset:
         The column of labels, or `None` for none.
     labels
         Files with more labels: filled-in batches, folders of them, and label stores.
+    corrections
+        More such files, whose labels replace all others.
     unlabeled, exact_labels
         Texts that mean unlabeled; whether "A" and "a" are different classes.
     same_order
@@ -86,12 +92,14 @@ class Dataset:
         The rows in memory: their cells, their frame of features, and the types that were settled.
     target, labels, row_numbers
         The target's name in the file. The `Labels` and number of each row in memory.
+    log, own_labels
+        The `LabelLog` of the table and its files; the labels in the table's own cells.
     excerpt, chunks
         Where those rows stand among all; and all rows, a chunk at a time.
     groups
         The cells of the column `group`, or `None`.
     is_unreadable
-        Which rows name an image that cannot be read. They count as unlabeled.
+        Which rows name an image that cannot be read. `labels` leaves theirs out; `log` has them.
     inputs
         The files that were read.
     """
@@ -104,6 +112,7 @@ class Dataset:
         target: str | None = None,
         *,
         labels: File | Collection[File] = (),
+        corrections: File | Collection[File] = (),
         unlabeled: Any = (),
         exact_labels: bool = False,
         same_order: bool = False,
@@ -122,17 +131,17 @@ class Dataset:
         self.file, self.options = Path(file), ReadOptions(target=target, **reading)
         if is_image_folder(self.file):
             target = target or "label"
-        if labels and target is None:
+        if (labels or corrections) and target is None:
             raise InputError("`labels=` needs `target=`, the name of the column of labels.")
         self.target = target or "label"
         vectors = OwnVectors(Path(features)) if features else None
         self.reader = LabelReader(self.target, [*map(str, several(unlabeled))], exact_labels)
-        self._may_lack_target = may_lack_target or bool(labels)
+        self._may_lack_target = may_lack_target or bool(labels or corrections)
         # Vectors are in memory anyway, and a pipe cannot be read twice.
         is_stored = self.file.is_file() or self.file.is_dir()
         self._is_bounded = sample_seed is not None and is_stored and not (vectors or embed)
         self._stamp = stamp_of(self.file) if self._is_bounded else []
-        more = partial(LabelFiles, labels, self.file, self.target, same_order)
+        more = partial(LabelFiles, labels, corrections, self.file, self.target, same_order)
         self._read(Sieve(target, deepcopy(self.reader), sample_seed or 0), more, embed, workers)
         self.inputs += map(Path, several(features))
         self.row_numbers = self.table.row_numbers
@@ -150,7 +159,7 @@ class Dataset:
         if images := image_columns(self.columns):
             fitted = {name: clone(kind).fit(self.X[name]) for name, kind in images.items()}
             self.is_unreadable = unreadable_rows(self.X, self.file, fitted)
-            self.labels = self.labels.without(self.is_unreadable)
+            self.labels = self.labels.without(np.flatnonzero(self.is_unreadable))
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -176,6 +185,12 @@ class Dataset:
         if self.labels.is_labeled.all():
             self.reader.refuse_placeholder()
 
+    def rows_by_content(self) -> RowsByContent:
+        """All rows, as a log knows them."""
+        if self.excerpt.is_whole:
+            return RowsByContent(OneChunk(self.content(self.table)))
+        return RowsByContent(lambda: map(self.content, self._all_chunks()))
+
     def content(self, chunk: Table) -> Content:
         """What a store knows the rows of `chunk` by. An image's path starts at its folder."""
         cells = content(chunk, self.target)
@@ -193,11 +208,11 @@ class Dataset:
     ) -> None:
         """Settle the rows in memory, and their labels."""
         sample, more = Sample(sieve, self._is_bounded), files()
-        self._scan(sample, more, embed, workers)
+        self._scan(sample, embed, workers)
         self.table, positions, lots, _, doubted = sample.held()
         has_target = sieve.target is not None and self.table.has(sieve.target)
         cells = self.table.cells[self.target] if has_target else pa.nulls(len(self.table))
-        own = more.read(cells, self.reader)
+        own = more.read(self.table, cells, self.target, self.reader)
         if len(positions) < sample.n_rows and (classes := doubted - self.reader.gaps):
             self.reader = deepcopy(sieve.reader)
             return self._read(replace(sieve, classes=classes), files, embed, workers)
@@ -207,22 +222,22 @@ class Dataset:
         is_drawn = lots < sample.sieve.share
         self.excerpt = Excerpt(Frames(self.chunks), sample.n_rows, positions, is_drawn)
         is_labeled = pd.notna(own)
-        named = more.locate(positions[is_labeled], lambda: map(self.content, self._all_chunks()))
+        sources = more.sources(self.rows_by_content(), positions[is_labeled]) if more.paths else []
         if sample.sieve.share < 1:
-            wanted = np.union1d(positions[is_labeled | is_drawn], named)
+            named = [e.row for source in sources for e in source.entries if e.row is not None]
+            wanted = np.union1d(positions[is_labeled | is_drawn], np.array(named, int))
+            sources = [_among(source, wanted) for source in sources]
             self.table, own = self.rows_at(wanted), _at(own, positions, wanted)
             self.excerpt = replace(
                 self.excerpt, positions=wanted, is_drawn=np.isin(wanted, positions[is_drawn])
             )
         self.inputs = [self.file, *more.paths]
-        self.labels = more.merge(
-            own, self.excerpt.positions, self.reader, lambda: [self.content(self.table)]
-        )
+        start = exported_labels(self.table, self.target, own)
+        self.own_labels, self.log = start.y, LabelLog(start, sources, self.table.row_numbers)
+        self.labels = self.log.labels
         return None
 
-    def _scan(
-        self, sample: Sample, more: LabelFiles, embed: bool, workers: WorkerChunks | None
-    ) -> None:
+    def _scan(self, sample: Sample, embed: bool, workers: WorkerChunks | None) -> None:
         """Read the file once."""
         chunks: Iterable[Table] = read_rows(self.file, self.options, self.target, embed)
         if workers:
@@ -231,8 +246,7 @@ class Dataset:
             target = sample.sieve.target
             if target is not None and (not self._may_lack_target or chunk.has(target)):
                 self.target = chunk.find(target)
-            more.search(chunk, self.target)
-            if workers and not more.batches:  # the first chunk has shown that the target is there
+            if workers:  # the first chunk has shown that the target is there
                 sample.add_all(workers, width_of(chunk))
                 return
             sample.add(chunk)
@@ -249,6 +263,13 @@ class Dataset:
 
 def _taken(positions: Array, start: int, chunk: Table) -> Table:
     return chunk.take(within(positions, start, len(chunk))[1])
+
+
+def _among(source: Source, positions: Array) -> Source:
+    """With each row named by its place among the ascending `positions`."""
+    place = positions.searchsorted
+    entries = [e if e.row is None else e._replace(row=int(place(e.row))) for e in source.entries]
+    return source._replace(entries=entries)
 
 
 def _at(labels: Array, positions: Array, wanted: Array) -> Array:

@@ -9,7 +9,7 @@ from sklearn.utils import check_scalar
 from semikernel.auto.finding import Finding
 from semikernel.core.origins import Origin
 from semikernel.core.types import Array
-from semikernel.io.tables.batches import SEARCHED_FOR, refuse_filled_batch, write_batch
+from semikernel.io.tables.batches import SEARCHED_FOR, BatchRecord, write_batch
 from semikernel.workflow.dataset import Dataset
 from semikernel.workflow.loop import LabelingLoop
 from semikernel.workflow.outputs import File, check_outputs, paths
@@ -44,14 +44,12 @@ def find(
     `settings` are those of `Dataset`, and the others are as for `LabelingLoop.find`.
     """
     check_scalar(n, "n", int, min_val=1)
-    check_outputs([output], [file], overwrite)
+    check_outputs([output], [file], overwrite, target)
     settings = {"may_lack_target": False, "sample_seed": random_state} | settings
     loop = LabelingLoop.from_file(file, target, random_state=random_state, **settings)
     data = loop.data
     assert data is not None
-    check_outputs([output], data.inputs, overwrite)
-    if output and Path(output).is_file() and not overwrite:
-        refuse_filled_batch(Path(output), data.target)
+    check_outputs([output], data.inputs, overwrite, data.target)
     finding = loop.find(find_class, share=share)
     rows = finding.rows[:n]
     table = data.rows_at(rows)
@@ -59,5 +57,6 @@ def find(
         hints: dict[str, Any] = {SEARCHED_FOR: [finding.label] * len(rows)}
         if (probabilities := finding.probabilities) is not None:
             hints[f"{data.target}_probability_{finding.label}"] = probabilities[:n].round(4)
-        write_batch(Path(output), table, data.target, Origin.SEARCHED, hints)
+        records = [BatchRecord(len(loop.labels.known))] * len(rows)
+        write_batch(Path(output), table, data.target, Origin.SEARCHED, hints, records)
     return Found(data, finding, rows, table.row_numbers, loop.index.encoder, paths(output))

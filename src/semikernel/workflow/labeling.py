@@ -23,6 +23,7 @@ from semikernel.workflow.answers import Answers
 from semikernel.workflow.dataset import Dataset
 from semikernel.workflow.devices import place
 from semikernel.workflow.labels import Labels
+from semikernel.workflow.log.exports import LabelColumns
 from semikernel.workflow.loop import LabelingLoop, Round
 from semikernel.workflow.outputs import (
     File,
@@ -127,7 +128,7 @@ def label(
             accepted = replace(
                 accepted, outside=replace(accepted.outside, model=for_pieces(tested))
             )
-    _write(output, model, data, data.labels, fit, columns, accepted)
+    _write(output, model, data, data.log.labels, fit, columns, accepted)
     assessment = None
     if estimate:
         known: dict[str, Any] = {
@@ -137,7 +138,7 @@ def label(
         }
         assessment = assess(estimator, fit.rows, data.y, random_state=random_state, **known)
     return Labeled(
-        data, data.labels, fit.model, columns, assessment, paths(output, model), accepted
+        data, data.log.labels, fit.model, columns, assessment, paths(output, model), accepted
     )
 
 
@@ -167,7 +168,9 @@ def export(
     """
     if loop.data is None and loop.excerpt:
         raise InputError("These rows are beyond memory. Write `loop.model.transduction_` instead.")
-    data = InMemory(loop.X, loop.labels, loop.target or "label") if loop.data is None else loop.data
+    data = (
+        InMemory(loop.X, loop.log.start, loop.target or "label") if loop.data is None else loop.data
+    )
     if output is None and loop.data is None:
         raise InputError("This loop has no file to write beside. Name one with `output=`.")
     is_folder = isinstance(data.chunks, WorkerChunks)
@@ -177,9 +180,9 @@ def export(
     columns = _columns(output, data, fitted.labels, added)
     accepted = None
     if columns.max_error is not None:
-        accepted = loop.auditor(fitted.labels).accept(columns.max_error)
+        accepted = loop.auditor(fitted.all_labels).accept(columns.max_error)
     fit = methods.Fit(fitted.model, fitted.model)
-    _write(output, model, data, fitted.labels, fit, columns, accepted)
+    _write(output, model, data, fitted.all_labels, fit, columns, accepted)
     assessment = loop.assess_round(fitted) if estimate or report else None
     if report and assessment:
         with step("Writing the report"):
@@ -189,7 +192,7 @@ def export(
     unreached = loop.new_classes(fitted) if assessment else None
     return Labeled(
         data,
-        fitted.labels,
+        fitted.all_labels,
         fitted.model,
         columns,
         assessment,
@@ -236,7 +239,10 @@ def _write(
     columns: PredictionColumns,
     accepted: Acceptance | None,
 ) -> None:
-    answers = Answers(columns, data.excerpt.positions, labels.y, data.is_unreadable, accepted)
+    positions = data.excerpt.positions
+    rejected = {int(positions[row]): classes for row, classes in labels.rejected.items()}
+    beside = LabelColumns.of(data.table, data.target, positions, data.own_labels, labels)
+    answers = Answers(columns, positions, labels.y, data.is_unreadable, accepted, rejected, beside)
     if data.excerpt.is_whole and not isinstance(data.chunks, WorkerChunks):
         novelty = fit.estimator.novelty_ if columns.novelty else None
         answers = replace(answers, fitted=(fit.probabilities(), novelty))

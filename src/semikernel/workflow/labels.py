@@ -1,8 +1,8 @@
 """The labels of a table's rows, and how each row came to be labeled."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,7 +11,11 @@ import pandas as pd
 
 from semikernel.core.origins import Origin
 from semikernel.core.types import Array
-from semikernel.workflow.store import Entry
+from semikernel.workflow.log.entries import Draw, is_same
+
+
+def _no_rows() -> Array:
+    return np.arange(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,43 +28,87 @@ class Labels:
         Each row's label, or `None`.
     origins : ndarray of objects
         How each row was chosen: "given", "suggested", "audit" or "searched".
-    audit : ndarray
-        The rows that were drawn at random, in the order drawn, with or without a label.
-    offered : ndarray
-        The rows that were handed out and have no label yet.
     order : ndarray
         The labeled rows, in the order in which they got a label.
+    known : ndarray
+        The same, with the rows that once had a label, were drawn, or are in a batch.
+    offered : ndarray
+        The rows that were handed out and have no label yet.
+    annotators : dict
+        Who labeled each row: a person's name, or that of a batch. The table's own labels have none.
+    sought : dict
+        For rows that came from a search or a queue, the class that was being looked for.
+    kept : ndarray
+        The rows whose label was kept after a review.
+    rejected : dict
+        For a row, the set of classes that someone has said it is not.
+    queued : dict
+        The rows of retired classes that wait for a new label, with their former class.
+    draws : tuple
+        The random draws, oldest first.
     version : int
-        Grows whenever a label changes.
+        Grows whenever a label changes, or is kept or rejected.
     first_draw : int
         How many audit rows had been drawn when the first of them got its label.
     """
 
     y: Array
     origins: Array
-    audit: Array
-    offered: Array
     order: Array
+    known: Array
+    offered: Array = field(default_factory=_no_rows)
+    annotators: Mapping[int, str] = field(default_factory=dict)
+    sought: Mapping[int, Any] = field(default_factory=dict)
+    kept: Array = field(default_factory=_no_rows)
+    rejected: Mapping[int, frozenset[Any]] = field(default_factory=dict)
+    queued: Mapping[int, Any] = field(default_factory=dict)
+    draws: tuple[Draw, ...] = ()
     version: int = 0
     first_draw: int = 0
 
     @classmethod
     def given(cls, y: Array) -> Self:
-        origins = np.array([Origin.GIVEN.value], object).repeat(len(y))
-        return cls(y, origins, np.arange(0), np.arange(0), np.flatnonzero(pd.notna(y)))
+        origins, order = np.array([Origin.GIVEN.value], object), np.flatnonzero(pd.notna(y))
+        return cls(y, origins.repeat(len(y)), order, order)
 
-    def without(self, is_dropped: Array) -> Self:
-        """The same, with no label on the rows of a mask."""
+    def without(self, rows: Array) -> Self:
+        """The same, with no label on these rows."""
+        if not self.is_labeled[rows].any():
+            return self
         y = self.y.copy()
-        y[is_dropped] = None
-        return replace(self, y=y, order=self.order[~is_dropped[self.order]])
+        y[rows] = None
+        return replace(self, y=y, order=self.order[pd.notna(y[self.order])])
 
     def at(self, positions: Array) -> Self:
-        """Those of some rows, at ascending `positions`, which hold all labeled and audit rows."""
-        offered = np.flatnonzero(np.isin(positions, self.offered))
-        audit, order = positions.searchsorted(self.audit), positions.searchsorted(self.order)
-        y, origins = self.y[positions], self.origins[positions]
-        return replace(self, y=y, origins=origins, audit=audit, offered=offered, order=order)
+        """For a model of the rows at ascending `positions`, which hold all that a log names."""
+        place = positions.searchsorted
+        return type(self)(
+            self.y[positions],
+            self.origins[positions],
+            place(self.order),
+            place(self.known),
+            np.flatnonzero(np.isin(positions, self.offered)),
+            rejected={int(place(row)): ruled for row, ruled in self.rejected.items()},
+            draws=tuple(draw._replace(rows=tuple(place(draw.rows))) for draw in self.draws),
+            version=self.version,
+            first_draw=self.first_draw,
+        )
+
+    def rejected_from(self, label: Any) -> Array:
+        """The rows that someone has said are not of this class."""
+        rows = [r for r, ruled in self.rejected.items() if any(is_same(label, c) for c in ruled)]
+        return np.array(sorted(rows), int)
+
+    @cached_property
+    def audit(self) -> Array:
+        """The rows that were drawn at random, in the order drawn, with or without a label."""
+        return pd.unique(np.array([row for draw in self.draws for row in draw.rows], int))
+
+    @cached_property
+    def awaiting_audit(self) -> Array:
+        """Those of `audit` that have no label, or only one that was not given in the audit."""
+        rows = self.audit
+        return rows[~self.is_labeled[rows] | (self.origins[rows] != Origin.AUDIT)]
 
     @cached_property
     def is_labeled(self) -> Array:
@@ -74,60 +122,3 @@ class Labels:
     @property
     def classes(self) -> list[Any]:
         return list(self.counts)
-
-
-class Ledger:
-    """Labels that follow a log. An entry takes the same time however many rows there are."""
-
-    def __init__(self, start: Labels) -> None:
-        self.y, self.origins = start.y.copy(), start.origins.copy()
-        self.audit = dict.fromkeys(start.audit.tolist())  # an ordered set
-        self.offered = set(start.offered.tolist())
-        self.version, self.first_draw = start.version, start.first_draw
-        self._first, self._later = start.order, list[int]()
-        self._snapshot: Labels | None = start
-
-    def apply(self, entries: Iterable[Entry]) -> None:
-        for action, row, label, origin, old_label in entries:
-            self._snapshot = None
-            self.version += action in ("label", "rename")
-            if row is None:
-                labeled = np.flatnonzero(pd.notna(self.y))
-                self.y[[r for r in labeled if str(self.y[r]) == str(old_label)]] = label
-                continue
-            self.offered.discard(row)
-            if action == "label":
-                self._note_order(row, origin)
-                self.y[row] = label
-            elif action == "release" or self.y[row] is not None:
-                continue
-            else:
-                self.offered.add(row)
-            self.origins[row] = origin
-            if origin == Origin.AUDIT:
-                self.audit.setdefault(row)
-            else:
-                self.audit.pop(row, None)
-
-    def _note_order(self, row: int, origin: str | None) -> None:
-        if origin == Origin.AUDIT:
-            self.first_draw = self.first_draw or len(self.audit) + (row not in self.audit)
-            if row not in self.audit and self.y[row] is not None:  # labeled in the table itself
-                self._first = self._first[self._first != row]
-                self._later.append(row)
-        self._later += [row] if self.y[row] is None else []
-
-    def snapshot(self) -> Labels:
-        if self._snapshot is None:
-            y, labeled = self.y.copy(), pd.notna(self.y)
-            if len({isinstance(label, str) for label in set(y[labeled])}) > 1:
-                y[labeled] = [str(label) for label in y[labeled]]  # 0, 1 and "unsure"
-            audit, offered = (np.array(r, int) for r in (list(self.audit), sorted(self.offered)))
-            order = pd.unique(np.append(self._first, np.array(self._later, int)))
-            origins, order = self.origins.copy(), order[labeled[order]]
-            self._snapshot = Labels(
-                y, origins, audit, offered, order, self.version, self.first_draw
-            )
-        for array in (self._snapshot.y, self._snapshot.origins):
-            array.flags.writeable = False
-        return self._snapshot

@@ -20,7 +20,7 @@ from semikernel.evaluation import Acceptance, Assessment, Auditor
 from semikernel.evaluation.groups import Group
 from semikernel.evaluation.reasons import Explanation, Reasons
 from semikernel.workflow.labels import Labels
-from semikernel.workflow.logbook import Logbook
+from semikernel.workflow.log.log import LabelLog
 from semikernel.workflow.loop import LabelingLoop, Round
 
 
@@ -78,7 +78,7 @@ class LargeLoop(LabelingLoop):
                 fitted = self._inner_loop(labels).fit()
                 codes = fitted.model.label_encoder_.encode(fitted.labels.y)
                 model = extend(copy(fitted.model), self._source, self.excerpt.positions, codes)
-                self.latest = Round(model, labels)
+                self.latest = Round(model, labels, labels)
             return self.latest
 
     def assess_round(self, fitted: Round) -> Assessment:
@@ -109,7 +109,7 @@ class LargeLoop(LabelingLoop):
     def find(self, label: Any = None, *, share: float | None = None) -> Finding:
         with self._fitting:
             finding = self._inner_loop(self.labels).find(label, share=share)
-        self._leads = finding.leads
+        self._leads = finding.leads, finding.label
         return finding
 
     def reasons(self, fitted: Round | None = None) -> Reasons:
@@ -149,11 +149,11 @@ class LargeLoop(LabelingLoop):
 
     def _inner_loop(self, labels: Labels, wanted: Any = ()) -> LabelingLoop:
         """The loop on the rows in memory, which then hold these labels and the rows `wanted`."""
-        needed = np.concatenate([labels.order, labels.audit, np.array(wanted, int)])
+        needed = np.concatenate([labels.known, np.array([*labels.rejected, *wanted], int)])
         if not np.isin(needed, self.excerpt.positions).all():
             self._hold(needed)
         if labels is not self._shown:
-            self._inner._book, self._shown = Logbook(labels.at(self.excerpt.positions)), labels
+            self._inner.log, self._shown = LabelLog(labels.at(self.excerpt.positions)), labels
         return self._inner
 
     def _hold(self, needed: Array) -> None:

@@ -29,23 +29,23 @@ from semikernel.workflow import arguments
 from semikernel.workflow.accepting import auditor_of
 from semikernel.workflow.dataset import Dataset
 from semikernel.workflow.groups import GroupCache, among_all_rows
-from semikernel.workflow.identity import content_of_rows
-from semikernel.workflow.keeper import LabelKeeper
 from semikernel.workflow.labels import Labels
-from semikernel.workflow.logbook import Lock, Logbook
+from semikernel.workflow.log.editing import LabelEditing
+from semikernel.workflow.log.log import LabelLog, Lock
+from semikernel.workflow.log.rows import OneChunk, RowsByContent, content_of_rows
 from semikernel.workflow.outputs import paths, several
-from semikernel.workflow.store import LabelStore
 
 
 @dataclass(frozen=True)
 class Round:
-    """A model, and the labels that it was fitted on."""
+    """A model, and the labels that it was fitted on. `all_labels` adds those of unreadable rows."""
 
     model: auto.SemiKernelClassifier
     labels: Labels
+    all_labels: Labels
 
 
-class LabelingLoop(LabelKeeper):
+class LabelingLoop(LabelEditing):
     """Holds some rows, takes labels as they come, and keeps a model up to date with them.
 
     Rows are named by their position in X. Threads may share a loop, and adding a label never
@@ -59,9 +59,13 @@ class LabelingLoop(LabelKeeper):
         A file that keeps the labels. It is created, or read and continued.
     groups
         For each row, its patient, day or the like. `assess` holds a group's labels out together.
+    annotator_name
+        The name under which changes are recorded; by default the system's user name.
 
     Attributes
     ----------
+    log : LabelLog
+        All that was decided about the rows, by whom and when.
     data : Dataset or None
         The file, for a loop `from_file`.
     excerpt : Excerpt or None
@@ -97,9 +101,12 @@ class LabelingLoop(LabelKeeper):
         class_shares: Any = None,
         unlabeled: Any = "auto",
         groups: Any = None,
+        annotator_name: str | None = None,
     ) -> None:
         self.X, y = aligned(X, y)
-        super().__init__(*arguments.first_labels(self.X, y, unlabeled))
+        start, marker = arguments.first_labels(self.X, y, unlabeled)
+        super().__init__(LabelLog(start), marker)
+        self.log.annotator = annotator_name or self.log.annotator
         self.data: Dataset | None = None
         self.excerpt: Excerpt | None = None
         self.target = name if isinstance(name := getattr(y, "name", None), str) else None
@@ -135,16 +142,19 @@ class LabelingLoop(LabelKeeper):
         class_weight: Any = None,
         class_shares: Any = None,
         random_state: Seed = 0,
+        annotator_name: str | None = None,
         **settings: Any,
     ) -> Self:
         """A loop on a table file or a folder of images. `settings` are those of `Dataset`."""
         settings.setdefault("may_lack_target", True)
-        if store is not None:  # a log that is gone through twice may rename twice
+        if store is not None:  # it is read once, and needs all rows at hand
             files = paths(*several(settings.get("labels")))
             settings["labels"] = [f for f in files if f.resolve() != Path(store).resolve()]
+            settings["sample_seed"] = None
         data = Dataset(file, target or "label", **settings)
         loop = cls(data.X, None, random_state, columns=data.columns, groups=data.groups)
-        loop.data, loop.target, loop._book = data, data.target, Logbook(data.labels)
+        loop.data, loop.target, loop.log = data, data.target, data.log
+        loop.log.annotator = annotator_name or loop.log.annotator
         loop._kinds, loop._n_given = data.columns, _n_given(data.labels)  # its leaks are known
         loop.excerpt = None if data.excerpt.is_whole else data.excerpt
         loop.estimator.set_params(class_weight=class_weight, class_shares=class_shares)
@@ -159,7 +169,7 @@ class LabelingLoop(LabelKeeper):
         Only labels that show a column to be a leak make it anew.
         """
         with self._fitting:
-            labels = self.labels
+            labels = self._readable_labels
             if (n_given := _n_given(labels)) != self._n_given:
                 known = self._kinds or self.estimator.columns
                 kinds = without_leaks(self.X, pd.factorize(labels.y)[0], known, labels.origins)
@@ -178,16 +188,20 @@ class LabelingLoop(LabelKeeper):
         """Keep the labels in this file from now on, with those that were added so far."""
         if self.store is not None:
             raise InputError(f"This loop keeps its labels in {self.store.path} already.")
-        content = (
-            self.data.content(self.data.table) if self.data is not None else content_of_rows(self.X)
-        )
-        self._book.attach(LabelStore(Path(store), self.target, create=True), content)
+        if self.data is not None and self.excerpt:
+            raise InputError("This loop holds a sample of its file. Pass `store=` to `from_file`.")
+        if self.data is None:
+            rows = RowsByContent(OneChunk(content_of_rows(self.X)))
+        else:
+            rows = self.data.rows_by_content()
+        self.log.keep_in(store, self.target, rows)
 
     def fit(self) -> Round:
         """Bring the model up to date, if a label has changed."""
         with self._fitting:
-            labels, last = self.labels, self.latest
-            if last is None or last.labels.version != labels.version:
+            given, last = self.labels, self.latest
+            if last is None or last.labels.version != given.version:
+                labels = given.without(self._skipped)
                 arguments.require_two_classes(labels, self.target)
                 model = arguments.with_known_classes(clone(self.estimator), labels.classes)
                 with step("Fitting"):
@@ -195,7 +209,7 @@ class LabelingLoop(LabelKeeper):
                     index = self.index
                     previous = last.model if last and last.model.encoder_ is index.encoder else None
                     model.fit(index, y, origins=labels.origins, previous=previous)
-                self.latest = last = Round(model, labels)
+                self.latest = last = Round(model, labels, given)
             return last
 
     def suggest(
@@ -208,6 +222,8 @@ class LabelingLoop(LabelKeeper):
         remember: bool = True,
     ) -> Array:
         """Up to `n` unlabeled rows to label next, best first. No row is handed out twice.
+
+        The rows of a retired class come before all others, unless one of these is asked for:
 
         Parameters
         ----------
@@ -222,12 +238,22 @@ class LabelingLoop(LabelKeeper):
         """
         origin = arguments.origin_of(n, find_class, audit)
         closed = np.union1d(self._positions(exclude), self._skipped)
-        with self._book.lock if audit else self._choosing:
-            if audit:
-                rows = self._draw(n, closed, self.random_state)
+        if audit:
+            return self.log.draw(n, closed, self.random_state, remember)
+        with self._choosing:
+            labels = self.labels
+            if find_class is None:
+                busy = np.concatenate([closed, labels.offered, labels.audit])
+                queued = np.array([*labels.queued], int)
+                rows = queued[~np.isin(queued, busy)][:n]
             else:
-                rows = self._choose(n, find_class, closed)
-            return self.offer(rows, origin) if remember else rows
+                find_class = arguments.find_class(find_class, labels.classes)
+                rows, closed = closed[:0], np.union1d(closed, labels.rejected_from(find_class))
+            if len(rows) < n:
+                rows = np.append(
+                    rows, self._choose(n - len(rows), find_class, np.union1d(closed, rows))
+                )
+            return self.offer(rows, origin, find_class) if remember else rows
 
     def assess(self) -> Assessment:
         """Estimated accuracy and counts, baselines, confusions, and the labels that look wrong."""
@@ -266,7 +292,7 @@ class LabelingLoop(LabelKeeper):
         `label` may be left out while only one class has labels. `share` is its share of all rows,
         if that is known.
         """
-        labels = self.labels
+        labels = self._readable_labels
         label = arguments.sought_class(label, labels.classes)
         if share is None:
             shares: Any = self.estimator.class_shares
@@ -279,12 +305,12 @@ class LabelingLoop(LabelKeeper):
                 label,
                 share=share,
                 origins=labels.origins,
-                exclude=self._skipped,
+                exclude=np.union1d(self._skipped, labels.rejected_from(label)),
                 excerpt=self.excerpt,
                 unlabeled=None,
                 random_state=self.random_state,
             )
-        self._leads = np.arange(0) if self.excerpt else finding.leads
+        self._leads = np.arange(0) if self.excerpt else finding.leads, label
         return finding
 
     def reasons(self, fitted: Round | None = None) -> Reasons:
@@ -321,11 +347,13 @@ class LabelingLoop(LabelKeeper):
     def _skipped(self) -> Array:
         return np.flatnonzero([] if self.data is None else self.data.is_unreadable)
 
+    @property
+    def _readable_labels(self) -> Labels:
+        return self.labels.without(self._skipped)
+
     def _choose(self, n: int, find_class: Any, closed: Array) -> Array:
         with self._fitting:
-            labels, model = self.labels, None
-            if find_class is not None:
-                find_class = arguments.find_class(find_class, labels.classes)
+            labels, model = self._readable_labels, None
             if len(labels.classes) > 1:
                 model, labels = (fitted := self.fit()).model, fitted.labels
             now = self.labels

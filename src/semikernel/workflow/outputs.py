@@ -1,6 +1,7 @@
 """Checking where results go, before the work starts."""
 
 import os
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -10,6 +11,9 @@ from semikernel.core.errors import InputError
 File: TypeAlias = str | os.PathLike[str]
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_TABLE_NAME = re.compile(
+    r".*\.(csv|tsv|tab|jsonl|ndjson|parquet|xls[xmb]?|ods)(\.gz)?", re.IGNORECASE
+)
 
 
 def several(values: Any) -> list[Any]:
@@ -21,6 +25,10 @@ def several(values: Any) -> list[Any]:
 
 def paths(*files: File | None) -> list[Path]:
     return [Path(file) for file in files if file is not None]
+
+
+def is_table_name(path: Path) -> bool:
+    return bool(_TABLE_NAME.fullmatch(path.name))
 
 
 def is_image_folder(file: File) -> bool:
@@ -56,10 +64,17 @@ def table_output(output: File | None, file: File, ending: str, overwrite: bool) 
 
 
 def check_outputs(
-    outputs: Iterable[File | None], inputs: Iterable[File | None], overwrite: bool = False
+    outputs: Iterable[File | None],
+    inputs: Iterable[File | None],
+    overwrite: bool = False,
+    new_batch_of: str | None = None,
 ) -> None:
-    """Refuse outputs that cannot be written, coincide, or would replace an input unasked."""
-    from semikernel.workflow.store import is_store
+    """Refuse outputs that cannot be written, coincide, or would replace an input or labels unasked.
+
+    `new_batch_of` is the target, if the output is a batch. That replaces only a blank one.
+    """
+    from semikernel.io.tables.batches import refuse_filled_batch
+    from semikernel.workflow.log.database import is_store
 
     files = [path for path in paths(*outputs) if str(path) != "-"]
     sources = [path for path in paths(*inputs) if path.exists()]
@@ -84,6 +99,8 @@ def check_outputs(
                 raise InputError(
                     f"{path} is an input. Write to another name, or pass `overwrite=True`."
                 )
+        if not overwrite and (new_batch_of or is_table_name(path) or path.suffix == ".txt"):
+            refuse_filled_batch(path, new_batch_of)
 
 
 def write_all(*writers: Callable[[], object]) -> None:

@@ -19,7 +19,7 @@ from semikernel.workflow.pieces import Frames, LocalChunks
 
 
 class InMemory:
-    """A frame's columns, or a matrix's row numbers, beside the labels."""
+    """A frame's columns, or a matrix's row numbers, beside the labels that came with them."""
 
     file = Path("rows")
     inputs = ()
@@ -30,6 +30,7 @@ class InMemory:
         cells = named_columns(X) if is_table(X) else {"row": pa.array(self.row_numbers)}
         cells = cells | {target: cells.get(target, pa.array(labels.y))}
         self.table = Table(Source("X", "parquet", list(cells)), pa.table(cells), self.row_numbers)
+        self.own_labels = labels.y
         self.is_unreadable = np.zeros(len(self), bool)
         self.chunks = LocalChunks(lambda: [self.table])
         self.excerpt = Excerpt(

@@ -1,7 +1,7 @@
 """A saved model and the rows of a file, made to fit each other."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -75,8 +75,6 @@ class NewRows:
             advice = "without `features=`. Omit it" if features else "with `features=`. Pass that"
             raise InputError(f"This model was fitted {advice} here too.")
         self.file = file
-        texts = (text for c in columns for text in [c.name, *getattr(c, "levels_", ())])
-        self.letters = "".join(map(str, texts))
         self.vectors = OwnVectors(features) if features else None
         self.embedders = {c.name: c.embedder_ for c in columns if isinstance(c, EmbeddedColumn)}
         if is_image_folder(file) and not image_columns(self.embedders):
@@ -86,7 +84,7 @@ class NewRows:
 
     def read(self, options: ReadOptions, target: str) -> Iterator[Table]:
         n, images = 0, next(iter(image_columns(self.embedders)), PATH)
-        chunks = read_rows(self.file, replace(options, letters=self.letters), target, True, images)
+        chunks = read_rows(self.file, options, target, True, images)
         for chunk in enlarged(chunks) if self.file.is_file() else chunks:
             yield chunk
             n += len(chunk)

@@ -155,7 +155,7 @@ def test_the_first_accent_may_come_late(read):
 
 def test_a_guess_is_shown_by_its_words(read):
     with pytest.warns(UserWarning, match="such as 'Köln'"):
-        read("n,city\n1,Köln\n2,Zürich\n".encode("cp1252"), letters="öü")
+        read("n,city\n1,Köln\n2,Zürich\n".encode("cp1252"))
 
 
 def test_utf_8_is_never_taken_for_a_code_page(read):
@@ -165,9 +165,9 @@ def test_utf_8_is_never_taken_for_a_code_page(read):
 
 
 @pytest.mark.parametrize(("encoding", "city"), [("cp1252", "Coruña"), ("cp1250", "Łódź")])
-def test_known_letters_tell_code_pages_apart(read, encoding, city):
+def test_one_word_tells_code_pages_apart(read, encoding, city):
     content = ("n,city\n" + f"1,{city}\n2,Rome\n" * 20).encode(encoding)
-    assert rows_of(read(content, letters=city))[0] == ["1", city]
+    assert rows_of(read(content))[0] == ["1", city]
 
 
 def test_a_batch_is_read_in_the_code_page_of_its_table(read):
@@ -231,16 +231,15 @@ def test_rows_of_a_pipe_come_as_they_arrive(tmp_path, first, later):
 
 
 @pytest.mark.parametrize(
-    ("system", "encoding", "words"),
+    ("encoding", "words"),
     [
-        ("UTF-8", "cp1252", ["Genève", "très bien", "à revoir"]),
-        ("UTF-8", "cp1252", ["Logroño", "São João", "Tromsø"]),
-        ("UTF-8", "cp1251", ["Москва", "Казань", "Пермь"]),
-        ("cp1250", "cp1250", ["Łódź", "Plzeň", "Győr"]),
+        ("cp1252", ["Genève", "très bien", "à revoir"]),
+        ("cp1252", ["Logroño", "São João", "Tromsø"]),
+        ("cp1251", ["Москва", "Казань", "Пермь"]),
+        ("cp1250", ["Łódź", "Plzeň", "Győr"]),
     ],
 )
-def test_the_usual_code_page_gives_the_right_letters(read, monkeypatch, system, encoding, words):
-    monkeypatch.setattr("locale.getencoding", lambda: system)
+def test_a_code_page_gives_the_right_letters(read, encoding, words):
     lines = "".join(f"{n},{words[n % 3]}\n" for n in range(30))
     with pytest.warns(UserWarning, match=encoding):
         table = read(f"n,word\n{lines}".encode(encoding))

@@ -1,10 +1,12 @@
-"""Labels that come in a file of their own, such as a filled-in batch of suggested rows."""
+"""Files of labels, such as a filled-in batch of suggested rows, and what a batch records."""
 
+import re
 import warnings
 from collections.abc import Collection, Mapping
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -12,82 +14,127 @@ import pyarrow as pa
 from semikernel.core.errors import InputError
 from semikernel.core.origins import Origin
 from semikernel.core.types import Array
-from semikernel.encoding.added import AUDIT_ROW, SOURCE_ROW, added_columns
-from semikernel.encoding.cells import Cells, tidy, to_numbers
+from semikernel.encoding.added import (
+    AUDIT_ROW,
+    BATCH_RECORD,
+    SOURCE_ROW,
+    added_columns,
+    predicted_targets,
+)
+from semikernel.encoding.cells import Cells, tidy, to_numbers, to_text
 from semikernel.encoding.frames import columns_like, find_column, listing, named_columns
-from semikernel.io.tables.matching import ABSENT, RowFinder
-from semikernel.io.tables.reading import read_table
+from semikernel.io.tables.matching import Match
+from semikernel.io.tables.reading import read_chunks, read_table
 from semikernel.io.tables.table import Table
 from semikernel.io.tables.writing import write_table
 
 #: The class that a batch's rows were picked for.
 SEARCHED_FOR = "searched_for"
+_RECORD = re.compile(r"after (\d+)(?: draw (\d+) of (\d+) from (\d+) sum ([0-9a-f]{16}))?")
+
+
+class BatchRecord(NamedTuple):
+    """What each row of a batch says of it, in words that a spreadsheet leaves alone.
+
+    Attributes
+    ----------
+    after
+        How many rows had been labeled or handed out before the batch: its place in the order.
+    rank, size
+        For an audit, the row's place in the draw, from 1, and the number of rows drawn.
+    n_rows, checksum
+        For an audit, the rows of the table, and the sum of their digests.
+    """
+
+    after: int
+    rank: int = 0
+    size: int = 0
+    n_rows: int = 0
+    checksum: int = 0
+
+    def __str__(self) -> str:
+        draw = f" draw {self.rank} of {self.size} from {self.n_rows} sum {self.checksum:016x}"
+        return f"after {self.after}{draw if self.size else ''}"
+
+    @classmethod
+    def parse(cls, text: str | None) -> Self | None:
+        if not (found := _RECORD.fullmatch((text or "").strip().lower())):
+            return None
+        after, rank, size, n_rows, checksum = found.groups("0")
+        return cls(int(after), int(rank), int(size), int(n_rows), int(checksum, 16))
 
 
 class Batch:
     """A table of labels for rows of another table, which it knows by the columns that both have.
 
-    With `same_order`, the row numbers that `suggest` wrote will do where those columns do not.
+    Attributes
+    ----------
+    origin, numbers
+        How its rows were chosen, and where each stood in the table, or NaN.
+    records
+        Each row's `BatchRecord`, or None.
     """
 
-    def __init__(self, table: Table, target: str, same_order: bool = False) -> None:
-        self.table = table
-        self.name = table.source.name
-        self.target = table.find(target)
-        self.same_order = same_order
+    def __init__(self, table: Table, target: str) -> None:
+        self.table, self.name, self.target = table, table.source.name, table.find(target)
         self.numbers, self.origin = np.full(len(table), np.nan), Origin.GIVEN
         for name, origin in [(SOURCE_ROW, Origin.SUGGESTED), (AUDIT_ROW, Origin.AUDIT)]:
             if table.has(name):
                 self.numbers, self.origin = to_numbers(table.cells[table.find(name)]), origin
         if self.origin == Origin.SUGGESTED and table.has(SEARCHED_FOR):
             self.origin = Origin.SEARCHED
-        self._finder: RowFinder | None = None
+        self.records = [*map(BatchRecord.parse, texts_of(table, BATCH_RECORD))]
 
-    def search(self, chunk: Table, cells: Mapping[str, Cells]) -> None:
-        """Look for its rows in the other table's next `chunk`, whose `content` is `cells`."""
-        if self._finder is None:
-            own = content(self.table, self.target)
-            shared = {find_column(n, cells): own[n] for n in own if columns_like(n, cells)}
-            self._finder = RowFinder(shared, self.numbers)
-            self._source, self._has_all_columns = chunk.source.name, len(shared) == len(cells)
-        self._finder.search(cells, chunk.row_numbers)
+    @property
+    def after(self) -> int | None:
+        """Its place in the order. Rows that were pasted in from an earlier batch take it too."""
+        return max((record.after for record in self.records if record), default=None)
 
-    def unmoved(self) -> dict[int, float]:
-        return self._finder.unmoved() if self._finder and self._finder.columns else {}
-
-    def positions(self, is_labeled: Array, taken: dict[int, float]) -> Array:
-        """Where its rows stand, once all chunks are searched. A blank row may be `ABSENT`."""
-        assert self._finder is not None
-        finder = self._finder
-        if not finder.columns and self.origin == Origin.GIVEN:
+    def shared_cells(
+        self, names: Collection[str], source: str, same_order: bool
+    ) -> dict[str, Cells]:
+        """Its cells in those of the columns `names` of the table `source` that it has too."""
+        own = content(self.table, self.target)
+        shared = {find_column(n, names): own[n] for n in own if columns_like(n, names)}
+        if not shared and self.origin == Origin.GIVEN:
             raise InputError(
                 f"{self.name} does not say which rows it labels. It needs an identifier from "
-                f"{self._source}, or all of its columns."
+                f"{source}, or all of its columns."
             )
-        if not finder.columns and not self.same_order:
+        if not shared and not same_order:
             raise InputError(
-                f"{self.name} has only row numbers, which do not show whether {self._source} was "
+                f"{self.name} has only row numbers, which do not show whether {source} was "
                 "sorted or changed since. Keep the columns that suggest wrote or, if no row has "
                 "moved, pass `same_order=True`."
             )
-        positions, is_a_guess = finder.at_number, False
-        if finder.columns:
-            positions, is_a_guess = finder.positions(taken)
-        is_vouched_for = self.same_order and np.array_equal(positions, finder.at_number)
-        if is_a_guess and not self._has_all_columns and not is_vouched_for:
+        return shared
+
+    def require_found(
+        self, match: Match, is_labeled: Array, shared: Collection[str], source: str
+    ) -> None:
+        """Stop if a row with a label was not found for certain."""
+        if (match.is_ambiguous & is_labeled).any() and shared:
             raise InputError(
-                f"{listing(finder.columns)} does not tell the rows of {self._source} apart. Give "
-                f"{self.name} a column that does, or all of them."
+                f"{listing(shared)} does not tell the rows of {source} apart. Give {self.name} a "
+                "column that does, or all of them."
             )
-        for row in np.flatnonzero(is_labeled & (positions == ABSENT))[:1]:
-            column = finder.differs_in[row]
-            hint = f" (the row at its number differs in {column!r})" if column else ""
-            raise InputError(
-                f"Row {self.table.row_numbers[row]:,} of {self.name} names a row that "
-                f"{self._source} does not have{hint}. If cells were changed, cut {self.name} down "
-                "to an identifier and the labels; if the row was removed, remove it here too."
-            )
-        return positions
+        if not len(rows := np.flatnonzero(is_labeled & [not len(c) for c in match.copies])):
+            return
+        others = f", as do {len(rows) - 1:,} more" if len(rows) > 1 else ""
+        column = match.differs_in[rows[0]]
+        hint = f" (the likeliest differs in {column!r})" if column else ""
+        raise InputError(
+            f"Row {self.table.row_numbers[rows[0]]:,} of {self.name} names a row that {source} "
+            f"does not have{hint}{others}. If cells were changed, make the two files agree; if "
+            "the row was removed, remove it here too."
+        )
+
+
+def texts_of(table: Table, name: str) -> list[str | None]:
+    """The cells of a column that the table may lack."""
+    if not table.has(name):
+        return [None] * len(table)
+    return to_text(table.cells[table.find(name)]).to_pylist()
 
 
 def content(table: Table, target: str | None) -> dict[str, Cells]:
@@ -98,18 +145,26 @@ def content(table: Table, target: str | None) -> dict[str, Cells]:
 def content_of(frame: Any) -> dict[str, Cells]:
     cells = named_columns(frame)
     added = {*added_columns(cells), SEARCHED_FOR}
+    if SEARCHED_FOR in cells:
+        added |= {name for name in cells if "_probability_" in name}
     return {name: cells[name] for name in cells if name not in added}
 
 
 def write_batch(
-    path: Path, rows: Table, target: str, origin: Origin, hints: Mapping[str, Any]
+    path: Path,
+    rows: Table,
+    target: str,
+    origin: Origin,
+    hints: Mapping[str, Any],
+    records: Collection[BatchRecord],
 ) -> None:
-    """Write chosen rows with a column for the labels, some `hints`, and their numbers."""
-    blank = {} if target in rows.cells.column_names else {target: pa.nulls(len(rows), pa.string())}
+    """Write chosen rows with an empty column for the labels, some `hints`, and their records."""
+    blank = pa.nulls(len(rows), pa.string())
+    added = {} if target in rows.cells.column_names else {target: blank}
     if origin == Origin.AUDIT:  # its labeler must not see an earlier run's guess either
         rows = _without(rows, added_columns(rows.cells.column_names))
     numbers = {AUDIT_ROW if origin == Origin.AUDIT else SOURCE_ROW: rows.row_numbers}
-    write_table(path, rows, {**blank, **hints, **numbers})
+    write_table(path, rows, {**added, **hints, BATCH_RECORD: [*map(str, records)], **numbers})
 
 
 def _without(table: Table, names: Collection[str]) -> Table:
@@ -119,18 +174,37 @@ def _without(table: Table, names: Collection[str]) -> Table:
     return replace(table, source=source, cells=table.cells.select(kept), typed_cells=typed)
 
 
-def refuse_filled_batch(path: Path, target: str) -> None:
-    """Stop before a new batch replaces labels that someone has entered."""
-    if path.stat().st_size == 0:
+def refuse_filled_batch(path: Path, target: str | None = None) -> None:
+    """Stop before an output replaces labels that someone has entered in a batch.
+
+    With the `target` of a new batch, any file is refused that is not a blank one.
+    """
+    if not path.is_file() or not path.stat().st_size:
         return
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"), closing(read_chunks(path)) as chunks:
+            if not target and not _is_batch(next(chunks)):
+                return
             table = read_table(path)
-        is_blank = tidy(table.cells[table.find(target)]).null_count == len(table)
+        labels = [table.find(target)] if target else _label_columns(table)
+        is_blank = any(tidy(table.cells[name]).null_count == len(table) for name in labels)
     except InputError:
-        is_blank = False
+        is_blank = not target
     if not is_blank:
         raise InputError(
             f"{path} exists and may hold your labels. Write to another name, or pass "
             "`overwrite=True`."
         )
+
+
+def _is_batch(table: Table) -> bool:
+    """A batch's own columns come last. In a result of `label` on a batch, predictions follow."""
+    names = table.cells.column_names
+    marks = [at for at, name in enumerate(names) if name in (SOURCE_ROW, AUDIT_ROW, BATCH_RECORD)]
+    return bool(marks) and not predicted_targets(names[marks[-1] :])
+
+
+def _label_columns(table: Table) -> list[str]:
+    """The column of labels, if a batch shows which it is."""
+    names = table.cells.column_names
+    return [name for name in predicted_targets(names)[-1:] if name in names]

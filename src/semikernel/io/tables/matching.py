@@ -1,221 +1,389 @@
-"""Finding rows in a table by their content, wherever they stand and however they were saved."""
+"""Finding rows in a table by their content, for stores, batches and label files alike.
 
-from collections.abc import Mapping
-from functools import cached_property
+A row is found if all its cells agree. It is found by fewer columns only if those tell it apart,
+and every cell that differs is explained. Any other row is reported, and never placed by a guess.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, zip_longest
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from semikernel.core.excerpts import within
 from semikernel.core.types import Array
-from semikernel.encoding.cells import DATE, Cells, distinct, matches, to_numbers, to_text
+from semikernel.encoding.cells import Cells, to_numbers, to_text
+from semikernel.io.tables.comparing import (
+    CellCodes,
+    cell_hashes,
+    is_damaged,
+    is_misread,
+    is_rewritten,
+)
+
+#: Some rows' cells by column, and their rising numbers.
+Content = tuple[Mapping[str, Cells], Array]
+#: Goes through a table from its start.
+Chunks = Callable[[], Iterable[Content]]
+#: Is shown each chunk of a pass: its first position, its cells and its numbers.
+_Visitor = Callable[[int, Mapping[str, Cells], Array], None]
 
 #: The position of a row that the table does not have.
 ABSENT = -1
+_NONE = np.arange(0)
 #: Rows that agree with those at their numbers have not moved, if luck is less likely than this.
 _CHANCE = 1e-3
-#: Programs keep at least six digits of a number, and whole numbers up to this size exactly.
-_ROUNDING, _EXACT_WHOLE = 1e-5, 1e11
-_FORMULA = r"^[=+@-]\D"
-#: What another program may write for an empty cell.
-_GAPS = pa.array(["na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>"])
+#: What holds for this share of some rows, and for at least so many, is no coincidence.
+_NEARLY_ALL, _MIN_ROWS = 0.9, 3
+#: Rows are found by fewer columns only if this many times more turn up than luck would give.
+_LUCK_FACTOR = 4
+#: Columns that leave more candidates than this for a row do not tell it apart.
+_MAX_CANDIDATES = 50
 
 
-class RowFinder:
-    """Looks for some rows in a table that comes in chunks, by the columns that both have.
+class Match(NamedTuple):
+    """For each wanted row, where it may stand.
 
-    Parameters
+    Attributes
     ----------
-    wanted
-        The cells of the rows, by column.
-    numbers
-        Where each stood once, or NaN. That decides among equal rows.
+    copies
+        The positions of the row and its equal copies; none if it was not found for certain.
+    numbers, at_number
+        Where it stood once, or NaN; and the position of the row that has that number now.
+    is_ambiguous
+        Whether several different rows fit it.
+    differs_in
+        A column in which the likeliest row differs, or None.
     """
 
-    def __init__(self, wanted: Mapping[str, Cells], numbers: Array) -> None:
-        columns = {name: _Values(cells) for name, cells in wanted.items()}
-        self.columns = dict(sorted(columns.items(), key=lambda item: item[1].cost))
-        self.numbers = numbers
+    copies: list[Array]
+    numbers: Array
+    at_number: Array
+    is_ambiguous: Array
+    differs_in: Array
+
+    @property
+    def is_unmoved(self) -> Array:
+        return np.array([at in c for at, c in zip(self.at_number, self.copies, strict=True)], bool)
+
+
+def match_rows(
+    wanted: Sequence[tuple[Mapping[str, Cells], Array]], chunks: Chunks, same_order: bool = False
+) -> list[Match]:
+    """Look for several sets of rows, each with its numbers, in the same passes over a table.
+
+    Their columns are named as in the table. With `same_order`, a row's number decides among the
+    rows that fit it.
+    """
+    if not wanted:
+        return []
+    sample = next(iter(chunks()))[0]
+    matchers = [_Matcher(cells, numbers, sample, same_order) for cells, numbers in wanted]
+    for visitors in zip_longest(*(matcher.passes() for matcher in matchers), fillvalue=()):
+        start = 0
+        for cells, numbers in chunks():
+            for visit in chain(*visitors):
+                visit(start, cells, numbers)
+            start += len(numbers)
+    return [matcher.match for matcher in matchers]
+
+
+def assign(matches: Sequence[Match], taken: Collection[int], may_share: bool) -> list[Array]:
+    """A position for each row, or `ABSENT`. Equal rows get a copy each, while copies last.
+
+    They avoid the positions that are `taken`. If none is left, they share one if they `may_share`.
+    """
+    holders: dict[int, float] = dict.fromkeys(taken, np.nan)
+    found = [np.where(match.is_unmoved, match.at_number, ABSENT) for match in matches]
+    for match, positions in zip(matches, found, strict=True):
+        if not may_share:
+            positions[np.isin(positions, [*holders])] = ABSENT
+            positions[pd.Index(positions).duplicated()] = ABSENT
+        is_placed = positions != ABSENT
+        holders.update(zip(positions[is_placed].tolist(), match.numbers[is_placed], strict=True))
+    for match, positions in zip(matches, found, strict=True):
+        for row in np.flatnonzero(positions == ABSENT):
+            number, copies = match.numbers[row], match.copies[row]
+            free = (c for c in copies if c not in holders or (may_share and holders[c] == number))
+            positions[row] = next(free, copies[0] if may_share and len(copies) else ABSENT)
+            holders.setdefault(int(positions[row]), number)
+    return found
+
+
+def row_digests(cells: Mapping[str, Cells], n_rows: int) -> Array:
+    """64 bits for each row. The columns' order and the file's format play no part."""
+    digests = np.zeros(n_rows, np.uint64)
+    for name in sorted(cells, key=str.casefold):
+        digests = pd.util.hash_array(digests + cell_hashes(cells[name]))
+    return digests
+
+
+class _Matcher:
+    """Yields the visitors of each pass that it needs. After the last, `match` is complete."""
+
+    def __init__(
+        self,
+        wanted: Mapping[str, Cells],
+        numbers: Array,
+        sample: Mapping[str, Cells],
+        same_order: bool,
+    ) -> None:
+        self.wanted, self.sample, self.same_order = wanted, sample, same_order
+        n, self.n_rows = len(numbers), 0
+        self.columns = {name: CellCodes(wanted[name], sample[name]) for name in wanted}
+        blank = np.full(n, ABSENT), np.zeros(n, bool), np.full(n, None, object)
+        self.match = Match([_NONE] * n, numbers, *blank)
+        #: Columns that were found to number the rows anew.
+        self.renumbered: list[str] = []
+
+    def passes(self) -> Iterator[Sequence[_Visitor]]:
+        search = _Search(self.wanted, self.columns, len(self.match.numbers))
+        yield search.visit, self._note_numbers
+        self.match.copies[:] = search.candidates()
+        if self.wanted and len(self._absent):
+            yield from self._explain_absent()
+        yield from self._refuse_ambiguous()
+
+    @property
+    def _absent(self) -> Array:
+        return np.flatnonzero([not len(copies) for copies in self.match.copies])
+
+    def _note_numbers(self, start: int, _: Mapping[str, Cells], numbers: Array) -> None:
+        at = np.searchsorted(numbers, self.match.numbers).clip(max=len(numbers) - 1)
+        is_here = numbers[at] == self.match.numbers
+        self.match.at_number[is_here] = start + at[is_here]
+        self.n_rows = start + len(numbers)
+
+    def _explain_absent(self) -> Iterator[Sequence[_Visitor]]:
+        """Look for the absent rows by the columns that have kept their values."""
+        absent, match = self._absent, self.match
+        codes = {n: CellCodes(self.wanted[n], self.sample[n], ascii_only=True) for n in self.wanted}
+        survey = _Survey(codes)
+        yield (survey.visit,)
+        steady = [name for name in codes if survey.is_present[name][absent].mean() > 0.5]
+        counters = [n for n in codes if survey.counts_rows(n) or _counts_rows(self.wanted[n])]
+        attempts = [(steady, list[str]())] if steady else []
+        if counters and (others := [name for name in steady if name not in counters]):
+            attempts.append((others, counters))
+        n = len(match.numbers)
+        searches = [_Search(self.wanted, {k: codes[k] for k in keys}, n) for keys, _ in attempts]
+        if searches:
+            yield [search.visit for search in searches]
+        found = [
+            [
+                c if len(c) <= _MAX_CANDIDATES else _NONE
+                for c in search.candidates(by_spelling=False)
+            ]
+            for search in searches
+        ]
+        held = _Held(np.concatenate([match.at_number[absent], *chain(*found)]), self.wanted)
+        yield (held.visit,)
+        for (keys, ignored), candidates in zip(attempts, found, strict=True):
+            self._take_explained(candidates, keys, ignored, held, survey)
+        self._take_damaged_in_place(held)
+
+    def _take_explained(
+        self,
+        candidates: list[Array],
+        keys: list[str],
+        counters: list[str],
+        held: "_Held",
+        survey: "_Survey",
+    ) -> None:
+        """Take the `candidates`, which agree in the `keys`, whose other cells are accounted for."""
+        absent, match = self._absent, self.match
+        rows = np.repeat(absent, [len(candidates[row]) for row in absent])
+        positions = np.concatenate([_NONE, *(candidates[row] for row in absent)])
+        for name in keys:
+            is_same = self._agrees(name, rows, held.at(name, positions))
+            rows, positions = rows[is_same], positions[is_same]
+        if not len(rows):
+            return
+        is_single, is_left = np.bincount(rows)[rows] == 1, np.ones(len(rows), bool)
+        needs_evidence = np.full(len(rows), bool(counters))
+        for name in self.wanted.keys() - {*keys, *counters}:
+            cells = held.at(name, positions)
+            is_same = self._agrees(name, rows, cells)
+            needs_evidence |= ~is_same
+            is_same |= is_single & is_damaged(self.wanted[name].take(rows), cells)
+            if len(pairs := np.flatnonzero(is_single & ~is_same)):
+                is_rule = is_rewritten(self.wanted[name].take(rows[pairs]), cells.take(pairs))
+                is_same[pairs] = is_rule & (is_rule.mean() >= _NEARLY_ALL)
+            match.differs_in[rows[is_single & ~is_same]] = name
+            is_left &= is_same
+        found = np.unique(rows[is_left])
+        is_evident = len(found) >= max(_NEARLY_ALL * len(absent), _MIN_ROWS)
+        if not is_evident and len(found) > _LUCK_FACTOR * self._twin_share(keys) * len(absent):
+            # A row that was removed or edited may have a twin. Renumbering gives its number away.
+            is_reused = [
+                survey.is_present[n][found].any() for n in counters if survey.counts_rows(n)
+            ]
+            is_lone = len(found) == 1 and len(absent) < len(match.numbers)
+            is_evident = not counters or (any(is_reused) and not is_lone)
+        is_left &= is_evident | ~needs_evidence
+        if counters and is_evident:
+            self.renumbered = counters
+            for row, copies in enumerate(match.copies):  # its number may agree by luck
+                if len(copies) and len(candidates[row]) > len(copies):
+                    match.copies[row] = np.append(copies, np.setdiff1d(candidates[row], copies))
+        rows, positions = rows[is_left], positions[is_left]
+        for row, pairs in pd.Series(rows).groupby(rows).indices.items():
+            match.copies[row] = positions[pairs]
+
+    def _take_damaged_in_place(self, held: "_Held") -> None:
+        """Where no row has moved, one is known at its number despite a spreadsheet's damage."""
+        absent, match = self._absent, self.match
+        is_in_place = np.delete(match.is_unmoved, absent).all()
+        rows = absent[match.at_number[absent] != ABSENT]
+        is_left, n_same = np.ones(len(rows), bool), np.zeros(len(rows), int)
+        for name, wanted in self.wanted.items() if len(rows) else ():
+            cells = held.at(name, match.at_number[rows])
+            is_same = self._agrees(name, rows, cells)
+            differs = ~is_same & ~is_damaged(wanted.take(rows), cells)
+            match.differs_in[rows[differs & is_left & is_in_place]] = name
+            is_left, n_same = is_left & ~differs, n_same + is_same
+        for row in rows[is_left & is_in_place & (2 * n_same >= len(self.wanted))]:
+            match.copies[row] = match.at_number[[row]]
+
+    def _refuse_ambiguous(self) -> Iterator[Sequence[_Visitor]]:
+        """Several candidates are fine if they are equal rows, or if none of the rows has moved."""
+        match = self.match
+        counts = np.array([len(copies) for copies in match.copies])
+        if not len(several := np.flatnonzero(counts > 1)):
+            return
+        is_unmoved = match.is_unmoved
+        luck = np.prod(counts[counts > 0] / self.n_rows)
+        if is_unmoved[counts > 0].all() and (self.same_order or luck < _CHANCE):
+            for row in several:
+                match.copies[row] = match.at_number[[row]]
+            return
+        positions = np.unique(np.concatenate([match.copies[row] for row in several]))
+        parts = []
+
+        def digest(start: int, cells: Mapping[str, Cells], numbers: Array) -> None:
+            rows = within(positions, start, len(numbers))[1]
+            taken = {
+                n: column.take(rows) for n, column in cells.items() if n not in self.renumbered
+            }
+            parts.append(row_digests(taken if len(rows) else {}, len(rows)))
+
+        yield (digest,)
+        digests = np.concatenate(parts)
+        for row in several:
+            own = digests[positions.searchsorted(match.copies[row])]
+            if (own != own[0]).any():
+                match.copies[row], match.is_ambiguous[row] = _NONE, True
+
+    def _agrees(self, name: str, rows: Array, cells: Cells) -> Array:
+        """Whether wanted `rows` have these `cells` in a column, in this or another code page."""
+        column = self.columns[name]
+        is_same = column.codes[rows] == column.codes_of(cells) if len(rows) else rows.astype(bool)
+        if len(rest := np.flatnonzero(~is_same)):
+            is_same[rest] = is_misread(self.wanted[name].take(rows[rest]), cells.take(rest))
+        return is_same
+
+    def _twin_share(self, names: Collection[str]) -> float:
+        """About how likely a row is to have a look-alike in the table, by these columns."""
+        n = len(next(iter(self.sample.values())))
+        digests = row_digests({name: self.sample[name] for name in names}, n)
+        return float(pd.Index(digests).duplicated(keep=False).mean() * self.n_rows / n)
+
+
+class _Search:
+    """Collects the table's rows that agree with one of `n` wanted rows in all `columns`."""
+
+    def __init__(
+        self, wanted: Mapping[str, Cells], columns: Mapping[str, CellCodes], n: int
+    ) -> None:
+        # Columns that rule out most rows go first; dates, which are slow to read, go last.
+        self.columns = sorted(columns.items(), key=lambda c: (bool(c[1].dates), -c[1].n_codes))
         # Wanted rows that agree so far form a group, which each column splits further.
         self.splits: list[pd.Index] = []
-        self.groups = np.zeros(len(numbers), np.int64)
-        for values in self.columns.values():
-            self.groups, pairs = pd.factorize(self.groups * len(numbers) + values.codes)
+        self.groups = np.zeros(n, np.int64)
+        for _, column in self.columns:
+            self.groups, pairs = pd.factorize(self.groups * n + column.codes)
             self.splits.append(pd.Index(pairs))
-        self.spellings = self._spellings(wanted, np.arange(len(numbers)))
-        #: For each wanted row: the row at its number, and a column in which that one differs.
-        self.at_number = np.full(len(numbers), ABSENT)
-        self.differs_in = np.full(len(numbers), None, object)
-        self.n_rows = 0
+        self.spellings = self._spellings(wanted, np.arange(n))
         self._found: list[pd.DataFrame] = []
 
-    def search(self, chunk: Mapping[str, Cells], numbers: Array) -> None:
-        """Go through the table's next rows, which have these `numbers`."""
+    def visit(self, start: int, cells: Mapping[str, Cells], numbers: Array) -> None:
         rows, groups = np.arange(len(numbers)), np.zeros(len(numbers), np.int64)
-        for (name, values), pairs in zip(self.columns.items(), self.splits, strict=True):
-            codes = values.codes_of(chunk[name].take(rows))
-            groups = pairs.get_indexer(np.where(codes < 0, -1, groups * len(self.numbers) + codes))
+        for (name, column), pairs in zip(self.columns, self.splits, strict=True):
+            codes = column.codes_of(cells[name].take(rows))
+            groups = pairs.get_indexer(np.where(codes < 0, -1, groups * len(self.groups) + codes))
             rows, groups = rows[groups >= 0], groups[groups >= 0]
-        found = {"position": self.n_rows + rows, "number": numbers[rows], "group": groups}
-        self._found.append(pd.DataFrame(found | {"spelling": self._spellings(chunk, rows)}))
-        self._compare_at_numbers(chunk, numbers)
-        self.n_rows += len(numbers)
+        found = {"position": start + rows, "group": groups}
+        self._found.append(pd.DataFrame(found | {"spelling": self._spellings(cells, rows)}))
 
-    def unmoved(self) -> dict[int, float]:
-        """The numbers of the rows that still stand there, by position, once all is searched."""
-        rows = self._is_unmoved
-        return dict(zip(self.at_number[rows].tolist(), self.numbers[rows], strict=True))
-
-    def positions(self, taken: dict[int, float]) -> tuple[Array, bool]:
-        """Each wanted row's position or `ABSENT`, and whether some were a pick among several.
-
-        Rows with different numbers get different copies of an equal row, while copies last.
-        `taken` has the number that each position went to, and is shared between finders.
-        """
-        taken |= self.unmoved()
-        counts = np.array([len(copies) for copies in self._copies])
-        positions = np.where(self._is_unmoved, self.at_number, ABSENT)
-        for row in np.flatnonzero(~self._is_unmoved & (counts > 0)):
-            number, copies = self.numbers[row], self._copies[row]
-            free = (at for at in copies if at not in taken or taken[at] == number)
-            positions[row] = next(free, copies[0])
-            taken.setdefault(int(positions[row]), number)
-        is_proven = self._is_unmoved.all() and np.prod(counts.clip(1) / self.n_rows) < _CHANCE
-        return positions, bool((counts > 1).any() and not is_proven)
-
-    @cached_property
-    def _copies(self) -> list[Array]:
+    def candidates(self, by_spelling: bool = True) -> list[Array]:
         """For each wanted row, the rows that are spelled like it, or else those that mean it."""
         found = pd.concat(self._found, ignore_index=True)
-        alike, same = (found.groupby(by).indices for by in ("group", ["group", "spelling"]))
+        alike = found.groupby("group").indices
+        same = found.groupby(["group", "spelling"]).indices if by_spelling else {}
         keys = list(zip(self.groups.tolist(), self.spellings.tolist(), strict=True))
         position = found["position"].to_numpy()
-        copies = {key: position[same.get(key, alike.get(key[0], []))] for key in set(keys)}
+        copies = {key: position[same.get(key, alike.get(key[0], _NONE))] for key in set(keys)}
         return [copies[key] for key in keys]
-
-    @cached_property
-    def _is_unmoved(self) -> Array:
-        rows = zip(self.at_number, self._copies, self.differs_in, strict=True)
-        return np.array(
-            [at in copies if len(copies) else at != ABSENT and not by for at, copies, by in rows]
-        )
-
-    def _compare_at_numbers(self, chunk: Mapping[str, Cells], numbers: Array) -> None:
-        """A row is known at its number despite rewritten formulas or dates, and filled gaps."""
-        mine = np.flatnonzero(np.isin(self.numbers, numbers))
-        order = np.argsort(numbers, kind="stable")
-        rows = order[np.searchsorted(numbers, self.numbers[mine], sorter=order)]
-        self.at_number[mine] = self.n_rows + rows
-        doubtful = ~np.isin(
-            self.groups[mine] + len(self.numbers) * self.at_number[mine],
-            self._found[-1]["group"] + len(self.numbers) * self._found[-1]["position"],
-        )
-        mine, rows = mine[doubtful], rows[doubtful]
-        for rank, (name, values) in enumerate(self.columns.items()):
-            if not len(mine):
-                break
-            own, other = _plain(values.cells.take(mine)), _plain(chunk[name].take(rows))
-            differs = values.codes[mine] != values.codes_of(other)
-            if rank:  # the most telling column has to agree
-                differs &= matches(other, ".") & (matches(own, DATE) == matches(other, DATE))
-                differs &= ~matches(own, _FORMULA) & ~matches(other, _FORMULA)
-            self.differs_in[mine[differs]] = name
-            mine, rows = mine[~differs], rows[~differs]
 
     def _spellings(self, cells: Mapping[str, Cells], rows: Array) -> Array:
         """A hash of the rows' exact text, which tells 007 from 7 until a program respells it."""
         hashes = np.zeros(len(rows), np.uint64)
-        for name in self.columns:
-            text = to_text(cells[name].take(rows)).fill_null("").to_numpy(zero_copy_only=False)
-            hashes = hashes * np.uint64(31) + pd.util.hash_array(text, categorize=False)
+        for name, column in self.columns:
+            if not (column.dates and column.dates.is_unordered):
+                text = to_text(cells[name].take(rows)).fill_null("").to_numpy(zero_copy_only=False)
+                hashes = hashes * np.uint64(31) + pd.util.hash_array(text, categorize=False)
         return hashes.view(np.int64)
 
 
-def share_present(wanted: Cells, cells: Cells) -> float:
-    """The share of the `wanted` cells that occur among `cells`, in any spelling."""
-    values = _Values(wanted)
-    return float(np.isin(values.codes, values.codes_of(cells)).mean())
+class _Survey:
+    """Learns which wanted cells occur in the table, and which of its columns count its rows."""
+
+    def __init__(self, columns: Mapping[str, CellCodes]) -> None:
+        self.columns = columns
+        self.is_present = {name: np.zeros(len(c.codes), bool) for name, c in columns.items()}
+        self._numbers: dict[str, list[Array]] = {name: [] for name in columns}
+
+    def visit(self, _: int, cells: Mapping[str, Cells], __: Array) -> None:
+        for name, column in self.columns.items():
+            self.is_present[name] |= np.isin(column.codes, column.codes_of(cells[name]))
+            if name in self._numbers and (numbers := _distinct_integers(cells[name])) is not None:
+                self._numbers[name].append(np.array([numbers.min(), numbers.max(), len(numbers)]))
+            else:
+                self._numbers.pop(name, None)
+
+    def counts_rows(self, name: str) -> bool:
+        if name not in self._numbers:
+            return False
+        lowest, highest, counts = np.transpose(self._numbers[name])
+        return bool(highest.max() - lowest.min() + 1 == counts.sum())
 
 
-class _Values:
-    """One column of the wanted rows. Cells that mean the same have the same code."""
+class _Held:
+    """Collects the cells of the table's rows at some positions."""
 
-    def __init__(self, cells: Cells) -> None:
-        self.cells = cells
-        values, positions = distinct(_plain(cells))
-        self.texts, numbers, days = values, _numbers(values), _days(values)
-        meanings = [
-            day or (text if np.isnan(number) else number)
-            for text, number, day in zip(values.to_pylist(), numbers, days, strict=True)
-        ]
-        self.text_codes, meanings = pd.factorize(np.array(meanings, object))
-        self.codes = self.text_codes[positions]
-        self.days = dict(zip(days[days != ""], self.text_codes[days != ""], strict=True))
-        self.numbers, first = np.unique(numbers[~np.isnan(numbers)], return_index=True)
-        self.number_codes = self.text_codes[~np.isnan(numbers)][first]
-        #: Columns that rule out most rows go first; dates, which are slow to read, go last.
-        self.cost = (bool(self.days), bool(matches(values, _FORMULA).any()), -len(meanings))
+    def __init__(self, positions: Array, names: Collection[str]) -> None:
+        self.positions = np.setdiff1d(positions, ABSENT)
+        self._parts: dict[str, list[str | None]] = {name: [] for name in names}
 
-    def codes_of(self, cells: Cells) -> Array:
-        """The code of each of the table's cells, or -1 if no wanted cell is like it."""
-        values, positions = distinct(_plain(cells))
-        known = pc.index_in(values, self.texts).fill_null(-1).to_numpy()
-        codes = np.where(known < 0, -1, self.text_codes[known])
-        if len(self.numbers) and len(rest := np.flatnonzero(codes < 0)):
-            numbers = _numbers(values.take(rest))
-            nearest = np.searchsorted(self.numbers[:-1] / 2 + self.numbers[1:] / 2, numbers)
-            is_same = _is_rounded(numbers, self.numbers[nearest])
-            codes[rest[is_same]] = self.number_codes[nearest[is_same]]
-        # Dates are slow to read, and where they are laid out alike their text has told all.
-        if self.days and _layouts(values) != _layouts(self.texts):
-            rest = np.flatnonzero(codes < 0)
-            codes[rest] = [self.days.get(day, -1) for day in _days(values.take(rest))]
-        return codes[positions]
+    def visit(self, start: int, cells: Mapping[str, Cells], numbers: Array) -> None:
+        rows = within(self.positions, start, len(numbers))[1]
+        for name, texts in self._parts.items():
+            texts += to_text(cells[name].take(rows)).to_pylist()
+
+    def at(self, name: str, positions: Array) -> Cells:
+        cells = pa.array(self._parts[name], pa.large_string())
+        return cells.take(self.positions.searchsorted(positions))
 
 
-def _plain(cells: Cells) -> Cells:
-    """Text without what programs add or drop: case, outer spaces, line ends, a formula's guard."""
-    text = pc.utf8_lower(pc.utf8_trim_whitespace(to_text(cells).cast(pa.large_string())))
-    text = pc.replace_substring_regex(text.fill_null(""), r"^'|\r", "")
-    return pc.if_else(pc.is_in(text, _GAPS), "", text)
+def _counts_rows(cells: Cells) -> bool:
+    numbers = _distinct_integers(cells)
+    return numbers is not None and np.ptp(numbers) + 1 == len(numbers) >= _MIN_ROWS
 
 
-def _numbers(values: Cells) -> Array:
-    numbers = to_numbers(values)
-    return np.where(np.isfinite(numbers), numbers, np.nan)
-
-
-def _days(values: Cells) -> Array:
-    """What all spellings of a date share, to the minute and in either order; "" for no date."""
-    keys = np.full(len(values), "", object)
-    if not (is_date := matches(values, DATE)).any():
-        return keys
-    text = pd.Series(values.filter(is_date).to_pylist(), dtype=object).str.upper()
-    dates = pd.to_datetime(text, format="mixed", errors="coerce", utc=True)
-    keys[is_date] = [
-        "" if pd.isna(d) else f"{d:%y} {sorted([d.month, d.day])} {d:%H:%M}" for d in dates
-    ]
-    return keys
-
-
-def _layouts(values: Cells) -> set[str]:
-    dates = values.filter(matches(values, DATE))
-    return set(pc.replace_substring_regex(dates, r"\d", "0").unique().to_pylist())
-
-
-def _is_rounded(first: Array, second: Array) -> Array:
-    """Whether two numbers are one, of which a program has dropped some last digits."""
-    is_same = first == second
-    is_exact = (first % 1 == 0) & (second % 1 == 0) & (np.abs(first) < _EXACT_WHOLE)
-    is_close = np.isclose(first, second, rtol=_ROUNDING, atol=1e-9) & ~is_same & ~is_exact
-    for at in np.flatnonzero(is_close):
-        pair = first[at], second[at]
-        is_single = pair[0] % 1 != 0 and np.float32(pair[0]) == np.float32(pair[1])
-        is_same[at] = is_single or abs(pair[0] - pair[1]) <= 0.51 * max(map(_last_place, pair))
-    return is_same
-
-
-def _last_place(number: float) -> float:
-    mantissa, exponent = np.format_float_scientific(number, trim="-").split("e")
-    return 10.0 ** (int(exponent) - len(mantissa.partition(".")[2]))
+def _distinct_integers(cells: Cells) -> Array | None:
+    if not (to_numbers(to_text(cells[:1])) % 1 == 0).all():  # spares prose the parsing
+        return None
+    numbers = to_numbers(to_text(cells))
+    return numbers if (numbers % 1 == 0).all() and pd.Index(numbers).is_unique else None

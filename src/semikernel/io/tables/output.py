@@ -1,20 +1,65 @@
 """What an output holds in any format: every cell of the input in its place, and added columns."""
 
 import itertools
+import json
 from collections.abc import Callable, Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from semikernel.core.types import Array
 from semikernel.encoding.added import added_for, predicted_targets
-from semikernel.encoding.cells import Cells, is_opaque, to_numbers
+from semikernel.encoding.cells import Cells, is_opaque, to_numbers, to_text
 from semikernel.io.tables.table import Table
 
 #: New columns by name, each with one value a row; None and NaN are empty cells.
 Added = Mapping[str, Any]
 Write = Callable[[Table, Added], None]
+
+
+class NewCells(NamedTuple):
+    """Among added columns, new values for those cells of an own column that the mask marks.
+
+    `cells` has the type that the column is to have, and `values` the same as Python's objects.
+    """
+
+    cells: Cells
+    is_new: Array
+    values: Array
+
+
+def with_new_cells(
+    table: Table, added: Added, guard: Callable[[Cells], Cells]
+) -> tuple[Table, Added]:
+    """The table with the `NewCells` in place, and the other added columns.
+
+    The own cells of a text file are written as they are, so new ones first go through `guard`.
+    """
+    new = {name: values for name, values in added.items() if isinstance(values, NewCells)}
+    for name, (cells, is_new, values) in new.items():
+        at, own = table.cells.schema.get_field_index(name), table.cells[name]
+        typed = None if table.typed_cells is None else table.typed_cells.copy()
+        if typed is not None:
+            typed[is_new, at] = values[is_new]
+        cells = guard(cells) if table.source.format == "text" else cells
+        if own.type != cells.type:
+            own = (own if pa.types.is_null(own.type) else to_text(own)).cast(cells.type)
+            table = replace(table, cells=_without_pandas_type(table.cells, name))
+        columns = table.cells.set_column(at, name, pc.if_else(is_new, cells, own))
+        table = replace(table, cells=columns, typed_cells=typed)
+    return table, {name: values for name, values in added.items() if name not in new}
+
+
+def _without_pandas_type(cells: pa.Table, name: str) -> pa.Table:
+    """pandas would read the column as the type that it once had."""
+    if not (about := cells.schema.pandas_metadata):
+        return cells
+    about["columns"] = [column for column in about["columns"] if column["name"] != name]
+    return cells.replace_schema_metadata(cells.schema.metadata | {b"pandas": json.dumps(about)})
 
 
 def output_header(table: Table, added: Added) -> list[str]:

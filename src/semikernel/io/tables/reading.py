@@ -37,7 +37,7 @@ def read_chunks(
     options: ReadOptions = _DETECT,
     batch_size: int | None = None,
     finished_only: bool = False,
-) -> Iterator[Table]:
+) -> Generator[Table, None, None]:
     """The rows of data in pieces that fit in memory, none of them empty.
 
     Parameters

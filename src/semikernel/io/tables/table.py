@@ -39,8 +39,6 @@ class ReadOptions:
     target: str | None = None
     #: The encoding of the file if it is not Unicode.
     code_page: str | None = None
-    #: Letters to expect, such as those of a model's categories. They tell code pages apart.
-    letters: str = ""
 
     def __post_init__(self) -> None:
         if self.separator is not None:

@@ -2,16 +2,14 @@
 
 import codecs
 import io
-import locale
 import re
-import unicodedata
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TextIO
 
-import charset_normalizer
+import chardet
 
 from semikernel.core.errors import InputError
 from semikernel.encoding.frames import listing
@@ -20,10 +18,9 @@ from semikernel.io.tables.table import ReadOptions
 
 #: The layout is read from this many bytes, and so is the encoding.
 HEAD_BYTES = 2**20
-#: What Windows saves Latin letters in, the most common first.
-_LATIN_PAGES = ["cp1252", "cp1250", "cp1254", "cp1257", "cp1258"]
-#: And other scripts. Latin-1 takes any bytes, and so gives any back.
-_OTHER_PAGES = [*(f"cp{n}" for n in (1251, 1253, 1255, 1256, 874, 932, 949, 950)), "gbk", "latin_1"]
+#: What Windows saves text in. Latin-1 takes any bytes, and so gives any back.
+CODE_PAGES = [*(f"cp{n}" for n in (*range(1250, 1259), 874, 932, 949, 950)), "gb18030", "latin_1"]
+_UNICODE = ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 #: How decoders complain of a file that ends inside a character.
 _CUT_CHARACTER = ("unexpected end of data", "incomplete multibyte sequence", "truncated data")
 
@@ -89,30 +86,15 @@ def open_text(
 def _find_encoding(file: io.BufferedReader, options: ReadOptions) -> str:
     if not (sample := _first_foreign_block(file)):
         return "utf-8"
-    guess = charset_normalizer.from_bytes(
+    pages = [options.code_page] if options.code_page else CODE_PAGES
+    found = chardet.detect(
         sample,
-        threshold=1,  # a table is not prose, and may look as odd as it likes
-        cp_isolation=["utf_16", "utf_32", *_code_pages(options)],
-        preemptive_behaviour=False,  # a cell that names a charset is just a cell
-    ).best()
-    return guess.encoding if guess else "utf-8"
-
-
-def _code_pages(options: ReadOptions) -> list[str]:
-    """One for each script, of those that have the most of the letters that the file must have.
-
-    Bytes tell scripts apart, but not crème from crčme. So the system's own page goes first.
-    """
-    if options.code_page:
-        return [options.code_page]
-    letters = set(unicodedata.normalize("NFC", options.letters + (options.target or "")))
-
-    def n_known(page: str) -> int:
-        return sum(bool(letter.encode(page, "ignore")) for letter in letters)
-
-    latin = max(_LATIN_PAGES, key=lambda page: (n_known(page), page == locale.getencoding()))
-    known = {page: n_known(page) for page in [latin, *_OTHER_PAGES]}
-    return [page for page, count in known.items() if count == max(known.values())]
+        max_bytes=len(sample),
+        include_encodings=[*_UNICODE, *pages],
+        no_match_encoding=pages[-1],
+        prefer_superset=True,
+    )
+    return found["encoding"] or "utf-8"
 
 
 def _first_foreign_block(file: io.BufferedReader) -> bytes:

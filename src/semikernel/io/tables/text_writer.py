@@ -88,6 +88,11 @@ class TextWriter:
         return source.separator
 
 
+def guarded(cells: Cells) -> Cells:
+    """New text for a file, which a spreadsheet must not run."""
+    return _text(cells, _ACTIVE_FORMULA).cast(cells.type)
+
+
 def _encoded(text: str, style: Source) -> bytes:
     try:
         return text.encode(style.encoding)

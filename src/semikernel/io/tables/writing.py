@@ -15,10 +15,10 @@ import pyarrow.parquet
 from semikernel.core.errors import InputError
 from semikernel.io.atomic import atomic_path
 from semikernel.io.tables.json_lines import JsonLinesWriter
-from semikernel.io.tables.output import Added, Write, in_file_order, output_header
+from semikernel.io.tables.output import Added, Write, in_file_order, output_header, with_new_cells
 from semikernel.io.tables.parquet import is_table_folder
 from semikernel.io.tables.table import Source, Table
-from semikernel.io.tables.text_writer import TextWriter
+from semikernel.io.tables.text_writer import TextWriter, guarded
 
 _DELIMITED = (".csv", ".tsv", ".txt", ".tab")
 _JSON_LINES = (".jsonl", ".ndjson")
@@ -47,7 +47,7 @@ def table_writer(path: str | os.PathLike[str]) -> Iterator[Write]:
 
         def write(table: Table, added: Added) -> None:
             _refuse_converting_a_guess(path, table.source)
-            write_rows(table, added)
+            write_rows(*with_new_cells(table, added, guarded))
 
         yield write
 

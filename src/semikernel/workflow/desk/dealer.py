@@ -43,6 +43,10 @@ class Dealer:
         """Unlabeled rows in the hand's way; at least `n`, unless they run out."""
         labels = self.loop.labels
         is_open = ~labels.is_labeled & self.is_readable
+        if hand.way == "audit":
+            is_open[labels.awaiting_audit] = self.is_readable[labels.awaiting_audit]
+        elif hand.way in ("class", "grid"):
+            is_open[labels.rejected_from(hand.wanted)] = False
         is_open[[*held, *self.skipped[hand.way]]] = is_open[labels.offered] = False
         ready = [row for row in hand.upcoming if is_open[row]]
         is_open[ready] = False
@@ -62,12 +66,12 @@ class Dealer:
                 rows = _among(chosen, is_open)
         return [*ready, *rows[:n].tolist()]
 
-    def doubted(self, suspects: dict[int, Suspect], labels: Labels, checked: set[int]) -> list[int]:
+    def doubted(self, suspects: dict[int, Suspect], labels: Labels) -> list[int]:
         """The suspects that still have the label that was doubted, and were not looked at again.
 
         Audit rows are left alone: mending only the labels that the model disputes would flatter it.
         """
-        done = checked | self.skipped["wrong"]
+        done = {*labels.kept.tolist()} | self.skipped["wrong"]
         return [
             row
             for row, suspect in suspects.items()

@@ -15,7 +15,6 @@ from semikernel.workflow.desk.advice import advise
 from semikernel.workflow.desk.cards import RowCards
 from semikernel.workflow.desk.classes import ClassIds, class_for, in_order, name_of
 from semikernel.workflow.desk.dealer import Dealer, origin_of
-from semikernel.workflow.desk.edits import Edits
 from semikernel.workflow.desk.exporting import ExportPlan
 from semikernel.workflow.desk.hands import Hands
 from semikernel.workflow.desk.history import History
@@ -41,7 +40,7 @@ class Desk:
     def __init__(self, loop: LabelingLoop, plan: ExportPlan) -> None:
         self.loop, self.store, self.plan = loop, store_for(loop), plan
         plan.files(loop)  # a mistake in them should not wait until the work is done
-        self.rows, self._dealer, self._edits = RowCards(loop), Dealer(loop), Edits(loop)
+        self.rows, self._dealer = RowCards(loop), Dealer(loop)
         self._hands, self._ids, self._lock = Hands(), ClassIds(), threading.RLock()
         self.learner = Learner(self._start_worker, History(self.store), self._wishes(loop.labels))
 
@@ -140,8 +139,11 @@ class Desk:
             if first is not None and first not in held:
                 dealt = [*self._positions(first).tolist(), *(r for r in dealt if r != first)]
             hand.shown, hand.upcoming = dealt[:n_shown], dealt[n_shown:n]
+            cards = self.cards(hand.shown)
+            if way == "audit":  # a label from a bulk would sway the answer
+                cards = [card | {"label": None, "isAudit": True, "guesses": []} for card in cards]
             return {
-                "cards": self.cards(hand.shown),
+                "cards": cards,
                 "upcoming": hand.upcoming,
                 "isWaiting": is_waiting and way in ("class", "grid", "wrong"),
             }
@@ -174,16 +176,43 @@ class Desk:
         return [row for row in labels.order[::-1].tolist() if name in (None, str(labels.y[row]))]
 
     def label(
-        self, tab: str, rows: list[int], name: str | None, seen: list[str | None], way: str
+        self,
+        tab: str,
+        rows: list[int],
+        name: str | None,
+        seen: list[str | None],
+        way: str,
+        rejected: list[int] | None = None,
     ) -> dict[str, Any]:
         """Give rows a class, or with `None` take their labels back. They are on disk on return.
 
         `seen` is each row's label as the person saw it. A row that has another by now is left.
+        The rows `rejected` were marked as not of this class, in the same step.
         """
-        with self._lock:
-            label = None if name is None else class_for(name, self.loop.classes)
-            change = self._edits.label(self._positions(rows), label, seen, origin_of(way))
-            return change | {"status": self.status(tab)}
+        loop, origin = self.loop, origin_of(way)
+        with self._lock, loop.log.one_change():
+            labels, given = loop.labels, self._positions(rows)
+            label = None if name is None else class_for(name, labels.classes)
+            is_answer = np.isin(given, labels.awaiting_audit) & (way == "audit")
+            pairs = zip(labels.y[given], arguments.one_a_row(seen, len(given)), strict=True)
+            is_seen = np.array(
+                [name_of(now) in (then, name_of(label)) for now, then in pairs], bool
+            )
+            given, is_answer = given[is_seen | is_answer], is_answer[is_seen | is_answer]
+            # Only a draw makes an audit row, and a second look leaves the origin as it is.
+            is_reviewed = labels.is_labeled[given] & ~is_answer
+            is_queued = np.isin(given, [*labels.queued]) & ~np.isin(given, labels.audit)
+            origins = np.where(is_answer, "audit", "searched" if way == "audit" else origin.value)
+            origins = np.where(is_reviewed | is_queued, labels.origins[given], origins)
+            is_new = ~is_reviewed | (labels.y[given] != label)
+            sought = self._hands.of(tab).wanted if way in ("class", "grid") else None
+            change = loop.add_labels(given[is_new], label, origins[is_new], sought=sought)
+            if label is not None:
+                loop.keep_labels(given[is_reviewed])
+                if rejected:
+                    others = self._positions(rejected)
+                    loop.reject_class(others[~labels.is_labeled[others]], label)
+        return self._changed(tab, change.number, label, len(given))
 
     def rename(self, tab: str, old: str, name: str) -> dict[str, Any]:
         """Give a class another name. If that is a class already, the two merge."""
@@ -191,13 +220,13 @@ class Desk:
             classes = self.loop.classes
             former = arguments.find_class(old, classes)
             label = class_for(name, [other for other in classes if other != former])
-            change = self._edits.rename(former, label)
+            change = self.loop.rename_class(former, label)
             self._ids.hand_over(former, label)
-            return change | {"status": self.status(tab)}
+            return self._changed(tab, change.number, label, len(change.rows))
 
     def undo(self, tab: str, change: int) -> dict[str, Any]:
         with self._lock:
-            return {"rows": self._edits.undo(change), "status": self.status(tab)}
+            return {"rows": self.loop.undo(change).rows.tolist(), "status": self.status(tab)}
 
     def find_groups(self) -> None:
         """Start to look for groups of like rows, unless that was done with these labels."""
@@ -231,6 +260,10 @@ class Desk:
         chosen = {} if max_error is None else {"max_error": max_error}
         self.learner.export(self.plan.files(self.loop), self.plan.settings | chosen)
 
+    def _changed(self, tab: str, number: int, label: Any, n_saved: int) -> dict[str, Any]:
+        saved = {"change": number, "name": name_of(label), "saved": n_saved}
+        return saved | {"status": self.status(tab)}
+
     def _guesses(self, row: int, labels: Labels) -> list[tuple[str, float]]:
         if labels.is_labeled[row]:  # the model has seen the label, and would only repeat it
             suspect = self.learner.verdict.suspects.get(row)
@@ -238,7 +271,7 @@ class Desk:
         return self.learner.guesses.of(row) if self._dealer.is_readable[row] else []
 
     def _doubted(self, labels: Labels) -> list[int]:
-        return self._dealer.doubted(self.learner.verdict.suspects, labels, self._edits.checked)
+        return self._dealer.doubted(self.learner.verdict.suspects, labels)
 
     def _positions(self, rows: Any) -> Array:
         return arguments.positions(rows, len(self.rows.numbers))

@@ -23,9 +23,9 @@ class ExportPlan:
 
     def files(self, loop: LabelingLoop) -> list[Path]:
         """Where the table, the model and the report would go now, if they can be written."""
-        assert loop.store is not None
+        assert loop.log.path is not None
         has_file = loop.data is not None and str(loop.data.file) != "-"
-        source = loop.data.file.resolve() if has_file and loop.data else loop.store.path
+        source = loop.data.file.resolve() if has_file and loop.data else loop.log.path
         table = table_output(self.output, source, "labeled", overwrite=True)
         if str(table) == "-":
             raise InputError("The page exports to files. Give `output=` a name.")
@@ -34,9 +34,7 @@ class ExportPlan:
         named = [self.output, self.model, self.report]
         new = iter(unused_paths([p for p, name in zip(usual, named, strict=True) if not name]))
         files = [Path(name) if name else next(new) for name in named]
-        check_outputs(
-            files, [*(loop.data.inputs if loop.data is not None else []), loop.store.path]
-        )
+        check_outputs(files, [*(loop.data.inputs if loop.data is not None else []), loop.log.path])
         return [file.absolute() for file in files]
 
 

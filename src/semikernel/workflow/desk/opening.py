@@ -8,10 +8,10 @@ from typing import Any
 
 from semikernel.core.errors import InputError
 from semikernel.io.tables.folder import is_image_name
+from semikernel.workflow.log.database import default_store
 from semikernel.workflow.loop import LabelingLoop
 from semikernel.workflow.outputs import File
 from semikernel.workflow.records import unused_paths
-from semikernel.workflow.store import default_store
 
 #: Videos that FFmpeg reads, and that Python's own list of types lacks.
 _MORE_VIDEOS = {".flv", ".m2ts", ".m4v", ".mkv", ".mts", ".mxf", ".ogv", ".ts", ".wmv", ".y4m"}
@@ -48,5 +48,5 @@ def store_for(loop: LabelingLoop) -> Path:
             loop.keep_in(default_store(loop.data.file, loop.target))
         else:
             loop.keep_in(*unused_paths([Path("rows.labels")]))
-    assert loop.store is not None
-    return loop.store.path
+    assert loop.log.path is not None
+    return loop.log.path

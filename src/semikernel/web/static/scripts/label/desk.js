@@ -57,10 +57,12 @@ export function cardsOf(rows) {
  * @param {Card[]} cards
  * @param {string | null} name
  * @param {Way} way
+ * @param {Card[]} others Rows that were marked as not of this class.
  */
-export async function label(cards, name, way) {
+export async function label(cards, name, way, others = []) {
   const [rows, seen] = [cards.map((card) => card.row), cards.map((card) => card.label)];
-  const result = await save("label", { tab, rows, name, seen, way });
+  const rejected = others.map((card) => card.row);
+  const result = await save("label", { tab, rows, name, seen, way, rejected });
   if (!result) return false;
   const subject = cards.length > 1 ? counted(result.saved, "row") : gist(cards[0]);
   if (result.saved) remember({ id: result.change, name: result.name, subject });

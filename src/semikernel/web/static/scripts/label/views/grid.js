@@ -71,7 +71,7 @@ export class GridView {
 
   async #confirm() {
     const { unselected, selected } = this.tiles;
-    if (await this.#save(unselected, this.#name)) await this.#next(selected);
+    if (await this.#save(unselected, this.#name, selected)) await this.#next();
     this.tiles.focus(0);
   }
 
@@ -86,11 +86,12 @@ export class GridView {
   /**
    * @param {Card[]} cards
    * @param {string} name
+   * @param {Card[]} rejected
    */
-  async #save(cards, name) {
+  async #save(cards, name, rejected = []) {
     if (this.#isBusy || !cards.length) return false;
     this.#isBusy = true;
-    const isSaved = await label(cards, name, "grid");
+    const isSaved = await label(cards, name, "grid", rejected);
     this.#isBusy = false;
     return isSaved;
   }

@@ -1,0 +1,239 @@
+"""Whether two cells are the same, each as its own column reads it."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from semikernel.core.types import Array
+from semikernel.encoding.cells import DATE, Cells, distinct, matches, to_numbers, to_text
+from semikernel.encoding.dates import Order, to_days
+from semikernel.io.tables.text import CODE_PAGES
+
+#: Programs keep at least six digits of a number, and whole numbers up to this size exactly.
+_ROUNDING, _EXACT_WHOLE = 1e-5, 1e11
+#: A code with more digits than a float holds.
+_LONG_CODE = r"^\d{16,}$"
+#: No number or date is written longer, so prose need not be parsed.
+_MAX_VALUE_LENGTH = 60
+_FORMULA = r"^[=+@-]\D"
+#: What another program may write for an empty cell.
+_GAPS = pa.array(["na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>"])
+#: So many pairs of numbers do not lie on a line by chance.
+_MIN_RESCALED = 6
+
+
+class CellCodes:
+    """One column of some wanted rows. Cells that mean the same have the same code.
+
+    Parameters
+    ----------
+    wanted, sample
+        The rows' cells, and cells of the table in which they are looked for.
+    ascii_only
+        Whether to disregard all other letters, which another code page would change.
+    """
+
+    def __init__(self, wanted: Cells, sample: Cells, ascii_only: bool = False) -> None:
+        self.ascii_only = ascii_only
+        values, positions = self._distinct(wanted)
+        self.dates = _DateKeys(values, sample) if matches(values, DATE).any() else None
+        numbers = _numbers(values)
+        dates = self.dates.of_wanted(values) if self.dates else np.full(len(values), "")
+        meanings = [
+            date or (text if np.isnan(number) else number)
+            for text, number, date in zip(values.to_pylist(), numbers, dates, strict=True)
+        ]
+        codes, meanings = pd.factorize(np.array(meanings, object))
+        self.codes, self.n_codes = codes[positions], len(meanings)
+        is_date, is_number = dates != "", ~np.isnan(numbers)
+        self._texts, self._text_codes = values.filter(~is_date), codes[~is_date]
+        self._date_codes = dict(zip(dates[is_date], codes[is_date], strict=True))
+        self._numbers, first = np.unique(numbers[is_number], return_index=True)
+        self._number_codes = codes[is_number][first]
+
+    def codes_of(self, cells: Cells) -> Array:
+        """The code of each of the table's cells, or -1 if no wanted cell is like it."""
+        values, positions = self._distinct(cells)
+        known = pc.index_in(values, self._texts).fill_null(-1).to_numpy()
+        codes = np.append(self._text_codes, -1)[known]
+        if len(self._numbers) and len(rest := np.flatnonzero(codes < 0)):
+            numbers = _numbers(values.take(rest))
+            nearest = np.searchsorted(self._numbers[:-1] / 2 + self._numbers[1:] / 2, numbers)
+            is_same = _is_same_number(numbers, self._numbers[nearest])
+            codes[rest[is_same]] = self._number_codes[nearest[is_same]]
+        if self.dates and len(rest := np.flatnonzero(codes < 0)):
+            dates = self.dates.of_table(values.take(rest))
+            codes[rest] = [self._date_codes.get(date, -1) for date in dates]
+        return codes[positions]
+
+    def _distinct(self, cells: Cells) -> tuple[pa.Array, Array]:
+        text = _plain(cells)
+        if self.ascii_only:
+            text = pc.replace_substring_regex(text, r"[^\x00-\x7f]+", "?")
+        return distinct(text)
+
+
+class _DateKeys:
+    """Reads the dates of two columns, each in the order of day and month that it shows."""
+
+    def __init__(self, wanted: Cells, sample: Cells) -> None:
+        own, other = Order.of(wanted), Order.of(sample)
+        own_is_open, other_is_open = (o.day_first is None and o.n_either > 0 for o in (own, other))
+        is_copied = own_is_open and other.n_either > 0  # written as the table writes them
+        #: Where a column leaves the order open, 4 March and 3 April cannot be told apart.
+        self.is_unordered = (own_is_open or other_is_open) and not is_copied
+        self._own = bool(other.day_first if own.day_first is None else own.day_first)
+        self._other = bool(own.day_first if other.day_first is None else other.day_first)
+        # A spreadsheet saves times without their seconds.
+        has_seconds = all(
+            (_seconds(distinct(c)[0], False) % 60 > 0).any() for c in (wanted, sample)
+        )
+        self._time = "%H:%M:%S" if has_seconds else "%H:%M"
+
+    def of_wanted(self, values: Cells) -> Array:
+        return self._keys(_seconds(values, self._own))
+
+    def of_table(self, values: Cells) -> Array:
+        return self._keys(_seconds(values, self._other))
+
+    def _keys(self, seconds: Array) -> Array:
+        keys = np.full(len(seconds), "", object)
+        is_date = ~np.isnan(seconds)
+        dates = pd.DatetimeIndex(seconds[is_date].astype("int64").astype("datetime64[s]"))
+        parts = np.column_stack([dates.month, dates.day])
+        parts = np.sort(parts, axis=1) if self.is_unordered else parts
+        rest = dates.strftime(f"%Y {self._time}")
+        keys[is_date] = [f"{a} {b} {r}" for (a, b), r in zip(parts.tolist(), rest, strict=True)]
+        return keys
+
+
+def cell_hashes(cells: Cells) -> Array:
+    """64 bits for each cell, which saving the table in another format does not change."""
+    if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
+        cells = pa.array(cells.to_numpy(zero_copy_only=False), from_pandas=True)
+    values, positions = distinct(to_text(cells))
+    text = _plain(values)
+    numbers, seconds = _numbers(text), _seconds(text, False)
+    with np.errstate(over="ignore"):
+        numbers = np.where(numbers % 1 == 0, numbers, numbers.astype(np.float32))
+    numbers = np.where(np.isnan(seconds), numbers, seconds // 60) + 0.0  # -0 is 0
+    hashes = pd.util.hash_array(numbers)
+    is_text = np.isnan(numbers)
+    texts = text.filter(is_text).to_numpy(zero_copy_only=False)
+    hashes[is_text] = pd.util.hash_array(texts, categorize=False)
+    return hashes[positions]
+
+
+def is_damaged(own: Cells, other: Cells) -> Array:
+    """For pairs of cells that differ, whether a spreadsheet or a labeler's note explains it.
+
+    A spreadsheet works out a formula, takes a code for a date, or shows a date as a count of days.
+    """
+    own, other = _plain(own), _plain(other)
+
+    def is_worked_out(formula: Cells, result: Cells) -> Array:
+        is_result = matches(formula, "^=") | matches(result, r"^#\w.*[?!]$")
+        is_result |= ~np.isnan(_numbers(result))
+        return matches(formula, _FORMULA) & ~matches(result, _FORMULA) & is_result
+
+    is_redated = matches(own, DATE) != matches(other, DATE)
+    is_redated &= matches(own, r"\d") & matches(other, r"\d")
+    is_note = ~matches(other, ".")
+    return is_worked_out(own, other) | is_worked_out(other, own) | is_redated | is_note
+
+
+def is_misread(own: Cells, other: Cells) -> Array:
+    """For pairs of cells, whether they are the same bytes in two code pages."""
+
+    def spellings(text: str | None) -> set[bytes]:
+        encoded = (_encoded(text.strip(), page) for page in CODE_PAGES) if text else ()
+        return {spelling for spelling in encoded if spelling}
+
+    pairs = zip(to_text(own).to_pylist(), to_text(other).to_pylist(), strict=True)
+    return np.array([not spellings(a).isdisjoint(spellings(b)) for a, b in pairs], bool)
+
+
+def is_rewritten(own: Cells, other: Cells) -> Array:
+    """For pairs of a column's cells, whether one rule for the column turns one into the other.
+
+    The column may have been rounded, or put in another unit, or its few values given other names.
+    """
+    first, second = to_numbers(own), to_numbers(other)
+    is_number = np.isfinite(first) & np.isfinite(second)
+    if is_number.any():
+        first_place, second_place = (_last_place(n[is_number]) for n in (first, second))
+        is_rounded = np.abs(first - second) <= 0.51 * max(first_place, second_place)
+        is_rounded &= first_place != second_place
+        is_rounded |= _is_same_number(first, second) & (
+            matches(to_text(own), _LONG_CODE) != matches(to_text(other), _LONG_CODE)
+        )
+        if is_rounded.any():
+            return is_rounded
+        if _is_rescaled(first[is_number], second[is_number]):
+            return is_number
+    old, new = distinct(_plain(own))[1], distinct(_plain(other))[1]
+    n_values, n_pairs = len(set(old)), len(set(zip(old, new, strict=True)))
+    return np.full(len(own), n_values == len(set(new)) == n_pairs <= len(own) / 2)
+
+
+def _is_rescaled(first: Array, second: Array) -> bool:
+    if len(np.unique(first)) < _MIN_RESCALED or not first.any():
+        return False
+    factor = np.abs(second).sum() / np.abs(first).sum()
+    return bool(factor and np.allclose(factor * first, second, rtol=_ROUNDING, atol=0))
+
+
+def _last_place(numbers: Array) -> float:
+    """The unit of the last decimal that any of the numbers has."""
+    return next((10.0**-n for n in range(12) if (numbers.round(n) == numbers).all()), 0.0)
+
+
+def _encoded(text: str, page: str) -> bytes:
+    try:
+        return text.encode(page)
+    except UnicodeEncodeError:
+        return b""
+
+
+def _plain(cells: Cells) -> Cells:
+    """Text without what programs add or drop: case, outer spaces, line ends, a formula's guard."""
+    text = pc.utf8_lower(pc.utf8_trim_whitespace(to_text(cells).cast(pa.large_string())))
+    text = pc.replace_substring_regex(text.fill_null(""), r"^'|\r", "")
+    return pc.if_else(pc.is_in(text, _GAPS), "", text)
+
+
+def _short(text: Cells) -> Cells:
+    return pc.if_else(pc.less_equal(pc.binary_length(text), _MAX_VALUE_LENGTH), text, None)
+
+
+def _numbers(text: Cells) -> Array:
+    numbers = to_numbers(_short(text))
+    return np.where(np.isfinite(numbers) & ~matches(text, _LONG_CODE), numbers, np.nan)
+
+
+def _seconds(values: Cells, day_first: bool) -> Array:
+    """Whole seconds since 1970, and NaN for what is no date."""
+    text = _short(_plain(values))
+    seconds, is_date = np.full(len(text), np.nan), matches(text, DATE)
+    if is_date.any():
+        seconds[is_date] = np.floor(to_days(text.filter(is_date), day_first) * 86_400 + 1e-4)
+    return seconds
+
+
+def _is_same_number(first: Array, second: Array) -> Array:
+    """Whether two numbers are one, of which a program has dropped some last digits."""
+    is_same = first == second
+    with np.errstate(invalid="ignore"):
+        is_exact = (first % 1 == 0) & (second % 1 == 0) & (np.abs(first) < _EXACT_WHOLE)
+    is_close = np.isclose(first, second, rtol=_ROUNDING, atol=1e-9) & ~is_same & ~is_exact
+    for at in np.flatnonzero(is_close):
+        pair = first[at], second[at]
+        is_single = pair[0] % 1 != 0 and np.float32(pair[0]) == np.float32(pair[1])
+        is_same[at] = is_single or abs(pair[0] - pair[1]) <= 0.51 * max(map(_last_digit, pair))
+    return is_same
+
+
+def _last_digit(number: float) -> float:
+    mantissa, exponent = np.format_float_scientific(number, trim="-").split("e")
+    return 10.0 ** (int(exponent) - len(mantissa.partition(".")[2]))
