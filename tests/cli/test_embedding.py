@@ -66,7 +66,7 @@ def test_a_folder_is_labeled_reported_and_predicted(run, photos):
     assert result.err.count("photos/temple/broken.png") == 1
     labeled = read("out.csv")
     assert list(labeled) == ["label", "label_predicted", "label_confidence"]
-    assert labeled.loc["photos/temple/broken.png"].isna().tolist() == [False, True, True]
+    assert labeled.loc["photos/temple/broken.png"].tolist() == ["temple", "temple", 1]
     labeled = labeled.drop("photos/temple/broken.png")
     assert labeled["label"].count() == 4
     assert labeled["label_predicted"].tolist() == [Path(path).stem[:-1] for path in labeled.index]
@@ -108,6 +108,18 @@ def test_a_batch_finds_its_images_after_the_folder_has_changed(run, photos):
     shutil.copy(photos / "flower2.JPG", photos / "a_new_first_row.jpg")
     summary = run("label photos --embed --labels batch.csv -o out.csv --json").json
     assert summary["labels"] == {"flower": 5, "temple": 5}
+
+
+def test_a_stored_label_on_an_unreadable_photo_is_kept(run, photos):
+    loop = sk.LabelingLoop.from_file("photos", embed=True, store="s.labels")
+    loop.add_labels(loop.data.is_unreadable, "damaged")
+    summary = run("label photos --embed --labels s.labels -o out.csv --json").json
+    workflow.export(loop, "exported.csv", estimate=False)
+    for name in ("out.csv", "exported.csv"):
+        row = read(name).loc["photos/temple/broken.png"]
+        assert row[["label", "label_predicted"]].tolist() == ["damaged", "damaged"]
+    assert summary["labels"]["damaged"] == 1
+    assert "damaged" not in loop.model.classes_
 
 
 def test_a_store_finds_its_images_however_the_folder_is_named(run, photos):

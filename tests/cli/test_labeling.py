@@ -145,7 +145,7 @@ def test_suggest_prints_unlabeled_rows_with_their_numbers(run, table):
 def test_labels_by_identifier(run, table):
     Path("more.csv").write_text("id,kind\n100,Bee\n")
     assert run(f"{QUICK} --method mssksc --labels more.csv --json").json["labels"]["bee"] == 11
-    for content, message in [("000,bee", "labeled 'ant' already"), ("999,bee", "does not have")]:
+    for content, message in [("000,bee", "'ant' in the table"), ("999,bee", "does not have")]:
         Path("more.csv").write_text(f"id,kind\n{content}\n")
         assert message in run(f"{QUICK} --labels more.csv").error
 
@@ -177,12 +177,13 @@ def test_a_file_larger_than_memory_is_labeled_in_chunks(run, table, monkeypatch)
     summary = run(f"{command} --same-order").json
     out = read("out.csv")
     assert (summary["labeled"], list(summary["set_aside"])) == (N_LABELED + 1, ["id", "n"])
+    table.loc[149, "kind"] = "cat"
     assert out[list(table)].equals(table)
     assert (out["kind_predicted"] == TRUTH).mean() > 0.95
     assert sorted(path.name for path in Path().iterdir()) == ["data.csv", "more.csv", "out.csv"]
 
 
-def test_predict_knows_a_code_page_by_the_models_levels(run):
+def test_predict_reads_and_writes_a_code_page(run):
     towns = pd.DataFrame({"town": ["Coruña", "Lugo"] * 20, "kind": ["a", "b"] * 5 + [None] * 30})
     towns.to_csv("data.csv", index=False)
     run(f"{QUICK} --model m.skm")

@@ -126,6 +126,7 @@ def test_a_grid_is_corrected_and_confirmed_together(page, loop):
     expected = ["billing", "login", *["billing"] * 3, None, *["billing"] * (len(rows) - 6)]
     assert loop.labels.y[rows].tolist() == expected
     assert loop.labels.origins[rows[0]] == "searched"
+    assert loop.labels.rejected == {rows[5]: {"billing"}}
     page.get_by_role("button", name="Undo").click()
     expect(page.locator(".toast")).to_contain_text("Undone")
     assert loop.labels.is_labeled[rows].sum() == 1

@@ -143,10 +143,28 @@ def test_the_audit_is_the_draw_whatever_the_page_claims(desk):
     assert dealt(desk, "three", "informative")[0] not in drawn
     other = min(set(range(40)) - set(drawn))
     desk.label("one", [other], "a", [None], "audit")
-    desk.label("one", [drawn[5]], "a", [None], "chosen")
-    assert desk.loop.labels.origins[[other, drawn[5]]].tolist() == ["searched", "audit"]
-    assert dealt(desk, "one", "audit", skipped=[first]) == [drawn[2]]
-    assert desk.loop.labels.audit.tolist() == drawn
+    desk.label("one", [drawn[2]], "a", [None], "chosen")
+    assert desk.loop.labels.origins[[other, drawn[2]]].tolist() == ["searched", "searched"]
+    (card,) = desk.deal("one", "audit", skipped=[first])["cards"]
+    assert (card["row"], card["label"]) == (drawn[2], None)
+    desk.label("one", [drawn[2]], "b", [None], "audit")
+    labels = desk.loop.labels
+    assert (labels.y[drawn[2]], labels.origins[drawn[2]]) == ("b", "audit")
+    assert labels.audit.tolist() == drawn
+
+
+def test_keep_not_this_class_and_undo_outlive_the_desk(desk):
+    desk.label("one", [0], "a", [None], "chosen")
+    assert desk.undo("one", desk.label("one", [0], "a", ["a"], "wrong")["change"])["rows"] == [0]
+    desk.label("one", [0], "a", ["a"], "wrong")
+    desk.deal("one", "grid", name="a")
+    grid = desk.label("one", [1, 2], "a", [None, None], "grid", rejected=[3])
+    loop = LabelingLoop(desk.loop.X, store=desk.store)
+    labels = loop.labels
+    assert (labels.kept.tolist(), labels.rejected) == ([0], {3: {"a"}})
+    assert labels.sought == {1: "a", 2: "a"}
+    assert loop.undo(grid["change"]).rows.tolist() == [1, 2, 3]
+    assert (desk.loop.labels.counts, desk.loop.labels.rejected) == ({"a": 1}, {})
 
 
 @pytest.mark.parametrize("way", ["informative", "audit"])

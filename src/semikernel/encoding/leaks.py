@@ -22,6 +22,7 @@ from semikernel.core.linalg import solve_regularized
 from semikernel.core.origins import Origin
 from semikernel.core.rows import sample_rows, take
 from semikernel.core.types import Array
+from semikernel.encoding.added import added_columns
 from semikernel.encoding.cells import Cells, distinct, is_opaque, is_text, tidy
 from semikernel.encoding.frames import columns_like, is_table, listing, named_columns
 from semikernel.encoding.inference import KINDS, LEAK, infer_kind
@@ -80,6 +81,7 @@ def find_leaks(
     rows = _sample_of(codes)
     columns = named_columns(take(X, rows))
     skipped = {name for given in trusted for name in columns_like(str(given), columns)}
+    skipped |= added_columns(columns)  # they are never features
     suspects = [
         name
         for name, cells in columns.items()

@@ -52,9 +52,9 @@ class Answers:
         given = spread(self.y, self.positions, start, n, None)
         skipped = spread(self.is_unreadable, self.positions, start, n, False)
         self._rule_out(start, probabilities, is_accepted)
-        added = columns.of(
-            probabilities, np.where(skipped, None, given), novelty, skipped, is_accepted
-        )  # type: ignore[call-overload]
+        readable = given.copy()
+        readable[skipped] = None
+        added = columns.of(probabilities, readable, novelty, skipped, is_accepted)
         if (is_kept := skipped & pd.notna(given)).any():  # a label needs no readable image
             predicted, confidence = (f"{columns.target}_{n}" for n in ("predicted", "confidence"))
             added[predicted] = pc.if_else(is_kept, pa.array(given), added[predicted])

@@ -192,10 +192,11 @@ class Dataset:
         return RowsByContent(lambda: map(self.content, self._all_chunks()))
 
     def content(self, chunk: Table) -> Content:
-        """What a store knows the rows of `chunk` by. An image's path starts at its folder."""
-        cells = content(chunk, self.target)
-        if chunk.source.format == "folder":
-            inside = [Path(path).relative_to(self.file) for path in cells[PATH].to_pylist()]
+        """What the rows of a chunk or batch are known by. An image's path starts at its folder."""
+        cells = content(chunk, chunk.find(self.target) if chunk.has(self.target) else None)
+        if self.table.source.format == "folder" and PATH in cells:
+            paths = [Path(path or "") for path in cells[PATH].to_pylist()]
+            inside = [p.relative_to(self.file) if p.is_relative_to(self.file) else p for p in paths]
             cells = {PATH: pa.array([path.as_posix() for path in inside])}
         return cells, chunk.row_numbers
 
@@ -222,7 +223,11 @@ class Dataset:
         is_drawn = lots < sample.sieve.share
         self.excerpt = Excerpt(Frames(self.chunks), sample.n_rows, positions, is_drawn)
         is_labeled = pd.notna(own)
-        sources = more.sources(self.rows_by_content(), positions[is_labeled]) if more.paths else []
+        sources = (
+            more.sources(self.rows_by_content(), positions[is_labeled], self.content)
+            if more.paths
+            else []
+        )
         if sample.sieve.share < 1:
             named = [e.row for source in sources for e in source.entries if e.row is not None]
             wanted = np.union1d(positions[is_labeled | is_drawn], np.array(named, int))

@@ -70,14 +70,15 @@ class Batch:
     Attributes
     ----------
     origin, numbers
-        How its rows were chosen, and where each stood in the table, or NaN.
+        How its rows were chosen, and where each stood in the table. Any other file's rows keep
+        their own numbers, which are right for a copy of the table.
     records
         Each row's `BatchRecord`, or None.
     """
 
     def __init__(self, table: Table, target: str) -> None:
         self.table, self.name, self.target = table, table.source.name, table.find(target)
-        self.numbers, self.origin = np.full(len(table), np.nan), Origin.GIVEN
+        self.numbers, self.origin = table.row_numbers.astype(float), Origin.GIVEN
         for name, origin in [(SOURCE_ROW, Origin.SUGGESTED), (AUDIT_ROW, Origin.AUDIT)]:
             if table.has(name):
                 self.numbers, self.origin = to_numbers(table.cells[table.find(name)]), origin
@@ -91,10 +92,9 @@ class Batch:
         return max((record.after for record in self.records if record), default=None)
 
     def shared_cells(
-        self, names: Collection[str], source: str, same_order: bool
+        self, own: Mapping[str, Cells], names: Collection[str], source: str, same_order: bool
     ) -> dict[str, Cells]:
-        """Its cells in those of the columns `names` of the table `source` that it has too."""
-        own = content(self.table, self.target)
+        """Those of its `own` columns that the table `source` has too, by their `names` there."""
         shared = {find_column(n, names): own[n] for n in own if columns_like(n, names)}
         if not shared and self.origin == Origin.GIVEN:
             raise InputError(

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from semikernel.workflow.accepting import audit_draws
 from semikernel.workflow.loop import LabelingLoop
 
 #: The error rates at which the page offers to accept rows.
@@ -80,12 +81,13 @@ def judge(loop: LabelingLoop) -> Verdict:
 
 def _acceptance(loop: LabelingLoop, max_error: float) -> dict[str, Any]:
     accepted = loop.accept(max_error)
+    doubts = audit_draws(loop.labels, loop.excerpt)[1]
     return {
         "maxError": max_error,
         "share": accepted.share,
         "rows": len(accepted.rows),
         "needed": accepted.n_more,
-        "text": f"{accepted} {accepted.advice() or ''}",
+        "text": " ".join([str(accepted), *doubts, accepted.advice() or ""]),
     }
 
 

@@ -1,7 +1,7 @@
 """Labels from outside the table, as entries: batches, folders of batches, and stores."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,13 +16,16 @@ from semikernel.encoding.added import AUDIT_ROW, SOURCE_ROW
 from semikernel.encoding.cells import Cells
 from semikernel.io.tables import LabelReader, Table, read_table
 from semikernel.io.tables.batches import SEARCHED_FOR, Batch, BatchRecord, texts_of
-from semikernel.io.tables.matching import ABSENT, Match, assign, match_rows
+from semikernel.io.tables.matching import ABSENT, Content, Match, assign, match_rows
 from semikernel.workflow.log.database import Database, is_store
 from semikernel.workflow.log.entries import Draw, Entry, Source
 from semikernel.workflow.log.exports import exported_labels
 from semikernel.workflow.log.rows import RowsByContent, unrecorded_draw
 from semikernel.workflow.log.stores import PlacedLog
 from semikernel.workflow.outputs import File, is_table_name, paths, several
+
+#: What the rows of a table, or of one of its batches, are known by.
+ContentOf = Callable[[Table], Content]
 
 
 class LabelFiles:
@@ -60,9 +63,9 @@ class LabelFiles:
         self._reader, self._table_name = reader, table.source.name
         return own
 
-    def sources(self, rows: RowsByContent, labeled: Array) -> list[Source]:
+    def sources(self, rows: RowsByContent, labeled: Array, content: ContentOf) -> list[Source]:
         """The entries, by positions in the whole table. Its own labels are at `labeled`."""
-        found = self._locate(rows, labeled) if self.batches else []
+        found = self._locate(rows, labeled, content) if self.batches else []
         sources = {
             path: _source(path, batch, labels, *located, rows, self._reader)
             for (path, batch), labels, located in zip(
@@ -79,9 +82,14 @@ class LabelFiles:
                 sources[path] = _as_corrections(sources[path])
         return _in_order(sources, self.named)
 
-    def _locate(self, rows: RowsByContent, labeled: Array) -> list[tuple[Match, Array, list[str]]]:
+    def _locate(
+        self, rows: RowsByContent, labeled: Array, content: ContentOf
+    ) -> list[tuple[Match, Array, list[str]]]:
         batches, name = self.batches.values(), self._table_name
-        shared = [b.shared_cells(rows.first_chunk[0], name, self.same_order) for b in batches]
+        shared = [
+            b.shared_cells(content(b.table)[0], rows.first_chunk[0], name, self.same_order)
+            for b in batches
+        ]
         wanted = [(cells, batch.numbers) for cells, batch in zip(shared, batches, strict=True)]
         matches = match_rows(wanted, rows.chunks, self.same_order)
         for batch, match, labels, cells in zip(batches, matches, self._labels, shared, strict=True):

@@ -87,6 +87,9 @@ class LabelLog:
         The store.
     """
 
+    _replay: Replay
+    _labels: Labels | None
+
     def __init__(
         self, start: Labels, imported: Sequence[Source] = (), numbers: Array | None = None
     ) -> None:
@@ -147,10 +150,14 @@ class LabelLog:
         """Log entries as one change. If that fails, nothing has changed."""
         with self.lock:
             self._refresh()
-            is_decision = any(entry.action not in HANDING_OUT for entry in entries)
+            is_decision = not any(entry.action in HANDING_OUT for entry in entries)
             number = (is_decision and self._change) or secrets.randbits(_CHANGE_BITS)
             time = datetime.now(UTC).isoformat(timespec="microseconds")
-            step = {"change": number, "time": time, "annotator": annotator or self.annotator}
+            step: dict[str, Any] = {
+                "change": number,
+                "time": time,
+                "annotator": annotator or self.annotator,
+            }
             if entries:
                 self._own.append([e._replace(**step, file_label=self._seen(e)) for e in entries])
                 self._refresh()
@@ -234,7 +241,7 @@ class LabelLog:
         else:
             self._report(replay)
         self._own, self._source, self._replay = own, source, replay
-        self._labels: Labels | None = None
+        self._labels = None
 
     def _refresh(self) -> None:
         if not (entries := self._own.read()):

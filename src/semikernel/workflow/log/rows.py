@@ -101,10 +101,12 @@ class RowsByContent(RowsByPosition):
         matches = match_rows(wanted, self.chunks)
         positions = np.full(len(rows), ABSENT)
         found = assign(matches, taken, may_share=False)
-        for part, match, at, names_lost in zip(parts.values(), matches, found, lost, strict=True):
+        for part, match, placed, names_lost in zip(
+            parts.values(), matches, found, lost, strict=True
+        ):
             if names_lost and any(len(copies) > 1 for copies in match.copies):
                 _refuse_lost(store, names_lost)
-            positions[part] = at
+            positions[part] = placed
         return positions.tolist()
 
     def digests(self, columns: Collection[str] | None = None) -> Array:

@@ -1,0 +1,193 @@
+"""An audit vouches for the rows that it was drawn from, through a loop, a store and batches."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from excerpts import hold_at_most
+
+import semikernel as sk
+from semikernel.io.tables import delimited
+
+N, N_NEW = 600, 150
+TRUTH = np.array(["ant", "bee"] * ((N + N_NEW) // 2), object)
+POINTS = np.random.default_rng(0).normal(size=(N + N_NEW, 2)) + 9 * (TRUTH == "ant")[:, None]
+ALL = pd.DataFrame(POINTS.round(4), columns=["x", "y"]).assign(n=range(N + N_NEW), kind=None)
+TABLE = ALL[:N]
+ON = "data.csv -t kind --ignore n"
+
+
+@pytest.fixture(autouse=True)
+def table(run):
+    TABLE.to_csv("data.csv", index=False)
+    Path("batches").mkdir()
+
+
+def fill_in(name):
+    batch = pd.read_csv(name)
+    (batch := batch.assign(kind=TRUTH[batch["n"]])).to_csv(name, index=False)
+    return batch
+
+
+@pytest.fixture
+def audit(run):
+    """A folder in which the audit comes first by its name."""
+    run(f"suggest {ON} -n 20 -o batches/batch1.csv")
+    fill_in("batches/batch1.csv")
+    run(f"suggest {ON} --labels batches --audit -n 100 -o batches/audit.csv")
+    return fill_in("batches/audit.csv")
+
+
+def accepted(run, labels="batches"):
+    """The keys of the accepted rows, and all that the command said."""
+    result = run(f"label {ON} --labels {labels} --max-error 0.1 --no-estimate -o out.csv")
+    assert result.status == 0, result.err
+    out = pd.read_csv("out.csv", sep=None, engine="python")
+    return set(out["n"][out["kind_status"] == "accepted"]), " ".join(
+        (result.out + result.err).split()
+    )
+
+
+def audited_loop(**options):
+    loop = sk.LabelingLoop.from_file("data.csv", "kind", ignore="n", **options)
+    for is_audit, n in [(False, 20), (True, 100)]:
+        rows = loop.suggest(n, audit=is_audit)
+        loop.add_labels(rows, TRUTH[rows])
+    return loop
+
+
+def test_a_folder_keeps_the_order_in_which_its_batches_were_made(run, audit):
+    assert len(accepted(run)[0]) == N - 120
+
+
+def test_a_record_survives_sorting_and_a_spreadsheet(run, audit):
+    audit.sort_values("x").to_excel("batches/audit.xlsx", index=False)
+    Path("batches/audit.csv").unlink()
+    TABLE.sort_values("y").assign(extra="new").to_csv("data.csv", index=False, sep=";", decimal=",")
+    assert len(accepted(run)[0]) == N - 120
+    labels = sk.LabelingLoop.from_file("data.csv", "kind", labels="batches").labels
+    assert TABLE.sort_values("y")["n"].iloc[labels.audit].tolist() == audit["n"].tolist()
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+@pytest.mark.parametrize("source", ["batches", "s.labels"])
+def test_rows_that_came_after_the_audit_are_not_accepted(
+    run, request, monkeypatch, source, is_large
+):
+    if is_large:
+        monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 3000)
+        hold_at_most(monkeypatch, 300)
+    if source == "batches":
+        request.getfixturevalue("audit")
+        ALL.to_csv("data.csv", index=False)
+    else:
+        audited_loop(store=source)
+        ALL.sort_values("x").to_csv("data.csv", index=False)
+    rows, said = accepted(run, source)
+    assert (len(rows), max(rows) < N) == (N - 120, True)
+    assert f"not drawn from {N_NEW} of the rows" in said
+
+
+def test_a_loop_on_more_rows_accepts_only_the_earlier_ones():
+    loop = sk.LabelingLoop(POINTS[:N])
+    for is_audit, n in [(False, 20), (True, 100)]:
+        rows = loop.suggest(n, audit=is_audit)
+        loop.add_labels(rows, TRUTH[rows])
+    loop.keep_in("s.labels")
+    result = sk.LabelingLoop(POINTS, store="s.labels").accept(0.1)
+    assert sorted(result.rows) == sorted(loop.accept(0.1).rows)
+    assert (len(result.rows), result.n_uncovered) == (N - 120, N_NEW)
+
+
+@pytest.mark.parametrize("changed", [ALL.sort_values("x"), TABLE.assign(y=TABLE["y"].round(1))])
+def test_a_batch_that_cannot_tell_its_rows_vouches_for_none(run, audit, changed):
+    changed.to_csv("data.csv", index=False)
+    rows, said = accepted(run)
+    assert not rows
+    assert "no longer together in the table" in said
+
+
+def test_an_audit_needs_the_batches_that_came_before_it(run, audit):
+    TABLE.assign(kind=np.where(TABLE["n"] < 4, TRUTH[:N], None)).to_csv("data.csv", index=False)
+    rows, said = accepted(run, "batches/audit.csv")
+    assert not rows
+    assert "missing from --labels" in said
+
+
+def test_rows_that_are_deleted_from_the_batch_count_as_errors(run, audit):
+    audit[:-15].to_csv("batches/audit.csv", index=False)
+    rows, said = accepted(run)
+    assert not rows
+    assert "15 audit rows are missing" in said
+
+
+def test_audit_rows_that_leave_the_table_count_as_errors(run):
+    drawn = audited_loop(store="s.labels").labels.audit
+    TABLE.drop(drawn[:15]).to_csv("data.csv", index=False)
+    rows, said = accepted(run, "s.labels")
+    assert not rows
+    assert "15 audit rows are missing" in said
+
+
+def test_an_audit_in_a_batch_tests_the_labels_of_a_store(run):
+    loop = sk.LabelingLoop.from_file("data.csv", "kind", ignore="n", store="s.labels")
+    loop.add_labels(rows := loop.suggest(20), TRUTH[rows])
+    run(f"suggest {ON} --labels s.labels --audit -n 100 -o audit.csv")
+    fill_in("audit.csv")
+    assert len(accepted(run, "audit.csv --labels s.labels")[0]) == N - 120
+
+
+def test_an_export_goes_on_with_its_audit(run, audit):
+    rows = accepted(run)[0]
+    Path("out.csv").replace("data.csv")
+    assert accepted(run)[0] == rows
+
+
+def test_a_bulk_label_does_not_answer_the_audit():
+    loop = sk.LabelingLoop(POINTS[:N], np.where(np.arange(N) < 20, TRUTH[:N], None))
+    drawn = loop.suggest(100, audit=True)
+    is_bulk = (TRUTH[:N] == "ant") & (np.arange(N) >= 20)
+    loop.add_labels(is_bulk, "ant")
+    loop.add_labels(drawn[~is_bulk[drawn]], "bee")
+    waiting = drawn[is_bulk[drawn]]
+    assert "audit" not in loop.labels.origins[waiting]
+    assert (loop.accept(0.1).n_accepted, loop.accept(0.1).n_waiting) == (0, len(waiting))
+    assert loop.suggest(len(waiting), audit=True).tolist() == waiting.tolist()
+    loop.add_labels(waiting, "ant")
+    assert loop.accept(0.1).share == 1
+
+
+def test_a_file_of_bulk_labels_does_not_answer_the_audit(run, audit):
+    audit.assign(kind=None).to_csv("batches/audit.csv", index=False)
+    TABLE[:400].assign(kind=TRUTH[:400]).to_csv("rule.csv", index=False)
+    for files in (["batches", "rule.csv"], ["rule.csv", "batches"]):
+        labels = sk.LabelingLoop.from_file("data.csv", "kind", labels=files).labels
+        assert len(labels.awaiting_audit) == 100
+
+
+def test_a_later_batch_corrects_an_earlier_one(run, audit):
+    first = pd.read_csv("batches/batch1.csv")
+    corrected = first[:1].assign(kind="cat")
+    run(f"suggest {ON} --labels batches -n 5 -o batches/another.csv")
+    pd.concat([fill_in("batches/another.csv"), corrected]).to_csv(
+        "batches/another.csv", index=False
+    )
+    assert run(f"label {ON} --labels batches --no-estimate --json").json["labels"]["cat"] == 1
+
+    corrected.to_csv("copy.csv", index=False)
+    both = f"label {ON} --no-estimate -o out.csv --labels batches/batch1.csv"
+    assert "--corrections" in run(f"{both} --labels copy.csv").error
+    assert run(f"{both} --corrections copy.csv --json").json["labels"]["cat"] == 1
+
+
+@pytest.mark.parametrize("batch", ["batches/batch1.csv", "batches/audit.csv"])
+def test_no_command_replaces_a_filled_batch_unasked(run, audit, batch):
+    before = Path(batch).read_bytes()
+    TABLE.assign(kind=np.where(TABLE["n"] < 8, TRUTH[:N], None)).to_csv("data.csv", index=False)
+    run(f"label {ON} --no-estimate --model m.skm")
+    for command in (f"label {ON}", "predict m.skm data.csv", f"cluster {ON}", f"suggest {ON}"):
+        assert "--overwrite" in run(f"{command} -o {batch}").error
+    assert Path(batch).read_bytes() == before
+    assert run(f"predict m.skm data.csv -o {batch} --overwrite").status == 0
+    assert run(f"predict m.skm data.csv -o {batch}").status == 0
