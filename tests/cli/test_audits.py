@@ -89,6 +89,12 @@ def test_rows_that_came_after_the_audit_are_not_accepted(
     assert f"not drawn from {N_NEW} of the rows" in said
 
 
+def test_a_stores_audit_outlives_a_new_numbering(run):
+    audited_loop(store="s.labels")
+    TABLE.sort_values("x").assign(n=range(N)).to_csv("data.csv", index=False)
+    assert len(accepted(run, "s.labels")[0]) == N - 120
+
+
 def test_a_loop_on_more_rows_accepts_only_the_earlier_ones():
     loop = sk.LabelingLoop(POINTS[:N])
     for is_audit, n in [(False, 20), (True, 100)]:

@@ -73,6 +73,12 @@ def test_a_removed_rows_label_does_not_go_to_a_row_with_its_text():
         assert stored(table, [0, 5], table[1:]) == [4]
 
 
+def test_texts_that_are_filtered_and_numbered_anew_keep_their_labels():
+    table = tickets(90, 0).drop(columns="amount")
+    with pytest.warns(UserWarning, match="20 of the 30 labels"):
+        assert stored(table, range(30), table[2::3].assign(id=range(30))) == [*range(10)]
+
+
 def test_codes_too_long_for_a_float_are_told_apart():
     table = pd.DataFrame({"id": [f"123456789012345678{n}" for n in (1, 2)], "x": "same"})
     with pytest.warns(UserWarning, match="1 of the 1 labels"):
@@ -82,6 +88,11 @@ def test_codes_too_long_for_a_float_are_told_apart():
 def test_a_column_in_another_unit_keeps_its_labels():
     table = tickets(20, 0)
     assert stored(table, range(8), table.assign(amount=table["amount"] * 100)) == [*range(8)]
+
+
+def test_columns_that_are_rounded_in_different_rows_keep_their_labels():
+    table = tickets(40, 0).assign(light=np.arange(40) % 5 + 0.25 * (np.arange(40) % 4 == 0))
+    assert stored(table, range(40), table.round(1)) == [*range(40)]
 
 
 @pytest.mark.parametrize("style", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y"])

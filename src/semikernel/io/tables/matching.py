@@ -10,11 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from semikernel.core.excerpts import within
 from semikernel.core.types import Array
-from semikernel.encoding.cells import Cells, to_numbers, to_text
+from semikernel.encoding.cells import Cells
 from semikernel.io.tables.comparing import (
     CellCodes,
     cell_hashes,
@@ -22,6 +21,7 @@ from semikernel.io.tables.comparing import (
     is_misread,
     is_rewritten,
 )
+from semikernel.io.tables.scans import ColumnSurvey, HeldRows, RowSearch, is_row_counter
 
 #: Some rows' cells by column, and their rising numbers.
 Content = tuple[Mapping[str, Cells], Array]
@@ -37,8 +37,6 @@ _NONE = np.arange(0)
 _CHANCE = 1e-3
 #: What holds for this share of some rows, and for at least so many, is no coincidence.
 _NEARLY_ALL, _MIN_ROWS = 0.9, 3
-#: Rows are found by fewer columns only if this many times more turn up than luck would give.
-_LUCK_FACTOR = 4
 #: Columns that leave more candidates than this for a row do not tell it apart.
 _MAX_CANDIDATES = 50
 
@@ -139,10 +137,13 @@ class _Matcher:
         self.renumbered: list[str] = []
 
     def passes(self) -> Iterator[Sequence[_Visitor]]:
-        search = _Search(self.wanted, self.columns, len(self.match.numbers))
+        search = RowSearch(self.wanted, self.columns, len(self.match.numbers))
         yield search.visit, self._note_numbers
         self.match.copies[:] = search.candidates()
-        if self.wanted and len(self._absent):
+        n_absent = len(self.match.numbers) + 1
+        # A column that is rounded in only some rows shows once the others are found.
+        while self.wanted and 0 < len(self._absent) < n_absent:
+            n_absent = len(self._absent)
             yield from self._explain_absent()
         yield from self._refuse_ambiguous()
 
@@ -160,15 +161,17 @@ class _Matcher:
         """Look for the absent rows by the columns that have kept their values."""
         absent, match = self._absent, self.match
         codes = {n: CellCodes(self.wanted[n], self.sample[n], ascii_only=True) for n in self.wanted}
-        survey = _Survey(codes)
+        survey = ColumnSurvey(codes)
         yield (survey.visit,)
         steady = [name for name in codes if survey.is_present[name][absent].mean() > 0.5]
-        counters = [n for n in codes if survey.counts_rows(n) or _counts_rows(self.wanted[n])]
+        counters = [n for n in codes if survey.counts_rows(n) or is_row_counter(self.wanted[n])]
         attempts = [(steady, list[str]())] if steady else []
-        if counters and (others := [name for name in steady if name not in counters]):
-            attempts.append((others, counters))
+        # Where most rows were filtered out, no column looks steady, so all others are tried too.
+        for names in dict.fromkeys([tuple(codes), tuple(steady)]) if counters else ():
+            if others := [name for name in names if name not in counters]:
+                attempts.append((others, counters))
         n = len(match.numbers)
-        searches = [_Search(self.wanted, {k: codes[k] for k in keys}, n) for keys, _ in attempts]
+        searches = [RowSearch(self.wanted, {k: codes[k] for k in keys}, n) for keys, _ in attempts]
         if searches:
             yield [search.visit for search in searches]
         found = [
@@ -178,7 +181,7 @@ class _Matcher:
             ]
             for search in searches
         ]
-        held = _Held(np.concatenate([match.at_number[absent], *chain(*found)]), self.wanted)
+        held = HeldRows(np.concatenate([match.at_number[absent], *chain(*found)]), self.wanted)
         yield (held.visit,)
         for (keys, ignored), candidates in zip(attempts, found, strict=True):
             self._take_explained(candidates, keys, ignored, held, survey)
@@ -189,8 +192,8 @@ class _Matcher:
         candidates: list[Array],
         keys: list[str],
         counters: list[str],
-        held: "_Held",
-        survey: "_Survey",
+        held: HeldRows,
+        survey: ColumnSurvey,
     ) -> None:
         """Take the `candidates`, which agree in the `keys`, whose other cells are accounted for."""
         absent, match = self._absent, self.match
@@ -215,7 +218,9 @@ class _Matcher:
             is_left &= is_same
         found = np.unique(rows[is_left])
         is_evident = len(found) >= max(_NEARLY_ALL * len(absent), _MIN_ROWS)
-        if not is_evident and len(found) > _LUCK_FACTOR * self._twin_share(keys) * len(absent):
+        by_luck = 0 if is_evident else self._twin_share(keys) * len(absent)
+        # Twice as many as luck would find, and three standard deviations more.
+        if not is_evident and len(found) > 2 * by_luck + 3 * np.sqrt(by_luck):
             # A row that was removed or edited may have a twin. Renumbering gives its number away.
             is_reused = [
                 survey.is_present[n][found].any() for n in counters if survey.counts_rows(n)
@@ -232,7 +237,7 @@ class _Matcher:
         for row, pairs in pd.Series(rows).groupby(rows).indices.items():
             match.copies[row] = positions[pairs]
 
-    def _take_damaged_in_place(self, held: "_Held") -> None:
+    def _take_damaged_in_place(self, held: HeldRows) -> None:
         """Where no row has moved, one is known at its number despite a spreadsheet's damage."""
         absent, match = self._absent, self.match
         is_in_place = np.delete(match.is_unmoved, absent).all()
@@ -289,101 +294,3 @@ class _Matcher:
         n = len(next(iter(self.sample.values())))
         digests = row_digests({name: self.sample[name] for name in names}, n)
         return float(pd.Index(digests).duplicated(keep=False).mean() * self.n_rows / n)
-
-
-class _Search:
-    """Collects the table's rows that agree with one of `n` wanted rows in all `columns`."""
-
-    def __init__(
-        self, wanted: Mapping[str, Cells], columns: Mapping[str, CellCodes], n: int
-    ) -> None:
-        # Columns that rule out most rows go first; dates, which are slow to read, go last.
-        self.columns = sorted(columns.items(), key=lambda c: (bool(c[1].dates), -c[1].n_codes))
-        # Wanted rows that agree so far form a group, which each column splits further.
-        self.splits: list[pd.Index] = []
-        self.groups = np.zeros(n, np.int64)
-        for _, column in self.columns:
-            self.groups, pairs = pd.factorize(self.groups * n + column.codes)
-            self.splits.append(pd.Index(pairs))
-        self.spellings = self._spellings(wanted, np.arange(n))
-        self._found: list[pd.DataFrame] = []
-
-    def visit(self, start: int, cells: Mapping[str, Cells], numbers: Array) -> None:
-        rows, groups = np.arange(len(numbers)), np.zeros(len(numbers), np.int64)
-        for (name, column), pairs in zip(self.columns, self.splits, strict=True):
-            codes = column.codes_of(cells[name].take(rows))
-            groups = pairs.get_indexer(np.where(codes < 0, -1, groups * len(self.groups) + codes))
-            rows, groups = rows[groups >= 0], groups[groups >= 0]
-        found = {"position": start + rows, "group": groups}
-        self._found.append(pd.DataFrame(found | {"spelling": self._spellings(cells, rows)}))
-
-    def candidates(self, by_spelling: bool = True) -> list[Array]:
-        """For each wanted row, the rows that are spelled like it, or else those that mean it."""
-        found = pd.concat(self._found, ignore_index=True)
-        alike = found.groupby("group").indices
-        same = found.groupby(["group", "spelling"]).indices if by_spelling else {}
-        keys = list(zip(self.groups.tolist(), self.spellings.tolist(), strict=True))
-        position = found["position"].to_numpy()
-        copies = {key: position[same.get(key, alike.get(key[0], _NONE))] for key in set(keys)}
-        return [copies[key] for key in keys]
-
-    def _spellings(self, cells: Mapping[str, Cells], rows: Array) -> Array:
-        """A hash of the rows' exact text, which tells 007 from 7 until a program respells it."""
-        hashes = np.zeros(len(rows), np.uint64)
-        for name, column in self.columns:
-            if not (column.dates and column.dates.is_unordered):
-                text = to_text(cells[name].take(rows)).fill_null("").to_numpy(zero_copy_only=False)
-                hashes = hashes * np.uint64(31) + pd.util.hash_array(text, categorize=False)
-        return hashes.view(np.int64)
-
-
-class _Survey:
-    """Learns which wanted cells occur in the table, and which of its columns count its rows."""
-
-    def __init__(self, columns: Mapping[str, CellCodes]) -> None:
-        self.columns = columns
-        self.is_present = {name: np.zeros(len(c.codes), bool) for name, c in columns.items()}
-        self._numbers: dict[str, list[Array]] = {name: [] for name in columns}
-
-    def visit(self, _: int, cells: Mapping[str, Cells], __: Array) -> None:
-        for name, column in self.columns.items():
-            self.is_present[name] |= np.isin(column.codes, column.codes_of(cells[name]))
-            if name in self._numbers and (numbers := _distinct_integers(cells[name])) is not None:
-                self._numbers[name].append(np.array([numbers.min(), numbers.max(), len(numbers)]))
-            else:
-                self._numbers.pop(name, None)
-
-    def counts_rows(self, name: str) -> bool:
-        if name not in self._numbers:
-            return False
-        lowest, highest, counts = np.transpose(self._numbers[name])
-        return bool(highest.max() - lowest.min() + 1 == counts.sum())
-
-
-class _Held:
-    """Collects the cells of the table's rows at some positions."""
-
-    def __init__(self, positions: Array, names: Collection[str]) -> None:
-        self.positions = np.setdiff1d(positions, ABSENT)
-        self._parts: dict[str, list[str | None]] = {name: [] for name in names}
-
-    def visit(self, start: int, cells: Mapping[str, Cells], numbers: Array) -> None:
-        rows = within(self.positions, start, len(numbers))[1]
-        for name, texts in self._parts.items():
-            texts += to_text(cells[name].take(rows)).to_pylist()
-
-    def at(self, name: str, positions: Array) -> Cells:
-        cells = pa.array(self._parts[name], pa.large_string())
-        return cells.take(self.positions.searchsorted(positions))
-
-
-def _counts_rows(cells: Cells) -> bool:
-    numbers = _distinct_integers(cells)
-    return numbers is not None and np.ptp(numbers) + 1 == len(numbers) >= _MIN_ROWS
-
-
-def _distinct_integers(cells: Cells) -> Array | None:
-    if not (to_numbers(to_text(cells[:1])) % 1 == 0).all():  # spares prose the parsing
-        return None
-    numbers = to_numbers(to_text(cells))
-    return numbers if (numbers % 1 == 0).all() and pd.Index(numbers).is_unique else None

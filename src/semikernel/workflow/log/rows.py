@@ -24,6 +24,7 @@ from semikernel.io.tables.matching import (
     match_rows,
     row_digests,
 )
+from semikernel.io.tables.scans import is_row_counter
 from semikernel.workflow.log.database import Population, StoredDraw, StoredRow
 from semikernel.workflow.log.entries import Draw
 
@@ -122,7 +123,13 @@ class RowsByContent(RowsByPosition):
         return self._digests[names]
 
     def population(self) -> Population:
-        return Population([*self.first_chunk[0]], self.digests())
+        return Population(self._lasting_columns, self.digests(self._lasting_columns))
+
+    @cached_property
+    def _lasting_columns(self) -> list[str]:
+        """A column that counts the rows may be written anew when they move."""
+        cells = self.first_chunk[0]
+        return [name for name in cells if not is_row_counter(cells[name])] or [*cells]
 
     def draw(self, stored: StoredDraw) -> Draw:
         """A stored draw, with the rows that it was drawn from as they stand now."""
