@@ -53,6 +53,7 @@ nav:
       - columns.md
       - embeddings.md
       - trust.md
+      - accepting.md
       - finding.md
       - reasons.md
       - discovery.md
@@ -83,6 +84,7 @@ nav:
       - Files: benchmarks/tables.md
       - Texts and images: benchmarks/embeddings.md
       - Trust: benchmarks/trust.md
+      - Accepting: benchmarks/accepting.md
       - Finding a rare class: benchmarks/finding.md
       - Discovery: benchmarks/discovery.md
       - Kernels and learners: benchmarks/toolbox.md

@@ -23,7 +23,7 @@ def test_following_the_advice_leads_to_accepted_rows(run):
     first = run("label rows.csv -t kind --max-error 0.03 --no-estimate -o out.csv")
     assert pd.read_csv("out.csv")["kind_status"].value_counts().to_dict() == {"given": 30}
     command = re.search(r"semikernel (suggest --audit -n \d+ -o audit.csv)", first.out)[1]
-    assert run(f"{command} rows.csv -t kind").status == 0
+    forecast = run(f"{command} rows.csv -t kind --max-error 0.03 --json").json["forecast"]
     batch = pd.read_csv("audit.csv")
     batch.assign(kind=TRUTH[batch["audit_row"] - 2]).to_csv("audit.csv", index=False)
 
@@ -31,13 +31,18 @@ def test_following_the_advice_leads_to_accepted_rows(run):
     summary, out = run(f"{line} --report report.html").json, pd.read_csv("out.csv")
     is_accepted = out["kind_status"] == "accepted"
     assert 0.5 < summary["accepted"]["share"] < 1
+    assert forecast["low"] <= summary["accepted"]["share"] <= forecast["high"]
     assert summary["accepted"]["rows"] == is_accepted.sum()
+    assert summary["accepted"]["counts"] == dict(out["kind_predicted"][is_accepted].value_counts())
+    assert summary["accepted"]["lowest_error"] <= 0.03
     assert (out["kind_status"] == "given").sum() == 30 + len(batch)
     assert out["kind_predicted"].isna().equals(out["kind_status"].isna())
     assert (out["kind_predicted"] != TRUTH)[is_accepted].mean() <= 0.03
     for row in summary["estimate"]["classes"]:
         assert row["count"] == pytest.approx(np.sum(row["class"] == TRUTH), abs=15)
-    assert 'id="accepted"' in Path("report.html").read_text(encoding="utf-8")
+    assert f"By class: a ({summary['accepted']['counts']['a']})" in Path("report.html").read_text(
+        encoding="utf-8"
+    )
     again = run("label out.csv -t kind --no-estimate -o again.csv --json").json
     assert set(again["columns"]) == {"x", "z"}
 
@@ -53,6 +58,12 @@ def test_the_loop_plans_for_its_first_draw_also_after_a_restart(tmp_path):
     assert np.mean(result.labels != TRUTH[result.rows]) <= 0.08
     later = LabelingLoop(X, GIVEN, store=tmp_path / "labels").accept(max_error=0.08)
     assert later.rows.tolist() == result.rows.tolist()
+
+
+def test_an_audit_with_one_known_class_is_warned_of_when_it_is_drawn(run):
+    frame = pd.read_csv("rows.csv")
+    frame.assign(kind=frame["kind"].where(frame["kind"] == "a")).to_csv("rows.csv", index=False)
+    assert "two classes first" in run("suggest rows.csv -t kind --audit -n 200 -o audit.csv").out
 
 
 def test_a_group_column_keeps_its_rows_together(run):

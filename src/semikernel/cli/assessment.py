@@ -4,7 +4,7 @@ import math
 import warnings
 from typing import TYPE_CHECKING, Any
 
-from semikernel.cli.summary import Summary, rest
+from semikernel.cli.summary import Summary, rest, shortened
 
 if TYPE_CHECKING:
     from semikernel.evaluation import Acceptance, AccuracyEstimate, Assessment
@@ -44,15 +44,21 @@ def add_assessment(summary: Summary, result: "Assessment", data: "Dataset") -> N
 
 
 def add_acceptance(summary: Summary, result: "Acceptance") -> None:
-    steps = [advice] if (advice := result.advice()) else []
+    lines = result.sentences()
+    if result.n_accepted:
+        counts = sorted(result.counts.items(), key=lambda pair: -pair[1])
+        lines.insert(1, "By class: " + shortened(f"{name} ({n:,})" for name, n in counts))
+    if advice := result.advice():
+        lines.append(advice)
     if result.n_more > result.n_waiting:
-        steps.append(_how_to_audit(result.n_more - result.n_waiting))
-    summary.add("Accepted", str(result), *steps, accepted=result.to_dict())
+        bound = f" --max-error {result.max_error:g}"
+        lines.append(_how_to_audit(result.n_more - result.n_waiting, bound))
+    summary.add("Accepted", *lines, accepted=result.to_dict())
 
 
-def _how_to_audit(n: int) -> str:
+def _how_to_audit(n: int, flags: str = "") -> str:
     return (
-        f"Draw them with: semikernel suggest --audit -n {n} -o audit.csv, on the same file, "
+        f"Draw them with: semikernel suggest --audit -n {n} -o audit.csv{flags}, on the same file, "
         "--target and --labels. Then add that batch to --labels, last."
     )
 

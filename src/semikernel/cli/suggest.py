@@ -35,6 +35,9 @@ def suggest(
     audit: Annotated[
         bool, Option("--audit", help="Draw at random, for an unbiased estimate of accuracy.")
     ] = False,
+    max_error: Annotated[
+        float, Option(help="The error for which an audit's yield is forecast.")
+    ] = 0.05,
     seed: Seed = 0,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
@@ -56,6 +59,7 @@ def suggest(
         n=n,
         find_class=find_class,
         audit=audit,
+        max_error=max_error,
         overwrite=overwrite,
         random_state=seed,
         **settings(labels, columns, embedding, reading),
@@ -64,5 +68,7 @@ def suggest(
     summary.add_labels(data.labels, data.excerpt)
     numbers = result.row_numbers.tolist()
     summary.add("Suggested", f"rows {shortened(numbers, 20)}", suggested=numbers)
+    if result.forecast:
+        summary.add("Forecast", str(result.forecast), forecast=result.forecast.to_dict())
     summary.add("Next", f"fill in the column {data.target!r}, then pass the batch as --labels")
     summary.show(*result.written, as_json=as_json)

@@ -1,7 +1,8 @@
-"""Random draws of rows, and the audits that they add up to."""
+"""Random draws of rows, the audits that they add up to, and the sizes at which those are read."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,6 +12,34 @@ from semikernel.core.types import Array
 
 #: A draw begins a new audit if more than this share of the rows have come or gone since the last.
 MAX_CHANGE = 0.1
+#: An audit is planned at the size of its first draw. One under the least size is a mere start.
+MIN_PLANNED, DEFAULT_PLANNED = 100, 200
+#: The planned look has this share of the risk. The others, at these multiples, share the rest.
+PLANNED_RISK, OTHER_LOOKS = 0.86, (0.5, 1.5, 2, 3, 5, 10, 20)
+#: An audit should meet this many errors if the rows err at the very bound, at a level of 90%.
+USUAL_ERRORS = 10
+
+
+class Look(NamedTuple):
+    """An interim analysis: the size at which an audit is read, and its share of the risk."""
+
+    size: int
+    risk: float
+
+
+def looks(planned: int, level: float) -> list[Look]:
+    risk = (1 - level) * (1 - PLANNED_RISK) / len(OTHER_LOOKS)
+    others = (Look(math.ceil(multiple * planned), risk) for multiple in OTHER_LOOKS)
+    return sorted([Look(planned, (1 - level) * PLANNED_RISK), *others])
+
+
+def usual_size(max_error: float, level: float) -> int:
+    """The audit rows to advise for a bound."""
+    for name, value, example in ("max_error", max_error, 0.05), ("level", level, 0.9):
+        if not 0 < value < 1:
+            raise InputError(f"`{name}=` lies between 0 and 1, such as {example}; got {value}.")
+    size = USUAL_ERRORS * max(-math.log10(1 - level), 1) / max_error
+    return max(math.ceil(round(size, 6)), MIN_PLANNED)
 
 
 class AuditDraw(NamedTuple):
@@ -44,6 +73,17 @@ class AuditDraw(NamedTuple):
         """How many rows it was drawn from."""
         return int(np.count_nonzero(self.among)) + self.n_lost + self.n_deleted
 
+    def without(self, rows: Array) -> Self:
+        """As if these rows had never been in the table."""
+        if not len(rows):
+            return self
+        among = self.among.copy()
+        among[rows] = False
+        return self._replace(rows=self.rows[among[self.rows]], among=among)
+
+    def with_lost(self, rows: Array) -> Self:
+        return self.without(rows)._replace(n_lost=self.n_lost + len(rows))
+
 
 def checked(draws: Sequence[AuditDraw], n_rows: int) -> list[AuditDraw]:
     """The draws as arrays, if they fit a table of `n_rows`."""
@@ -62,11 +102,17 @@ def checked(draws: Sequence[AuditDraw], n_rows: int) -> list[AuditDraw]:
     return found
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Audit:
     """Draws of which each goes on with the first, and holds only rows that the first could."""
 
     draws: tuple[AuditDraw, ...]
+    #: The rows that were drawn before any was labeled, or 0 if that is not known.
+    first_draw: int
+
+    @property
+    def planned(self) -> int:
+        return self.first_draw if self.first_draw >= MIN_PLANNED else DEFAULT_PLANNED
 
     @property
     def size(self) -> int:
@@ -96,9 +142,9 @@ class Audit:
 
     def extended(self, draw: AuditDraw) -> Self:
         rows = draw.rows[self.draws[0].among[draw.rows] & ~np.isin(draw.rows, self.rows)]
-        return type(self)((*self.draws, draw._replace(rows=rows)))
+        return replace(self, draws=(*self.draws, draw._replace(rows=rows)))
 
-    def is_outdated_by(self, draw: AuditDraw, labeled: Array, full_size: int) -> bool:
+    def is_outdated_by(self, draw: AuditDraw, labeled: Array) -> bool:
         """Whether the draw is from other rows. A few new ones end only an audit that is full."""
         start = self.draws[0]
         is_gone = start.among & ~draw.among
@@ -106,15 +152,15 @@ class Audit:
         n_gone = np.count_nonzero(is_gone) + max(start.n_deleted - draw.n_deleted, 0)
         n_new = np.count_nonzero(draw.among & ~start.among)
         is_changed = n_gone + n_new > MAX_CHANGE * start.n_population
-        return bool(is_changed or (n_new and self.size >= full_size))
+        return bool(is_changed or (n_new and self.size >= self.planned))
 
 
-def audits_of(draws: Sequence[AuditDraw], labeled: Array, full_size: int) -> list[Audit]:
+def audits_of(draws: Sequence[AuditDraw], first_draw: int, labeled: Array) -> list[Audit]:
     """The audits, oldest first. Which draws belong together does not depend on their labels."""
     audits: list[Audit] = []
     for draw in draws:
-        if audits and not audits[-1].is_outdated_by(draw, labeled, full_size):
+        if audits and not audits[-1].is_outdated_by(draw, labeled):
             audits[-1] = audits[-1].extended(draw)
         else:
-            audits.append(Audit((draw,)))
+            audits.append(Audit((draw,), draw.size if audits else first_draw))
     return audits

@@ -4,73 +4,72 @@ Rank N rows without sight of the audit, and number the wrong ones from the top. 
 uniform rows finds X(r) of the first r, which is hypergeometric whatever the ranking. Choose
 `positions` r(k) such that, but for a chance of `risk`, X(r(k)) > k for all k together. Then any
 depth in which the audit found k errors holds fewer than r(k).
+
+Nothing here depends on the error that a user will bear, so that may be chosen after looking.
 """
 
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import betainccinv, gammaln
+from scipy.special import betainccinv, gammaln, xlog1py, xlogy
 
 from semikernel.core.types import Array
 
-#: Counts of errors that get a bound of their own. Any other count takes the next larger one's.
-MAX_STEPS = 16
+#: An audit of the usual size passes with fewer errors than this, so those counts get more of the
+#: risk than the others, by this factor. Large counts lose little by it.
+FEW_ERRORS, FAVOR = 5, 10
+#: Counts that get a bound of their own lie this factor apart, and end here, to keep it quick.
+SPACING, MAX_FOUND = 1.05, 2000
 _BISECTIONS = 12
 
 
 @lru_cache(maxsize=256)
-def error_bounds(n_rows: int, n_audited: int, max_error: float, risk: float) -> Array:
-    """The most errors that a depth can hold, by the number 0, 1, ... that the audit found in it.
+def error_bounds(n_rows: int, n_audited: int, risk: float) -> Array:
+    """The most errors that a depth can hold, by the number 0, 1, ... n_audited found in it."""
+    n_others, found = n_rows - n_audited, np.arange(n_audited + 1)
+    spaced = SPACING ** np.arange(np.log(min(n_audited, MAX_FOUND)) / np.log(SPACING))
+    counts = np.union1d(0, spaced.astype(int))
+    weights = np.where(counts < FEW_ERRORS, 1, 1 / FAVOR)
+    # The share of the other rows that precede an audit row is beta-binomial. Match its variance.
+    scale = max(n_others - 1, 1) / (n_rows + 1)
 
-    The array ends where even all rows would err more often than `max_error`, so that none of the
-    risk is spent on a bound that is of no use.
-    """
-    n_others = n_rows - n_audited
-    found = np.arange(min(int(max_error * n_audited) + 1, n_audited))
+    def positions_at(tail: float) -> Array:
+        """Where each test alone has a risk of about `tail` times its weight."""
+        shares = betainccinv(scale * (counts + 1), scale * (n_audited - counts), tail * weights)
+        return counts + np.rint(n_others * shares).astype(int) + 1
 
-    def steps(tail: float) -> tuple[Array, Array]:
-        """Counts and positions at which each test alone has a risk of about `tail`."""
-        unseen = np.floor(n_others * betainccinv(found + 1, n_audited - found, tail)).astype(int)
-        n_useful = int(np.sum(unseen <= max_error * n_others))
-        kept = np.linspace(n_useful - 1, 0, min(n_useful, MAX_STEPS)).round().astype(int)[::-1]
-        return kept, kept + unseen[kept] + 1
-
-    low, high = np.log(risk) - 20, np.log(risk)
-    counts = positions = found[:0]
+    low, high, positions = np.log(risk) - 10, np.log(risk), counts + n_others + 1
     for _ in range(_BISECTIONS):
-        middle = (low + high) / 2
-        trial = steps(np.exp(middle))
-        if chance_of_missing(*trial, n_rows, n_audited) <= risk:
-            low, (counts, positions) = middle, trial
+        trial = positions_at(np.exp(middle := (low + high) / 2))
+        if chance_of_missing(counts, trial, n_rows, n_audited) <= risk:
+            low, positions = middle, trial
         else:
             high = middle
-    return np.repeat(positions - 1, np.diff(counts, prepend=-1))
+    # A count takes the bound of the next one that has its own. At worst, all other rows are wrong.
+    bounds = np.append(positions - 1, n_rows)[counts.searchsorted(found)]
+    return np.minimum(bounds, found + n_others)
 
 
 def chance_of_missing(counts: Array, positions: Array, n_rows: int, n_audited: int) -> float:
     """The chance that, for some i, the audit holds at most counts[i] of the first positions[i].
 
-    The distribution of X(r) over the audits that have passed so far is carried from each position
-    to the next.
+    An audit is a toss of a coin for each row, given their total. So the distribution of X(r) over
+    the audits that have passed so far is carried from each position to the next by a convolution.
     """
-    found = np.arange(counts.max(initial=0) + 1)
-    passed, start, chance = (found == 0).astype(float), 0, 0.0
-    before, after = found[:, None], found[None, :]
-    for count, position in zip(counts, positions, strict=True):
-        passed = passed @ _hypergeometric(
-            after - before, n_rows - start, n_audited - before, position - start
-        )
-        chance += passed[: count + 1].sum()
-        passed[: count + 1], start = 0, position
-    return float(chance)
+    found, rate = np.arange(counts.max(initial=0) + 1), n_audited / n_rows
+    steps = _binomial(found, np.diff(positions, prepend=0)[:, None], rate)
+    rests = _binomial(n_audited - found, n_rows - positions[:, None], rate)
+    passed, chance = (found == 0).astype(float), 0.0
+    for count, step, rest in zip(counts, steps, rests, strict=True):
+        passed = np.convolve(passed, step)[: len(found)]
+        chance += passed[: count + 1] @ rest[: count + 1]
+        passed[: count + 1] = 0
+    return float(chance / _binomial(n_audited, n_rows, rate))
 
 
 @np.errstate(invalid="ignore", under="ignore")
-def _hypergeometric(hits: Array, total: int, marked: Array, drawn: int) -> Array:
-    """As `scipy.stats.hypergeom.pmf`, which takes milliseconds a value for a large total."""
-
-    def log_choose(n: Array | int, k: Array | int) -> Array:
-        return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
-
-    ways = log_choose(marked, hits) + log_choose(total - marked, drawn - hits)
-    return np.nan_to_num(np.exp(ways - log_choose(total, drawn)))
+def _binomial(hits: Array | int, tosses: Array | int, rate: float) -> Array:
+    """As `scipy.stats.binom.pmf`, which takes several times as long."""
+    misses = tosses - hits
+    ways = gammaln(tosses + 1) - gammaln(hits + 1) - gammaln(misses + 1)
+    return np.nan_to_num(np.exp(ways + xlogy(hits, rate) + xlog1py(misses, -rate)))

@@ -13,6 +13,7 @@ from semikernel.auto.out_of_core import for_pieces
 from semikernel.core.errors import InputError
 from semikernel.core.origins import Origin
 from semikernel.core.types import Array
+from semikernel.evaluation import AuditForecast
 from semikernel.io.tables import check_output
 from semikernel.io.tables.batches import SEARCHED_FOR, refuse_filled_batch, write_batch
 from semikernel.workflow import arguments
@@ -32,6 +33,7 @@ class Suggested:
     rows: Array
     row_numbers: Array
     written: list[Path]
+    forecast: AuditForecast | None = None
 
 
 def suggest(
@@ -42,13 +44,15 @@ def suggest(
     n: int = 20,
     find_class: Any = None,
     audit: bool = False,
+    max_error: float = 0.05,
     overwrite: bool = False,
     random_state: int = 0,
     **settings: Any,
 ) -> Suggested:
     """Choose the rows to label next and write them to `output`, as `semikernel suggest` does.
 
-    `settings` are those of `Dataset`, and the others are as for `LabelingLoop.suggest`.
+    `settings` are those of `Dataset`, and the others are as for `LabelingLoop.suggest`. An audit
+    comes with a forecast of what it will accept at `max_error`.
     """
     origin = arguments.origin_of(n, find_class, audit)
     check_outputs([output], [file], overwrite)
@@ -67,6 +71,7 @@ def suggest(
         warnings.warn(note, stacklevel=2)
     if output and Path(output).is_file() and not overwrite:
         refuse_filled_batch(Path(output), data.target)
+    forecast = loop.forecast(max_error, n=n) if audit else None
     if is_search := find_class is not None and loop.excerpt is not None:  # of all rows
         positions = loop.find(find_class).rows
         labels = loop.labels
@@ -84,7 +89,7 @@ def suggest(
         if origin == Origin.SEARCHED:
             hints[SEARCHED_FOR] = [arguments.find_class(find_class, loop.classes)] * len(table)
         write_batch(Path(output), table, data.target, origin, hints)
-    return Suggested(data, positions, table.row_numbers, paths(output))
+    return Suggested(data, positions, table.row_numbers, paths(output), forecast)
 
 
 def guesses(loop: LabelingLoop, rows: Array | pd.DataFrame) -> dict[str, Any]:

@@ -123,10 +123,10 @@ def label(
         skipped = np.flatnonzero(data.is_unreadable)
         accepted = auditor_of(estimator, fit.rows, data.labels, skipped, excerpt).accept(max_error)
         if accepted.outside:  # chunks come as frames
-            tested = TableModel.from_fitted(fit.model.encoder_, accepted.outside.model, None)
-            accepted = replace(
-                accepted, outside=replace(accepted.outside, model=for_pieces(tested))
+            outside = accepted.outside.wrapped(
+                lambda tested: for_pieces(TableModel.from_fitted(fit.model.encoder_, tested, None))
             )
+            accepted = replace(accepted, outside=outside)
     _write(output, model, data, data.labels, fit, columns, accepted)
     assessment = None
     if estimate:

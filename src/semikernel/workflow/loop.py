@@ -22,7 +22,7 @@ from semikernel.core.progress import step
 from semikernel.core.rows import draw_seed
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.encoding.leaks import without_leaks
-from semikernel.evaluation import Acceptance, Assessment, Auditor, assess
+from semikernel.evaluation import Acceptance, Assessment, AuditForecast, Auditor, assess
 from semikernel.evaluation.groups import Group
 from semikernel.evaluation.reasons import Explanation, Reasons
 from semikernel.workflow import arguments
@@ -249,6 +249,15 @@ class LabelingLoop(LabelKeeper):
         many it takes.
         """
         return self.auditor(self.labels).accept(max_error, level)
+
+    def forecast(
+        self, max_error: float = 0.05, level: float = 0.9, n: int | None = None
+    ) -> AuditForecast:
+        """How many audit rows `accept` takes, and what it will probably accept. Ask it first.
+
+        `n` is the size of a first draw that you have in mind.
+        """
+        return self.auditor(self.labels).forecast(max_error, level, n)
 
     def auditor(self, labels: Labels) -> Auditor:
         """What `accept` asks. It keeps its fit while the labels stay the same."""

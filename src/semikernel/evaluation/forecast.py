@@ -1,0 +1,123 @@
+"""What an audit will probably yield, from simulated audits of the model as it is now.
+
+A row is taken to be wrong with the chance floor + (1 − floor) · expit(logit(doubt) + offset). The
+offset and the floor, which stands for confident errors, are drawn from their posterior given
+held-out labels. The guarantee rests on none of this.
+"""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit, softmax
+
+from semikernel.core.types import Array
+from semikernel.evaluation.acceptance import percent, rounded_up
+from semikernel.evaluation.audits import Look
+from semikernel.evaluation.error_bound import error_bounds
+from semikernel.evaluation.task import Task
+
+#: The priors' means and deviations: of the offset, and of the floor's logit.
+OFFSET, FLOOR = (0.0, 1.0), (-5.5, 1.0)
+#: Peeling moves errors toward the bottom, as if their chances were raised to a power in this range
+#: and kept their sum. This and the floor were set on ten sets of the few-label suite.
+SHARPENING = (1.0, 3.0)
+N_PRIOR_DRAWS, N_SIMULATIONS = 4000, 1000
+
+
+@dataclass(frozen=True)
+class AuditForecast:
+    """How many rows an audit takes, and the share of the unlabeled rows that it will accept.
+
+    Attributes
+    ----------
+    n_more : int
+        The audit rows that are still to be labeled.
+    share, low, high : float
+        The expected share, and a range that holds it 8 times in 10.
+    chance_of_none : float
+        The chance that no row is accepted.
+    lowest_error : float or None
+        The median of the lowest error that it will vouch for.
+    warning : str or None
+        Why the audit should wait, and what to do first.
+    """
+
+    max_error: float
+    level: float
+    n_more: int
+    share: float = 0.0
+    low: float = 0.0
+    high: float = 0.0
+    chance_of_none: float = 1.0
+    lowest_error: float | None = None
+    warning: str | None = None
+
+    def __str__(self) -> str:
+        return self.warning or (
+            f"With {self.n_more:,} more audit rows, expect about {self.share:.0%} of the unlabeled "
+            f"rows ({self.low:.0%} to {self.high:.0%}) to be accepted at an error of at most "
+            f"{percent(self.max_error)}."
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def simulate(
+    estimator: Any, task: Task, look: Look, n_rows: int, max_error: float
+) -> dict[str, Any]:
+    """The fields of a forecast, for a look that is drawn from `n_rows` like the unlabeled ones."""
+    random = np.random.default_rng(0)
+    offsets, floors = _posterior(*_held_out(estimator, task), random)
+    others = task.probabilities(estimator, task.is_labeled, np.flatnonzero(~task.is_labeled))
+    doubts, bounds = np.sort(1 - others.max(axis=1)), error_bounds(n_rows, *look)
+    shares, lowest = np.empty((2, N_SIMULATIONS))
+    for trial, (offset, floor) in enumerate(zip(offsets, floors, strict=True)):
+        depths = np.sort(random.random(look.size))
+        chances = _chances(doubts[(depths * len(doubts)).astype(int)], offset)
+        sharper = chances ** random.uniform(*SHARPENING)
+        chances = floor + (1 - floor) * sharper * chances.sum() / sharper.sum()
+        depths = np.append(depths[random.random(look.size) < chances], 1)
+        found = np.arange(len(depths))
+        errors = (bounds[found] - found) / (depths * (n_rows - look.size))
+        shares[trial], lowest[trial] = depths[errors <= max_error].max(initial=0), errors.min()
+    low, median, high = np.quantile(shares, [0.1, 0.5, 0.9]).tolist()
+    lowest_error = rounded_up(min(float(np.median(lowest)), 1))
+    warning = (
+        f"This audit will probably accept no row at {percent(max_error)}, and vouch for no error "
+        f"below about {percent(lowest_error)}. Label more suggested rows first, or draw a larger "
+        "audit."
+    )
+    return {
+        "share": float(shares.mean()),
+        "low": low,
+        "high": high,
+        "chance_of_none": float(np.mean(shares == 0)),
+        "lowest_error": lowest_error,
+        "warning": warning if median == 0 else None,
+    }
+
+
+def _held_out(estimator: Any, task: Task) -> tuple[Array, Array]:
+    """For each label that can be held out: the doubt of a model without it, and whether it errs."""
+    doubts, is_wrong = np.zeros(len(task.codes)), np.zeros(len(task.codes), bool)
+    for fold in range(task.n_folds):
+        hidden = np.flatnonzero(task.folds == fold)
+        found = task.probabilities(estimator, task.is_labeled & (task.folds != fold), hidden)
+        doubts[hidden] = 1 - found.max(axis=1)
+        is_wrong[hidden] = found.argmax(axis=1) != task.codes[hidden]
+    return doubts[task.is_tested], is_wrong[task.is_tested]
+
+
+def _posterior(doubts: Array, is_wrong: Array, random: np.random.Generator) -> Array:
+    """Offsets and floors, by resampling draws from their priors."""
+    draws = np.column_stack([random.normal(*prior, N_PRIOR_DRAWS) for prior in (OFFSET, FLOOR)])
+    draws[:, 1] = expit(draws[:, 1])
+    chances = (floor + (1 - floor) * _chances(doubts, offset) for offset, floor in draws)
+    fits = [np.log(np.where(is_wrong, chance, 1 - chance)).sum() for chance in chances]
+    return random.choice(draws, N_SIMULATIONS, p=softmax(fits)).T
+
+
+def _chances(doubts: Array, offset: float) -> Array:
+    return expit(logit(doubts.clip(1e-6, 0.999)) + offset)

@@ -1,0 +1,102 @@
+"""A ranking of a model's answers that learns from an audit, and leaves that audit a fair test.
+
+The least sure rows are peeled off, the audit's labels among them train a new model, and that model
+ranks the rows that remain by how far it agrees with the first one's answers. Then more are peeled.
+
+The answers never change, so the set of wrong rows is fixed. Which of them is peeled next depends
+only on rows that are peeled already, and so the audited ones turn up among them just as in a
+ranking that was fixed beforehand. `error_bound` needs no more than that.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from semikernel.core.excerpts import lots
+from semikernel.core.rows import take
+from semikernel.core.types import Array, Rows
+
+#: The shares of the rows that remain after each peeling. Each takes a fit; more gained nothing.
+REMAINING = (0.85, 0.7, 0.55, 0.4)
+#: Ties fall by lots of their own, since a file's order may follow its classes.
+_TIES_SEED, _TIES_WEIGHT = 2**40, 1e-9
+
+
+class FittedModel(NamedTuple):
+    """A model, and the numbers of its classes among all `n_classes`."""
+
+    model: Any
+    known: Array
+    n_classes: int
+
+    def widened(self, probabilities: Array) -> Array:
+        wide = np.zeros((len(probabilities), self.n_classes))
+        wide[:, self.known] = probabilities
+        return wide
+
+    def predict(self, rows: Rows) -> Array:
+        return self.widened(self.model.predict_proba(rows))
+
+
+@dataclass(frozen=True)
+class PeeledRanking:
+    """Gives each row an answer and a key. The lower the key, the surer the answer.
+
+    The first model answers. Each later one takes the rows whose keys are up to its cutoff.
+    """
+
+    models: tuple[FittedModel, ...]
+    cutoffs: tuple[float, ...]
+
+    @classmethod
+    def fit(
+        cls,
+        refit: Callable[[Array, Array], tuple[FittedModel, Array]],
+        positions: Array,
+        is_answered: Array,
+        is_typical: Array,
+    ) -> tuple[Self, Array, Array]:
+        """The ranking, and the keys and probabilities of the rows at `positions` of a table.
+
+        Parameters
+        ----------
+        refit
+            Takes masks of the audit rows that it may learn from, and of the rows to predict.
+        is_answered
+            Which rows have a label from the audit.
+        is_typical
+            Which rows set the cutoffs. They must not have been picked for being audit rows.
+        """
+        is_kept = np.ones(len(positions), bool)
+        model, answers = refit(~is_kept, is_kept)
+        predicted = answers.argmax(axis=1)
+        keys, models, cutoffs = _keys(answers, predicted, positions, 0), [model], []
+        for remaining in REMAINING if is_typical.any() else ():
+            cutoffs.append(float(np.quantile(keys[is_typical], remaining)))
+            is_kept = keys <= cutoffs[-1]
+            model, second = refit(is_answered & ~is_kept, is_kept)
+            keys[is_kept] = _keys(second, predicted[is_kept], positions[is_kept], len(models))
+            models.append(model)
+        return cls(tuple(models), tuple(cutoffs)), keys, answers
+
+    def rank(self, rows: Rows, positions: Array) -> tuple[Array, Array]:
+        """The keys and probabilities of other rows of that table."""
+        answers = self.models[0].predict(rows)
+        predicted = answers.argmax(axis=1)
+        keys = _keys(answers, predicted, positions, 0)
+        for stage, cutoff in enumerate(self.cutoffs, 1):
+            if len(kept := np.flatnonzero(keys <= cutoff)):
+                second = self.models[stage].predict(take(rows, kept))
+                keys[kept] = _keys(second, predicted[kept], positions[kept], stage)
+        return keys, answers
+
+    def wrapped(self, wrap: Callable[[Any], Any]) -> Self:
+        return replace(self, models=tuple(m._replace(model=wrap(m.model)) for m in self.models))
+
+
+def _keys(probabilities: Array, predicted: Array, positions: Array, stage: int) -> Array:
+    """The doubt about each answer, lowered so that a later stage comes before all earlier ones."""
+    doubts = 1 - probabilities[np.arange(len(predicted)), predicted]
+    return doubts + _TIES_WEIGHT * lots(positions, _TIES_SEED) - 2 * stage
