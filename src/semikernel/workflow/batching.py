@@ -13,6 +13,7 @@ from semikernel.auto.out_of_core import for_pieces
 from semikernel.core.errors import InputError
 from semikernel.core.origins import Origin
 from semikernel.core.types import Array
+from semikernel.evaluation import AuditForecast
 from semikernel.io.tables import check_output
 from semikernel.io.tables.batches import SEARCHED_FOR, BatchRecord, write_batch
 from semikernel.workflow import arguments
@@ -33,6 +34,7 @@ class Suggested:
     rows: Array
     row_numbers: Array
     written: list[Path]
+    forecast: AuditForecast | None = None
 
 
 def suggest(
@@ -43,13 +45,15 @@ def suggest(
     n: int = 20,
     find_class: Any = None,
     audit: bool = False,
+    max_error: float = 0.05,
     overwrite: bool = False,
     random_state: int = 0,
     **settings: Any,
 ) -> Suggested:
     """Choose the rows to label next and write them to `output`, as `semikernel suggest` does.
 
-    `settings` are those of `Dataset`, and the others are as for `LabelingLoop.suggest`.
+    `settings` are those of `Dataset`, and the others are as for `LabelingLoop.suggest`. An audit
+    comes with a forecast of what it will accept at `max_error`.
     """
     origin = arguments.origin_of(n, find_class, audit)
     check_outputs([output], [file], overwrite, target)
@@ -67,6 +71,7 @@ def suggest(
         note = f"{file} has no column {target!r} yet, so no row is labeled.{close}"
         warnings.warn(note, stacklevel=2)
     before = loop.labels
+    forecast = loop.forecast(max_error, n=n) if audit else None
     if is_search := find_class is not None and loop.excerpt is not None:  # of all rows
         positions = loop.find(find_class).rows
         positions = positions[~np.isin(positions, data.excerpt.positions[before.offered])][:n]
@@ -88,7 +93,7 @@ def suggest(
         if audit:
             records = _audit_records(data, before, rows)
         write_batch(Path(output), table, data.target, origin, hints, records)
-    return Suggested(data, positions, table.row_numbers, paths(output))
+    return Suggested(data, positions, table.row_numbers, paths(output), forecast)
 
 
 def _audit_records(data: Dataset, before: Labels, rows: Array) -> list[BatchRecord]:
