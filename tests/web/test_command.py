@@ -56,6 +56,11 @@ def start(installed, tmp_path):
                 process.kill()
 
 
+def worker_of(server):
+    (worker,) = (child for child in server.children() if "--process-name" in child.cmdline())
+    return worker
+
+
 @pytest.mark.skipif(not psutil.LINUX, reason="limits the size of another process's files")
 def test_nothing_is_lost_to_a_full_disk_or_a_killed_server(start, open_tab, tmp_path):
     before = (tmp_path / "mail.csv").read_bytes()
@@ -75,14 +80,13 @@ def test_nothing_is_lost_to_a_full_disk_or_a_killed_server(start, open_tab, tmp_
     given[answer(page, "third\n")] = "third"
     expect(page.get_by_role("alert")).to_be_hidden()
 
-    (worker,) = server.children()
-    worker.kill()
+    worker_of(server).kill()
     given[answer(page, "first\n")] = "first"
     expect(page.locator(".side .activity")).to_contain_text(re.compile("up to date|could not"))
     given[answer(page, "second\n")] = "second"
     expect(page.locator(".side .activity")).to_have_text("The model is up to date")
 
-    (worker,) = server.children()
+    worker = worker_of(server)
     server.kill()
     with suppress(psutil.NoSuchProcess):
         while worker.status() != psutil.STATUS_ZOMBIE:  # it must not outlive its server

@@ -1,13 +1,16 @@
 """The server, which runs in a thread beside the caller."""
 
+import asyncio
 import html
 import socket
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from pathlib import Path
 from typing import Self
 
 import uvicorn
+from starlette.concurrency import run_in_threadpool
 from starlette.routing import BaseRoute, Router
 
 from semikernel.core.errors import InputError
@@ -51,9 +54,16 @@ class Server:
             timeout_graceful_shutdown=3,
         )
         self._uvicorn, self._on_stop = uvicorn.Server(config), on_stop
+        self._started: Future[None] = Future()
         # Through its target the thread keeps this object alive, even if the caller drops it.
         self._thread = threading.Thread(target=self._run, args=[listener], daemon=True)
         self._thread.start()
+        if error := self._started.exception():
+            self.stop()
+            raise RuntimeError(
+                f"The page's server cannot start ({error!r}). If a package such as nest_asyncio "
+                "has changed asyncio, start Python without it, or run `semikernel serve`."
+            ) from error
 
     def single_use_link(self) -> str:
         """A link for a browser's command line, which the computer's other users can read."""
@@ -77,8 +87,23 @@ class Server:
             self._on_stop()
 
     def _run(self, listener: socket.socket) -> None:
-        with listener:
-            self._uvicorn.run([listener])
+        try:
+            # uvicorn would call asyncio.run, whose stand-in from nest_asyncio it cannot use.
+            with listener, asyncio.Runner() as runner:
+                runner.run(self._serve(listener))
+        except BaseException as error:
+            if self._started.done():
+                raise
+            self._started.set_exception(error)
+
+    async def _serve(self, listener: socket.socket) -> None:
+        serving = asyncio.ensure_future(self._uvicorn.serve([listener]))
+        await run_in_threadpool(lambda: None)  # as each request will
+        while not self._uvicorn.started:
+            if (await asyncio.wait([serving], timeout=0.01))[0]:
+                raise serving.exception() or RuntimeError("uvicorn ended at once")
+        self._started.set_result(None)
+        await serving
 
     def __enter__(self) -> Self:
         return self
