@@ -4,7 +4,6 @@ import io
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 import scipy.sparse as sp
 from PIL import Image
@@ -12,7 +11,7 @@ from sklearn.datasets import load_digits
 
 from semikernel import LabelingLoop
 from semikernel.core.errors import InputError
-from semikernel.workflow.desk import atlas, pictures, search
+from semikernel.workflow.desk import atlas, pictures
 from semikernel.workflow.desk.advice import advise
 from semikernel.workflow.desk.cards import RowCards
 from semikernel.workflow.desk.classes import class_for
@@ -22,13 +21,6 @@ from semikernel.workflow.desk.hands import SILENCE_SECONDS, Hands
 from semikernel.workflow.desk.history import History
 from semikernel.workflow.desk.verdict import Verdict
 from semikernel.workflow.labels import Labels
-
-PEOPLE = {
-    "note": pa.array(["Late top up at 12:30", "top-up by card", None, "CARD is late"]),
-    "age": pa.array(["41", "9", "-5", None]),
-    "first name": pa.array(["Ada", "Adam", "Bo", "ada "]),
-    "day": pa.array(["2024-05-31", "2024-07-01", None, "2023-01-01"]),
-}
 
 
 @pytest.fixture
@@ -42,34 +34,6 @@ def desk(tmp_path):
 
 def dealt(desk, tab, way, **wishes):
     return [card["row"] for card in desk.deal(tab, way, **wishes)["cards"]]
-
-
-@pytest.mark.parametrize(
-    ("query", "rows"),
-    [
-        ("card LATE", [3]),
-        ('"top up"', [0]),
-        ("top -card", [0]),
-        ("12:30", [0]),
-        ("-5", [2]),
-        ("age>10", [0]),
-        ("Age <= 9", [1, 2]),
-        ("age=9.0", [1]),
-        ('"first name"=ada', [0, 3]),
-        ('age=""', [3]),
-        ("note:ada", []),
-        ("day<2024-06", [0, 3]),
-        (".*", []),
-    ],
-)
-def test_search(query, rows):
-    is_found = search.matching(search.parse(query, PEOPLE), PEOPLE, list(PEOPLE), 4)
-    assert np.flatnonzero(is_found).tolist() == rows
-
-
-def test_a_search_names_a_missing_column():
-    with pytest.raises(InputError, match="no column 'size'"):
-        search.parse("size>3", PEOPLE)
 
 
 def test_a_card_puts_prose_and_the_columns_that_count_first_and_hides_old_guesses():

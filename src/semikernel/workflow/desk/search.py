@@ -1,24 +1,61 @@
-"""Finding rows by words and values: `card "top up" -fee age>40 job=admin. text:late`."""
+"""Finding rows by words and values: `card "top up" -fee age>40 job=admin. text:late`.
+
+A sign is syntax only behind the name of a column. Anywhere else, as in `List<T>`, it is text.
+"""
 
 import operator
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from semikernel.core.errors import InputError
 from semikernel.core.types import Array
-from semikernel.encoding.cells import Cells, to_numbers, to_text
+from semikernel.encoding.cells import (
+    DATE,
+    Cells,
+    mark_votes,
+    matches,
+    tidy,
+    to_numbers,
+    to_text,
+    trimmed,
+)
+from semikernel.encoding.dates import Order, to_days
 from semikernel.encoding.frames import columns_like
 
-_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_TERM = re.compile(
-    r'(-(?=[^\s\d]))?(?:("[^"]+"|[^\s"<>=:]+)\s*(<=|>=|[<>=]|:(?=\S))\s*)?("[^"]*"|\S+)'
-)
 MAX_TERMS = 20
+#: A column's first cells tell whether it holds dates, and which decimal mark its numbers have.
+_SAMPLE_CELLS = 1000
+_COMPARISONS = {
+    "<": operator.lt,
+    "<=": operator.le,
+    "=": operator.eq,
+    ">=": operator.ge,
+    ">": operator.gt,
+}
+_SYNONYMS = {"==": "=", "=<": "<=", "≤": "<=", "=>": ">=", "≥": ">=", "<>": "!=", "≠": "!="}
+
+# Phones and word processors put in curly quotes, and each language has its own.
+_QUOTES, _APOSTROPHES, _DASHES = '"“”„«»', "'‘’‚ʼ", "-‐–—−"
+_QUOTED = rf"[{_QUOTES}][^{_QUOTES}]*[{_QUOTES}]?|[{_APOSTROPHES}].*?[{_APOSTROPHES}](?!\w)"
+_WORD = re.compile(rf"{_QUOTED}|\S+")
+_MINUS = re.compile(rf"[{_DASHES}](?=[^\W\d]|[{_QUOTES}{_APOSTROPHES}#@])")
+_CONDITION = re.compile(
+    rf"(?P<name>(?>{_QUOTED})|[^{_QUOTES}]+?)\s*(?P<sign>[<>=!]=|=[<>]|<>|[<>=≤≥≠:])\s*"
+    rf"(?P<value>{_WORD.pattern})"
+)
+#: What would be a comparison if the table had such a column.
+_LIKE_COMPARISON = re.compile(rf"((?>{_QUOTED})|[^\W\d]\w*)\s*(?:[<>]=?\s*-?\d|[!=]?=\s*\w)\S*")
+_ACCENTS = r"[\x{300}-\x{36f}]*"
+#: Not the rest of a Korean or Japanese syllable, which Unicode decomposes as it does accents.
+_SYLLABLE_END = r"([^\x{1160}-\x{11ff}\x{3099}\x{309a}]|$)"
 
 
 class Term(NamedTuple):
@@ -26,10 +63,12 @@ class Term(NamedTuple):
     column: str | None
     sign: str
     value: str
+    #: The column that was probably meant, if no row holds the term as text.
+    missing_column: str = ""
 
 
 def parse(query: str, columns: Mapping[str, Cells]) -> list[Term]:
-    terms = list(_terms(query, columns))
+    terms = list(_terms(unicodedata.normalize("NFKC", query), columns))
     if not 0 < len(terms) <= MAX_TERMS:
         raise InputError(f"Search for 1 to {MAX_TERMS} words or values.")
     return terms
@@ -44,6 +83,10 @@ def matching(
         is_met = np.zeros(n_rows, bool)
         for name in readable if term.column is None else [term.column]:
             is_met |= _meets(columns[name], term)
+        if term.missing_column and not is_met.any():
+            raise InputError(
+                f"There is no column {term.missing_column!r}, and no row has {term.value!r}."
+            )
         is_found &= is_met != term.is_negated
     return is_found
 
@@ -60,26 +103,94 @@ def example(columns: Mapping[str, Cells], readable: Sequence[str], prose: Sequen
 
 
 def _terms(query: str, columns: Mapping[str, Cells]) -> Iterator[Term]:
-    for found in _TERM.finditer(query):
-        minus, name, sign, value = found.groups(default="")
-        alike = columns_like(name.strip('"'), columns) if name else []
-        if alike:
-            yield Term(bool(minus), alike[0], sign, value.strip('"'))
-        elif sign in _COMPARISONS:
-            raise InputError(f"There is no column {name!r}. Put a name with spaces in quotes.")
-        elif text := found[0].removeprefix(minus).strip('"'):  # such as 12:30, or an address
-            yield Term(bool(minus), None, ":", text)
+    names = {unicodedata.normalize("NFKC", name): name for name in columns}
+    while query := query.lstrip():
+        is_negated = bool(_MINUS.match(query))
+        query = query[is_negated:]
+        if (found := _CONDITION.match(query)) and (column := _column_of(found, names)):
+            sign = _SYNONYMS.get(found["sign"], found["sign"])
+            is_negated ^= sign == "!="
+            yield Term(is_negated, column, sign.lstrip("!"), _unquoted(found["value"]))
+        elif found := _LIKE_COMPARISON.match(query):
+            yield Term(is_negated, None, ":", found[0], _unquoted(found[1]))
+        elif (found := _WORD.match(query)) and (text := _unquoted(found[0])):
+            yield Term(is_negated, None, ":", text)
+        assert found is not None
+        query = query[found.end() :]
+
+
+def _column_of(condition: re.Match[str], names: Mapping[str, str]) -> str | None:
+    if condition["sign"] == "<" and ">" in condition["value"]:  # List<T>, beside a column "list"
+        return None
+    return next((names[name] for name in columns_like(_unquoted(condition["name"]), names)), None)
+
+
+def _unquoted(text: str) -> str:
+    if re.fullmatch(_QUOTED, text):
+        return text.strip(_QUOTES if text[0] in _QUOTES else _APOSTROPHES).strip()
+    return text
 
 
 def _meets(cells: Cells, term: Term) -> Array:
     if term.sign == ":":
-        found = pc.match_substring(to_text(cells), term.value, ignore_case=True)
-        return found.fill_null(False).to_numpy(zero_copy_only=False)
-    (number,) = to_numbers(pa.array([term.value]))
-    compare = _COMPARISONS.get(term.sign, operator.eq)
-    if np.isfinite(number):
-        return compare(to_numbers(cells), number)
-    # Texts compare by the alphabet, which also orders dates that begin with the year.
-    texts = pc.utf8_lower(pc.utf8_trim_whitespace(to_text(cells))).fill_null("")
-    texts = texts.to_numpy(zero_copy_only=False)
-    return compare(texts, term.value.lower()) & ((texts != "") | (term.sign == "="))
+        return matches(_folded(cells), _pattern(term.value) + _SYLLABLE_END)
+    compare, sample = _COMPARISONS[term.sign], tidy(cells[:_SAMPLE_CELLS]).drop_null()
+    has_dates = 2 * matches(sample, DATE).sum() > len(sample)
+    if has_dates and (sides := _sides_of_period(cells, term)) is not None:
+        return compare(sides, 0)
+    decimal = max(".,", key=mark_votes(sample).__getitem__)
+    (number,) = to_numbers(pa.array([term.value]), decimal)
+    # Beyond 15 digits, floats cannot tell one identifier from the next.
+    if abs(number) < 1e15 if term.sign == "=" else np.isfinite(number) and not term.value.isalpha():
+        return compare(to_numbers(cells, decimal), number)
+    texts = _folded(cells).fill_null("")
+    if term.sign == "=":
+        return matches(texts, f"^{_pattern(term.value)}$")
+    # As in a dictionary, the range up to "m" takes in all that begin with it.
+    value = _folded(pa.array([term.value]))[0].as_py()
+    starts = pc.utf8_slice_codeunits(texts, 0, len(value)).to_numpy(zero_copy_only=False)
+    return compare(starts, value) & (starts != "")
+
+
+def _folded(cells: Cells) -> Cells:
+    """Lower-case text, with each accent as a character of its own behind its letter."""
+    lower = pc.utf8_lower(trimmed(cells))
+    return pc.replace_substring(pc.replace_substring(lower, "ß", "ss"), "ς", "σ")
+
+
+def _pattern(text: str) -> str:
+    """What finds the text among folded cells. An accent counts only where one was typed."""
+
+    def spellings(character: str) -> str:
+        alike = (group for group in (_QUOTES, _APOSTROPHES, _DASHES) if character in group)
+        return next((f"[{group}]" for group in alike), rf"\x{{{ord(character):x}}}{_ACCENTS}")
+
+    words = _folded(pa.array([text]))[0].as_py().split()
+    return r"\s+".join("".join(map(spellings, word)) for word in words)
+
+
+def _sides_of_period(cells: Cells, term: Term) -> Array | None:
+    """-1, 0 or 1 for a date before, in or after the year, month, day or minute that is named."""
+    order = Order.of(cells)
+    if order.day_first is None and order.n_either:
+        raise InputError(
+            f"The dates in {term.column!r} may begin with the day or the month, so they cannot "
+            f"be compared. Search for a part of them, as in {term.column}:2024."
+        )
+
+    def times(dates: Cells) -> pd.DatetimeIndex:
+        """As they are written, whatever their time zone."""
+        local = pc.replace_substring_regex(
+            tidy(dates), r"(:[\d.]+) ?(z|utc|gmt|[+-][\d:]+)$", r"\1"
+        )
+        seconds = np.round(to_days(local, bool(order.day_first)) * 86_400)
+        return pd.to_datetime(seconds, unit="s")
+
+    with suppress(ValueError):  # then it is a word, such as "ongoing"
+        period, (start,) = pd.Period(term.value), times(pa.array([term.value]))
+        period = period if pd.isna(start) else pd.Period(start, period.freq)
+        if not pd.isna(period):
+            when = times(cells)
+            sides = (when > period.end_time).astype(int) - (when < period.start_time)
+            return np.where(when.isna(), np.nan, sides)
+    return None
