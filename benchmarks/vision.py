@@ -13,6 +13,7 @@ from common import isolated, print_table, run, timed
 from PIL import Image
 from scipy import ndimage
 from skimage.color import rgb2lab
+from skimage.morphology import skeletonize
 from skimage.segmentation import random_walker, watershed
 from vision_measures import boundary_f, draw_marks, information, iou
 
@@ -21,6 +22,7 @@ from semikernel.io.images import read_image
 from semikernel.io.video import read_frames
 from semikernel.kernels import ChiSquared
 from semikernel.vision import segment, track
+from semikernel.vision.correction import revise
 
 DEVELOPMENT = ["372019", "388067", "3096", "12003", "124084", "296059"]
 CONFIRMATION = ["385039", "8049", "42049", "113044", "295087", "118035"]
@@ -173,6 +175,28 @@ def video(options):
     print_table(["Labels", "IoU", "First half", "Second half"], rows)
 
 
+def right_stroke(wrong, allowed):
+    """A line 9 pixels wide along the thickest of the wrong parts, as far as it is `allowed`."""
+    depth = ndimage.distance_transform_edt(wrong)
+    parts = ndimage.label(depth >= min(2.5, depth.max()))[0]
+    line = skeletonize(parts == parts.flat[depth.argmax()])
+    return ndimage.binary_dilation(line, iterations=4) & allowed
+
+
+def corrections(options):
+    """The IoU of a tracked frame, and after a stroke on what it missed or on what it took."""
+    frames, truth = list(read_frames(options.data / "davis_car_shadow")), load_truth(options.data)
+    masks = list(track(frames, truth[0] + 1))
+
+    def row(number):
+        mask, car = masks[number], truth[number]
+        strokes = 2 * right_stroke(car & (mask != 2), car), right_stroke(~car & (mask == 2), ~car)
+        revised = (revise(frames[number], mask, stroke.astype(int)) for stroke in strokes)
+        return [number, *(iou(found == 2, car) for found in (mask, *revised))]
+
+    print_table(["Frame", "Tracked", "Car added", "Road removed"], map(row, (5, 15, 25, 35)))
+
+
 def time_video(folder, n_frames):
     """Frames a second, as the sequence plays forth and back."""
     files = sorted((folder / "davis_car_shadow").glob("*.jpg"))
@@ -194,4 +218,4 @@ def configure(parser):
 
 
 if __name__ == "__main__":
-    run(__doc__, images, speed, sizes, video, video_speed, configure=configure)
+    run(__doc__, images, speed, sizes, video, corrections, video_speed, configure=configure)

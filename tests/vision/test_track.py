@@ -120,3 +120,21 @@ def test_an_object_of_one_pixel():
     frames[:, 10, 10], marks[10, 10] = 1, 2
     *_, last = track(frames, marks)
     assert (last == 2).sum() <= 9
+
+
+def test_the_only_object_may_enter_after_the_first_frame():
+    truths = [1 + disk(SHAPE, (30, 12 * number - 10), 8) for number in range(5)]
+    frames = [render(truth, [SKY, BALL]) for truth in truths]
+    masks = list(track(frames, {0: disk(SHAPE, (5, 50), 2), 2: 2 * disk(SHAPE, (30, 14), 2)}))
+    assert 2 not in masks[0]
+    assert iou(masks[4] == 2, truths[4] == 2) > 0.85
+
+
+def test_a_correction_does_not_flood_what_looks_like_the_part_that_it_adds():
+    """The tire of a car has the color of the road, and no edge parts the two."""
+    colors = np.ones((200, 300), int)
+    colors[120:], colors[80:120, 100:180] = 3, 2
+    frame, tire = render(colors, [SKY, BALL, (50, 50, 50)]), disk(colors.shape, (125, 120), 6)
+    first, corrected = track([frame, frame], {0: 1 + (colors == 2), 1: 2 * tire})
+    assert (corrected[tire] == 2).all()
+    assert not (corrected != first)[~disk(colors.shape, (125, 120), 18) & (colors == 3)].any()

@@ -86,10 +86,12 @@ def _folder_frames(folder: Path) -> Iterator[Array]:
 
 def _video_frames(path: Path) -> Iterator[Array]:
     with _open_video(path) as video:
-        matrix = None
+        matrix, size = None, None
         for frame in video.decode(video=0):
             matrix = matrix or _display_matrix(frame)
-            yield _as_shown(frame.to_ndarray(format="rgb24"), matrix)
+            # Recordings of calls and screens change their size midway. Players scale those frames.
+            size = size or {"width": frame.width, "height": frame.height}
+            yield _as_shown(frame.to_ndarray(format="rgb24", **size), matrix)
         if matrix is None:
             raise InputError(f"{path} has no frames.")
 

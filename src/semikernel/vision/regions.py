@@ -46,12 +46,17 @@ def contrast(colors: Array) -> float:
     return float(np.linalg.norm(colors.reshape(-1, 3)[::7].std(axis=0)))
 
 
+def slope(colors: Array) -> Array:
+    """How steeply the color changes at each pixel."""
+    slopes = ndimage.gaussian_gradient_magnitude(colors, 1, axes=(0, 1))
+    return np.sqrt(np.einsum("ijk,ijk->ij", slopes, slopes))
+
+
 def find_regions(image: Array, codes: Array, random_state: Seed) -> Regions:
     """Cut an RGB image into regions, none of which holds two different `codes` of marks."""
     colors = perceptual(image)
     colors *= max(1, _MIN_CONTRAST / max(contrast(colors), 0.1))
-    slopes = ndimage.gaussian_gradient_magnitude(colors, 1, axes=(0, 1))
-    gradient = np.sqrt(np.einsum("ijk,ijk->ij", slopes, slopes))
+    gradient = slope(colors)
     seeds, region_codes = _seeds(gradient, codes)
     index = watershed(gradient, seeds, compactness=0.02) - 1
     histograms = _histograms(colors, index, random_state)
@@ -108,10 +113,10 @@ def _ties(index: Array, gradient: Array, likeness: Array) -> sp.csr_array:
         slopes.append(np.maximum(gradient[first][border], gradient[second][border]))
     borders, which, lengths = np.unique(np.hstack(pairs), return_inverse=True, return_counts=True)
     i, j = np.divmod(borders, n)
-    slope = np.bincount(which, np.hstack(slopes)) / lengths
+    steepness = np.bincount(which, np.hstack(slopes)) / lengths
     texture = np.bincount(index.ravel(), np.log1p(gradient).ravel()) / np.bincount(index.ravel())
     # An edge is steep for the texture beside it, and has other colors on either side.
-    edge = 5 * np.log(slope + 0.3) - 4 * np.minimum(texture[i], texture[j])
+    edge = 5 * np.log(steepness + 0.3) - 4 * np.minimum(texture[i], texture[j])
     edge -= 3 * np.log(likeness[i, j])
     ties = sp.csr_array((lengths * expit(np.quantile(edge, 0.15) - edge), (i, j)), shape=(n, n))
     return ties + ties.T

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import ndimage
 from sklearn.utils import check_scalar
 
 from semikernel.core.errors import InputError
@@ -19,8 +18,6 @@ from semikernel.vision.scaling import follow_edges, shrink, shrink_marks
 WORKING_PIXELS = 160_000
 #: MSS-KSC's weights of the unlabeled and the marked regions: marks all but bind.
 GAMMA1, GAMMA2 = 0.5, 100
-#: A correction reopens the regions whose kernel value with a disputed one is above this.
-REOPENED_SIMILARITY = 0.3
 
 
 @np.errstate(under="ignore")
@@ -76,26 +73,6 @@ def segment(
     mask = labels[follow_edges(codes[regions.map], small, image)]
     np.copyto(mask, marks, where=marks > 0)
     return mask
-
-
-@np.errstate(under="ignore")
-def revise(image: Array, mask: Array, marks: Array, random_state: Seed) -> Array:
-    """The mask of an RGB image, corrected around the marks that contradict it."""
-    if marks.all():
-        return marks
-    labels = np.union1d(marked_labels(mask), marked_labels(marks))
-    small, regions = _regions(image, marks, labels, random_state)
-    votes = np.zeros((len(regions.codes), len(labels)), int)
-    np.add.at(votes, (regions.map, np.searchsorted(labels, shrink_marks(mask, small.shape))), 1)
-    believed, is_marked = votes.argmax(axis=1), regions.codes != UNLABELED
-    is_disputed = is_marked & (regions.codes != believed)
-    is_open = regions.kernel[is_disputed].max(axis=0, initial=0) > REOPENED_SIMILARITY
-    codes = _spread(regions, np.where(is_open | is_marked, regions.codes, believed), random_state)
-    is_changed = (codes != believed) & np.isin(codes, regions.codes[is_disputed])
-    # The margin takes in what the mask and the regions draw slightly differently.
-    redrawn = ndimage.maximum_filter(is_changed[regions.map], 7)
-    changes = follow_edges((codes[regions.map] + 1) * redrawn, small, image)
-    return np.select([marks > 0, changes > 0], [marks, labels[changes - 1]], mask)
 
 
 def _regions(

@@ -10,8 +10,9 @@ from sklearn.utils import check_random_state
 from semikernel.core.errors import InputError
 from semikernel.core.pixels import to_rgb, value_range
 from semikernel.core.types import Array, Seed
+from semikernel.vision.correction import revise
 from semikernel.vision.inputs import check_marks, marked_labels, pixels_of
-from semikernel.vision.segmentation import revise, segment
+from semikernel.vision.segmentation import segment
 from semikernel.vision.tracker import ObjectTracker
 
 
@@ -34,7 +35,8 @@ def track(
         Images of one size, as `segment` takes them. Only one is held at a time.
     marks
         Marks on the first frame, as in `segment`; or a dict from frame numbers, among them 0, to
-        marks. Later marks correct the mask of their frame, or add an object.
+        marks. Later marks correct the mask of their frame, or add an object. If they add the
+        only object, the first frame needs marks on the background alone.
     background
         The label of all that is no object. By default, the one with most of the first border.
     kalman
@@ -73,13 +75,20 @@ def _masks(
         if number == 0:
             for later in marks.values():  # a mistake in these should not wait for its frame
                 check_marks(later, frame.shape)
-            mask = segment(frame, given, random_state=random)
+            if given is not None and marks and len(marked_labels(given)) == 1:
+                mask = np.full_like(given, given.max())  # the objects enter later
+            else:
+                mask = segment(frame, given, random_state=random)
+                if len(marked_labels(mask)) < 2:
+                    raise InputError(
+                        "Only one segment is marked. Mark an object and its background."
+                    )
             background = find_background(mask, background)
             renewed = marked_labels(mask)
         else:
-            found = mask = _find_all(trackers, frame, background)
+            found = mask = find_objects(trackers, frame, background)
             if given is not None:
-                mask = revise(frame, found, given, random)
+                mask = revise(frame, found, given)
             changed = mask != found
             renewed = np.union1d(found[changed], mask[changed])
         for label in set(renewed.tolist()) - {background}:
@@ -111,8 +120,6 @@ def _as_rgb(frames: Iterable[ArrayLike]) -> Iterator[Array]:
 def find_background(mask: Array, chosen: int | None) -> int:
     """The `chosen` label, or else the one that holds most of the border of the first mask."""
     labels = marked_labels(mask)
-    if len(labels) < 2:
-        raise InputError("Only one segment is marked. Mark an object and its background.")
     if chosen is None:
         border = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]])
         return int(labels[np.bincount(np.searchsorted(labels, border)).argmax()])
@@ -124,7 +131,7 @@ def find_background(mask: Array, chosen: int | None) -> int:
 
 
 @np.errstate(under="ignore")
-def _find_all(trackers: dict[int, ObjectTracker], frame: Array, background: int | None) -> Array:
+def find_objects(trackers: dict[int, ObjectTracker], frame: Array, background: int | None) -> Array:
     """A pixel that several objects claim goes to the one with the highest score."""
     mask, best = np.full(frame.shape[:2], background, np.int32), np.zeros(frame.shape[:2])
     for label, tracker in trackers.items():

@@ -83,7 +83,7 @@ def paint(
         from semikernel.web.painting import painting_routes
 
         canvas = Canvas(source, store=store, output=output, random_state=random_state)
-        return painting_routes(canvas), canvas.close, canvas.file.path
+        return painting_routes(canvas), canvas.close, canvas.store.path
 
     return _start(Path(source).absolute(), open_canvas, host, port, wait)
 

@@ -25,7 +25,7 @@ def painting_routes(canvas: Canvas) -> list[Route]:
         height, width = canvas.frames.full_shape
         return {
             "name": canvas.source.name,
-            "store": str(canvas.file.path.resolve()),
+            "store": str(canvas.store.path.resolve()),
             "isVideo": canvas.frames.is_video,
             "width": width,
             "height": height,

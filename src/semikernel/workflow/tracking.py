@@ -104,15 +104,15 @@ def write_tracks(
     stems = [source.stem for source in frame_files(video)] if video.is_dir() else []
     names = stems if len(set(stems)) == len(stems) > 0 else map("{:05d}".format, count())
     pairs = progress.track(frames_and_masks, "Tracking", len(stems) or None)
-    areas, n_frames, untinted = np.zeros(len(palette), int), 0, 0
+    areas, n_frames, untinted = np.zeros(len(palette), int), 0, background or 0
     with (
         atomic_folder(folder) as temporary,
         video_writer(temporary / ANIMATION, frame_rate(video)) as show,
     ):
         (temporary / MASKS).mkdir()
-        for n_frames, ((frame, labels), name) in enumerate(zip(pairs, names, strict=False), 1):
-            if n_frames == 1:
-                untinted = find_background(labels, background)
+        for (frame, labels), name in zip(pairs, names, strict=False):
+            n_frames += 1
+            untinted = untinted or find_background(labels, None)
             write_png(temporary / MASKS / f"{name}.png", labels, palette)
             show(vision.overlay(frame, labels * (labels != untinted), palette))
             areas += np.bincount(labels.ravel(), minlength=len(areas))

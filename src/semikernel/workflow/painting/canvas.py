@@ -6,17 +6,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from semikernel import vision
 from semikernel.core.errors import InputError
 from semikernel.core.types import Array
-from semikernel.vision.segmentation import revise
 from semikernel.workflow.outputs import File
 from semikernel.workflow.painting import exports
 from semikernel.workflow.painting.frames import Frames
-from semikernel.workflow.painting.masks import PackedMask, follow
-from semikernel.workflow.painting.strokes import Stroke, StrokeFile, draw_marks
+from semikernel.workflow.painting.layers import Layer
+from semikernel.workflow.painting.store import StrokeStore
+from semikernel.workflow.painting.strokes import Stroke
+from semikernel.workflow.painting.timeline import Timeline
 from semikernel.workflow.records import describe_failure
 
 
@@ -25,10 +23,9 @@ class _Stopped(Exception):
 
 
 class Canvas:
-    """Takes strokes from any thread, keeps them on disk, and gives the masks that follow.
+    """Takes strokes from any thread, and gives the masks that follow. Both are kept on disk.
 
-    The key frame is the first that was given two segments. It is segmented from its strokes, and
-    the others are tracked from it; strokes on those are corrections. An image is its own key frame.
+    A mask is stored before it is shown, so the page, an export and a later start all have the same.
 
     Parameters
     ----------
@@ -53,64 +50,62 @@ class Canvas:
             if output:  # a mistake in it should not wait until the work is done
                 exports.destinations(self.source, self.frames.is_video, self.output)
             store = store or self.source.with_name(f"{self.source.name}.strokes.sqlite")
-            self.file = StrokeFile(Path(store).absolute(), self.frames.full_shape)
+            self.store = StrokeStore(Path(store).absolute(), self.frames.full_shape)
         except InputError:
             self.frames.close()
             raise
-        self.strokes = self.file.read()
-        #: Counts the changes of strokes. Work that began before a change is thrown away.
+        #: Counts the changes of strokes. Each makes a new timeline, and ends the work on the old.
         self.version = 0
-        self.key_frame = self._find_key_frame()
-        self._masks: dict[int, PackedMask] = {}
-        self._lock = threading.RLock()
+        self._timeline = Timeline(
+            self.frames, self.store.strokes(), self.store.layers(), random_state
+        )
+        # A mask takes a while to draw, and meanwhile strokes must still be saved.
+        self._lock, self._drawing = threading.RLock(), threading.Lock()
         self._worker: threading.Thread | None = None
         self._task, self._should_stop = "", False
         self._problem, self._exported = "", list[Path]()
+        #: The painted frames that show something else by now. Known once all frames are read.
+        self._replaced: set[int] | None = None
+        self._compare_frames()
+
+    @property
+    def strokes(self) -> list[Stroke]:
+        return list(self._timeline.strokes)
 
     def paint(self, stroke: Stroke) -> Stroke:
         """Add a stroke, which is on disk when this returns."""
         self.frames.check(stroke.frame)
         stroke.check(self.frames.full_shape)
         with self._lock:
-            stroke = self.file.add(stroke)
-            self._change([*self.strokes, stroke], stroke.frame)
+            self._refuse_another_video()
+            stroke = self.store.add_stroke(stroke, self.frames.thumbnail(stroke.frame))
+            self._renew([*self.strokes, stroke], self._timeline.layers)
         return stroke
 
     def undo(self, stroke_id: int) -> None:
+        """Take back a stroke, with all that was tracked since."""
         with self._lock:
             for stroke in self.strokes:
                 if stroke.id == stroke_id:
-                    self.file.undo(stroke)
-                    self._change([s for s in self.strokes if s is not stroke], stroke.frame)
-
-    def marks(self, frame: int) -> Array:
-        strokes = (stroke for stroke in self.strokes if stroke.frame == frame)
-        return draw_marks(
-            strokes, self.frames.shape, self.frames.shape[1] / self.frames.full_shape[1]
-        )
+                    self.store.undo(stroke)
+                    self._renew(self.store.strokes(), self.store.layers())
 
     def mask(self, frame: int) -> Array | None:
         """The label of each pixel as shown, or None if the frame has no segments yet."""
         self.frames.check(frame)
-        with self._lock:
-            version, is_key, known = self.version, frame == self.key_frame, self._masks.get(frame)
-        if known and not known.is_stale:
-            return known.unpack()
-        marks = self.marks(frame)
-        if is_key and _count_segments(marks) > 1:
-            mask = vision.segment(self.frames.pixels(frame), marks, random_state=self.random_state)
-            self._keep(frame, mask, version)
-            return mask
-        if known and marks.any():
-            return revise(self.frames.pixels(frame), known.unpack(), marks, self.random_state)
-        return known.unpack() if known else None
+        with self._drawing:
+            while True:
+                timeline = self._timeline
+                layer = timeline.apply_strokes(frame)
+                if layer is None or self._keep(timeline, layer):
+                    return timeline.mask(frame) if timeline.has_mask(frame) else None
 
     def track(self) -> None:
-        """Start to give every frame a mask that is up to date. A new stroke stops that."""
+        """Start to carry all strokes to the other frames. A new stroke stops that."""
         self._start("tracking", self._track)
 
     def export(self) -> None:
-        """Start to write what `semikernel segment` or `semikernel track` writes."""
+        """Start to write the masks as they are shown. If a frame has none, tracking comes first."""
         self._start("exporting", self._export)
 
     def wait(self) -> None:
@@ -128,45 +123,88 @@ class Canvas:
 
     def state(self) -> dict[str, Any]:
         with self._lock:
-            masks = [self._masks.get(number) for number in range(self.frames.count)]
+            self._compare_frames()
+            timeline, count = self._timeline, self.frames.count
+            stale = timeline.stale() if self.frames.is_video else set()
             return {
                 "version": self.version,
-                "keyFrame": self.key_frame,
-                "markedFrames": sorted({stroke.frame for stroke in self.strokes}),
+                "keyFrame": timeline.key_frame,
+                "markedFrames": sorted(frame for frame in timeline.latest if frame < count),
                 "segments": max((stroke.segment for stroke in self.strokes), default=0),
                 # A letter a frame: no mask, stale, or tracked.
-                "timeline": "".join("-" if not m else "s" if m.is_stale else "t" for m in masks),
-                "isRead": self.frames.is_complete,
+                "timeline": "".join(
+                    "-" if not timeline.has_mask(n) else "s" if n in stale else "t"
+                    for n in range(count)
+                ),
+                "layers": len(timeline.layers),
+                "isRead": self._replaced is not None,
                 "task": self._task,
-                "problem": self._problem or self.frames.problem,
+                "problem": self._problem or self._another_video(),
+                "notice": self._missing_frames(),
                 "exported": [str(path.resolve()) for path in self._exported],
             }
 
-    def _change(self, strokes: list[Stroke], frame: int) -> None:
-        self.strokes, self.version, self._exported = strokes, self.version + 1, []
-        old_key, self.key_frame = self.key_frame, self._find_key_frame()
-        if old_key is None or old_key != self.key_frame:
-            self._masks.clear()
-            return
-        for number, mask in self._masks.items():
-            if min(old_key, number) <= frame <= max(old_key, number):
-                mask.is_stale = True
+    def _renew(self, strokes: list[Stroke], layers: list[Layer]) -> None:
+        self._timeline = Timeline(self.frames, strokes, layers, self.random_state)
+        self.version, self._problem, self._exported = self.version + 1, "", []
 
-    def _find_key_frame(self) -> int | None:
-        marked = dict.fromkeys(stroke.frame for stroke in self.strokes)
-        return next((frame for frame in marked if _count_segments(self.marks(frame)) > 1), None)
-
-    def _keep(self, frame: int, mask: Array, version: int) -> bool:
-        packed = PackedMask.pack(mask)
+    def _keep(self, timeline: Timeline, layer: Layer) -> bool:
+        """Add a layer, unless the strokes have changed while it was being made."""
         with self._lock:
-            if version == self.version:
-                self._masks[frame] = packed
-            return version == self.version
+            if timeline is not self._timeline:
+                return False
+            self.store.add_layer(layer)
+            timeline.add(layer)
+            return True
 
-    def _start(self, task: str, steps: Callable[[], None]) -> None:
+    def _compare_frames(self) -> None:
+        """Find out once whether the file is still the one that was painted on."""
+        if self._replaced is not None or (self.frames.is_video and not self.frames.is_complete):
+            return
+        self._replaced = {
+            frame
+            for frame, thumbnail in self.store.thumbnails().items()
+            if frame in self._timeline.latest
+            and frame < self.frames.count
+            and not self.frames.resembles(frame, thumbnail)
+        }
+        if self._replaced and not self.frames.is_video:  # retouched: the strokes still hold
+            self.store.forget_masks()
+            self._replaced = set()
+            self._renew(self.strokes, [])
+        elif (self._timeline.key_frame or 0) >= self.frames.count:
+            self._renew(self.strokes, self._timeline.layers)
+
+    def _another_video(self) -> str:
+        if not (replaced := self._timeline.latest.keys() & (self._replaced or set())):
+            return ""
+        return (
+            f"Frame {min(replaced)} is not the one that was painted on. Was the video cut or "
+            f"replaced? Put the earlier one back, or move {self.store.path.name} away and restart."
+        )
+
+    def _refuse_another_video(self) -> None:
+        self._compare_frames()
+        if problem := self._another_video():
+            raise InputError(problem)
+
+    def _missing_frames(self) -> str:
+        last = max(self._timeline.latest, default=0)
+        if not self.frames.is_complete or last < self.frames.count:
+            return self.frames.problem
+        return (
+            f"{self.frames.problem} The video now ends with frame {self.frames.count - 1}. "
+            "The strokes on later frames are kept, but not used."
+        ).strip()
+
+    def _start(self, task: str, steps: Callable[[Timeline], None]) -> None:
         def work() -> None:
             try:
-                steps()
+                while not self.frames.wait(seconds=0.1):
+                    self._stop_if_asked()
+                with self._lock:
+                    self._check_strokes()
+                steps(self._timeline)
             except _Stopped:
                 pass
             except Exception as error:
@@ -175,48 +213,48 @@ class Canvas:
                 self._task = ""
 
         with self._lock:
-            if self.key_frame is None:
-                raise InputError("Paint two segments first, such as an object and its background.")
+            if self._task == task:  # a double click, or another tab
+                return
             if self._task:
                 raise InputError(f"Wait until the {self._task} has ended, or stop it.")
+            self._check_strokes()
             self._task, self._should_stop = task, False
             self._problem, self._exported = "", []
             self._worker = threading.Thread(target=work, daemon=True)
             self._worker.start()
 
+    def _check_strokes(self) -> None:
+        self._refuse_another_video()
+        if self._timeline.key_frame is None:
+            raise InputError("Paint two segments first, such as an object and its background.")
+
     def _stop_if_asked(self) -> None:
         if self._should_stop:
             raise _Stopped
 
-    def _track(self) -> None:
-        while not self.frames.wait(seconds=0.1):
-            self._stop_if_asked()
-        with self._lock:
-            version, key = self.version, self.key_frame
-            marks = {frame: self.marks(frame) for frame in {s.frame for s in self.strokes}}
-        if key is None or self.mask(key) is None:
-            return
-        marks = {frame: marked for frame, marked in marks.items() if marked.any()}
-        for leg in range(key, self.frames.count), range(key, -1, -1):
-            with self._lock:
-                if version != self.version:
-                    return
-                masks = {frame: mask for frame, mask in self._masks.items() if not mask.is_stale}
-            for frame, mask in follow(self.frames, leg, masks, marks, self.random_state):
-                if not self._keep(frame, mask, version):
+    def _track(self, timeline: Timeline) -> None:
+        while timeline is self._timeline and (sources := timeline.unfinished()):
+            for frame in sources:  # their strokes decide how far each is followed
+                self.mask(frame)
+            if timeline is not self._timeline:
+                return
+            for layer in timeline.follow(sources[0]):
+                if not self._keep(timeline, layer):
                     return
                 self._stop_if_asked()
 
-    def _export(self) -> None:
-        self._track()
-        with self._lock:
-            key, masks = self.key_frame, [self._masks.get(n) for n in range(self.frames.count)]
-            ready = [mask for mask in masks if mask and not mask.is_stale]
-        if key is None or len(ready) < len(masks):
-            raise InputError("A stroke came in between, so nothing was written. Export again.")
+    def _export(self, timeline: Timeline) -> None:
+        def go_on() -> None:
+            self._stop_if_asked()
+            if timeline is not self._timeline:
+                raise InputError("A stroke came in between, so nothing was written. Export again.")
+
+        numbers = range(self.frames.count)
+        if not all(map(timeline.has_mask, numbers)):
+            self._track(timeline)
+        for frame in timeline.latest.keys() & numbers:
+            self.mask(frame)
+        go_on()
         files = exports.destinations(self.source, self.frames.is_video, self.output)
-        self._exported = exports.export(self.frames, ready, key, files, self._stop_if_asked)
-
-
-def _count_segments(marks: Array) -> int:
-    return len(np.unique(marks[marks > 0]))
+        masks = map(timeline.mask, numbers)
+        self._exported = exports.export(self.frames, masks, timeline.background(), files, go_on)

@@ -1,6 +1,7 @@
 """Writing the masks that the page shows, at the size of the file."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 from semikernel import vision
@@ -9,10 +10,8 @@ from semikernel.io.atomic import atomic_path
 from semikernel.io.images import write_png
 from semikernel.vision.drawing import PALETTE
 from semikernel.vision.scaling import follow_edges
-from semikernel.vision.tracking import find_background
 from semikernel.workflow.outputs import check_outputs
 from semikernel.workflow.painting.frames import Frames, as_shown
-from semikernel.workflow.painting.masks import PackedMask
 from semikernel.workflow.records import unused_paths
 from semikernel.workflow.segmenting import png_output
 from semikernel.workflow.tracking import check_folder, write_tracks
@@ -35,23 +34,21 @@ def destinations(source: Path, is_video: bool, output: Path | None) -> list[Path
 
 def export(
     frames: Frames,
-    masks: Sequence[PackedMask],
-    key_frame: int,
+    masks: Iterable[Array],
+    background: int,
     files: Sequence[Path],
     before_frame: Callable[[], None],
 ) -> list[Path]:
     """Write to `destinations`. If `before_frame` raises, nothing is written."""
 
     def pairs() -> Iterator[tuple[Array, Array]]:
-        for frame, packed in zip(frames.originals(), masks, strict=True):
+        for mask, frame in zip(masks, islice(frames.originals(), frames.count), strict=True):
             before_frame()
-            mask = packed.unpack()
             if mask.shape != frame.shape[:2]:
                 mask = follow_edges(mask, as_shown(frame), frame)
             yield frame, mask
 
     if frames.is_video:
-        background = find_background(masks[key_frame].unpack(), None)
         return write_tracks(files[0], frames.source, pairs(), PALETTE, background).written
     ((image, mask),) = pairs()
     with atomic_path(files[0]) as first, atomic_path(files[1]) as second:

@@ -7,15 +7,20 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 from PIL import Image
 
 from semikernel.core.errors import InputError
 from semikernel.core.types import Array
 from semikernel.io.images import SUFFIXES, read_image
 from semikernel.vision.scaling import shrink
+from semikernel.workflow.records import describe_failure
 
 #: About what a laptop's screen shows. Segments are found on far fewer pixels than this.
 SHOWN_PIXELS = 1_500_000
+#: Two thumbnails show one frame if the standard deviation of their difference is below this.
+#: Encoding a video again changes them by less, and a frame's worth of motion mostly by more.
+_SAME_THUMBNAIL = 3
 
 
 class Frames:
@@ -55,15 +60,22 @@ class Frames:
     def jpeg(self, number: int) -> bytes:
         return self._file(number).read_bytes() if number else _jpeg(self._first)
 
+    def thumbnail(self, number: int) -> bytes:
+        """32×32 gray levels, by which `resembles` knows the frame again."""
+        gray = Image.fromarray(self.pixels(number)).convert("L")
+        return gray.resize((32, 32), Image.Resampling.BOX).tobytes()
+
+    def resembles(self, number: int, thumbnail: bytes) -> bool:
+        now, then = (np.frombuffer(t, np.uint8) for t in (self.thumbnail(number), thumbnail))
+        return bool(np.std(now.astype(int) - then) < _SAME_THUMBNAIL)
+
     def check(self, number: int) -> None:
         if not 0 <= number < self.count:
             raise InputError(f"{self.source.name} has no frame {number}.")
 
     def wait(self, seconds: float) -> bool:
-        """Whether all frames are ready within that time."""
+        """Whether all frames that can be read are ready within that time."""
         self._reader.join(seconds)
-        if self.problem:
-            raise InputError(self.problem)
         return self.is_complete
 
     def close(self) -> None:
@@ -84,7 +96,9 @@ class Frames:
                 file.write_bytes(_jpeg(as_shown(frame)))
                 self.count += 1
         except (InputError, OSError) as error:
-            self.problem = f"Frame {self.count} cannot be shown: {error}"
+            self.problem = (
+                f"Only the first {self.count:,} frames can be used. {describe_failure(error)}"
+            )
         finally:
             self.is_complete = True
 

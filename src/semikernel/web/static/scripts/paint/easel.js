@@ -13,6 +13,8 @@ const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], Arrow
 
 export class Easel {
   frame = 0;
+  /** The frame on the screen. It lags behind `frame` during a load, and is the one that is painted. */
+  shownFrame = 0;
   segment = 1;
   /** @type {Stroke[]} */
   strokes = [];
@@ -48,7 +50,7 @@ export class Easel {
         "aria-label": "Picture. The arrow keys move the brush, and Enter lowers and lifts it.",
         onpointerdown: (/** @type {PointerEvent} */ event) => this.#press(event),
         onpointermove: (/** @type {PointerEvent} */ event) => this.#moveTo(this.#locate(event)),
-        onpointerup: () => this.#lift(),
+        onpointerup: () => this.lift(),
         onpointercancel: () => this.#discard(),
         onpointerleave: () => this.brush.toggleAttribute("hidden", true),
         onkeydown: (/** @type {KeyboardEvent} */ event) => this.#steer(event),
@@ -56,6 +58,10 @@ export class Easel {
       ...[this.photo, this.tint, this.paint, this.brush],
     );
     this.element = h("div", "easel", this.picture);
+  }
+
+  get isPainting() {
+    return this.#wet !== null;
   }
 
   /** @param {number} size The brush's width, in thousandths of the picture's longer side. */
@@ -98,7 +104,7 @@ export class Easel {
     pen.scale(this.scale, this.scale);
     pen.lineCap = pen.lineJoin = "round";
     const strokes = this.#wet ? [...this.strokes, this.#wet] : this.strokes;
-    for (const { segment, radius, points } of strokes.filter((s) => s.frame === this.frame)) {
+    for (const { segment, radius, points } of strokes.filter((s) => s.frame === this.shownFrame)) {
       pen.globalCompositeOperation = segment ? "source-over" : "destination-out";
       pen.strokeStyle = this.about.colors[segment];
       pen.lineWidth = 2 * radius;
@@ -114,6 +120,11 @@ export class Easel {
     const photo = h("img", { src: `frames/${frame}` });
     const [answer] = await Promise.all([request(`segments/${frame}`), photo.decode()]);
     const segments = answer.status === 204 ? null : await createImageBitmap(await answer.blob());
+    if (this.#wet && frame !== this.shownFrame) {
+      this.frame = this.shownFrame; // the picture must not change under the brush
+      return;
+    }
+    this.shownFrame = frame;
     this.photo.src = photo.src;
     this.tint.width = segments?.width ?? 1;
     this.tint.height = segments?.height ?? 1;
@@ -144,7 +155,7 @@ export class Easel {
       const step = this.about.width / (event.shiftKey ? 10 : 50);
       this.#moveTo(this.point.map((place, axis) => place + step * direction[axis]));
     } else if (event.key !== "Enter") return;
-    else if (this.#wet) this.#lift();
+    else if (this.#wet) this.lift();
     else this.#lower();
     event.preventDefault();
   }
@@ -164,7 +175,7 @@ export class Easel {
   }
 
   #lower() {
-    const { frame, segment, point } = this;
+    const { shownFrame: frame, segment, point } = this;
     this.#wet = { frame, segment, radius: this.#radius, points: [point] };
     this.drawStrokes();
   }
@@ -175,7 +186,7 @@ export class Easel {
     this.drawStrokes();
   }
 
-  #lift() {
+  lift() {
     const stroke = this.#wet;
     this.#wet = null;
     if (stroke) this.onStroke(stroke);

@@ -4,7 +4,7 @@ import { fill, h, refill } from "../shared/dom.js";
 import { counted } from "../shared/format.js";
 import { isPlain, isUndo, main, onKey, showMasthead } from "../shared/frame.js";
 import { call, complain, messageOf, poll, save } from "../shared/server.js";
-import { emptyState, showDialog, writtenFiles } from "../shared/widgets.js";
+import { button, emptyState, showDialog, writtenFiles } from "../shared/widgets.js";
 import { Easel } from "./easel.js";
 import { Reel } from "./reel.js";
 import { ERASER, Toolbar } from "./toolbar.js";
@@ -30,6 +30,7 @@ class Studio {
   #own = [];
   /** Steps run one after another, so that strokes are saved in the order of painting. */
   #queue = Promise.resolve();
+  #isExportQueued = false;
   #awaitsExport = false;
   /** @type {State | undefined} */
   state;
@@ -39,9 +40,16 @@ class Studio {
     this.easel = new Easel(about, (stroke) => this.#paint(stroke));
     const exportAll = () => this.#export();
     this.toolbar = new Toolbar(this.easel, { undo: () => this.#undo(), exportAll });
-    this.reel = about.isVideo ? new Reel(this.easel, () => this.#track()) : null;
+    this.reel = about.isVideo ? new Reel(this.easel, () => this.run(() => call("track"))) : null;
     this.hint = h("p", { class: "hint", role: "status" });
-    const parts = [this.toolbar.element, this.easel.element, this.reel?.element, this.hint];
+    this.notice = h("p", { class: "notice", role: "status", hidden: true });
+    const parts = [
+      this.toolbar.element,
+      this.notice,
+      this.easel.element,
+      this.reel?.element,
+      this.hint,
+    ];
     this.element = h("div", "studio", ...parts);
   }
 
@@ -69,7 +77,7 @@ class Studio {
     if (isUndo(event)) this.#undo();
     else if (!isPlain(event)) return false;
     else if (/^[1-9]$/.test(event.key)) toolbar.choose(Number(event.key));
-    else if (event.key in actions) actions[event.key]();
+    else if (event.key.toLowerCase() in actions) actions[event.key.toLowerCase()]();
     else return false;
     return true;
   }
@@ -86,23 +94,28 @@ class Studio {
     });
   }
 
+  /** Take back the latest stroke, and go to its frame, so that nothing changes unseen. */
   #undo() {
     this.run(async () => {
-      const { strokes, frame } = this.easel;
-      const here = strokes.filter((stroke) => stroke.frame === frame && stroke.id);
-      const last = here.findLast((stroke) => this.#own.includes(stroke.id ?? 0)) ?? here.at(-1);
-      if (last) await save("undo", { stroke_id: last.id });
+      const saved = this.easel.strokes.filter((stroke) => stroke.id);
+      const last = saved.findLast((stroke) => this.#own.includes(stroke.id ?? 0)) ?? saved.at(-1);
+      if (!last) return;
+      await save("undo", { stroke_id: last.id });
+      this.reel?.goTo(last.frame);
     });
   }
 
-  #track() {
-    this.run(() => call(this.state?.task ? "stop" : "track"));
-  }
-
   #export() {
+    if (this.#isExportQueued) return;
+    this.#isExportQueued = true;
     this.run(async () => {
-      await call("export");
-      this.#awaitsExport = true;
+      try {
+        if (this.#awaitsExport || !(await mayExport(await call("state")))) return;
+        await call("export");
+        this.#awaitsExport = true;
+      } finally {
+        this.#isExportQueued = false;
+      }
     });
   }
 
@@ -116,17 +129,21 @@ class Studio {
       easel.strokes = [...saved, ...easel.strokes.filter((stroke) => !stroke.id)];
     }
     this.state = state;
-    if (isChanged || state.timeline[easel.frame] !== before?.timeline[easel.frame]) {
+    if (isChanged || state.layers !== before?.layers) {
       easel.load().catch(complain);
     }
     toolbar.offer(state.segments);
     toolbar.undoButton.disabled = !easel.strokes.length;
     toolbar.exportButton.disabled = state.keyFrame === null || state.task !== "";
     this.reel?.show(state);
-    const text = describe(state, easel.about.isVideo);
+    this.notice.hidden = !state.notice;
+    refill(this.notice, state.notice, () => [state.notice]);
+    const text = describe(state, easel);
     refill(this.hint, text, () => [
       state.task && h("span", "spinner"),
       h("span", state.problem ? "notice" : "", text),
+      // Apart from Track, so that the second click of two cannot land on it.
+      state.task && this.reel && button("quiet", () => this.run(() => call("stop")), "Stop"),
     ]);
     if (this.#awaitsExport && !state.task) {
       this.#awaitsExport = false;
@@ -135,23 +152,38 @@ class Studio {
   }
 }
 
+/** @param {State} state */
+async function mayExport({ timeline }) {
+  if (timeline.includes("-") || !timeline.includes("s")) return true;
+  const text =
+    "Your latest strokes have not reached the other frames. Track again first, or export " +
+    "every frame as it is shown now.";
+  return showDialog("Not tracked yet", [h("p", {}, text)], "Export as shown");
+}
+
 /**
  * What to do next, or what is going on.
  * @param {State} state
- * @param {boolean} isVideo
+ * @param {Easel} easel
  */
-function describe({ problem, task, timeline, keyFrame, markedFrames, isRead }, isVideo) {
+function describe({ problem, task, timeline, keyFrame, markedFrames, isRead }, easel) {
+  const { isVideo } = easel.about;
   const isTracked = !/[-s]/.test(timeline);
   if (problem) return problem;
   if (task && isVideo && !isRead) return "Reading the video…";
-  if (task && isVideo && !isTracked) return "Tracking. You can look at the frames that are done.";
-  if (task) return "Writing the files…";
+  if (task && isVideo && timeline.includes("-"))
+    return "Tracking. You can look at the frames that are done.";
+  if (task) return task === "exporting" ? "Writing the files…" : "Tracking…";
+  if (easel.segment === ERASER)
+    return "The eraser takes strokes away. To shrink a segment, paint with the color beside it.";
   if (!markedFrames.length)
     return "Paint a stroke on something. Then press 2 and paint what lies around it.";
   if (keyFrame === null) return "Now choose another color, and paint what lies around it.";
   if (!isVideo) return "Add a stroke wherever a segment is wrong, then export.";
   if (isTracked)
-    return `All ${counted(timeline.length, "frame")} are tracked. Paint on any to correct it, or export.`;
+    return `All ${counted(timeline.length, "frame")} are tracked. Correct the frame where a mistake begins, or export.`;
+  if (timeline[easel.frame] === "-")
+    return "Press Track to give this frame its segments. Strokes here will correct them.";
   return timeline.includes("-")
     ? "When this frame looks right, track its objects through the video."
     : "Track again to carry your corrections to the other frames.";

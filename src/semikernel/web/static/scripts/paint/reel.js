@@ -48,12 +48,13 @@ export class Reel {
     const places = markedFrames.map((frame) => `${(100 * frame) / (this.#count - 1 || 1)}%`);
     refill(this.pins, places, () => places.map((left) => h("i", { style: { left } })));
     const name = timeline.includes("s") && !timeline.includes("-") ? "Track again" : "Track";
-    this.trackButton.textContent = task ? "Stop" : name;
-    this.trackButton.disabled = !task && (keyFrame === null || !/[-s]/.test(timeline));
+    this.trackButton.textContent = name;
+    this.trackButton.disabled = task !== "" || keyFrame === null || !/[-s]/.test(timeline);
   }
 
   /** @param {number} frame */
   goTo(frame) {
+    this.easel.lift();
     this.easel.frame = Math.min(Math.max(frame, 0), this.#count - 1);
     this.#showPosition();
     return this.easel.load().catch(complain);
@@ -62,7 +63,7 @@ export class Reel {
   async togglePlay() {
     this.#setPlaying(!this.#isPlaying);
     if (this.#isPlaying && this.easel.frame === this.#count - 1) await this.goTo(0);
-    while (this.#isPlaying && this.easel.frame < this.#count - 1) {
+    while (this.#isPlaying && this.easel.frame < this.#count - 1 && !this.easel.isPainting) {
       const pause = new Promise((resolve) => setTimeout(resolve, FRAME_MS));
       await Promise.all([this.goTo(this.easel.frame + 1), pause]);
     }

@@ -26,9 +26,11 @@
  * @property {number[]} markedFrames
  * @property {number} segments The highest that is painted.
  * @property {string} timeline A letter a frame: "-" has no mask, "s" is stale, "t" is tracked.
+ * @property {number} layers Grows whenever a mask changes, until the next version.
  * @property {boolean} isRead Whether all frames are there.
  * @property {"" | "tracking" | "exporting"} task
  * @property {string} problem
+ * @property {string} notice Why a part of the video is missing.
  * @property {string[]} exported
  */
 
