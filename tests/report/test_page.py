@@ -1,9 +1,6 @@
-import shutil
-
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
 from sklearn.datasets import load_digits, make_blobs
 from sklearn.decomposition import PCA
 from sklearn.manifold import trustworthiness
@@ -15,13 +12,6 @@ from semikernel.report.layout import layout
 from semikernel.workflow import export
 
 MARKUP = '</title></style><img src="x.png" id="injected"> {{ 7 * 7 }} & Ünï'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or pytest.skip("needs chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +55,7 @@ def test_the_users_text_stays_text_and_nothing_is_fetched(page, report):
     assert f"{MARKUP} {MARKUP}" in page.inner_text("#next")
 
 
+@pytest.mark.firefox
 def test_the_map_answers_the_pointer(page):
     def style(selector, name):
         return page.eval_on_selector(selector, f"point => getComputedStyle(point).{name}")

@@ -15,7 +15,8 @@ TABLE.loc[0, "message"] = f"{MARKUP} invoice"
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+def folder(tmp_path_factory, browser):
+    """Each browser starts from a new folder, and so with a new server."""
     folder = tmp_path_factory.mktemp("labeling")
     TABLE.to_csv(folder / "mail.csv", index=False)
     return folder
@@ -56,6 +57,7 @@ def page(loop, served, open_tab):
     page.goto("about:blank")  # hands its rows back
 
 
+@pytest.mark.firefox
 def test_from_no_labels_to_guesses_by_keyboard_alone(blank, served, open_tab):
     page, given = open_tab(served[1]), {}
     while len(set(given.values())) < 3 or len(given) < 6:
@@ -110,6 +112,7 @@ def test_two_tabs_get_different_rows(page, loop, served, open_tab):
     other.goto("about:blank")
 
 
+@pytest.mark.firefox
 def test_a_grid_is_corrected_and_confirmed_together(page, loop):
     go_to(page, "Grid")
     rows = tile_rows(page)
@@ -152,6 +155,7 @@ def test_a_wrong_label_is_found_and_mended(page, loop):
     assert (loop.labels.y[row], loop.labels.origins[row]) == ("login", "given")
 
 
+@pytest.mark.firefox
 def test_found_rows_are_labeled_and_markup_stays_text(page, loop):
     go_to(page, "Search")
     page.get_by_role("searchbox").fill("injected")
@@ -177,6 +181,7 @@ def test_found_rows_are_labeled_and_markup_stays_text(page, loop):
     assert TABLE["items"][row] > 7
 
 
+@pytest.mark.firefox
 def test_the_map_zooms_and_its_lasso_takes_the_rows_inside(page):
     def circle(left, right):
         corners = [(left, 0.5), (left, 0.01), (right, 0.01), (right, 0.99), (left, 0.99)]
@@ -193,6 +198,7 @@ def test_the_map_zooms_and_its_lasso_takes_the_rows_inside(page):
     assert circle(0.01, 0.99) < 300
 
 
+@pytest.mark.firefox
 def test_classes_are_renamed_and_merged(page, loop):
     counts = loop.labels.counts
     go_to(page, "Review")
@@ -239,6 +245,7 @@ def test_an_audit_hides_the_guess_and_lets_rows_be_accepted_and_exported(page, l
 
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 768)])
+@pytest.mark.firefox
 def test_each_view_fits_and_has_no_barriers(page, served, barriers, scheme, width):
     page.emulate_media(color_scheme=scheme)
     page.set_viewport_size({"width": width, "height": 900})

@@ -44,6 +44,7 @@ def wait_for_segment(page, point, label):
     )
 
 
+@pytest.mark.firefox
 def test_segments_follow_the_brush_and_the_eraser_and_are_exported(photo, open_tab):
     before, truth = photo.read_bytes(), still_life()[1]
     in_ball, in_leaf = (0.28, 0.6), (0.8, 0.7)
@@ -77,6 +78,7 @@ def test_segments_follow_the_brush_and_the_eraser_and_are_exported(photo, open_t
     assert photo.read_bytes() == before
 
 
+@pytest.mark.firefox
 def test_a_video_is_marked_in_its_middle_tracked_corrected_and_exported(tmp_path, open_tab):
     pictures, balls, _ = rolling_ball(n_frames=6, post=(150, 170))
     with video_writer(tmp_path / "ball.mp4", 24) as write:
@@ -88,19 +90,32 @@ def test_a_video_is_marked_in_its_middle_tracked_corrected_and_exported(tmp_path
         page.get_by_label("Frame").fill("2")
         paint(page, "1", [(0.05, 0.9), (0.95, 0.9)])
         paint(page, "2", [(30 / 170, 23 / 60)])
-        page.get_by_role("button", name="Track").click()
+        page.get_by_role("button", name="Track").dblclick(delay=100)
         expect(page.locator(".hint")).to_contain_text("All 6 frames are tracked")
         page.get_by_label("Frame").fill("4")
         wait_for_segment(page, (44 / 170, 24 / 60), 2)
         paint(page, "3", [(0.94, 0.2), (0.94, 0.7)])
         expect(page.get_by_role("button", name="Track again")).to_be_enabled()
-        page.get_by_role("button", name="Export").click()
+        page.get_by_role("button", name="Export").dblclick()
+        expect(page.get_by_role("dialog")).to_contain_text("have not reached the other frames")
+        page.get_by_role("button", name="Cancel").click()
+        page.get_by_role("button", name="Track again").click()
+        expect(page.locator(".hint")).to_contain_text("All 6 frames are tracked")
+
+        paint(page, "4", [(0.5, 0.2)])
+        page.get_by_label("Frame").fill("0")
+        page.keyboard.press("Control+z")  # it finds the stroke on another frame, and shows that
+        expect(page.locator(".reel")).to_contain_text("4 / 5")
+        expect(page.locator(".hint")).to_contain_text("All 6 frames are tracked")
+        page.get_by_role("button", name="Export").dblclick()
         expect(page.get_by_role("dialog")).to_contain_text("overlay.mp4")
+    assert len(list(tmp_path.glob("ball_tracked*"))) == 1
     masks = [np.asarray(Image.open(p)) for p in sorted(tmp_path.glob("ball_tracked/masks/*.png"))]
     assert min(iou(mask == 2, ball) for mask, ball in zip(masks, balls, strict=True)) > 0.75
-    assert [bool(mask[25, 160] == 3) for mask in masks] == [False] * 4 + [True] * 2
+    assert all(mask[25, 160] == 3 and 4 not in mask for mask in masks)
 
 
+@pytest.mark.firefox
 def test_painting_works_by_keyboard_and_has_no_barriers(photo, open_tab, barriers):
     with web.paint(photo, wait=False) as server:
         page = open_tab(server.url)
