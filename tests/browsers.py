@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 #: Tests wait on events. This only bounds one that never comes.
-PATIENCE_MS = 120_000
+PATIENCE_MS = 40_000
 
 
 def pytest_generate_tests(metafunc):
