@@ -8,6 +8,7 @@ import pytest
 from excerpts import hold_at_most
 
 import semikernel as sk
+from semikernel import workflow
 from semikernel.io.tables import delimited
 
 N, N_NEW = 600, 150
@@ -125,7 +126,7 @@ def test_rows_that_are_deleted_from_the_batch_count_as_errors(run, audit):
     audit[:-15].to_csv("batches/audit.csv", index=False)
     rows, said = accepted(run)
     assert not rows
-    assert "15 audit rows are missing" in said
+    assert "count as errors: 15 of them" in said
 
 
 def test_audit_rows_that_leave_the_table_count_as_errors(run):
@@ -133,7 +134,7 @@ def test_audit_rows_that_leave_the_table_count_as_errors(run):
     TABLE.drop(drawn[:15]).to_csv("data.csv", index=False)
     rows, said = accepted(run, "s.labels")
     assert not rows
-    assert "15 audit rows are missing" in said
+    assert "count as errors: 15 of them" in said
 
 
 def test_an_audit_in_a_batch_tests_the_labels_of_a_store(run):
@@ -185,6 +186,67 @@ def test_a_later_batch_corrects_an_earlier_one(run, audit):
     both = f"label {ON} --no-estimate -o out.csv --labels batches/batch1.csv"
     assert "--corrections" in run(f"{both} --labels copy.csv").error
     assert run(f"{both} --corrections copy.csv --json").json["labels"]["cat"] == 1
+
+
+def test_batches_can_be_merged_into_one_file_and_an_audit_split_among_two(run, audit):
+    run(f"suggest {ON} --labels batches -n 5 -o batches/later.csv")
+    first, later = pd.read_csv("batches/batch1.csv"), fill_in("batches/later.csv")
+    apart, rows = workflow.Dataset("data.csv", "kind", labels="batches").labels, accepted(run)[0]
+    assert len(rows) == N - 125
+    pd.concat([later, audit, first]).to_csv("all.csv", index=False)
+    pd.concat([first, audit[:50]]).to_csv("one.csv", index=False)
+    pd.concat([audit[50:], later]).to_csv("two.csv", index=False)
+    for files in (["all.csv"], ["two.csv", "one.csv"], ["batches", "all.csv"]):
+        labels = workflow.Dataset("data.csv", "kind", labels=files).labels
+        assert labels.order.tolist() == apart.order.tolist()
+        assert labels.origins.tolist() == apart.origins.tolist()
+    assert accepted(run, "two.csv --labels one.csv")[0] == rows
+    assert "--overwrite" in run(f"label {ON} --labels batches -o two.csv").error
+
+
+def test_two_audits_that_were_drawn_side_by_side_stay_apart(run, audit):
+    run(f"suggest {ON} --labels batches/batch1.csv --audit -n 100 --seed 1 -o batches/other.csv")
+    other = fill_in("batches/other.csv")
+    draws = workflow.Dataset("data.csv", "kind", labels="batches").labels.draws
+    assert [list(draw.rows) for draw in draws] == [list(audit["n"]), list(other["n"])]
+
+
+def test_rows_that_are_added_to_an_audit_are_no_part_of_it(run, audit):
+    first = pd.read_csv("batches/batch1.csv")[:1]
+    new = TABLE.drop([*audit["n"], *pd.read_csv("batches/batch1.csv")["n"]])[:1]
+    pd.concat([new.assign(kind="cat"), first.assign(kind="cat"), audit]).to_csv(
+        "batches/audit.csv", index=False
+    )
+    labels = workflow.Dataset("data.csv", "kind", labels="batches").labels
+    assert labels.origins[[*new["n"], *first["n"]]].tolist() == ["given", "suggested"]
+    assert (labels.counts["cat"], labels.order[-1]) == (2, new["n"].item())
+
+
+@pytest.mark.parametrize("file", ["data.csv", "out.csv"])
+def test_a_later_batch_corrects_a_row_of_the_audit_also_in_an_export(run, audit, file):
+    accepted(run)
+    run(f"suggest {ON} --labels batches -n 5 -o batches/later.csv")
+    later = pd.concat([fill_in("batches/later.csv"), audit[:1].assign(kind="cat")])
+    later.to_csv("batches/later.csv", index=False)
+    loop = sk.LabelingLoop.from_file(file, "kind", labels="batches", ignore="n")
+    assert loop.labels.y[audit["n"][0]] == "cat"
+    assert loop.labels.origins[later["n"]].tolist() == ["suggested"] * 5 + ["audit"]
+    result = loop.accept(0.1)
+    assert (result.n_audited, result.n_lost, result.share) == (100, 0, 1)
+
+
+def test_a_row_is_not_accepted_as_a_class_that_it_is_not():
+    loop = audited_loop()
+    row, *others = loop.accept(0.1).rows
+    loop.reject_class(row, TRUTH[row])
+    assert sorted(loop.accept(0.1).rows) == sorted(others)
+
+
+def test_an_audit_without_a_model_to_test_is_pointed_out_before_its_first_row(run):
+    with pytest.warns(UserWarning, match="at least two classes first"):
+        sk.LabelingLoop(POINTS).suggest(200, audit=True)
+    result = run(f"suggest {ON} --audit -o audit.csv")
+    assert " ".join((result.out + result.err).split()).count("two classes first") == 1
 
 
 @pytest.mark.parametrize("batch", ["batches/batch1.csv", "batches/audit.csv"])

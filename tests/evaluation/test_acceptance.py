@@ -71,8 +71,16 @@ def test_all_bounds_hold_together_as_often_as_promised(n_rows, n):
     assert 0.005 < hypergeom.cdf(2, n_rows, bounds[2] + 1, n) < 0.1
 
 
-def test_the_looks_share_all_of_the_risk_and_no_more():
-    assert sum(look.risk for look in looks(200, 0.9)) == pytest.approx(0.1)
+@pytest.mark.parametrize("first_draw", [0, 20, 60, 200])
+def test_the_looks_share_all_of_the_risk_and_no_more(first_draw):
+    assert sum(look.risk for look in looks(first_draw, 0.9)) == pytest.approx(0.1)
+
+
+def test_a_small_audit_vouches_for_a_wide_bound_and_can_grow_for_a_narrow_one():
+    truth = np.ones(N, int)
+    small = audited(truth, draw(50), first_draw=50)
+    assert (small.accept(0.2).share, small.accept(0.05).n_more) == (1, 150)
+    assert audited(truth, draw(200), first_draw=50).accept(0.03).share == 1
 
 
 def test_the_bound_survives_looking_again_at_a_changing_model():

@@ -73,6 +73,7 @@ def test_no_row_is_handed_out_twice_until_it_is_released():
     assert loop.suggest(5, audit=True).tolist() == audit.tolist()
 
 
+@pytest.mark.filterwarnings("ignore:An audit tests a model")
 def test_audit_rows_are_uniform_in_every_draw():
     counts = np.zeros(12)
     for seed in range(300):

@@ -85,6 +85,36 @@ def test_codes_too_long_for_a_float_are_told_apart():
         assert stored(table, [0], table[1:]) == []
 
 
+@pytest.mark.parametrize("first", [10**12, 4006381333930])
+def test_a_long_code_does_not_pass_for_a_round_one_near_it(first):
+    table = pd.DataFrame({"id": first + np.arange(0, 30, 2), "x": "same"})
+    with pytest.raises(InputError, match="does not have"):
+        placed(table, pd.DataFrame({"id": [first + 4, first + 1], "kind": "a"}))
+    with pytest.warns(UserWarning, match="2 of the 3 labels"):
+        assert stored(table, [1, 4, 7], table.drop([1, 4])) == [5]
+
+
+def test_a_renamed_column_of_texts_outweighs_the_row_numbers():
+    table = tickets(40, 0).drop(columns="amount")
+    after = table[::-1].assign(id=table["id"].to_numpy()).rename(columns={"text": "body"})
+    assert stored(table, range(10), after) == [*range(30, 40)]
+    assert placed(after, table[:10].assign(kind="a")) == [None] * 30 + ["a"] * 10
+
+
+def test_row_numbers_alone_do_not_carry_stored_labels_to_other_texts():
+    old, new = (tickets(40, seed).drop(columns="amount") for seed in (0, 1))
+    with pytest.raises(InputError, match="'text', which this table lacks"):
+        stored(old, range(10), new.rename(columns={"text": "body"}))
+
+
+@pytest.mark.parametrize("style", ["{}", "T-{:05x}"])
+def test_texts_keep_their_labels_under_identifiers_of_another_system(style):
+    table = tickets(40, 0).drop(columns="amount")
+    old, new = ([style.format(start + 7 * n) for n in range(40)] for start in (100, 5000))
+    labels = table.assign(id=old, kind="a")[:10]
+    assert placed(table.assign(id=new)[::-1], labels) == [None] * 30 + ["a"] * 10
+
+
 def test_a_column_in_another_unit_keeps_its_labels():
     table = tickets(20, 0)
     assert stored(table, range(8), table.assign(amount=table["amount"] * 100)) == [*range(8)]

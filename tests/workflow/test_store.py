@@ -19,6 +19,8 @@ from semikernel.workflow.log.database import Database
 
 STORE = "s.labels"
 
+pytestmark = pytest.mark.filterwarnings("ignore:An audit tests a model")
+
 
 @pytest.fixture
 def table(tmp_path, monkeypatch):

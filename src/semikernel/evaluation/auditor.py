@@ -35,7 +35,7 @@ from semikernel.evaluation.audits import (
     usual_size,
 )
 from semikernel.evaluation.error_bound import error_bounds
-from semikernel.evaluation.forecast import AuditForecast, simulate
+from semikernel.evaluation.forecast import NO_MODEL_YET, AuditForecast, simulate
 from semikernel.evaluation.outside import Outside, counts_below
 from semikernel.evaluation.peeling import FittedModel, PeeledRanking
 from semikernel.evaluation.task import (
@@ -189,11 +189,7 @@ class Auditor:
         if audit := self._running():
             shown[self._held(audit.rows)], n_rows = False, audit.draws[0].n_population
         if len(classes := self.classes[np.unique(self.codes[shown])]) < 2:
-            warning = (
-                "An audit tests a model, so label some rows of at least two classes first. "
-                "Otherwise its labels go into training, and you need another audit."
-            )
-            return replace(blank, warning=warning)
+            return replace(blank, warning=NO_MODEL_YET)
         if look is None:
             return replace(blank, warning="This audit has had its last look. More rows add none.")
         if n_more >= self.n_open:
@@ -254,12 +250,12 @@ class Auditor:
         """The next look that is large enough, the labels that it lacks, and the rows drawn."""
         usual, audit = usual_size(max_error, level), self._running()
         if audit is None:
-            planned = Audit((), n or usual).planned
-            (look,) = (look for look in looks(planned, level) if look.size == planned)
-            return look, min(planned, self.n_open), 0
-        for look in looks(planned := audit.planned, level):
-            # The planned look has most of the risk, so it gets by with fewer rows.
-            if look.size < max(planned, usual / 2 if look.size == planned else usual):
+            planned = [look for look in looks(n or usual, level) if look.is_planned]
+            look = next((look for look in planned if look.size >= usual / 2), planned[-1])
+            return look, min(look.size, self.n_open), 0
+        for look in looks(audit.first_draw, level):
+            # A planned look has most of the risk, so it gets by with fewer rows.
+            if look.size < (usual / 2 if look.is_planned else max(audit.planned, usual)):
                 continue
             if self._time_of(audit, look.size) == np.inf:
                 sample = audit.first(look.size)
@@ -270,15 +266,15 @@ class Auditor:
     def _tested(self, level: float) -> list[tuple[Findings, Array]]:
         """The looks of the latest audit that has had one, with their bounds on the error."""
         for audit in reversed(self.audits):
-            every = looks(audit.planned, level)
+            every = looks(audit.first_draw, level)
             if taken := [look for look in every if self._time_of(audit, look.size) < np.inf]:
                 # Each look takes fits, and the planned and the latest one are the strongest.
-                strongest = [look for look in taken if look.size in (audit.planned, taken[-1].size)]
-                for size, _ in strongest:
+                strongest = [look for look in taken if look.is_planned or look == taken[-1]]
+                for size, *_ in strongest:
                     if (audit, size) not in self._findings:
                         with step("Testing the model on the audit"):
                             self._findings[audit, size] = self._look(audit, size)
-                found = [(self._findings[audit, size], risk) for size, risk in strongest]
+                found = [(self._findings[audit, size], risk) for size, risk, _ in strongest]
                 return [(findings, findings.errors(risk)) for findings, risk in found]
         return []
 

@@ -12,9 +12,10 @@ from semikernel.core.types import Array
 
 #: A draw begins a new audit if more than this share of the rows have come or gone since the last.
 MAX_CHANGE = 0.1
-#: An audit is planned at the size of its first draw. One under the least size is a mere start.
+#: An audit is planned at the size of its first draw. One under the least size may be a mere start,
+#: so the audit is planned at the default size too. One under half of it is surely no more.
 MIN_PLANNED, DEFAULT_PLANNED = 100, 200
-#: The planned look has this share of the risk. The others, at these multiples, share the rest.
+#: The planned looks share this much of the risk. The others, at these multiples, share the rest.
 PLANNED_RISK, OTHER_LOOKS = 0.86, (0.5, 1.5, 2, 3, 5, 10, 20)
 #: An audit should meet this many errors if the rows err at the very bound, at a level of 90%.
 USUAL_ERRORS = 10
@@ -25,12 +26,21 @@ class Look(NamedTuple):
 
     size: int
     risk: float
+    is_planned: bool
 
 
-def looks(planned: int, level: float) -> list[Look]:
-    risk = (1 - level) * (1 - PLANNED_RISK) / len(OTHER_LOOKS)
-    others = (Look(math.ceil(multiple * planned), risk) for multiple in OTHER_LOOKS)
-    return sorted([Look(planned, (1 - level) * PLANNED_RISK), *others])
+def looks(first_draw: int, level: float) -> list[Look]:
+    """All looks at an audit, smallest first."""
+    sizes, risk = _planned_sizes(first_draw), 1 - level
+    planned = (Look(size, risk * PLANNED_RISK / len(sizes), True) for size in sizes)
+    rest = risk * (1 - PLANNED_RISK) / len(OTHER_LOOKS)
+    return sorted([*planned, *(Look(math.ceil(m * sizes[-1]), rest, False) for m in OTHER_LOOKS)])
+
+
+def _planned_sizes(first_draw: int) -> list[int]:
+    if first_draw >= MIN_PLANNED:
+        return [first_draw]
+    return [first_draw, DEFAULT_PLANNED] if 2 * first_draw >= MIN_PLANNED else [DEFAULT_PLANNED]
 
 
 def usual_size(max_error: float, level: float) -> int:
@@ -112,7 +122,7 @@ class Audit:
 
     @property
     def planned(self) -> int:
-        return self.first_draw if self.first_draw >= MIN_PLANNED else DEFAULT_PLANNED
+        return _planned_sizes(self.first_draw)[-1]
 
     @property
     def size(self) -> int:

@@ -23,6 +23,10 @@ OFFSET, FLOOR = (0.0, 1.0), (-5.5, 1.0)
 #: and kept their sum. This and the floor were set on ten sets of the few-label suite.
 SHARPENING = (1.0, 3.0)
 N_PRIOR_DRAWS, N_SIMULATIONS = 4000, 1000
+NO_MODEL_YET = (
+    "An audit tests a model, so label some rows of at least two classes first. Otherwise its "
+    "labels go into training, and you need another audit."
+)
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ def simulate(
     random = np.random.default_rng(0)
     offsets, floors = _posterior(*_held_out(estimator, task), random)
     others = task.probabilities(estimator, task.is_labeled, np.flatnonzero(~task.is_labeled))
-    doubts, bounds = np.sort(1 - others.max(axis=1)), error_bounds(n_rows, *look)
+    doubts, bounds = np.sort(1 - others.max(axis=1)), error_bounds(n_rows, look.size, look.risk)
     shares, lowest = np.empty((2, N_SIMULATIONS))
     for trial, (offset, floor) in enumerate(zip(offsets, floors, strict=True)):
         depths = np.sort(random.random(look.size))

@@ -90,8 +90,8 @@ def _video_frames(path: Path) -> Iterator[Array]:
         for frame in video.decode(video=0):
             matrix = matrix or _display_matrix(frame)
             # Recordings of calls and screens change their size midway. Players scale those frames.
-            size = size or {"width": frame.width, "height": frame.height}
-            yield _as_shown(frame.to_ndarray(format="rgb24", **size), matrix)
+            width, height = size = size or (frame.width, frame.height)
+            yield _as_shown(frame.to_ndarray(format="rgb24", width=width, height=height), matrix)
         if matrix is None:
             raise InputError(f"{path} has no frames.")
 

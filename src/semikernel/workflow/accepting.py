@@ -23,6 +23,8 @@ def auditor_of(
     for doubt in doubts:
         warnings.warn(doubt, stacklevel=2)
     answered = labels.without(np.union1d(labels.awaiting_audit, skipped).astype(int))
+    # The tested model may give a row the very class that someone has ruled out for it.
+    doubted = [row for row in labels.rejected if not labels.is_labeled[row]]
     return Auditor(
         arguments.with_known_classes(clone(estimator), labels.classes),
         X,
@@ -31,7 +33,7 @@ def auditor_of(
         first_draw=labels.first_draw if len(draws) == len(labels.draws) else 0,
         order=answered.order,
         origins=labels.origins,
-        exclude=skipped,
+        exclude=np.union1d(skipped, np.setdiff1d(doubted, labels.audit)).astype(int),
         excerpt=excerpt,
     )
 
@@ -52,7 +54,10 @@ def audit_draws(labels: Labels, excerpt: Excerpt | None) -> tuple[list[AuditDraw
             doubts.append(f"An audit vouches for no row, since {doubt}. Draw a new one if need be.")
             continue
         if doubt:
-            doubts.append(f"An audit vouches only for the rows above its last one, since {doubt}.")
+            doubts.append(
+                f"An audit vouches only for the rows above its last one, since {doubt}. Its "
+                "guarantee is void if any of its rows were deleted."
+            )
         among[positions[rows]] = True
         n_deleted = max((draw.n_among or 0) - int(among.sum()) - n_lost, 0)
         draws.append(AuditDraw(positions[rows], among, n_lost, n_deleted))

@@ -51,7 +51,7 @@ class Answers:
             probabilities[rows], is_accepted[rows] = tested, True
         given = spread(self.y, self.positions, start, n, None)
         skipped = spread(self.is_unreadable, self.positions, start, n, False)
-        self._rule_out(start, probabilities, is_accepted)
+        self._rule_out(start, probabilities)
         readable = given.copy()
         readable[skipped] = None
         added = columns.of(probabilities, readable, novelty, skipped, is_accepted)
@@ -63,12 +63,11 @@ class Answers:
             added = self.label_columns.added_to(start, chunk, added)
         return added, columns
 
-    def _rule_out(self, start: int, probabilities: Array, is_accepted: Array) -> None:
-        """No row gets a class that someone has said it is not. The audit tested no other answer."""
+    def _rule_out(self, start: int, probabilities: Array) -> None:
+        """No row gets a class that someone has said it is not."""
         for position, classes in self.rejected.items():
             is_left = ~np.isin([*map(str, self.columns.classes)], [*map(str, classes)])
             if 0 <= (row := position - start) < len(probabilities) and is_left.any():
-                is_accepted[row] &= is_left[probabilities[row].argmax()]
                 left = (probabilities[row] + np.finfo(float).tiny) * is_left
                 probabilities[row] = left / left.sum()
 

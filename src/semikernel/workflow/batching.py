@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from semikernel.core.errors import InputError
 from semikernel.core.origins import Origin
 from semikernel.core.types import Array
 from semikernel.evaluation import AuditForecast
+from semikernel.evaluation.forecast import NO_MODEL_YET
 from semikernel.io.tables import check_output
 from semikernel.io.tables.batches import SEARCHED_FOR, BatchRecord, write_batch
 from semikernel.workflow import arguments
@@ -78,7 +80,9 @@ def suggest(
     else:
         # An audit's record stands for all rows that came before it, also one that lost its label.
         known = np.setdiff1d(before.known, before.awaiting_audit) if audit else ()
-        rows = loop.suggest(n, find_class=find_class, audit=audit, exclude=known)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", NO_MODEL_YET)  # the forecast says it
+            rows = loop.suggest(n, find_class=find_class, audit=audit, exclude=known)
         positions = data.excerpt.positions[rows]
     if not len(positions):
         raise InputError(
@@ -100,8 +104,8 @@ def _audit_records(data: Dataset, before: Labels, rows: Array) -> list[BatchReco
     """Rows that waited from a store's audit come first, and remain part of that draw."""
     after, n_waiting = len(before.known), int(np.isin(rows, before.audit).sum())
     digests, size = data.rows_by_content().digests(), len(rows) - n_waiting
-    drawn = (BatchRecord(after, k + 1, size, len(digests), int(digests.sum())) for k in range(size))
-    return [*[BatchRecord(after)] * n_waiting, *drawn]
+    record = BatchRecord(after, 0, size, len(digests), int(digests.sum()), crc32(rows.tobytes()))
+    return [*[BatchRecord(after)] * n_waiting, *(record._replace(rank=k + 1) for k in range(size))]
 
 
 def guesses(loop: LabelingLoop, rows: Array | pd.DataFrame) -> dict[str, Any]:

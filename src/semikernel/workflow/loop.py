@@ -1,6 +1,7 @@
 """The labeling loop: ask which rows to label, take their labels, and learn."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
@@ -23,6 +24,7 @@ from semikernel.core.rows import draw_seed
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.encoding.leaks import without_leaks
 from semikernel.evaluation import Acceptance, Assessment, AuditForecast, Auditor, assess
+from semikernel.evaluation.forecast import NO_MODEL_YET
 from semikernel.evaluation.groups import Group
 from semikernel.evaluation.reasons import Explanation, Reasons
 from semikernel.workflow import arguments
@@ -239,6 +241,8 @@ class LabelingLoop(LabelEditing):
         origin = arguments.origin_of(n, find_class, audit)
         closed = np.union1d(self._positions(exclude), self._skipped)
         if audit:
+            if len(self.classes) < 2:
+                warnings.warn(NO_MODEL_YET, stacklevel=2)
             return self.log.draw(n, closed, self.random_state, remember)
         with self._choosing:
             labels = self.labels

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Collection, Mapping
 from contextlib import closing
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -22,7 +23,8 @@ from semikernel.encoding.added import (
     predicted_targets,
 )
 from semikernel.encoding.cells import Cells, tidy, to_numbers, to_text
-from semikernel.encoding.frames import columns_like, find_column, listing, named_columns
+from semikernel.encoding.frames import listing, named_columns
+from semikernel.io.tables.comparing import paired_columns
 from semikernel.io.tables.matching import Match
 from semikernel.io.tables.reading import read_chunks, read_table
 from semikernel.io.tables.table import Table
@@ -30,7 +32,9 @@ from semikernel.io.tables.writing import write_table
 
 #: The class that a batch's rows were picked for.
 SEARCHED_FOR = "searched_for"
-_RECORD = re.compile(r"after (\d+)(?: draw (\d+) of (\d+) from (\d+) sum ([0-9a-f]{16}))?")
+_RECORD = re.compile(
+    r"after (\d+)(?: draw (\d+) of (\d+) from (\d+) sum ([0-9a-f]{16}) id ([0-9a-f]{8}))?"
+)
 
 
 class BatchRecord(NamedTuple):
@@ -44,6 +48,8 @@ class BatchRecord(NamedTuple):
         For an audit, the row's place in the draw, from 1, and the number of rows drawn.
     n_rows, checksum
         For an audit, the rows of the table, and the sum of their digests.
+    draw_id
+        Tells an audit from another of the same size that was drawn beside it.
     """
 
     after: int
@@ -51,17 +57,18 @@ class BatchRecord(NamedTuple):
     size: int = 0
     n_rows: int = 0
     checksum: int = 0
+    draw_id: int = 0
 
     def __str__(self) -> str:
         draw = f" draw {self.rank} of {self.size} from {self.n_rows} sum {self.checksum:016x}"
-        return f"after {self.after}{draw if self.size else ''}"
+        return f"after {self.after}" + f"{draw} id {self.draw_id:08x}" * bool(self.size)
 
     @classmethod
     def parse(cls, text: str | None) -> Self | None:
         if not (found := _RECORD.fullmatch((text or "").strip().lower())):
             return None
-        after, rank, size, n_rows, checksum = found.groups("0")
-        return cls(int(after), int(rank), int(size), int(n_rows), int(checksum, 16))
+        *counts, checksum, draw_id = found.groups("0")
+        return cls._make([*map(int, counts), int(checksum, 16), int(draw_id, 16)])
 
 
 class Batch:
@@ -69,8 +76,8 @@ class Batch:
 
     Attributes
     ----------
-    origin, numbers
-        How its rows were chosen, and where each stood in the table. Any other file's rows keep
+    origins, numbers
+        How each row was chosen, and where it stood in the table. Rows that do not say so keep
         their own numbers, which are right for a copy of the table.
     records
         Each row's `BatchRecord`, or None.
@@ -78,25 +85,30 @@ class Batch:
 
     def __init__(self, table: Table, target: str) -> None:
         self.table, self.name, self.target = table, table.source.name, table.find(target)
-        self.numbers, self.origin = table.row_numbers.astype(float), Origin.GIVEN
+        self.records = [*map(BatchRecord.parse, texts_of(table, BATCH_RECORD))]
+        self.numbers = table.row_numbers.astype(float)
+        self.origins = np.full(len(table), Origin.GIVEN.value, object)
         for name, origin in [(SOURCE_ROW, Origin.SUGGESTED), (AUDIT_ROW, Origin.AUDIT)]:
             if table.has(name):
-                self.numbers, self.origin = to_numbers(table.cells[table.find(name)]), origin
-        if self.origin == Origin.SUGGESTED and table.has(SEARCHED_FOR):
-            self.origin = Origin.SEARCHED
-        self.records = [*map(BatchRecord.parse, texts_of(table, BATCH_RECORD))]
+                numbers = to_numbers(table.cells[table.find(name)])
+                is_given = ~np.isnan(numbers)
+                self.numbers[is_given], self.origins[is_given] = numbers[is_given], origin.value
+        is_searched = np.array([bool(text) for text in texts_of(table, SEARCHED_FOR)], bool)
+        self.origins[is_searched & (self.origins == Origin.SUGGESTED)] = Origin.SEARCHED.value
+        is_drawn = np.array([bool(record and record.size) for record in self.records], bool)
+        self.origins[is_drawn] = Origin.AUDIT.value
 
-    @property
+    @cached_property
     def after(self) -> int | None:
-        """Its place in the order. Rows that were pasted in from an earlier batch take it too."""
+        """The place in the order of the newest batch that the file holds rows of."""
         return max((record.after for record in self.records if record), default=None)
 
     def shared_cells(
-        self, own: Mapping[str, Cells], names: Collection[str], source: str, same_order: bool
+        self, own: Mapping[str, Cells], table: Mapping[str, Cells], source: str, same_order: bool
     ) -> dict[str, Cells]:
-        """Those of its `own` columns that the table `source` has too, by their `names` there."""
-        shared = {find_column(n, names): own[n] for n in own if columns_like(n, names)}
-        if not shared and self.origin == Origin.GIVEN:
+        """Those of its `own` columns that the table `source` has too, by their names there."""
+        shared = {name: own[old] for old, name in paired_columns(own, table).items()}
+        if not shared and (self.origins == Origin.GIVEN).all():
             raise InputError(
                 f"{self.name} does not say which rows it labels. It needs an identifier from "
                 f"{source}, or all of its columns."
@@ -198,10 +210,10 @@ def refuse_filled_batch(path: Path, target: str | None = None) -> None:
 
 
 def _is_batch(table: Table) -> bool:
-    """A batch's own columns come last. In a result of `label` on a batch, predictions follow."""
+    """One without records has its row numbers last. In a result of `label`, predictions follow."""
     names = table.cells.column_names
-    marks = [at for at, name in enumerate(names) if name in (SOURCE_ROW, AUDIT_ROW, BATCH_RECORD)]
-    return bool(marks) and not predicted_targets(names[marks[-1] :])
+    marks = [at for at, name in enumerate(names) if name in (SOURCE_ROW, AUDIT_ROW)]
+    return BATCH_RECORD in names or (bool(marks) and not predicted_targets(names[marks[-1] :]))
 
 
 def _label_columns(table: Table) -> list[str]:

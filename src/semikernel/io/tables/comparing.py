@@ -1,5 +1,7 @@
 """Whether two cells are the same, each as its own column reads it."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -8,10 +10,14 @@ import pyarrow.compute as pc
 from semikernel.core.types import Array
 from semikernel.encoding.cells import DATE, Cells, distinct, matches, to_numbers, to_text
 from semikernel.encoding.dates import Order, to_days
+from semikernel.encoding.frames import columns_like
 from semikernel.io.tables.text import CODE_PAGES
 
-#: Programs keep at least six digits of a number, and whole numbers up to this size exactly.
-_ROUNDING, _EXACT_WHOLE = 1e-5, 1e11
+#: Programs keep at least six digits of a number.
+_ROUNDING = 1e-5
+#: Whole numbers stay exact, but that a spreadsheet cuts those from the first size on to six digits,
+#: and a float those from the second size on to about fifteen.
+_SHOWN_WHOLE, _EXACT_WHOLE = 1e11, 1e15
 #: A code with more digits than a float holds.
 _LONG_CODE = r"^\d{16,}$"
 #: No number or date is written longer, so prose need not be parsed.
@@ -21,6 +27,8 @@ _FORMULA = r"^[=+@-]\D"
 _GAPS = pa.array(["na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>"])
 #: So many pairs of numbers do not lie on a line by chance.
 _MIN_RESCALED = 6
+#: Fewer different texts may be in two columns by chance.
+_MIN_TEXTS = 3
 
 
 class CellCodes:
@@ -106,6 +114,43 @@ class _DateKeys:
         rest = dates.strftime(f"%Y {self._time}")
         keys[is_date] = [f"{a} {b} {r}" for (a, b), r in zip(parts.tolist(), rest, strict=True)]
         return keys
+
+
+def paired_columns(own: Mapping[str, Cells], table: Mapping[str, Cells]) -> dict[str, str]:
+    """The table's name for each of some rows' `own` columns that it has.
+
+    A column of texts is found under another name too. Without it, a mere row number could pass for
+    the whole row.
+    """
+    alike = {name: columns_like(name, table) for name in own}
+    pairs = {name: like[0] for name, like in alike.items() if len(like) == 1}
+    for name in [name for name in own if not alike[name]]:
+        texts = _distinct_texts(own[name])
+        if len(texts) < max(len(own[name]) / 2, _MIN_TEXTS):
+            continue
+        for other in [other for other in table if other not in pairs.values()]:
+            if pc.is_in(texts, _plain(table[other])).true_count > len(texts) / 2:
+                pairs[name] = other
+                break
+    return pairs
+
+
+def is_prose(cells: Cells) -> bool:
+    """Whether most cells are different, and have several words."""
+    return bool(matches(_distinct_texts(cells), r"\S\s+\S+\s+\S").sum() > len(cells) / 2)
+
+
+def is_identifier(cells: Cells) -> bool:
+    """Whether each cell is a code or a whole number of its own."""
+    text = _plain(cells)
+    is_code = matches(text, r"^[\w#/:-]+$") & matches(text, r"\d") & ~matches(text, DATE)
+    return bool(is_code.all()) and len(pc.unique(text)) == len(text)
+
+
+def _distinct_texts(cells: Cells) -> pa.Array:
+    """Without gaps, numbers and dates, which unrelated columns may well share."""
+    values = pc.unique(_plain(cells))
+    return values.filter(matches(values, ".") & np.isnan(_numbers(values)) & ~matches(values, DATE))
 
 
 def cell_hashes(cells: Cells) -> Array:
@@ -224,14 +269,20 @@ def _seconds(values: Cells, day_first: bool) -> Array:
 def _is_same_number(first: Array, second: Array) -> Array:
     """Whether two numbers are one, of which a program has dropped some last digits."""
     is_same = first == second
+    limit = _SHOWN_WHOLE if _is_cut(first) or _is_cut(second) else _EXACT_WHOLE
     with np.errstate(invalid="ignore"):
-        is_exact = (first % 1 == 0) & (second % 1 == 0) & (np.abs(first) < _EXACT_WHOLE)
+        is_exact = (first % 1 == 0) & (second % 1 == 0) & (np.abs(first) < limit)
     is_close = np.isclose(first, second, rtol=_ROUNDING, atol=1e-9) & ~is_same & ~is_exact
     for at in np.flatnonzero(is_close):
         pair = first[at], second[at]
         is_single = pair[0] % 1 != 0 and np.float32(pair[0]) == np.float32(pair[1])
         is_same[at] = is_single or abs(pair[0] - pair[1]) <= 0.51 * max(map(_last_digit, pair))
     return is_same
+
+
+def _is_cut(numbers: Array) -> bool:
+    """Whether all long numbers have six digits left, and not just some codes that end in zeros."""
+    return all(float(f"{n:.6g}") == n for n in numbers[np.abs(numbers) >= _SHOWN_WHOLE])
 
 
 def _last_digit(number: float) -> float:

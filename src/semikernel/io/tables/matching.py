@@ -18,7 +18,9 @@ from semikernel.io.tables.comparing import (
     CellCodes,
     cell_hashes,
     is_damaged,
+    is_identifier,
     is_misread,
+    is_prose,
     is_rewritten,
 )
 from semikernel.io.tables.scans import ColumnSurvey, HeldRows, RowSearch, is_row_counter
@@ -165,6 +167,7 @@ class _Matcher:
         yield (survey.visit,)
         steady = [name for name in codes if survey.is_present[name][absent].mean() > 0.5]
         counters = [n for n in codes if survey.counts_rows(n) or is_row_counter(self.wanted[n])]
+        counters += [name for name in self._new_identifiers(steady) if name not in counters]
         attempts = [(steady, list[str]())] if steady else []
         # Where most rows were filtered out, no column looks steady, so all others are tried too.
         for names in dict.fromkeys([tuple(codes), tuple(steady)]) if counters else ():
@@ -186,6 +189,14 @@ class _Matcher:
         for (keys, ignored), candidates in zip(attempts, found, strict=True):
             self._take_explained(candidates, keys, ignored, held, survey)
         self._take_damaged_in_place(held)
+
+    def _new_identifiers(self, steady: Collection[str]) -> list[str]:
+        """Texts that are found under other identifiers throughout are still the same texts."""
+        is_throughout = len(self._absent) >= _NEARLY_ALL * len(self.match.numbers)
+        if not is_throughout or not any(is_prose(self.wanted[name]) for name in steady):
+            return []
+        columns = {name: (cells, self.sample[name]) for name, cells in self.wanted.items()}
+        return [name for name, both in columns.items() if all(map(is_identifier, both))]
 
     def _take_explained(
         self,

@@ -84,12 +84,16 @@ class Entry(NamedTuple):
 
 
 class Source(NamedTuple):
-    """The entries of one file. `after` is a batch's place in the order, if it records that."""
+    """The entries of one file, or of one batch in it.
+
+    `after` is a batch's place in the order, and `newest` that of the last batch in its file.
+    """
 
     name: str
     kind: Literal["batch", "store", "corrections"]
     entries: list[Entry]
     after: int | None = None
+    newest: int | None = None
 
 
 class Change(NamedTuple):

@@ -161,8 +161,12 @@ class Replay:
                     self.disputes[row] = Dispute(row, earlier.name, label, batch.name, entry.label)
                 latest[row] = batch, entry.label
             self.apply(batch.entries)
+        # An export may hold what one of these batches said, before a later one corrected it.
+        said = {(e.row, str(e.label), e.annotator) for batch in batches for e in batch.entries}
         for row, (batch, label) in latest.items():
-            if (own := self.start.y[row]) is not None and not is_same(own, label):
+            own = self.start.y[row]
+            is_exported = (row, str(own), self.start.annotators.get(row)) in said
+            if own is not None and not is_same(own, label) and not is_exported:
                 self.disputes.setdefault(row, Dispute(row, TABLE.name, own, batch.name, label))
 
     def _add_store(self, store: Source) -> None:
@@ -324,4 +328,4 @@ class Replay:
 
 
 def _is_later(batch: Source, earlier: Source) -> bool:
-    return batch.after is not None and earlier.after is not None and batch.after > earlier.after
+    return batch.newest is not None and earlier.newest is not None and batch.newest > earlier.newest

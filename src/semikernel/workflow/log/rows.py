@@ -16,6 +16,7 @@ from semikernel.encoding.cells import Cells, is_text, to_text
 from semikernel.encoding.dates import Order, to_days
 from semikernel.encoding.frames import columns_like, is_table, listing
 from semikernel.io.tables.batches import content_of
+from semikernel.io.tables.comparing import paired_columns
 from semikernel.io.tables.matching import (
     ABSENT,
     Chunks,
@@ -90,14 +91,16 @@ class RowsByContent(RowsByPosition):
             parts.setdefault(tuple(row.cells), []).append(at)
         wanted, lost = [], []
         for columns, part in parts.items():
-            names = self._names(columns)
-            lost.append([name for name in columns if name not in names])
-            if len(lost[-1]) > len(names):
-                _refuse_lost(store, lost[-1])
-            own = {
-                name: pa.array([rows[at].cells[old] for at in part], pa.large_string())
-                for old, name in names.items()
+            cells = {
+                name: pa.array([rows[at].cells[name] for at in part], pa.large_string())
+                for name in columns
             }
+            names = paired_columns(cells, self.first_chunk[0])
+            lost.append([name for name in columns if name not in names])
+            has_content = not all(is_row_counter(self.first_chunk[0][n]) for n in names.values())
+            if lost[-1] and (len(lost[-1]) > len(names) or not has_content):
+                _refuse_lost(store, lost[-1])
+            own = {name: cells[old] for old, name in names.items()}
             wanted.append((own, np.array([rows[at].number for at in part], float)))
         matches = match_rows(wanted, self.chunks)
         positions = np.full(len(rows), ABSENT)
@@ -135,18 +138,13 @@ class RowsByContent(RowsByPosition):
         """A stored draw, with the rows that it was drawn from as they stand now."""
         columns, then = stored.population
         was_among = np.unpackbits(stored.among, count=len(then)).astype(bool)
-        now = self.digests(self._names(columns).values())
+        now = self.digests([n for name in columns for n in columns_like(name, self.first_chunk[0])])
         among = was_among
         if not np.array_equal(then, now):
             places = pd.Index(_numbered_copies(then)).get_indexer(_numbered_copies(now))
             among = np.append(was_among, False)[places]
         doubt = "the table's rows have all changed since it was drawn" * (not among.any())
         return Draw(stored.size, among, int(was_among.sum()), True, doubt)
-
-    def _names(self, columns: Collection[str]) -> dict[str, str]:
-        """The table's name for each of the `columns` that it still has."""
-        alike = {name: columns_like(name, self.first_chunk[0]) for name in columns}
-        return {name: like[0] for name, like in alike.items() if len(like) == 1}
 
     def _unambiguous(self, name: str, text: str | None) -> str | None:
         """04/03/2024 as its column reads it, since the stored rows alone may not show that."""
