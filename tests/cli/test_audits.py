@@ -90,6 +90,15 @@ def test_rows_that_came_after_the_audit_are_not_accepted(
     assert f"not drawn from {N_NEW} of the rows" in said
 
 
+def test_an_audit_outlives_dates_in_another_style(run):
+    table = TABLE.assign(day=pd.date_range("2024-01-01", periods=N))
+    table.to_csv("data.csv", index=False)
+    run(f"suggest {ON} --audit -n 100 -o audit.csv")
+    table.to_csv("data.csv", index=False, date_format="%d/%m/%Y")
+    (draw,) = workflow.Dataset("data.csv", "kind", labels="audit.csv").labels.draws
+    assert draw.among.all()
+
+
 def test_a_stores_audit_outlives_a_new_numbering(run):
     audited_loop(store="s.labels")
     TABLE.sort_values("x").assign(n=range(N)).to_csv("data.csv", index=False)

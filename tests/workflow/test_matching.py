@@ -115,6 +115,12 @@ def test_texts_keep_their_labels_under_identifiers_of_another_system(style):
     assert placed(table.assign(id=new)[::-1], labels) == [None] * 30 + ["a"] * 10
 
 
+def test_typography_that_another_program_brought_in_changes_no_row():
+    table = pd.DataFrame({"text": ["it's a café - 5 kg", 'say "when"...', "other"]})
+    typeset = ["it’s a cafe\u0301 – 5\u00a0kg", "say “when”…"]
+    assert placed(table, pd.DataFrame({"text": typeset, "kind": ["a", "b"]})) == ["a", "b", None]
+
+
 def test_a_column_in_another_unit_keeps_its_labels():
     table = tickets(20, 0)
     assert stored(table, range(8), table.assign(amount=table["amount"] * 100)) == [*range(8)]

@@ -23,6 +23,7 @@ _LONG_CODE = r"^\d{16,}$"
 #: No number or date is written longer, so prose need not be parsed.
 _MAX_VALUE_LENGTH = 60
 _FORMULA = r"^[=+@-]\D"
+_TYPOGRAPHY = {"[‘’]": "'", "[“”„]": '"', "[–—]": "-", "…": "...", "\u00a0": " "}
 #: What another program may write for an empty cell.
 _GAPS = pa.array(["na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>"])
 #: So many pairs of numbers do not lie on a line by chance.
@@ -76,10 +77,9 @@ class CellCodes:
         return codes[positions]
 
     def _distinct(self, cells: Cells) -> tuple[pa.Array, Array]:
-        text = _plain(cells)
         if self.ascii_only:
-            text = pc.replace_substring_regex(text, r"[^\x00-\x7f]+", "?")
-        return distinct(text)
+            cells = pc.replace_substring_regex(to_text(cells), r"[^\x00-\x7f]+", "?")
+        return distinct(_plain(cells))
 
 
 class _DateKeys:
@@ -153,8 +153,11 @@ def _distinct_texts(cells: Cells) -> pa.Array:
     return values.filter(matches(values, ".") & np.isnan(_numbers(values)) & ~matches(values, DATE))
 
 
-def cell_hashes(cells: Cells) -> Array:
-    """64 bits for each cell, which saving the table in another format does not change."""
+def cell_hashes(cells: Cells, in_any_order: bool) -> Array:
+    """64 bits for each cell, which saving the table in another format does not change.
+
+    With `in_any_order`, 4 March is like 3 April, since some cells may not show which they mean.
+    """
     if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
         cells = pa.array(cells.to_numpy(zero_copy_only=False), from_pandas=True)
     values, positions = distinct(to_text(cells))
@@ -162,6 +165,11 @@ def cell_hashes(cells: Cells) -> Array:
     numbers, seconds = _numbers(text), _seconds(text, False)
     with np.errstate(over="ignore"):
         numbers = np.where(numbers % 1 == 0, numbers, numbers.astype(np.float32))
+    if in_any_order:
+        seconds = np.fmin(seconds, _seconds(text, True))
+        dates = pd.DatetimeIndex(seconds.astype("datetime64[s]"))
+        low, high = np.sort([dates.month, dates.day], axis=0)
+        seconds = ((dates.year.to_numpy(float) * 13 + low) * 32 + high) * 86_400 + seconds % 86_400
     numbers = np.where(np.isnan(seconds), numbers, seconds // 60) + 0.0  # -0 is 0
     hashes = pd.util.hash_array(numbers)
     is_text = np.isnan(numbers)
@@ -242,8 +250,12 @@ def _encoded(text: str, page: str) -> bytes:
 
 
 def _plain(cells: Cells) -> Cells:
-    """Text without what programs add or drop: case, outer spaces, line ends, a formula's guard."""
+    """Text without what programs change: case, typography, line ends, a formula's guard."""
     text = pc.utf8_lower(pc.utf8_trim_whitespace(to_text(cells).cast(pa.large_string())))
+    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        text = pc.utf8_normalize(text, "NFD")
+        for typeset, typed in _TYPOGRAPHY.items():
+            text = pc.replace_substring_regex(text, typeset, typed)
     text = pc.replace_substring_regex(text.fill_null(""), r"^'|\r", "")
     return pc.if_else(pc.is_in(text, _GAPS), "", text)
 

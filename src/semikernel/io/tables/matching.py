@@ -112,11 +112,11 @@ def assign(matches: Sequence[Match], taken: Collection[int], may_share: bool) ->
     return found
 
 
-def row_digests(cells: Mapping[str, Cells], n_rows: int) -> Array:
+def row_digests(cells: Mapping[str, Cells], n_rows: int, in_any_order: bool = False) -> Array:
     """64 bits for each row. The columns' order and the file's format play no part."""
     digests = np.zeros(n_rows, np.uint64)
     for name in sorted(cells, key=str.casefold):
-        digests = pd.util.hash_array(digests + cell_hashes(cells[name]))
+        digests = pd.util.hash_array(digests + cell_hashes(cells[name], in_any_order))
     return digests
 
 

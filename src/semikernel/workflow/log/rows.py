@@ -119,7 +119,9 @@ class RowsByContent(RowsByPosition):
         if names not in self._digests:
             self._digests[names] = np.concatenate(
                 [
-                    row_digests({name: cells[name] for name in names}, len(numbers))
+                    row_digests(
+                        {name: cells[name] for name in names}, len(numbers), in_any_order=True
+                    )
                     for cells, numbers in self.chunks()
                 ]
             )
