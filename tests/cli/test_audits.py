@@ -105,6 +105,14 @@ def test_a_stores_audit_outlives_a_new_numbering(run):
     assert len(accepted(run, "s.labels")[0]) == N - 120
 
 
+def test_an_audit_after_a_column_was_renamed_vouches_for_its_rows():
+    audited_loop(store="s.labels")
+    TABLE.rename(columns={"y": "z"}).to_csv("data.csv", index=False)
+    loop = sk.LabelingLoop.from_file("data.csv", "kind", store="s.labels")
+    loop.suggest(100, audit=True)
+    assert loop.labels.draws[-1].among.sum() == N - 120
+
+
 def test_a_loop_on_more_rows_accepts_only_the_earlier_ones():
     loop = sk.LabelingLoop(POINTS[:N])
     for is_audit, n in [(False, 20), (True, 100)]:

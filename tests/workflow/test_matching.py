@@ -1,6 +1,7 @@
 """A label lands on its own row, or is reported."""
 
 import warnings
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -183,7 +184,7 @@ N = 24
 
 
 class LabelsFollowTheirRows(RuleBasedStateMachine):
-    """A store and a changing file, against a list of changes to a dictionary by each row's key."""
+    """A store, a label file and a changing table, against a dictionary by each row's key."""
 
     def __init__(self):
         super().__init__()
@@ -199,7 +200,7 @@ class LabelsFollowTheirRows(RuleBasedStateMachine):
             }
         )
         self.keys, self.style, self.is_numbered = [*range(N)], "csv", False
-        self.changes, self.undone = {}, set()
+        self.changes, self.undone, self.in_file = {}, set(), {}
         self.reopen()
 
     def teardown(self):
@@ -228,6 +229,24 @@ class LabelsFollowTheirRows(RuleBasedStateMachine):
         with warnings.catch_warnings(record=True, action="always") as notes:
             self.loop = sk.LabelingLoop.from_file(self.file, "kind", store=self.folder / "s")
         self.notes = " ".join(str(note.message) for note in notes)
+        if self.in_file:
+            self.read_label_file()
+
+    @precondition(lambda self: self.loop.classes)
+    @rule()
+    def write_label_file(self):
+        rows, y = self.loop.labels.order, self.loop.labels.y
+        self.in_file = {self.keys[row]: y[row] for row in rows}
+        table = self.table.loc[[*self.in_file]].assign(kind=y[rows])
+        table.to_csv(self.folder / "labels.csv", index=False)
+
+    def read_label_file(self):
+        read = partial(workflow.Dataset, self.file, "kind", labels=self.folder / "labels.csv")
+        if self.in_file.keys() <= set(self.keys):
+            assert read().labels.y.tolist() == [self.in_file.get(key) for key in self.keys]
+        else:
+            with pytest.raises(InputError, match="does not have"):
+                read()
 
     @rule(data=st.data(), label=CLASSES | st.none())
     def label(self, data, label):

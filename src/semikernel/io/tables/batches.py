@@ -24,7 +24,7 @@ from semikernel.encoding.added import (
 )
 from semikernel.encoding.cells import Cells, tidy, to_numbers, to_text
 from semikernel.encoding.frames import listing, named_columns
-from semikernel.io.tables.comparing import paired_columns
+from semikernel.io.tables.differences import paired_columns
 from semikernel.io.tables.matching import Match
 from semikernel.io.tables.reading import read_chunks, read_table
 from semikernel.io.tables.table import Table

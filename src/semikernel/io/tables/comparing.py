@@ -1,7 +1,5 @@
 """Whether two cells are the same, each as its own column reads it."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -10,26 +8,19 @@ import pyarrow.compute as pc
 from semikernel.core.types import Array
 from semikernel.encoding.cells import DATE, Cells, distinct, matches, to_numbers, to_text
 from semikernel.encoding.dates import Order, to_days
-from semikernel.encoding.frames import columns_like
-from semikernel.io.tables.text import CODE_PAGES
 
 #: Programs keep at least six digits of a number.
-_ROUNDING = 1e-5
+ROUNDING = 1e-5
 #: Whole numbers stay exact, but that a spreadsheet cuts those from the first size on to six digits,
 #: and a float those from the second size on to about fifteen.
 _SHOWN_WHOLE, _EXACT_WHOLE = 1e11, 1e15
 #: A code with more digits than a float holds.
-_LONG_CODE = r"^\d{16,}$"
+LONG_CODE = r"^\d{16,}$"
 #: No number or date is written longer, so prose need not be parsed.
 _MAX_VALUE_LENGTH = 60
-_FORMULA = r"^[=+@-]\D"
 _TYPOGRAPHY = {"[‘’]": "'", "[“”„]": '"', "[–—]": "-", "…": "...", "\u00a0": " "}
 #: What another program may write for an empty cell.
 _GAPS = pa.array(["na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>"])
-#: So many pairs of numbers do not lie on a line by chance.
-_MIN_RESCALED = 6
-#: Fewer different texts may be in two columns by chance.
-_MIN_TEXTS = 3
 
 
 class CellCodes:
@@ -47,7 +38,7 @@ class CellCodes:
         self.ascii_only = ascii_only
         values, positions = self._distinct(wanted)
         self.dates = _DateKeys(values, sample) if matches(values, DATE).any() else None
-        numbers = _numbers(values)
+        numbers = numbers_in(values)
         dates = self.dates.of_wanted(values) if self.dates else np.full(len(values), "")
         meanings = [
             date or (text if np.isnan(number) else number)
@@ -67,9 +58,9 @@ class CellCodes:
         known = pc.index_in(values, self._texts).fill_null(-1).to_numpy()
         codes = np.append(self._text_codes, -1)[known]
         if len(self._numbers) and len(rest := np.flatnonzero(codes < 0)):
-            numbers = _numbers(values.take(rest))
+            numbers = numbers_in(values.take(rest))
             nearest = np.searchsorted(self._numbers[:-1] / 2 + self._numbers[1:] / 2, numbers)
-            is_same = _is_same_number(numbers, self._numbers[nearest])
+            is_same = is_same_number(numbers, self._numbers[nearest])
             codes[rest[is_same]] = self._number_codes[nearest[is_same]]
         if self.dates and len(rest := np.flatnonzero(codes < 0)):
             dates = self.dates.of_table(values.take(rest))
@@ -79,7 +70,7 @@ class CellCodes:
     def _distinct(self, cells: Cells) -> tuple[pa.Array, Array]:
         if self.ascii_only:
             cells = pc.replace_substring_regex(to_text(cells), r"[^\x00-\x7f]+", "?")
-        return distinct(_plain(cells))
+        return distinct(plain(cells))
 
 
 class _DateKeys:
@@ -116,43 +107,6 @@ class _DateKeys:
         return keys
 
 
-def paired_columns(own: Mapping[str, Cells], table: Mapping[str, Cells]) -> dict[str, str]:
-    """The table's name for each of some rows' `own` columns that it has.
-
-    A column of texts is found under another name too. Without it, a mere row number could pass for
-    the whole row.
-    """
-    alike = {name: columns_like(name, table) for name in own}
-    pairs = {name: like[0] for name, like in alike.items() if len(like) == 1}
-    for name in [name for name in own if not alike[name]]:
-        texts = _distinct_texts(own[name])
-        if len(texts) < max(len(own[name]) / 2, _MIN_TEXTS):
-            continue
-        for other in [other for other in table if other not in pairs.values()]:
-            if pc.is_in(texts, _plain(table[other])).true_count > len(texts) / 2:
-                pairs[name] = other
-                break
-    return pairs
-
-
-def is_prose(cells: Cells) -> bool:
-    """Whether most cells are different, and have several words."""
-    return bool(matches(_distinct_texts(cells), r"\S\s+\S+\s+\S").sum() > len(cells) / 2)
-
-
-def is_identifier(cells: Cells) -> bool:
-    """Whether each cell is a code or a whole number of its own."""
-    text = _plain(cells)
-    is_code = matches(text, r"^[\w#/:-]+$") & matches(text, r"\d") & ~matches(text, DATE)
-    return bool(is_code.all()) and len(pc.unique(text)) == len(text)
-
-
-def _distinct_texts(cells: Cells) -> pa.Array:
-    """Without gaps, numbers and dates, which unrelated columns may well share."""
-    values = pc.unique(_plain(cells))
-    return values.filter(matches(values, ".") & np.isnan(_numbers(values)) & ~matches(values, DATE))
-
-
 def cell_hashes(cells: Cells, in_any_order: bool) -> Array:
     """64 bits for each cell, which saving the table in another format does not change.
 
@@ -161,8 +115,8 @@ def cell_hashes(cells: Cells, in_any_order: bool) -> Array:
     if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
         cells = pa.array(cells.to_numpy(zero_copy_only=False), from_pandas=True)
     values, positions = distinct(to_text(cells))
-    text = _plain(values)
-    numbers, seconds = _numbers(text), _seconds(text, False)
+    text = plain(values)
+    numbers, seconds = numbers_in(text), _seconds(text, False)
     with np.errstate(over="ignore"):
         numbers = np.where(numbers % 1 == 0, numbers, numbers.astype(np.float32))
     if in_any_order:
@@ -178,78 +132,7 @@ def cell_hashes(cells: Cells, in_any_order: bool) -> Array:
     return hashes[positions]
 
 
-def is_damaged(own: Cells, other: Cells) -> Array:
-    """For pairs of cells that differ, whether a spreadsheet or a labeler's note explains it.
-
-    A spreadsheet works out a formula, takes a code for a date, or shows a date as a count of days.
-    """
-    own, other = _plain(own), _plain(other)
-
-    def is_worked_out(formula: Cells, result: Cells) -> Array:
-        is_result = matches(formula, "^=") | matches(result, r"^#\w.*[?!]$")
-        is_result |= ~np.isnan(_numbers(result))
-        return matches(formula, _FORMULA) & ~matches(result, _FORMULA) & is_result
-
-    is_redated = matches(own, DATE) != matches(other, DATE)
-    is_redated &= matches(own, r"\d") & matches(other, r"\d")
-    is_note = ~matches(other, ".")
-    return is_worked_out(own, other) | is_worked_out(other, own) | is_redated | is_note
-
-
-def is_misread(own: Cells, other: Cells) -> Array:
-    """For pairs of cells, whether they are the same bytes in two code pages."""
-
-    def spellings(text: str | None) -> set[bytes]:
-        encoded = (_encoded(text.strip(), page) for page in CODE_PAGES) if text else ()
-        return {spelling for spelling in encoded if spelling}
-
-    pairs = zip(to_text(own).to_pylist(), to_text(other).to_pylist(), strict=True)
-    return np.array([not spellings(a).isdisjoint(spellings(b)) for a, b in pairs], bool)
-
-
-def is_rewritten(own: Cells, other: Cells) -> Array:
-    """For pairs of a column's cells, whether one rule for the column turns one into the other.
-
-    The column may have been rounded, or put in another unit, or its few values given other names.
-    """
-    first, second = to_numbers(own), to_numbers(other)
-    is_number = np.isfinite(first) & np.isfinite(second)
-    if is_number.any():
-        first_place, second_place = (_last_place(n[is_number]) for n in (first, second))
-        is_rounded = np.abs(first - second) <= 0.51 * max(first_place, second_place)
-        is_rounded &= first_place != second_place
-        is_rounded |= _is_same_number(first, second) & (
-            matches(to_text(own), _LONG_CODE) != matches(to_text(other), _LONG_CODE)
-        )
-        if is_rounded.any():
-            return is_rounded
-        if _is_rescaled(first[is_number], second[is_number]):
-            return is_number
-    old, new = distinct(_plain(own))[1], distinct(_plain(other))[1]
-    n_values, n_pairs = len(set(old)), len(set(zip(old, new, strict=True)))
-    return np.full(len(own), n_values == len(set(new)) == n_pairs <= len(own) / 2)
-
-
-def _is_rescaled(first: Array, second: Array) -> bool:
-    if len(np.unique(first)) < _MIN_RESCALED or not first.any():
-        return False
-    factor = np.abs(second).sum() / np.abs(first).sum()
-    return bool(factor and np.allclose(factor * first, second, rtol=_ROUNDING, atol=0))
-
-
-def _last_place(numbers: Array) -> float:
-    """The unit of the last decimal that any of the numbers has."""
-    return next((10.0**-n for n in range(12) if (numbers.round(n) == numbers).all()), 0.0)
-
-
-def _encoded(text: str, page: str) -> bytes:
-    try:
-        return text.encode(page)
-    except UnicodeEncodeError:
-        return b""
-
-
-def _plain(cells: Cells) -> Cells:
+def plain(cells: Cells) -> Cells:
     """Text without what programs change: case, typography, line ends, a formula's guard."""
     text = pc.utf8_lower(pc.utf8_trim_whitespace(to_text(cells).cast(pa.large_string())))
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
@@ -264,27 +147,27 @@ def _short(text: Cells) -> Cells:
     return pc.if_else(pc.less_equal(pc.binary_length(text), _MAX_VALUE_LENGTH), text, None)
 
 
-def _numbers(text: Cells) -> Array:
+def numbers_in(text: Cells) -> Array:
     numbers = to_numbers(_short(text))
-    return np.where(np.isfinite(numbers) & ~matches(text, _LONG_CODE), numbers, np.nan)
+    return np.where(np.isfinite(numbers) & ~matches(text, LONG_CODE), numbers, np.nan)
 
 
 def _seconds(values: Cells, day_first: bool) -> Array:
     """Whole seconds since 1970, and NaN for what is no date."""
-    text = _short(_plain(values))
+    text = _short(plain(values))
     seconds, is_date = np.full(len(text), np.nan), matches(text, DATE)
     if is_date.any():
         seconds[is_date] = np.floor(to_days(text.filter(is_date), day_first) * 86_400 + 1e-4)
     return seconds
 
 
-def _is_same_number(first: Array, second: Array) -> Array:
+def is_same_number(first: Array, second: Array) -> Array:
     """Whether two numbers are one, of which a program has dropped some last digits."""
     is_same = first == second
     limit = _SHOWN_WHOLE if _is_cut(first) or _is_cut(second) else _EXACT_WHOLE
     with np.errstate(invalid="ignore"):
         is_exact = (first % 1 == 0) & (second % 1 == 0) & (np.abs(first) < limit)
-    is_close = np.isclose(first, second, rtol=_ROUNDING, atol=1e-9) & ~is_same & ~is_exact
+    is_close = np.isclose(first, second, rtol=ROUNDING, atol=1e-9) & ~is_same & ~is_exact
     for at in np.flatnonzero(is_close):
         pair = first[at], second[at]
         is_single = pair[0] % 1 != 0 and np.float32(pair[0]) == np.float32(pair[1])

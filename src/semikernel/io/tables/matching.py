@@ -14,9 +14,8 @@ import pandas as pd
 from semikernel.core.excerpts import within
 from semikernel.core.types import Array
 from semikernel.encoding.cells import Cells
-from semikernel.io.tables.comparing import (
-    CellCodes,
-    cell_hashes,
+from semikernel.io.tables.comparing import CellCodes, cell_hashes
+from semikernel.io.tables.differences import (
     is_damaged,
     is_identifier,
     is_misread,

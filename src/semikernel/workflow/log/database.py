@@ -278,14 +278,12 @@ def _population(database: sqlite3.Connection, id_: Any) -> Population:
 
 
 def _population_id(database: sqlite3.Connection, population: Population) -> int:
-    content = [json.dumps(population.columns), population.digests.astype("<u8").tobytes()]
-    checksum = hashlib.sha256(population.digests.tobytes()).hexdigest()
-    database.execute(
-        "INSERT OR IGNORE INTO populations VALUES (NULL, ?, ?, ?)", [checksum, *content]
-    )
-    return database.execute("SELECT id FROM populations WHERE checksum = ?", [checksum]).fetchone()[
-        0
-    ]
+    columns, digests = json.dumps(population.columns), population.digests.astype("<u8").tobytes()
+    checksum = hashlib.sha256(columns.encode() + digests).hexdigest()
+    line = [checksum, columns, digests]
+    database.execute("INSERT OR IGNORE INTO populations VALUES (NULL, ?, ?, ?)", line)
+    query = "SELECT id FROM populations WHERE checksum = ?"
+    return database.execute(query, [checksum]).fetchone()[0]
 
 
 def _row_id(database: sqlite3.Connection, row: int | StoredRow) -> int:

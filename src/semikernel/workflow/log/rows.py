@@ -16,7 +16,7 @@ from semikernel.encoding.cells import Cells, is_text, to_text
 from semikernel.encoding.dates import Order, to_days
 from semikernel.encoding.frames import columns_like, is_table, listing
 from semikernel.io.tables.batches import content_of
-from semikernel.io.tables.comparing import paired_columns
+from semikernel.io.tables.differences import paired_columns
 from semikernel.io.tables.matching import (
     ABSENT,
     Chunks,
@@ -55,7 +55,7 @@ class RowsByPosition:
         return Draw(stored.size, among, is_exact=True)
 
 
-class RowsByContent(RowsByPosition):
+class RowsByContent:
     """The rows of a table that `chunks` goes through, known by their cells."""
 
     def __init__(self, chunks: Chunks) -> None:

@@ -14,7 +14,7 @@ from semikernel.workflow.log.rows import RowsByContent, RowsByPosition, unrecord
 class PlacedLog:
     """Reads and writes a `database` in terms of the positions of some `rows`."""
 
-    def __init__(self, database: Database, rows: RowsByPosition) -> None:
+    def __init__(self, database: Database, rows: RowsByPosition | RowsByContent) -> None:
         self.database, self.rows = database, rows
         self.name = database.path.name if database.path else "the loop"
         #: The position of each of the database's rows, and its row for each position.
