@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
@@ -72,6 +72,16 @@ def test_a_removed_rows_label_does_not_go_to_a_row_with_its_text():
     table.loc[15, "text"] = table["text"][0]
     with pytest.warns(UserWarning, match="1 of the 2 labels"):
         assert stored(table, [0, 5], table[1:]) == [4]
+
+
+def test_a_lone_row_that_was_renumbered_is_told_from_one_that_was_edited():
+    table = tickets(20, 0)
+    assert stored(table, [0, 15], table.drop(5).assign(id=range(1, 20))) == [0, 14]
+    twins = table.assign(**table.iloc[[*range(19), 15], 1:].reset_index(drop=True))
+    with pytest.warns(UserWarning, match="1 of the 2 labels"):
+        assert stored(
+            twins, [0, 15], twins.assign(text=twins["text"].mask(twins["id"] == 16, "x"))
+        ) == [0]
 
 
 def test_texts_that_are_filtered_and_numbered_anew_keep_their_labels():
@@ -284,6 +294,12 @@ class LabelsFollowTheirRows(RuleBasedStateMachine):
 
 
 TestLabelsFollowTheirRows = LabelsFollowTheirRows.TestCase
+# Each step writes and reads files, so shrinking a failure would take minutes.
 TestLabelsFollowTheirRows.settings = settings(
-    max_examples=20, stateful_step_count=20, deadline=None, derandomize=True, database=None
+    max_examples=20,
+    stateful_step_count=20,
+    deadline=None,
+    derandomize=True,
+    phases=[Phase.generate],
+    database=None,
 )

@@ -124,6 +124,5 @@ def is_identifier(cells: Cells) -> bool:
 def _distinct_texts(cells: Cells) -> pa.Array:
     """Without gaps, numbers and dates, which unrelated columns may well share."""
     values = pc.unique(plain(cells))
-    return values.filter(
-        matches(values, ".") & np.isnan(numbers_in(values)) & ~matches(values, DATE)
-    )
+    is_text = matches(values, ".") & np.isnan(numbers_in(values)) & ~matches(values, DATE)
+    return values.filter(is_text)

@@ -236,7 +236,8 @@ class _Matcher:
                 survey.is_present[n][found].any() for n in counters if survey.counts_rows(n)
             ]
             is_lone = len(found) == 1 and len(absent) < len(match.numbers)
-            is_evident = not counters or (any(is_reused) and not is_lone)
+            is_doubtful = is_lone and self._may_be_edited(found, counters, held)
+            is_evident = not counters or (any(is_reused) and not is_doubtful)
         is_left &= is_evident | ~needs_evidence
         if counters and is_evident:
             self.renumbered = counters
@@ -246,6 +247,13 @@ class _Matcher:
         rows, positions = rows[is_left], positions[is_left]
         for row, pairs in pd.Series(rows).groupby(rows).indices.items():
             match.copies[row] = positions[pairs]
+
+    def _may_be_edited(self, row: Array, counters: list[str], held: HeldRows) -> bool:
+        """Whether the row that now stands in the place of one `row` differs in a single cell."""
+        if (place := self.match.at_number[row]) == ABSENT:
+            return False
+        names = self.wanted.keys() - counters
+        return sum(not self._agrees(name, row, held.at(name, place)).item() for name in names) < 2
 
     def _take_damaged_in_place(self, held: HeldRows) -> None:
         """Where no row has moved, one is known at its number despite a spreadsheet's damage."""

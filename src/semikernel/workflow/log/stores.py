@@ -26,9 +26,9 @@ class PlacedLog:
         entries, rows = self.database.read()
         if not entries:
             return []
-        # Where equal rows have become fewer, those with a label go first.
+        # Where several stored rows fit one row, those with a label go first, and then the newest.
         labeled = _labeled(entries)
-        new = sorted(rows.keys() - self._positions.keys(), key=lambda i: (i not in labeled, i))
+        new = sorted(rows.keys() - self._positions.keys(), key=lambda i: (i not in labeled, -i))
         if new:
             found = self.rows.find([rows[id_] for id_ in new], self.name, self._ids.keys())
             self._positions |= dict(zip(new, found, strict=True))
