@@ -126,6 +126,14 @@ def test_equal_rows_keep_a_label_each(table):
     assert opened().labels.counts == {"b": 1}
 
 
+def test_among_equal_rows_a_correction_stays_on_the_one_that_it_corrected(table):
+    copies = table.iloc[[0, 0, 0, 1, 1, 2, 3]].assign(kind=["a", None, None, None, "b", None, None])
+    copies.to_csv("data.csv", index=False)
+    opened().add_labels([0, 3], ["c", "d"])
+    copies[::-1].to_csv("data.csv", index=False)
+    assert opened().labels.y[::-1].tolist() == ["c", None, None, "d", "b", None, None]
+
+
 def test_the_store_corrects_renames_and_takes_back_the_files_labels(table):
     table.assign(kind=pd.Series(["a", "a", "b", "c"])).to_csv("data.csv", index=False)
     before, loop = Path("data.csv").read_bytes(), opened()

@@ -188,8 +188,8 @@ class Dataset:
     def rows_by_content(self) -> RowsByContent:
         """All rows, as a log knows them."""
         if self.excerpt.is_whole:
-            return RowsByContent(OneChunk(self.content(self.table)))
-        return RowsByContent(lambda: map(self.content, self._all_chunks()))
+            return RowsByContent(OneChunk(self.content(self.table)), self._own_by_position)
+        return RowsByContent(lambda: map(self.content, self._all_chunks()), self._own_by_position)
 
     def content(self, chunk: Table) -> Content:
         """What the rows of a chunk or batch are known by. An image's path starts at its folder."""
@@ -223,11 +223,8 @@ class Dataset:
         is_drawn = lots < sample.sieve.share
         self.excerpt = Excerpt(Frames(self.chunks), sample.n_rows, positions, is_drawn)
         is_labeled = pd.notna(own)
-        sources = (
-            more.sources(self.rows_by_content(), positions[is_labeled], self.content)
-            if more.paths
-            else []
-        )
+        self._own_by_position = dict(zip(positions[is_labeled], own[is_labeled], strict=True))
+        sources = more.sources(self.rows_by_content(), self.content) if more.paths else []
         if sample.sieve.share < 1:
             named = [e.row for source in sources for e in source.entries if e.row is not None]
             wanted = np.union1d(positions[is_labeled | is_drawn], np.array(named, int))

@@ -193,7 +193,8 @@ class LabelingLoop(LabelEditing):
         if self.data is not None and self.excerpt:
             raise InputError("This loop holds a sample of its file. Pass `store=` to `from_file`.")
         if self.data is None:
-            rows = RowsByContent(OneChunk(content_of_rows(self.X)))
+            own = {row: self.log.start.y[row] for row in self.log.start.order}
+            rows = RowsByContent(OneChunk(content_of_rows(self.X)), own)
         else:
             rows = self.data.rows_by_content()
         self.log.keep_in(store, self.target, rows)

@@ -60,9 +60,9 @@ class LabelFiles:
         self._reader, self._table_name = reader, table.source.name
         return own
 
-    def sources(self, rows: RowsByContent, labeled: Array, content: ContentOf) -> list[Source]:
-        """The entries, by positions in the whole table. Its own labels are at `labeled`."""
-        placed = self._place(rows, labeled, content) if self.batches else []
+    def sources(self, rows: RowsByContent, content: ContentOf) -> list[Source]:
+        """The entries, by positions in the whole table."""
+        placed = self._place(rows, content) if self.batches else []
         sources = list(batch_sources(placed, self.named, rows, self._reader))
         for path, database in self.stores.items():
             entries = PlacedLog(database, rows).read()
@@ -73,7 +73,7 @@ class LabelFiles:
         names = [str(path) for path in self._corrections]  # the last of these has the last word
         return sorted(sources, key=lambda s: names.index(s.name) if s.name in names else -1)
 
-    def _place(self, rows: RowsByContent, labeled: Array, content: ContentOf) -> list[PlacedFile]:
+    def _place(self, rows: RowsByContent, content: ContentOf) -> list[PlacedFile]:
         batches, name = self.batches.values(), self._table_name
         shared = [
             b.shared_cells(content(b.table)[0], rows.first_chunk[0], name, self.same_order)
@@ -82,7 +82,7 @@ class LabelFiles:
         wanted = [(cells, batch.numbers) for cells, batch in zip(shared, batches, strict=True)]
         matches = match_rows(wanted, rows.chunks, self.same_order)
         # Among equal rows, one that has moved takes a copy that no other label has a claim to.
-        positions = assign(matches, labeled.tolist(), may_share=True)
+        positions = assign(matches, rows.own_labels.keys(), may_share=True)
         placed = []
         for (path, batch), y, cells, match, at in zip(
             self.batches.items(), self._labels, shared, matches, positions, strict=True

@@ -2,8 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ from semikernel.io.tables.matching import (
 )
 from semikernel.io.tables.scans import is_row_counter
 from semikernel.workflow.log.database import Population, StoredDraw, StoredRow
-from semikernel.workflow.log.entries import Draw
+from semikernel.workflow.log.entries import Draw, Entry, is_same
 
 #: Looking up one cell costs about as much as copying this many.
 _TAKEN_PER_LOOKUP = 1000
@@ -44,7 +45,7 @@ class RowsByPosition:
     def stored(self, positions: Sequence[int]) -> list[StoredRow]:
         return [StoredRow(position, {}) for position in positions]
 
-    def find(self, rows: list[StoredRow], store: str, taken: Collection[int] = ()) -> list[int]:
+    def find(self, rows: list[StoredRow], *_: object) -> list[int]:
         return [row.number for row in rows]
 
     def population(self) -> Population:
@@ -56,10 +57,13 @@ class RowsByPosition:
 
 
 class RowsByContent:
-    """The rows of a table that `chunks` goes through, known by their cells."""
+    """The rows of a table that `chunks` goes through, known by their cells.
 
-    def __init__(self, chunks: Chunks) -> None:
-        self.chunks = chunks
+    `own_labels` has the labels in the table itself, by position.
+    """
+
+    def __init__(self, chunks: Chunks, own_labels: Mapping[int, Any]) -> None:
+        self.chunks, self.own_labels = chunks, own_labels
         self._digests: dict[tuple[str, ...], Array] = {}
         self._day_first: dict[str, bool | None] = {}
 
@@ -79,8 +83,13 @@ class RowsByContent:
             for at, position in enumerate(positions)
         ]
 
-    def find(self, rows: list[StoredRow], store: str, taken: Collection[int] = ()) -> list[int]:
-        """The position of each of a store's `rows`, or `ABSENT`. None of them is `taken`."""
+    def find(
+        self, rows: list[StoredRow], store: str, taken: Collection[int], last: list[Entry | None]
+    ) -> list[int]:
+        """The position of each of a store's `rows`, or `ABSENT`. None of them is `taken`.
+
+        `last` has the latest decision on each.
+        """
         numbers = self.first_chunk[1]
         unmoved = np.searchsorted(numbers, [r.number for r in rows]).clip(max=len(numbers) - 1)
         if self.stored(unmoved.tolist()) == rows and not set(unmoved) & set(taken):
@@ -103,6 +112,8 @@ class RowsByContent:
             own = {name: cells[old] for old, name in names.items()}
             wanted.append((own, np.array([rows[at].number for at in part], float)))
         matches = match_rows(wanted, self.chunks)
+        for part, match in zip(parts.values(), matches, strict=True):
+            match.copies[:] = map(self._likeliest, match.copies, (last[at] for at in part))
         positions = np.full(len(rows), ABSENT)
         found = assign(matches, taken, may_share=False)
         for part, match, placed, names_lost in zip(
@@ -147,6 +158,17 @@ class RowsByContent:
             among = np.append(was_among, False)[places]
         doubt = "the table's rows have all changed since it was drawn" * (not among.any())
         return Draw(stored.size, among, int(was_among.sum()), True, doubt)
+
+    def _likeliest(self, copies: Array, last: Entry | None) -> Array:
+        """Among equal rows, those that have the label which the entry saw, or else which it gave.
+
+        On another copy, a correction would leave the wrong label standing.
+        """
+        if len(copies) < 2 or last is None:
+            return copies
+        labels = [last.file_label] + [last.label] * (last.label is not None)
+        fitting = [c for y in labels for c in copies if is_same(self.own_labels.get(c), y)]
+        return np.array(fitting) if fitting else copies
 
     def _unambiguous(self, name: str, text: str | None) -> str | None:
         """04/03/2024 as its column reads it, since the stored rows alone may not show that."""

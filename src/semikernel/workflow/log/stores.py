@@ -7,7 +7,7 @@ import numpy as np
 
 from semikernel.io.tables.matching import ABSENT
 from semikernel.workflow.log.database import Database, StoredDraw, StoredRow
-from semikernel.workflow.log.entries import Draw, Entry, undone_changes
+from semikernel.workflow.log.entries import HANDING_OUT, Draw, Entry, undone_changes
 from semikernel.workflow.log.rows import RowsByContent, RowsByPosition, unrecorded_draw
 
 
@@ -30,7 +30,9 @@ class PlacedLog:
         labeled = _labeled(entries)
         new = sorted(rows.keys() - self._positions.keys(), key=lambda i: (i not in labeled, -i))
         if new:
-            found = self.rows.find([rows[id_] for id_ in new], self.name, self._ids.keys())
+            last = {e.row: e for e in entries if e.action not in (*HANDING_OUT, "undo")}
+            wanted, decisions = [rows[id_] for id_ in new], [last.get(id_) for id_ in new]
+            found = self.rows.find(wanted, self.name, self._ids.keys(), decisions)
             self._positions |= dict(zip(new, found, strict=True))
             self._ids |= {at: id_ for at, id_ in zip(found, new, strict=True) if at != ABSENT}
             self._report_absent(labeled, rows)
