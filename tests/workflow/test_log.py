@@ -72,7 +72,7 @@ def test_a_row_never_gets_a_class_that_it_is_not():
     workflow.export(loop, "out.csv", estimate=False)
     predicted = pd.read_csv("out.csv")["kind_predicted"]
     assert set(predicted[rows]) <= {"ham", "eggs"}
-    assert set(predicted[31::3]) == {"junk"}
+    assert predicted[TRUTH != "spam"].tolist() == TRUTH[TRUTH != "spam"].tolist()
     loop.rename_class("junk", "ham")
     assert loop.labels.rejected == {}
 

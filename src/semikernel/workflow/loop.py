@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Self
@@ -25,7 +26,7 @@ from semikernel.encoding.leaks import without_leaks
 from semikernel.evaluation import Acceptance, Assessment, AuditForecast, Auditor, assess
 from semikernel.evaluation.groups import Group
 from semikernel.evaluation.reasons import Explanation, Reasons
-from semikernel.workflow import arguments
+from semikernel.workflow import arguments, rejections
 from semikernel.workflow.accepting import auditor_of
 from semikernel.workflow.dataset import Dataset
 from semikernel.workflow.groups import GroupCache, among_all_rows
@@ -38,11 +39,20 @@ from semikernel.workflow.outputs import paths, several
 
 @dataclass(frozen=True)
 class Round:
-    """A model, and the labels that it was fitted on. `all_labels` adds those of unreadable rows."""
+    """A model, and the labels that it was fitted on. `all_labels` adds those of unreadable rows.
+
+    If the model has also learned from "not this class", `uncorrected` is the fit before that.
+    """
 
     model: auto.SemiKernelClassifier
     labels: Labels
     all_labels: Labels
+    uncorrected: auto.SemiKernelClassifier | None = None
+
+    @property
+    def from_labels(self) -> auto.SemiKernelClassifier:
+        """The fit on `labels` alone, for whatever holds labels out or asks for more."""
+        return self.model if self.uncorrected is None else self.uncorrected
 
 
 class LabelingLoop(LabelEditing):
@@ -203,13 +213,11 @@ class LabelingLoop(LabelEditing):
             if last is None or last.labels.version != given.version:
                 labels = given.without(self._skipped)
                 arguments.require_two_classes(labels, self.target)
-                model = arguments.with_known_classes(clone(self.estimator), labels.classes)
                 with step("Fitting"):
-                    y = pd.Series(labels.y, name=self.target, dtype=object)
-                    index = self.index
-                    previous = last.model if last and last.model.encoder_ is index.encoder else None
-                    model.fit(index, y, origins=labels.origins, previous=previous)
-                self.latest = last = Round(model, labels, given)
+                    fit = partial(self._fit_model, labels.classes, last and last.from_labels)
+                    model = fit(labels.y, labels.origins)
+                    corrected = rejections.corrected(model, labels, fit)
+                self.latest = last = Round(corrected, labels, given, model)
             return last
 
     def suggest(
@@ -264,7 +272,7 @@ class LabelingLoop(LabelEditing):
         settings = {"origins": labels.origins, "groups": self.groups}
         settings["n_rows"] = self.excerpt and self.excerpt.n_rows
         return assess(
-            fitted.model, self.index, labels.y, random_state=self.random_state, **settings
+            fitted.from_labels, self.index, labels.y, random_state=self.random_state, **settings
         )
 
     def accept(self, max_error: float = 0.05, level: float = 0.9) -> Acceptance:
@@ -307,13 +315,14 @@ class LabelingLoop(LabelEditing):
             shares: Any = self.estimator.class_shares
             shares = dict(shares) if hasattr(shares, "items") else {}
             share = next((v for name, v in shares.items() if str(name) == str(label)), None)
+        y, origins = rejections.against(label, labels)
         with step("Ranking rows"):
             finding = find(
                 self.index,
-                labels.y,
+                y,
                 label,
                 share=share,
-                origins=labels.origins,
+                origins=origins,
                 exclude=np.union1d(self._skipped, labels.rejected_from(label)),
                 excerpt=self.excerpt,
                 unlabeled=None,
@@ -343,7 +352,7 @@ class LabelingLoop(LabelEditing):
     def new_classes(self, fitted: Round | None = None) -> list[Group]:
         """Groups of rows that no label has reached, the likeliest to be a new class first."""
         fitted = fitted or self.fit()
-        groups = self._groups.new_classes(self.index, fitted.model, fitted.labels.y)
+        groups = self._groups.new_classes(self.index, fitted.from_labels, fitted.labels.y)
         return among_all_rows(groups, self.excerpt)
 
     def serve(self, **options: Any) -> Any:
@@ -360,11 +369,19 @@ class LabelingLoop(LabelEditing):
     def _readable_labels(self) -> Labels:
         return self.labels.without(self._skipped)
 
+    def _fit_model(
+        self, classes: list[Any], previous: Any, y: Array, origins: Array
+    ) -> auto.SemiKernelClassifier:
+        model, index = arguments.with_known_classes(clone(self.estimator), classes), self.index
+        previous = previous if previous is not None and previous.encoder_ is index.encoder else None
+        named = pd.Series(y, name=self.target, dtype=object)
+        return model.fit(index, named, origins=origins, previous=previous)
+
     def _choose(self, n: int, find_class: Any, closed: Array) -> Array:
         with self._fitting:
             labels, model = self._readable_labels, None
             if len(labels.classes) > 1:
-                model, labels = (fitted := self.fit()).model, fitted.labels
+                model, labels = (fitted := self.fit()).from_labels, fitted.labels
             now = self.labels
             busy = [closed, now.offered, now.audit, np.flatnonzero(now.is_labeled)]
             with step("Choosing rows"):
