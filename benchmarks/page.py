@@ -132,6 +132,7 @@ def press_keys(server, page, truth, options):
     row, (worker,) = int(page.get_attribute(".subject", "data-row")), server.children()
     timings, memory, worker_sizes = [], [], []
     for count in range(1, options.labels + 1):
+        page.wait_for_selector(".subject[data-seen=true]")  # an earlier press would not count
         page.keyboard.press(str(truth[row]))
         milliseconds, is_busy, row = page.evaluate("timing")
         timings.append((milliseconds, is_busy))

@@ -58,6 +58,7 @@ def labeling(page, questions, folder):
         # The most informative rows are the hardest. Go on to one that shows a clear guess.
         while not re.search(r"[6-8]\d%", page.locator(".choice").first.inner_text()):
             row = subject.get_attribute("data-row")
+            page.wait_for_selector(".subject[data-seen=true]")  # an earlier press would not count
             page.keyboard.press("ArrowRight")
             expect(subject).not_to_have_attribute("data-row", row)
         expect(page.locator(".activity")).to_have_text("The model is up to date")

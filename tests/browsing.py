@@ -19,8 +19,14 @@ def messages(n=300):
     return pd.DataFrame({"message": texts, "items": random.integers(1, 10, n)}), truth
 
 
+MARKUP = '<img src="x.png" id="injected"> {{ 7 * 7 }} & Ünï'
+TABLE, TRUTH = messages()
+TABLE.loc[0, "message"] = f"{MARKUP} invoice"
+
+
 def shown_row(page):
-    expect(page.locator(".subject .content")).to_be_visible()
+    """The row on the screen, once a person could have read it."""
+    expect(page.locator(".subject[data-seen=true] .content")).to_be_visible()
     return int(page.get_attribute(".subject", "data-row"))
 
 
@@ -32,8 +38,13 @@ def answer(page, keys):
     return row
 
 
+def key_of(page, name):
+    shown_row(page)
+    return page.locator(".choice", has_text=name).get_attribute("aria-keyshortcuts")
+
+
 def tile_rows(page):
-    expect(page.locator(".tiles .tile").first).to_be_visible()
+    expect(page.locator(".tiles:not([data-seen=false]) .tile").first).to_be_visible()
     return page.eval_on_selector_all(".tiles .tile", "all => all.map(tile => +tile.dataset.row)")
 
 

@@ -1,60 +1,14 @@
-"""The page for labeling. The tests share one server, since its worker takes seconds to start."""
+"""The page for labeling."""
 
-import numpy as np
+import re
+
 import pandas as pd
 import pytest
-from browsing import TOPICS, answer, drag, go_to, messages, shown_row, tile_rows
+from browsing import MARKUP, TABLE, TOPICS, TRUTH, answer, drag, go_to, key_of, shown_row, tile_rows
 from playwright.sync_api import expect
 
 import semikernel as sk
 from semikernel import workflow
-
-MARKUP = '<img src="x.png" id="injected"> {{ 7 * 7 }} & Ünï'
-TABLE, TRUTH = messages()
-TABLE.loc[0, "message"] = f"{MARKUP} invoice"
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory, browser):
-    """Each browser starts from a new folder, and so with a new server."""
-    folder = tmp_path_factory.mktemp("labeling")
-    TABLE.to_csv(folder / "mail.csv", index=False)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def served(folder):
-    loop = sk.LabelingLoop.from_file(folder / "mail.csv", "kind")
-    with loop.serve(wait=False) as server:
-        yield loop, server.url
-
-
-def with_true_labels(loop, count):
-    """Change only what differs, which spares the worker a fit."""
-    wanted, rows = np.full(300, None), np.setdiff1d(np.arange(1, 300), loop.labels.audit)[:count]
-    wanted[rows] = TRUTH[rows]
-    differs = wanted != loop.labels.y
-    loop.add_labels(differs, wanted[differs], "given")
-    return loop
-
-
-@pytest.fixture
-def blank(served):
-    return with_true_labels(served[0], 0)
-
-
-@pytest.fixture
-def loop(served):
-    return with_true_labels(served[0], 45)
-
-
-@pytest.fixture
-def page(loop, served, open_tab):
-    """The page, once the model has caught up."""
-    page = open_tab(served[1], "#progress")
-    expect(page.locator(".panels .activity")).to_have_text("The model is up to date")
-    yield page
-    page.goto("about:blank")  # hands its rows back
 
 
 @pytest.mark.firefox
@@ -74,9 +28,8 @@ def test_from_no_labels_to_guesses_by_keyboard_alone(blank, served, open_tab):
     page.keyboard.press("ArrowLeft")
     expect(page.locator(".subject")).to_have_attribute("data-row", str(skipped))
     expect(page.locator(".choice").first).to_contain_text("%")
-    second = page.locator(".choice .chip").nth(1).inner_text()
     row = answer(page, "2")
-    assert blank.labels.y[row] == second
+    assert blank.labels.y[row] == [*dict.fromkeys(given.values())][1]
 
     page.reload()
     shown_row(page)
@@ -104,7 +57,7 @@ def test_two_tabs_get_different_rows(page, loop, served, open_tab):
     for _ in range(3):
         assert shown_row(page) != shown_row(other)
         for tab in page, other:
-            answer(tab, "1")
+            answer(tab, key_of(tab, "login"))
     assert len(loop.labels.order) == 45 + 6
     for tab in page, other:
         go_to(tab, "Grid")
@@ -124,6 +77,7 @@ def test_a_grid_is_corrected_and_confirmed_together(page, loop):
     page.keyboard.type("log\n")
     expect(page.locator(".tile")).to_have_count(len(rows) - 1)
     page.locator(f".tile[data-row='{rows[5]}']").click()
+    tile_rows(page)
     page.keyboard.press("Enter")
     expect(page.locator(".toast")).to_contain_text(f"{len(rows) - 2} rows labeled billing")
     expected = ["billing", "login", *["billing"] * 3, None, *["billing"] * (len(rows) - 6)]
@@ -133,9 +87,14 @@ def test_a_grid_is_corrected_and_confirmed_together(page, loop):
     page.get_by_role("button", name="Undo").click()
     expect(page.locator(".toast")).to_contain_text("Undone")
     assert loop.labels.is_labeled[rows].sum() == 1
+    assert tile_rows(page) == [rows[0], *rows[2:]]
+    expect(page.locator(".tile[aria-selected=true]")).to_have_attribute("data-row", str(rows[5]))
+    page.keyboard.type("a class before all others\n")
+    expect(page.get_by_label("Class to look for")).to_contain_text("before all others")
+    expect(page.get_by_label("Class to look for")).to_have_value("billing")
 
 
-def test_more_of_one_class(page):
+def test_more_of_one_class_says_how_many_are_left_and_keeps_its_class(page, loop):
     go_to(page, "Label")
     page.get_by_role("button", name="More of a class").click()
     with page.expect_response(lambda sent: "login" in (sent.request.post_data or "")) as dealt:
@@ -143,6 +102,34 @@ def test_more_of_one_class(page):
     row = dealt.value.json()["cards"][0]["row"]
     expect(page.locator(".subject")).to_have_attribute("data-row", str(row))
     assert TRUTH[row] == "login"
+    expect(page.locator(".note")).to_contain_text(re.compile(rf" {loop.find('login').left.high}\b"))
+    rejected = answer(page, "0")
+    assert loop.labels.rejected == {rejected: {"login"}}
+    go_to(page, "Review")
+    go_to(page, "Label")
+    page.get_by_role("button", name="More of a class").click()
+    expect(page.get_by_label("Class to look for")).to_have_value("login")
+    page.keyboard.press("Control+z")
+    expect(page.locator(".subject")).to_have_attribute("data-row", str(rejected))
+    assert loop.labels.rejected == {}
+
+
+@pytest.mark.firefox
+def test_a_row_opens_and_shows_why_it_has_its_class(page, served, barriers):
+    page.goto(f"{served[1]}#search?for=parcel")
+    row = tile_rows(page)[0]
+    page.locator(".tile .open").first.click()
+    dialog = page.get_by_role("dialog")
+    expect(dialog.locator(".details > .content")).to_contain_text(TABLE["message"][row])
+    expect(dialog.locator(".why")).to_contain_text("Words for delivery")
+    assert dialog.locator(".words .badge").first.inner_text() in TOPICS["delivery"].split()
+    expect(dialog.locator(".tile .given")).to_have_text(["delivery"] * 5)
+    assert barriers(page) == []
+    page.keyboard.press("Escape")
+    expect(page.locator(".tile").first).to_be_focused()
+    expect(page.locator(".tile[aria-selected=true]")).to_have_count(0)
+    page.keyboard.press("Shift+Enter")
+    expect(dialog).to_be_visible()
 
 
 def test_a_wrong_label_is_found_and_mended(page, loop):
@@ -151,8 +138,9 @@ def test_a_wrong_label_is_found_and_mended(page, loop):
     go_to(page, "Label")
     page.get_by_role("button", name="Look wrong").click()
     expect(page.locator(".subject")).to_have_attribute("data-row", str(row))
-    expect(page.locator(".choice").nth(1)).to_have_text("2billingkeep")
-    answer(page, "1")
+    expect(page.locator(".choice", has_text="keep")).to_contain_text("billing")
+    expect(page.locator(".choice.best")).to_contain_text("login")
+    answer(page, key_of(page, "login"))
     assert (loop.labels.y[row], loop.labels.origins[row]) == ("login", "given")
 
 
@@ -177,7 +165,7 @@ def test_found_rows_are_labeled_and_markup_stays_text(page, loop):
     page.get_by_role("searchbox").fill("parcel items>7")
     page.keyboard.press("Enter")
     page.get_by_role("button", name="Label one by one").click()
-    row = answer(page, "1")
+    row = answer(page, key_of(page, "delivery"))
     assert "parcel" in TABLE["message"][row]
     assert TABLE["items"][row] > 7
 
@@ -194,6 +182,8 @@ def test_the_map_zooms_and_its_lasso_takes_the_rows_inside(page):
     assert len(tile_rows(page)) == 24
     on_the_left = circle(0.01, 0.5)
     assert 0 < on_the_left < 300
+    assert page.locator(".drawer .trait").first.inner_text().split()[0] in " ".join(TOPICS.values())
+    expect(page.locator(".drawer .tally")).to_contain_text("Their labels")
     assert circle(0.5, 0.99) == 300 - on_the_left
     page.get_by_role("button", name="Zoom in").click(click_count=2)
     assert circle(0.01, 0.99) < 300
@@ -215,25 +205,53 @@ def test_classes_are_renamed_and_merged(page, loop):
     assert loop.labels.counts["delivery"] == counts["delivery"]
 
 
-def test_an_audit_hides_the_guess_and_lets_rows_be_accepted_and_exported(page, loop, folder):
+def test_a_class_is_split_by_labeling_its_rows_again(page, loop, served):
+    rows = loop.labels.order[loop.labels.y[loop.labels.order] == "login"]
+    loop.add_labels(rows[:2], "mixed")
+    expect(page.locator(".census")).to_contain_text("mixed")
+    page.goto(f"{served[1]}#review?name=mixed")
+    page.get_by_role("button", name="Split or retire").click()
+    page.get_by_role("button", name="Label them again").click()
+    expect(page.locator(".subject")).to_contain_text("Was mixed")
+    again = [answer(page, f"{name}\n") for name in ("locked", "reset")]
+    expect(page.locator(".subject")).to_contain_text("No row waits")
+    assert sorted(again) == sorted(rows[:2])
+    assert loop.labels.y[again].tolist() == ["locked", "reset"]
+
+
+def test_an_audit_goes_from_its_forecast_to_an_export_with_a_guarantee(
+    page, loop, folder, barriers
+):
     before = (folder / "mail.csv").read_bytes()
     expect(page.locator(".curve")).to_be_visible()
     expect(page.locator(".census tbody tr")).to_have_count(3)
     page.get_by_role("button", name="20%").click()
-    with page.expect_response("**/api/deal") as dealt:
-        page.get_by_role("link", name="Audit rows").click()
-    assert dealt.value.json()["cards"][0]["guesses"] == []
-    expect(page.locator(".choice")).to_have_text([f"{n}{c}" for n, c in enumerate(TOPICS, 1)])
+    page.get_by_role("link", name="Audit rows").click()
+    expect(page.locator(".audit")).to_contain_text("accepted at an error of at most 20%")
+    assert (len(loop.labels.audit), barriers(page)) == (0, [])
+    page.get_by_role("button", name="Audit 100 rows").dblclick()
+    expect(page.locator(".note")).to_have_text("0 of 100 rows done")
+    expect(page.locator(".choice")).to_have_text([re.compile(r"^\d[a-z]+$")] * 3)
     rows = [answer(page, f"{TRUTH[shown_row(page)]}\n") for _ in range(3)]
     assert loop.labels.audit[:3].tolist() == rows
-    more = loop.suggest(47, audit=True)
+    expect(page.locator(".note")).to_have_text("3 of 100 rows done")
+    expect(page.locator(".side .advice")).to_contain_text("Finish the audit")
+    more = loop.labels.audit[4:]
     loop.add_labels(more, TRUTH[more])
+    shown_row(page)
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".audit")).to_contain_text("99 of its 100 rows are answered. You skipped 1")
+    page.get_by_role("button", name="Answer the skipped rows").click()
+    answer(page, f"{TRUTH[shown_row(page)]}\n")
+    expect(page.locator(".side .advice")).to_contain_text("The audit accepts")
 
-    go_to(page, "Progress")
-    page.get_by_role("button", name="20%").click()
-    page.get_by_label("Leave the rows blank").check()
+    page.get_by_role("link", name="See the result").click()
+    page.reload()
+    expect(page.get_by_role("button", name="20%")).to_have_attribute("aria-pressed", "true")
     page.get_by_role("button", name="Export").click()
     expect(page.locator(".written li")).to_have_count(3)
+    summary = "Written: 145 rows with their own label, 155 with the model.*at most 20% of them"
+    expect(page.get_by_text(re.compile(summary))).to_be_visible()
     settings = {"labels": folder / "mail.kind.labels", "max_error": 0.2, "estimate": False}
     workflow.label(folder / "mail.csv", "kind", folder / "direct.csv", **settings)
     exported, direct = (pd.read_csv(folder / name) for name in ("mail_labeled.csv", "direct.csv"))
@@ -252,6 +270,7 @@ def test_each_view_fits_and_has_no_barriers(page, served, barriers, scheme, widt
     page.set_viewport_size({"width": width, "height": 900})
     landmarks = {
         "label": ".choice",
+        "label?way=class": ".choice",
         "grid": ".sieve .tile",
         "groups": ".group .tile",
         "search?for=parcel": "mark",

@@ -5,6 +5,7 @@ from starlette.routing import Route
 
 from semikernel.web.routing import actions, jpeg, page, resource
 from semikernel.workflow.desk.desk import Desk
+from semikernel.workflow.desk.questions import Questions
 
 
 def labeling_routes(desk: Desk) -> list[Route]:
@@ -14,10 +15,13 @@ def labeling_routes(desk: Desk) -> list[Route]:
     def map_points() -> Response:
         return Response(desk.map_points(), media_type="application/octet-stream")
 
+    questions = Questions(desk)
     return [
         *page("label.html"),
         *actions(desk.about, desk.status, desk.progress, desk.cards, desk.search, desk.labeled),
-        *actions(desk.deal, desk.leave, desk.label, desk.rename, desk.undo),
+        *actions(desk.deal, desk.unskip, desk.leave, desk.tally, desk.label, desk.label_all),
+        *actions(desk.rename, desk.retire, desk.undo, desk.choose_guarantee, desk.start_audit),
+        *actions(questions.forecast, questions.describe, questions.explain, questions.answer),
         *actions(desk.find_groups, desk.groups, desk.draw_map, desk.export),
         resource("/pictures/{size}/{row:int}", picture),
         resource("/map", map_points),

@@ -27,6 +27,12 @@ def unused_paths(paths: Sequence[Path]) -> list[Path]:
     return chosen
 
 
+def cause(error: sqlite3.OperationalError) -> str:
+    if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+        return "another program holds it open. Close it there, or end its transaction"
+    return str(error)
+
+
 def describe_failure(error: Exception) -> str:
     """One sentence for the page. The traceback of a bug goes to the log."""
     if isinstance(error, InputError | ModuleNotFoundError):
@@ -34,7 +40,7 @@ def describe_failure(error: Exception) -> str:
     if isinstance(error, OSError):
         return f"{error.strerror}." if error.strerror else str(error)
     if isinstance(error, sqlite3.OperationalError):
-        return f"The file cannot be written: {error}."
+        return f"The file cannot be written: {cause(error)}."
     if isinstance(error, MemoryError):
         return "The computer ran out of memory."
     logging.getLogger("semikernel").error("This is a bug in semikernel.", exc_info=error)

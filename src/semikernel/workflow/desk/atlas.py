@@ -1,6 +1,6 @@
 """A map of the rows, on which like rows lie together."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,8 +29,12 @@ class Atlas:
     rows: Array
     places: Array
 
-    def packed(self, labels: Labels, guesses: Guesses, id_of: Callable[[Any], int]) -> bytes:
+    def packed(self, labels: Labels, guesses: Guesses, numbers: Mapping[str, int]) -> bytes:
         """Five arrays in a row: row, x, y, class, and confidence in percent or LABELED."""
+
+        def id_of(label: Any) -> int:
+            return numbers.get(str(label), NO_CLASS)  # the guesses may be older than a merge
+
         ids = np.full(len(labels.y), NO_CLASS)
         states = np.zeros(len(labels.y))
         if guesses.classes:

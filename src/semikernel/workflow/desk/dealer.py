@@ -1,7 +1,7 @@
 """The ways to choose rows. Each answers at once, from what the model has worked out before."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,10 +18,17 @@ from semikernel.workflow.loop import LabelingLoop
 ORIGINS = {
     "informative": Origin.SUGGESTED,
     "audit": Origin.AUDIT,
-    **dict.fromkeys(["class", "wrong", "chosen", "grid"], Origin.SEARCHED),
+    **dict.fromkeys(["class", "wrong", "chosen", "grid", "queue"], Origin.SEARCHED),
 }
-#: A draw is written to the store, so several rows are drawn at a time.
-_AUDIT_DRAW = 10
+
+
+class AuditCount(NamedTuple):
+    """The rows that were drawn for the audit. Those not counted further are out in a batch."""
+
+    drawn: int = 0
+    done: int = 0
+    waiting: int = 0
+    skipped: int = 0
 
 
 class Dealer:
@@ -51,7 +58,7 @@ class Dealer:
         ready = [row for row in hand.upcoming if is_open[row]]
         is_open[ready] = False
         drawn = _among(labels.audit, is_open)
-        if hand.way not in ("audit", "chosen"):
+        if hand.way not in ("audit", "chosen", "queue"):
             is_open[drawn] = False  # they are kept for the audit
         match hand.way:
             case "informative":
@@ -61,10 +68,35 @@ class Dealer:
             case "grid":
                 rows = self._grid(guesses, hand.wanted, is_open, n)
             case "audit":
-                rows = drawn if len(drawn) >= n else np.append(drawn, self._draw(labels, held))
+                rows = drawn
+            case "queue":
+                rows = _among(np.array([*labels.queued], int), is_open)
             case _:
                 rows = _among(chosen, is_open)
         return [*ready, *rows[:n].tolist()]
+
+    def still_due(self, hand: Hand, held: Sequence[int], rows: Array) -> list[int]:
+        """Those of some rows that were on the screen before, and may be shown again in this way."""
+        labels = self.loop.labels
+        match hand.way:
+            case "audit":
+                rows = rows[np.isin(rows, labels.awaiting_audit)]
+            case "queue":
+                rows = rows[np.isin(rows, [*labels.queued])]
+            case "grid":
+                rows = rows[~labels.is_labeled[rows] & ~np.isin(rows, labels.audit)]
+            case _:
+                rows = rows[labels.is_labeled[rows] == (hand.way == "wrong")]
+        return rows[~np.isin(rows, held)].tolist()
+
+    def count_audit(self, labels: Labels) -> AuditCount:
+        awaiting = labels.awaiting_audit
+        is_here = ~np.isin(awaiting, labels.offered) & self.is_readable[awaiting]
+        n_skipped = int(np.isin(awaiting[is_here], [*self.skipped["audit"]]).sum())
+        n_drawn = len(labels.audit)
+        return AuditCount(
+            n_drawn, n_drawn - len(awaiting), int(is_here.sum()) - n_skipped, n_skipped
+        )
 
     def doubted(self, suspects: dict[int, Suspect], labels: Labels) -> list[int]:
         """The suspects that still have the label that was doubted, and were not looked at again.
@@ -99,12 +131,6 @@ class Dealer:
         rows = _among(self._shuffled, is_open & is_guessed)[:n]
         return rows[np.argsort(-guesses.probabilities[rows, 0], kind="stable")]
 
-    def _draw(self, labels: Labels, held: Sequence[int]) -> Array:
-        """More rows for the audit, but none that is on a screen with its guess."""
-        drawn = self.loop.suggest(_AUDIT_DRAW, audit=True, exclude=[*labels.audit, *held])
-        self.loop.release(drawn)  # the store has noted the draw, and the hands do the rest
-        return drawn
-
 
 def origin_of(way: str) -> Origin:
     if way not in ORIGINS:
@@ -114,7 +140,7 @@ def origin_of(way: str) -> Origin:
 
 def _of_class(guesses: Guesses, label: Any, is_open: Array, n: int) -> Array:
     """By the search for the class, or until that is done, by the model's guesses."""
-    rows = _among(guesses.found.get(label, np.arange(0)), is_open)
+    rows = _among(guesses.found[label].rows if label in guesses.found else np.arange(0), is_open)
     if len(rows) or label not in guesses.classes:
         return rows
     return _best(guesses.probability_of(label), is_open, n)

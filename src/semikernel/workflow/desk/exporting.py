@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from semikernel.core.errors import InputError
-from semikernel.workflow.labeling import export
+from semikernel.workflow.labeling import Labeled, export
 from semikernel.workflow.loop import LabelingLoop
 from semikernel.workflow.outputs import File, check_outputs, table_output
 from semikernel.workflow.records import unused_paths
@@ -42,10 +42,22 @@ class ExportPlan:
 class Exported:
     files: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    #: What the table holds, and whether a guarantee goes with it.
+    summary: str = ""
 
 
 def write(loop: LabelingLoop, files: list[Path], settings: dict[str, Any]) -> Exported:
     table, model, report = files
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as notes:
         result = export(loop, table, model=model, report=report, **settings)
-    return Exported([*map(str, result.written)], [*dict.fromkeys(str(n.message) for n in notes)])
+    messages = dict.fromkeys(str(note.message) for note in notes)
+    return Exported([*map(str, result.written)], [*messages], _summary(result))
+
+
+def _summary(result: Labeled) -> str:
+    n_labeled, n_guessed = len(result.labels.order), result.predictions.counts.total()
+    n_blank = len(result.labels.y) - n_labeled - n_guessed
+    return (
+        f"Written: {n_labeled:,} rows with their own label, {n_guessed:,} with the model's class, "
+        f"and {n_blank:,} left blank. {result.acceptance or 'No guarantee goes with them.'}"
+    )

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +19,8 @@ class Hand:
     #: The rows on its screen, and those whose pictures it has loaded ahead.
     shown: list[int] = field(default_factory=list)
     upcoming: list[int] = field(default_factory=list)
+    #: Its latest question of each kind.
+    questions: dict[str, Future[Any]] = field(default_factory=dict)
 
     def turn_to(self, way: str, wanted: Any) -> None:
         if (self.way, self.wanted) != (way, wanted):

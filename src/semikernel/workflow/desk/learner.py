@@ -2,7 +2,9 @@
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Future
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +16,8 @@ from semikernel.workflow.records import describe_failure
 
 #: While labels keep coming, fits get this many seconds for each that an assessment takes.
 FIT_TIME_RATIO = 3
+#: The eye learns where fields stand, so they move only once the labels have grown by this factor.
+REORDER_GROWTH = 2
 
 
 class Wishes(NamedTuple):
@@ -33,16 +37,22 @@ class Learner:
         The latest result of each job.
     activity, problems
         What the worker is doing; and for each activity, why it failed the last time.
+    columns
+        The order in which a row's fields are shown.
+    max_error
+        The error bound that the next verdict includes.
     """
 
     def __init__(
-        self, start_worker: Callable[[], Worker], history: History, wishes: Wishes
+        self, start_worker: Callable[[], Worker], history: History, wishes: Wishes, max_error: float
     ) -> None:
         self.guesses, self.verdict = guesses.Guesses(), verdict.Verdict()
         self.atlas: atlas.Atlas | None = None
         self.groups: list[groups.FoundGroup] = []
         self.exported = exporting.Exported()
-        self.history, self.n_maps = history, 0
+        self.history, self.max_error, self.n_maps = history, max_error, 0
+        self.columns: list[str] = []
+        self._ordered_for = 0
         self.activity = "reading"
         self.problems: dict[str, str] = {}
         self._start_worker, self._worker = start_worker, start_worker()
@@ -51,6 +61,7 @@ class Learner:
         self._grouped_for, self._judged_for, self._judge_after = -1, -1, 0.0
         #: Jobs that someone asked for, by activity. One stays here until it is done.
         self._asked: dict[str, Callable[[], None]] = {}
+        self._questions: deque[Callable[[], None]] = deque()
         self._is_closed = False
         self._changed = threading.Condition()
         self._thread = threading.Thread(target=self._work, daemon=True)
@@ -92,6 +103,14 @@ class Learner:
         self.exported = exporting.Exported()
         self._ask("exporting", partial(self._export, files, settings))
 
+    def ask(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        """The coming result of `function(loop, *arguments)`. It goes before the next fit."""
+        future: Future[Any] = Future()
+        with self._changed:
+            self._questions.append(partial(self._answer, future, function, arguments))
+            self._changed.notify_all()
+        return future
+
     def close(self) -> None:
         """End the worker. An export that is under way is finished first."""
         with self._changed:
@@ -132,6 +151,9 @@ class Learner:
             while not self._is_closed:
                 pause = self._judge_after - time.monotonic()
                 was_fitted = self._guessed_for is not None
+                if self._questions and was_fitted:
+                    self.activity = "answering"
+                    return self._questions.popleft()
                 if self._asked and was_fitted:
                     self.activity, job = next(iter(self._asked.items()))
                     return job
@@ -154,12 +176,21 @@ class Learner:
     def _judge(self, version: int) -> None:
         start = time.monotonic()
         try:
-            latest = self._worker.run(verdict.judge)
+            latest = self._worker.run(verdict.judge, self.max_error)
             self.history.add(latest)
             self.verdict = latest
+            if latest.columns and latest.n_labels >= REORDER_GROWTH * self._ordered_for:
+                self.columns, self._ordered_for = latest.columns, latest.n_labels
         finally:
             end = time.monotonic()
             self._judged_for, self._judge_after = version, end + FIT_TIME_RATIO * (end - start)
+
+    def _answer(self, future: Future[Any], function: Callable[..., Any], arguments: Any) -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(self._worker.run(function, *arguments))
+            except WorkerError as error:
+                future.set_exception(error)
 
     def _draw_map(self) -> None:
         self.atlas = self._worker.run(atlas.draw)

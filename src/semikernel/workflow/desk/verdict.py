@@ -40,7 +40,11 @@ class Verdict:
     suspects
         The rows whose label looks wrong, the most doubtful first.
     acceptance
-        What can be accepted at each of `MAX_ERRORS`.
+        What can be accepted at each of `MAX_ERRORS`, the chosen error, and the lowest possible one.
+    n_audited
+        The audit rows that had their answer.
+    rests_on_spelling
+        Whether the weightiest column is a text that no pretrained encoder has read.
     columns
         The names of the columns that count, the weightiest first.
     """
@@ -55,9 +59,11 @@ class Verdict:
     suspects: dict[int, Suspect] = field(default_factory=dict)
     acceptance: list[dict[str, Any]] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
+    n_audited: int = 0
+    rests_on_spelling: bool = False
 
 
-def judge(loop: LabelingLoop) -> Verdict:
+def judge(loop: LabelingLoop, max_error: float) -> Verdict:
     if len(loop.classes) < 2:
         return Verdict(loop.labels.version)
     fitted = loop.fit()
@@ -65,6 +71,8 @@ def judge(loop: LabelingLoop) -> Verdict:
     estimate, suspects = assessment.estimate, assessment.suspects.itertuples()
     measure, accuracy = next(iter(estimate.headlines().items()), ("accuracy", None))
     counts = estimate.classes[["count", "count_low", "count_high"]].dropna()
+    lowest = loop.accept(max_error).lowest_error or max_error
+    columns, encoder = list(loop.reasons(fitted).columns), fitted.model.encoder_
     return Verdict(
         fitted.labels.version,
         len(fitted.labels.order),
@@ -74,8 +82,10 @@ def judge(loop: LabelingLoop) -> Verdict:
         estimate.needs_audit,
         {str(label): _estimate(*count) for label, *count in counts.itertuples()},
         {int(s.row): Suspect(str(s.label), str(s.likely), s.confidence) for s in suspects},
-        [_acceptance(loop, max_error) for max_error in MAX_ERRORS],
-        list(loop.reasons(fitted).columns),
+        [_acceptance(loop, error) for error in sorted({*MAX_ERRORS, max_error, lowest})],
+        columns,
+        len(fitted.all_labels.audit) - len(fitted.all_labels.awaiting_audit),
+        encoder is not None and encoder.kinds_[columns[0]] == "text",
     )
 
 
@@ -86,6 +96,9 @@ def _acceptance(loop: LabelingLoop, max_error: float) -> dict[str, Any]:
         "maxError": max_error,
         "share": accepted.share,
         "rows": len(accepted.rows),
+        "counts": [(str(label), count) for label, count in accepted.counts.items()],
+        "audited": accepted.n_audited,
+        "lowest": accepted.lowest_error,
         "needed": accepted.n_more,
         "text": " ".join([str(accepted), *doubts, accepted.advice() or ""]),
     }

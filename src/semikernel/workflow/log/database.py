@@ -15,6 +15,7 @@ import numpy as np
 from semikernel.core.errors import InputError
 from semikernel.core.types import Array
 from semikernel.workflow.log.entries import Entry
+from semikernel.workflow.records import cause
 
 FORMAT = 2
 #: "SKLS", which marks an SQLite file as a label store.
@@ -94,6 +95,7 @@ class Database:
     ) -> None:
         self.path = None if path is None else Path(path).absolute()
         self._memory = None if path else sqlite3.connect(":memory:", check_same_thread=False)
+        self.patience: float = _PATIENCE
         #: The last line that was read. It shows whether the file is still the same.
         self._last: tuple[int, str] | None = None
         if self.path and writable:
@@ -187,7 +189,7 @@ class Database:
         """A file gets a connection each time, so that it needs no closing and suits any thread."""
         verb = "save to" if lock else "read"
         try:
-            opened = _connect(self.path, _PATIENCE) if self.path else nullcontext(self._memory)
+            opened = _connect(self.path, self.patience) if self.path else nullcontext(self._memory)
             with opened as database:
                 assert database is not None
                 database.execute("PRAGMA synchronous = EXTRA")
@@ -195,7 +197,7 @@ class Database:
                     database.execute(f"BEGIN {lock}")
                     yield database
         except sqlite3.OperationalError as error:  # such as a full disk
-            raise OSError(f"Cannot {verb} the label store {self.path}: {error}.") from error
+            raise OSError(f"Cannot {verb} the label store {self.path}: {cause(error)}.") from error
         except sqlite3.DatabaseError as error:
             raise InputError(f"{self.path} is damaged ({error}). Get a whole copy.") from error
 

@@ -99,8 +99,12 @@ class LabelLog:
         self._open(PlacedLog(Database(None), RowsByPosition(len(start.y))), [])
 
     @property
+    def database(self) -> Database:
+        return self._own.database
+
+    @property
     def path(self) -> Path | None:
-        return self._own.database.path
+        return self.database.path
 
     @property
     def labels(self) -> Labels:

@@ -1,7 +1,7 @@
 /** The page for labeling rows: its views, and the keys that work in all of them. */
 
 import { fill, h } from "../shared/dom.js";
-import { isPlain, isUndo, main, onKey, showMasthead } from "../shared/frame.js";
+import { isPlain, isShortcut, main, onKey, showMasthead } from "../shared/frame.js";
 import { complain, messageOf, poll } from "../shared/server.js";
 import { emptyState } from "../shared/widgets.js";
 import { desk, openDesk, refreshStatus, undo } from "./desk.js";
@@ -36,6 +36,8 @@ const SHORTCUTS = [
   [["→"], "Skip the row"],
   [["←"], "Undo; in every view, Ctrl Z"],
   [["↑", "↓"], "Scroll a long row"],
+  [["Shift", "Enter"], "Outside a field: open the row, and see why it has its class"],
+  [["0"], "In More of a class: not this class"],
   [["Space"], "Among tiles: select one. The arrow keys move"],
   [["Enter"], "In the grid: confirm the rows that are not marked"],
   [["[", "]"], "The view before or after"],
@@ -45,6 +47,9 @@ const links = VIEWS.map(([title]) => h("a", { href: linkTo(title.toLowerCase()) 
 let place = 0;
 /** @type {View | undefined} */
 let view;
+
+/** Someone who passes through the views by key must not land in a field that would take the next. */
+let isPassing = false;
 
 function openView() {
   const { view: name, wishes } = currentPlace();
@@ -57,7 +62,8 @@ function openView() {
   fill(main, view.element);
   updateView();
   /** @type {HTMLElement} */
-  const start = main.querySelector("[autofocus], nav [aria-current]") ?? main;
+  const start = (!isPassing && main.querySelector("[data-start], nav [aria-current]")) || main;
+  isPassing = false;
   start.focus();
 }
 
@@ -68,9 +74,11 @@ function updateView() {
 /** @param {KeyboardEvent} event */
 function handleKey(event) {
   const step = { "[": VIEWS.length - 1, "]": 1 }[event.key];
-  if (isUndo(event)) (view?.undo ?? undo).call(view);
-  else if (step && isPlain(event)) links[(place + step) % VIEWS.length].click();
-  else return view?.handleKey?.(event);
+  if (isShortcut(event, "z")) undo();
+  else if (step && isPlain(event)) {
+    isPassing = true;
+    links[(place + step) % VIEWS.length].click();
+  } else return view?.handleKey?.(event);
   return true;
 }
 
@@ -79,7 +87,7 @@ try {
   const about = { ...desk.about, detail: desk.about.target, shortcuts: SHORTCUTS };
   showMasthead(about, h("nav", { "aria-label": "Views" }, ...links));
   desk.onStatus = updateView;
-  desk.onUndo = (rows) => view?.undone?.(rows);
+  desk.onUndo = (step) => view?.undone?.(step);
   addEventListener("hashchange", openView);
   onKey(handleKey);
   openView();

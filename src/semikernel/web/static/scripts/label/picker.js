@@ -2,11 +2,14 @@
 
 import { fill, h } from "../shared/dom.js";
 import { whole } from "../shared/format.js";
-import { isPlain } from "../shared/frame.js";
+import { isComposing, isPlain } from "../shared/frame.js";
 import { icon } from "../shared/icons.js";
 import { classNamed, desk } from "./desk.js";
 import { chip } from "./rows.js";
 
+/** @import { Choice } from "./types.js" */
+
+export const MAX_NAME = 200;
 const MAX_OPTIONS = 100;
 /** The list opens downward, where it hides nothing of the row, if it has this many pixels. */
 const MIN_ROOM = 130;
@@ -15,13 +18,13 @@ let pickers = 0;
 export class Picker {
   /** @type {string[]} Classes to list first among those that match equally well. */
   favorites = [];
-  /** @type {string[]} */
+  /** @type {Choice[]} */
   #options = [];
   #active = 0;
 
   /**
    * @param {string} prompt
-   * @param {(name: string) => unknown} onPick
+   * @param {(choice: Choice) => unknown} onPick
    * @param {() => unknown} onLeave Where the focus goes afterwards.
    */
   constructor(prompt, onPick, onLeave) {
@@ -40,7 +43,7 @@ export class Picker {
       autocomplete: "off",
       autocapitalize: "off",
       spellcheck: "false",
-      maxlength: 200,
+      maxlength: MAX_NAME,
       oninput: () => this.#open(),
       onclick: () => this.#open(),
       onblur: () => this.#close(),
@@ -57,20 +60,28 @@ export class Picker {
    * @param {KeyboardEvent} event
    */
   begin(event) {
-    const isCharacter = /^\S$/u.test(event.key) || ["Dead", "Process"].includes(event.key);
-    if (!isCharacter || !isPlain(event) || this.input.disabled) return false;
+    if (!isTyping(event) || this.input.disabled) return false;
     this.input.focus();
     if (event.key === "/") this.#open();
     return event.key === "/";
+  }
+
+  /** What was typed for some rows must not go on to others. */
+  clear() {
+    this.input.value = "";
+    this.#close();
   }
 
   #open() {
     const typed = this.input.value.trim();
     const names = new Set([...this.favorites, ...desk.status.classes.map(({ name }) => name)]);
     const known = [...names].filter(classNamed);
-    this.#options = matches(known, typed).slice(0, MAX_OPTIONS);
-    if (typed && !known.some((name) => fold(name) === fold(typed))) this.#options.push(typed);
-    fill(this.list, ...this.#options.map((name, place) => this.#option(name, place)));
+    this.#options = matches(known, typed)
+      .slice(0, MAX_OPTIONS)
+      .map((name) => ({ name }));
+    if (typed && !known.some((name) => fold(name) === fold(typed)))
+      this.#options.push({ name: typed, isNew: true });
+    fill(this.list, ...this.#options.map((choice, place) => this.#option(choice, place)));
     const room = innerHeight - this.input.getBoundingClientRect().bottom - 14;
     const isAbove = this.list.classList.toggle("above", room < MIN_ROOM);
     this.list.style.maxHeight = isAbove ? "" : `${room}px`;
@@ -86,16 +97,17 @@ export class Picker {
   }
 
   /**
-   * @param {string} name
+   * @param {Choice} choice
    * @param {number} place
    */
-  #option(name, place) {
+  #option(choice, place) {
+    const { name } = choice;
     const known = classNamed(name);
     const parts = known
       ? [chip(name), h("span", "muted small number push", whole(known.count))]
       : [icon("plus"), h("span", "clip", "New class ", h("strong", {}, name))];
     const id = `${this.list.id}-${place}`;
-    return h("li", { id, role: "option", onclick: () => this.#pick(name) }, ...parts);
+    return h("li", { id, role: "option", onclick: () => this.#pick(choice) }, ...parts);
   }
 
   /** @param {number} place */
@@ -111,7 +123,7 @@ export class Picker {
 
   /** @param {KeyboardEvent} event */
   #steer(event) {
-    if (event.isComposing) return;
+    if (isComposing(event)) return;
     const count = this.#options.length;
     if (event.key === "Escape") this.#pick(undefined);
     else if (!["Enter", "ArrowDown", "ArrowUp"].includes(event.key)) return;
@@ -119,21 +131,30 @@ export class Picker {
     else if (event.key === "ArrowDown") this.#activate((this.#active + 1) % count);
     else if (event.key === "ArrowUp")
       this.#activate((Math.max(this.#active, 0) + count - 1) % count);
-    else this.#pick(event.shiftKey ? this.input.value.trim() : this.#options[this.#active]);
+    else
+      this.#pick(
+        event.shiftKey
+          ? { name: this.input.value.trim(), isNew: true }
+          : this.#options[this.#active],
+      );
     event.preventDefault();
   }
 
-  /** @param {string | undefined} name */
-  #pick(name) {
-    this.input.value = "";
-    this.#close();
+  /** @param {Choice | undefined} choice */
+  #pick(choice) {
+    this.clear();
     this.onLeave();
-    if (name) this.onPick(name);
+    if (choice?.name) this.onPick(choice);
   }
 }
 
+/** @param {KeyboardEvent} event Whether it would begin a word in a field. */
+export function isTyping(event) {
+  return (/^\S$/u.test(event.key) || ["Dead", "Process"].includes(event.key)) && isPlain(event);
+}
+
 /** @param {string} text Case, and the marks that join words, do not count. */
-function fold(text) {
+export function fold(text) {
   return text.toLowerCase().replace(/(?<=\S)[\s_]+/g, " ");
 }
 

@@ -5,10 +5,13 @@ import { counted, whole } from "../shared/format.js";
 import { memorize, recall } from "../shared/memory.js";
 import { complain } from "../shared/server.js";
 import { button } from "../shared/widgets.js";
-import { cardsOf, label } from "./desk.js";
+import { answer, cardsOf, label, labelAll } from "./desk.js";
+import { askToLabelAll } from "./dialogs.js";
 import { linkTo } from "./links.js";
 import { Picker } from "./picker.js";
 import { Tiles } from "./tiles.js";
+
+/** @import { Card, Choice, Hits } from "./types.js" */
 
 const PAGE = 24;
 /** Nobody labels more than this one by one, and the rows go along with each request. */
@@ -26,52 +29,59 @@ export function labelOneByOne(rows) {
   location.hash = linkTo("label", { way: "chosen" });
 }
 
-/** Only rows on the screen can be selected, so that no label is given unseen. */
+/** A label replaces another only on rows that were selected as labeled ones, or one by one. */
 export class Sheet {
   /** @type {number[]} */
   #rows = [];
   /** @type {string[]} */
   #words = [];
+  /** @type {Hits} */
+  #hits = { rows: [] };
   #shown = 0;
   #loads = 0;
 
-  /** @param {{offersOneByOne?: boolean, onChange?: () => unknown}} options */
-  constructor({ offersOneByOne = true, onChange = () => this.reload() } = {}) {
+  /** @param {{isReview?: boolean, onChange?: () => unknown}} options */
+  constructor({ isReview = false, onChange = () => this.reload() } = {}) {
     this.onChange = onChange;
     this.tiles = new Tiles("Rows", () => this.#showSelection());
-    const apply = (/** @type {string | null} */ name) => this.#label(name).catch(complain);
+    this.tiles.takesLabeled = isReview;
+    const apply = (/** @type {Choice | null} */ choice) => answer(() => this.#label(choice));
     this.picker = new Picker("", apply, () => this.tiles.focus());
-    this.allButton = button("", () => {
-      this.tiles.select(this.tiles.unselected.length ? this.tiles.cards : []);
-      this.tiles.focus();
-    });
+    this.selectors = [false, true].map((areLabeled) => ({
+      areLabeled,
+      element: button("", () => this.#toggle(this.#cardsThat(areLabeled))),
+    }));
     this.clearButton = button("quiet", () => apply(null), "Remove label");
     this.moreButton = button("more", () => this.#load(this.#shown + PAGE).catch(complain));
-    const oneByOne =
-      offersOneByOne && button("push", () => labelOneByOne(this.#rows), "Label one by one");
+    this.allButton = button("push", () => answer(() => this.#labelAll()));
     this.actions = h(
       "div",
       "actions",
-      this.allButton,
+      ...this.selectors.map(({ element }) => element),
       this.picker.element,
       this.clearButton,
-      oneByOne,
+      !isReview && this.allButton,
+      !isReview && button("", () => labelOneByOne(this.#rows), "Label one by one"),
     );
     this.element = h("div", "sheet");
   }
 
   /**
    * @param {number[]} rows
-   * @param {string[]} words To be highlighted.
+   * @param {{query: string, total: number, words: string[]}} [search] That has found them, or more.
    */
-  async show(rows, words = [], count = PAGE) {
-    [this.#rows, this.#words] = [rows, words];
-    await this.#load(count);
+  show(rows, search) {
+    [this.#rows, this.#words] = [rows, search?.words ?? []];
+    this.#hits = search ? { query: search.query } : { rows };
+    this.allButton.textContent = `Label all ${whole(search?.total ?? rows.length)}…`;
+    this.tiles.select([]);
+    return this.#load(PAGE);
   }
 
   /** Show the same number of rows, as they are now. */
   reload(rows = this.#rows) {
-    return this.show(rows, this.#words, Math.max(this.#shown, PAGE));
+    this.#rows = rows;
+    return this.#load(Math.max(this.#shown, PAGE));
   }
 
   /** @param {HTMLElement} state What to show in place of rows. */
@@ -102,20 +112,51 @@ export class Sheet {
     this.moreButton.textContent = `Show more of the other ${whole(this.#rows.length - this.#shown)}`;
   }
 
-  #showSelection() {
-    const { selected, unselected, cards } = this.tiles;
-    this.allButton.textContent = unselected.length ? `Select all ${cards.length}` : "Select none";
-    this.picker.input.disabled = !selected.length;
-    this.picker.input.placeholder = selected.length
-      ? `Label ${counted(selected.length, "row")} as…`
-      : "Select rows to label them";
-    this.picker.favorites = selected.flatMap((card) => card.guesses[0]?.[0] ?? []);
-    this.clearButton.hidden = selected.every((card) => card.label === null);
+  /** @param {boolean} areLabeled */
+  #cardsThat(areLabeled) {
+    return this.tiles.cards.filter((card) => (card.label !== null) === areLabeled);
   }
 
-  /** @param {string | null} name */
-  async #label(name) {
-    if (!(await label(this.tiles.selected, name, "chosen"))) return;
+  /** @param {Card[]} cards */
+  #toggle(cards) {
+    const { selected } = this.tiles;
+    const others = selected.filter((card) => !cards.includes(card));
+    const areSelected = others.length + cards.length === selected.length;
+    this.tiles.select(areSelected ? others : [...others, ...cards]);
+    this.tiles.focus();
+  }
+
+  #showSelection() {
+    const { selected } = this.tiles;
+    for (const { areLabeled, element } of this.selectors) {
+      const cards = this.#cardsThat(areLabeled);
+      const verb = cards.every((card) => selected.includes(card)) ? "Deselect" : "Select";
+      element.textContent = `${verb} ${cards.length} ${areLabeled ? "labeled" : "unlabeled"}`;
+      element.hidden = !cards.length;
+    }
+    const labeled = selected.filter((card) => card.label !== null).length;
+    const replacing = labeled ? `, replacing ${counted(labeled, "label")},` : "";
+    if (!selected.length) this.picker.clear();
+    this.picker.input.disabled = !selected.length;
+    this.picker.input.placeholder = selected.length
+      ? `Label ${counted(selected.length, "row")}${replacing} as…`
+      : "Select rows to label them";
+    this.picker.favorites = selected.flatMap((card) => card.guesses[0]?.[0] ?? []);
+    this.clearButton.hidden = !labeled;
+  }
+
+  /** @param {Choice | null} choice */
+  async #label(choice) {
+    const cards = this.tiles.selected.filter((card) => choice !== null || card.label !== null);
+    if (!cards.length || !(await label(cards, choice))) return;
+    this.tiles.select([]);
+    await this.onChange();
+  }
+
+  async #labelAll() {
+    const wishes = await askToLabelAll(this.#hits);
+    if (!wishes) return;
+    await labelAll(this.#hits, wishes.choice, wishes.replaced);
     this.tiles.select([]);
     await this.onChange();
   }

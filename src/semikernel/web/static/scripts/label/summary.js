@@ -1,11 +1,14 @@
 /** How far the labeling has come, in pieces that several views show. */
 
 import { h, refill } from "../shared/dom.js";
-import { counted, percent } from "../shared/format.js";
-import { desk } from "./desk.js";
+import { counted, exactPercent, percent, whole } from "../shared/format.js";
+import { memorize, recall } from "../shared/memory.js";
+import { segmented } from "../shared/widgets.js";
+import { chooseGuarantee, classNamed, desk } from "./desk.js";
 import { linkTo } from "./links.js";
+import { chip } from "./rows.js";
 
-/** @import { Advice, Status } from "./types.js" */
+/** @import { Advice, LabelClass, Status } from "./types.js" */
 
 /** @type {Record<string, string>} */
 const ACTIVITIES = {
@@ -14,6 +17,7 @@ const ACTIVITIES = {
   judging: "Estimating accuracy",
   mapping: "Drawing the map",
   grouping: "Looking for groups",
+  answering: "Answering a question",
   exporting: "Exporting",
 };
 /** @type {Record<string, string>} */
@@ -21,7 +25,8 @@ const STEPS = {
   informative: "Label rows",
   class: "Find more",
   wrong: "Check them",
-  audit: "Start the audit",
+  audit: "Go to the audit",
+  queue: "Label them",
   grid: "Open the grid",
   groups: "See the groups",
   export: "Go to export",
@@ -77,29 +82,77 @@ export function activityLine({ activity, problem, classes }) {
 export function adviceParts({ title, text, step, name }, look) {
   const view = STEP_VIEWS[step];
   const href = view ? linkTo(view) : linkTo("label", { way: step, name });
-  const action = look !== undefined && h("a", { class: `button ${look}`, href }, STEPS[step]);
+  const action =
+    look !== undefined && step in STEPS && h("a", { class: `button ${look}`, href }, STEPS[step]);
   return [h("strong", {}, title), h("p", "muted small", text), action];
 }
 
-/** A list of the classes to choose one from, which keeps its choice as the classes change. */
+/** @param {[string, number][]} counts Classes, each with a number of rows. */
+export function countChips(counts) {
+  return counts.map(([name, count]) => h("span", "chip", chip(name), whole(count)));
+}
+
+/** @param {string[]} traits The words and values that set some rows apart. */
+export function traitBadges(traits) {
+  return traits.map((trait) => h("span", { class: "badge trait clip", title: trait }, trait));
+}
+
+/** @param {Status} status The choice of an error bound, which the store keeps. */
+export function errorBounds({ errors, guarantee }) {
+  /** @type {[number, string][]} */
+  const options = errors.map((error) => [error, exactPercent(error)]);
+  const group = segmented("Error at most", options, guarantee.maxError, (maxError) => {
+    group.press(maxError);
+    chooseGuarantee({ maxError });
+  });
+  return h("div", "row", h("span", "muted small", "Error at most"), group.element);
+}
+
+/** A list of the classes to choose one from. It keeps its choice, also if that is renamed. */
 export class ClassSelect {
+  #isPointing = false;
+
   /**
+   * @param {string} purpose Under this name the choice is remembered.
    * @param {string | null} name
-   * @param {() => unknown} onchange
+   * @param {(classes: LabelClass[]) => LabelClass | undefined} usual
+   * @param {(takesFocus: boolean) => unknown} onChange The arrow keys need the focus to stay here.
    */
-  constructor(name, onchange) {
-    this.element = h("select", { class: "field", "aria-label": "Class to look for", onchange });
-    this.update(name);
+  constructor(purpose, name, usual, onChange) {
+    this.key = `${purpose} ${location.pathname}`;
+    this.usual = usual;
+    this.element = h("select", {
+      class: "field",
+      "aria-label": "Class to look for",
+      onpointerdown: () => (this.#isPointing = true),
+      onkeydown: () => (this.#isPointing = false),
+      onchange: () => {
+        this.choose(this.value);
+        onChange(this.#isPointing);
+      },
+    });
+    this.choose(name);
   }
 
   get value() {
     return this.element.value || null;
   }
 
-  update(name = this.value) {
-    const names = desk.status.classes.map((known) => known.name);
+  /** @param {string | null} name */
+  choose(name) {
+    const known = classNamed(name);
+    if (known) memorize(this.key, known.id);
+    this.update();
+  }
+
+  /** Follow the classes as they are now. Returns whether that has changed the choice. */
+  update() {
+    const [{ classes }, before] = [desk.status, this.value];
+    const names = classes.map((known) => known.name);
     refill(this.element, names, () => names.map((value) => h("option", { value }, value)));
-    if (name !== this.value && name !== null && names.includes(name)) this.element.value = name;
+    const chosen = classes.find(({ id }) => id === recall(this.key, -1)) ?? this.usual(classes);
+    if (chosen && chosen.name !== this.value) this.element.value = chosen.name;
+    return this.value !== before;
   }
 }
 

@@ -1,6 +1,8 @@
 /** Tiles of rows, of which some are selected: by clicks, or by the arrow keys and the space bar. */
 
 import { fill, h } from "../shared/dom.js";
+import { isShortcut } from "../shared/frame.js";
+import { openRow } from "./details.js";
 import { tile } from "./rows.js";
 
 /** @import { Card } from "./types.js" */
@@ -11,6 +13,10 @@ export class Tiles {
   /** @type {Set<number>} */
   #selected = new Set();
   #current = 0;
+  /** @type {string[]} */
+  #words = [];
+  /** Whether selecting all takes in the rows that have a label, and so may replace that. */
+  takesLabeled = false;
 
   /**
    * @param {string} label What selecting means.
@@ -45,11 +51,15 @@ export class Tiles {
    */
   show(cards, words = []) {
     const hadFocus = this.element.contains(document.activeElement);
-    this.cards = cards;
+    [this.cards, this.#words] = [cards, words];
     const tiles = cards.map((card, place) => {
       const element = tile(card, words);
       element.role = "option";
-      element.addEventListener("click", (event) => this.#click(place, event.shiftKey));
+      element.addEventListener("click", (event) => {
+        const isOpener = /** @type {Element} */ (event.target).closest(".open");
+        if (isOpener) this.#open(place);
+        else this.#click(place, event.shiftKey);
+      });
       return element;
     });
     fill(this.element, ...tiles);
@@ -76,6 +86,12 @@ export class Tiles {
     this.#tiles[place].focus();
   }
 
+  /** @param {number} place */
+  #open(place) {
+    this.focus(place);
+    openRow(this.cards[place], this.#words);
+  }
+
   get #tiles() {
     return /** @type {HTMLElement[]} */ ([...this.element.children]);
   }
@@ -100,7 +116,9 @@ export class Tiles {
     const steps = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns };
     if (event.key in steps) this.focus(this.#current + steps[event.key]);
     else if (event.key === " ") this.#click(this.#current, false);
-    else if (event.key === "a" && (event.ctrlKey || event.metaKey)) this.select(this.cards);
+    else if (event.key === "Enter" && event.shiftKey) this.#open(this.#current);
+    else if (isShortcut(event, "a"))
+      this.select(this.cards.filter((card) => this.takesLabeled || card.label === null));
     else if (event.key === "Escape") this.select([]);
     else return;
     event.preventDefault();

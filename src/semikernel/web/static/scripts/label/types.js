@@ -7,6 +7,8 @@
  * @property {string} store
  * @property {number} rows
  * @property {string} example A search that suits these rows.
+ * @property {string | null} title The column that heads a tile.
+ * @property {string[]} leaks The columns that give the label away.
  */
 
 /**
@@ -18,6 +20,10 @@
  * @property {[string, string][]} fields Those that count most come first.
  * @property {number} omitted How many more fields it has.
  * @property {string | null} label
+ * @property {string} origin How it was chosen.
+ * @property {string | null} annotator Who labeled it.
+ * @property {string | null} former Its class, if that was retired.
+ * @property {string[]} rejected The classes that someone has said it is not.
  * @property {boolean} isAudit
  * @property {[string, number][]} guesses Class and probability, best first.
  */
@@ -29,13 +35,46 @@
  * @property {boolean} isWaiting Whether the model may yet find rows where there are none now.
  */
 
-/** @typedef {"informative" | "class" | "wrong" | "audit" | "chosen" | "grid"} Way */
-/** @typedef {{name: string, count: number, id: number, color: string}} LabelClass */
+/** @typedef {"informative" | "class" | "wrong" | "audit" | "chosen" | "grid" | "queue"} Way */
+/** @typedef {{name: string, count: number, id: number, color: string, key: string | null}} LabelClass */
+/** @typedef {{name: string, isNew?: boolean}} Choice A class, as a person gave it. */
+/** @typedef {{query: string} | {rows: number[]}} Hits */
+/** @typedef {{unlabeled: number, labels: [string, number][]}} Tally */
+/** @typedef {{drawn: number, done: number, waiting: number, skipped: number}} AuditCount */
+/** @typedef {{rows: number, text: string, isAdvised: boolean}} Forecast */
+/** @typedef {{maxError: number, isRequired: boolean}} Guarantee */
+/** @typedef {{name: string, value: number | null, low: number, high: number, caveat: string | null}} Left */
 /** @typedef {{value: number, low: number, high: number}} Estimate */
-/** @typedef {{title: string, text: string, step: Way | "groups" | "export", name: string | null}} Advice */
+/** @typedef {{title: string, text: string, step: Way | "groups" | "export" | "embed", name: string | null}} Advice */
+
+/**
+ * @typedef {object} Screen The rows that were shown for a step, which an undo shows again.
+ * @property {Way} way
+ * @property {number[]} rows
+ * @property {string | null} name The class that they were dealt for.
+ * @property {number[]} [marked]
+ */
+
+/**
+ * @typedef {object} Step Something that this tab did, and can undo.
+ * @property {number} [change] Its number in the store. A skip has none.
+ * @property {string | null} name The class that was given.
+ * @property {string} [deed] What was done, if not that.
+ * @property {string} subject
+ * @property {Screen} [screen]
+ */
+
+/**
+ * @typedef {object} Explanation
+ * @property {string} name The class that it is about.
+ * @property {[string, number][]} words
+ * @property {[string, number][]} columns What each adds to the probability.
+ * @property {number[]} neighbors
+ */
 
 /**
  * @typedef {object} Status
+ * @property {number} serial Grows with each status.
  * @property {number} version Counts the changes of labels.
  * @property {number} labeled
  * @property {LabelClass[]} classes
@@ -49,6 +88,11 @@
  * @property {string} measure Which kind of accuracy that is.
  * @property {string} basis What the accuracy rests on, or why there is none.
  * @property {number} suspects How many labels look wrong.
+ * @property {number} queued How many rows of retired classes wait for a label.
+ * @property {AuditCount} audit
+ * @property {Left | null} left The unlabeled rows of the class that this tab looks for.
+ * @property {Guarantee} guarantee
+ * @property {number[]} errors The bounds to choose from.
  * @property {Advice[]} advice
  */
 
@@ -57,7 +101,7 @@
  * @property {(Estimate & {labels: number})[]} history
  * @property {Record<string, Estimate>} counts Rows in each class.
  * @property {Acceptance[]} acceptance
- * @property {{isRunning: boolean, files: string[], notes: string[], problem: string}} export
+ * @property {{isRunning: boolean, files: string[], summary: string, notes: string[], problem: string}} export
  */
 
 /**
@@ -70,15 +114,14 @@
  * @property {number[]} unlabeled
  */
 
-/** @typedef {{maxError: number, share: number, rows: number, needed: number, text: string}} Acceptance */
+/** @typedef {{maxError: number, share: number, rows: number, needed: number, counts: [string, number][], text: string}} Acceptance */
 
 /**
  * @typedef {object} View
  * @property {HTMLElement} element
  * @property {(status: Status) => unknown} [update] Called with each new status.
  * @property {(event: KeyboardEvent) => unknown} [handleKey] A truthy result uses up the key.
- * @property {() => unknown} [undo] In place of undoing the last change of labels.
- * @property {(rows: number[]) => unknown} [undone] Called after labels were taken back.
+ * @property {(step: Step) => unknown} [undone] Called after a step was undone.
  */
 
 export {};

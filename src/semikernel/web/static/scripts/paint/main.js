@@ -2,7 +2,7 @@
 
 import { fill, h, refill } from "../shared/dom.js";
 import { counted } from "../shared/format.js";
-import { isPlain, isUndo, main, onKey, showMasthead } from "../shared/frame.js";
+import { digitOf, isPlain, isShortcut, main, onKey, showMasthead } from "../shared/frame.js";
 import { call, complain, messageOf, poll, save } from "../shared/server.js";
 import { button, emptyState, showDialog, writtenFiles } from "../shared/widgets.js";
 import { Easel } from "./easel.js";
@@ -74,9 +74,9 @@ class Studio {
       ",": () => reel?.goTo(easel.frame - 1),
       ".": () => reel?.goTo(easel.frame + 1),
     };
-    if (isUndo(event)) this.#undo();
+    if (isShortcut(event, "z")) this.#undo();
     else if (!isPlain(event)) return false;
-    else if (/^[1-9]$/.test(event.key)) toolbar.choose(Number(event.key));
+    else if (Number(digitOf(event))) toolbar.choose(Number(digitOf(event)));
     else if (event.key.toLowerCase() in actions) actions[event.key.toLowerCase()]();
     else return false;
     return true;

@@ -11,6 +11,11 @@ export function percent(share) {
   return share > 0 && share < 0.01 ? "<1%" : `${Math.round(100 * share)}%`;
 }
 
+/** @param {number} share A bound, with all its digits. */
+export function exactPercent(share) {
+  return `${+(100 * share).toPrecision(6)}%`;
+}
+
 /**
  * @param {number} count
  * @param {string} one

@@ -48,7 +48,7 @@ export function showMasthead({ name, detail, store, shortcuts }, navigation) {
 export function onKey(handle) {
   document.addEventListener("keydown", (event) => {
     const target = /** @type {HTMLElement} */ (event.target);
-    const isTyping = target.matches("select, input:not([type=range])");
+    const isTyping = target.matches("select, input:not([type=range], [type=checkbox])");
     if (event.defaultPrevented || isTyping || document.querySelector("dialog")) return;
     if (handle(event)) event.preventDefault();
   });
@@ -59,9 +59,28 @@ export function isPlain(event) {
   return event.getModifierState("AltGraph") || !(event.ctrlKey || event.metaKey || event.altKey);
 }
 
-/** @param {KeyboardEvent} event */
-export function isUndo(event) {
-  return event.key === "z" && (event.ctrlKey || event.metaKey);
+/**
+ * Whether it is Ctrl with a letter. A layout without Latin letters has them where QWERTY has.
+ * @param {KeyboardEvent} event
+ * @param {string} letter
+ */
+export function isShortcut(event, letter) {
+  const isLatin = /^[\p{ASCII}\p{Script=Latin}]+$/u.test(event.key);
+  const pressed = isLatin ? event.key : event.code.replace("Key", "");
+  const isHeld = (event.ctrlKey || event.metaKey) && !event.shiftKey && !event.altKey;
+  return isHeld && pressed.toLowerCase() === letter;
+}
+
+/** @param {KeyboardEvent} event The digit on the key. AZERTY would type that only with Shift. */
+export function digitOf(event) {
+  if (/^\d$/.test(event.key)) return event.key;
+  const isBare = !event.shiftKey && !event.getModifierState("AltGraph");
+  return isBare ? /^Digit(\d)$/.exec(event.code)?.[1] : undefined;
+}
+
+/** @param {KeyboardEvent} event Safari ends a composition first, and then sends its Enter as 229. */
+export function isComposing(event) {
+  return event.isComposing || event.keyCode === 229;
 }
 
 /**

@@ -53,9 +53,16 @@ export function segmented(label, options, current, onChoose) {
       buttons[place].ariaPressed = String(value === chosen);
     }
   }
+  /**
+   * @param {Value} value
+   * @param {boolean} isOffered
+   */
+  function offer(value, isOffered) {
+    buttons[options.findIndex(([own]) => own === value)].hidden = !isOffered;
+  }
   press(current);
   const element = h("div", { class: "segmented", role: "group", "aria-label": label }, ...buttons);
-  return { element, press };
+  return { element, press, offer };
 }
 
 /**

@@ -5,32 +5,44 @@ import { counted } from "../../shared/format.js";
 import { main } from "../../shared/frame.js";
 import { complain } from "../../shared/server.js";
 import { button, emptyState, keycap } from "../../shared/widgets.js";
-import { deal, desk, label } from "../desk.js";
+import { answer, deal, desk, label, noteSkip } from "../desk.js";
+import { Glance } from "../glance.js";
 import { linkTo, noteLink } from "../links.js";
 import { Picker } from "../picker.js";
 import { ClassSelect } from "../summary.js";
 import { Tiles } from "../tiles.js";
 
-/** @import { Card } from "../types.js" */
+/** @import { Card, Choice, Screen, Step } from "../types.js" */
+
+/** Nobody looks over a grid in less time than this. */
+const GLANCE_MS = 600;
 
 export class GridView {
-  #isBusy = false;
+  #isDealing = false;
+  /** @type {Card[]} The rows that were shown at first, of which those that still fit are shown. */
+  #dealt = [];
   /** The class of the rows on the screen, which the list may be ahead of. */
   #name = "";
   #deals = 0;
 
   /** @param {URLSearchParams} wishes */
   constructor(wishes) {
-    this.wanted = new ClassSelect(wishes.get("name"), () => this.#next());
+    this.wanted = new ClassSelect(
+      "grid",
+      wishes.get("name"),
+      (classes) => classes[0],
+      (takesFocus) => this.#next().then(() => takesFocus && this.tiles.focus(0)),
+    );
     this.tiles = new Tiles("Rows. Select those that do not belong.", () => this.#showSelection());
+    this.glance = new Glance(this.tiles.element, GLANCE_MS);
     this.picker = new Picker(
       "",
-      (name) => this.#correct(name),
+      (choice) => answer(() => this.#correct(choice)),
       () => this.tiles.focus(),
     );
     this.confirmText = h("span", "clip");
     this.confirmButton = button("primary", () => this.#confirm(), this.confirmText, keycap("↵"));
-    const skip = button("push", () => this.#next(this.tiles.cards), "Skip these");
+    const skip = button("push", () => this.#skip(), "Skip these");
     this.actions = h("div", "actions", this.picker.element, skip, this.confirmButton);
     this.sheet = h("div", "sheet sieve", emptyState("spinner", "Gathering rows"));
     this.top = h(
@@ -43,12 +55,16 @@ export class GridView {
     );
     this.element = h("div", "view", this.top, this.sheet);
     this.#next().then(() => this.tiles.focus(0));
+    const resizes = new ResizeObserver(() =>
+      this.element.isConnected ? this.#fit() : resizes.disconnect(),
+    );
+    resizes.observe(main, { box: "border-box" });
   }
 
   update() {
-    this.wanted.update();
+    const isOutdated = this.wanted.update();
     this.top.hidden = desk.status.classes.length < 2;
-    if (!this.tiles.cards.length && !this.#isBusy) this.#next();
+    if (isOutdated || (!this.#dealt.length && !this.#isDealing)) this.#next();
   }
 
   /** @param {KeyboardEvent} event */
@@ -59,77 +75,106 @@ export class GridView {
     return true;
   }
 
-  undone() {
-    return this.#next();
-  }
-
-  #nextClass() {
-    const list = this.wanted.element;
-    list.selectedIndex = (list.selectedIndex + 1) % list.length;
-    return this.#next().then(() => this.tiles.focus(0));
-  }
-
-  async #confirm() {
-    const { unselected, selected } = this.tiles;
-    if (await this.#save(unselected, this.#name, selected)) await this.#next();
+  /** @param {Step} step */
+  async undone({ screen }) {
+    if (screen?.way !== "grid") return;
+    this.wanted.choose(screen.name);
+    await this.#next(this.wanted.value === screen.name ? { first: screen.rows } : {});
+    this.tiles.select(this.tiles.cards.filter(({ row }) => screen.marked?.includes(row)));
     this.tiles.focus(0);
   }
 
-  /** @param {string} name */
-  async #correct(name) {
+  /** @returns {Screen} */
+  get #screen() {
+    const { cards, selected } = this.tiles;
+    const [rows, marked] = [cards, selected].map((some) => some.map((card) => card.row));
+    return { way: "grid", name: this.#name, rows, marked };
+  }
+
+  #nextClass() {
+    const { options, selectedIndex } = this.wanted.element;
+    this.wanted.choose(options[(selectedIndex + 1) % options.length].value);
+    return this.#next().then(() => this.tiles.focus(0));
+  }
+
+  #confirm() {
+    const { cards, unselected, selected } = this.tiles;
+    if (!this.glance.isTaken || !cards.length) return;
+    answer(async () => {
+      if (await label(unselected, { name: this.#name }, this.#screen, selected)) await this.#next();
+      this.tiles.focus(0);
+    });
+  }
+
+  #skip() {
+    if (!this.glance.isTaken) return;
+    answer(async () => {
+      noteSkip(this.tiles.cards, this.#screen);
+      await this.#next({ skipped: this.#screen.rows });
+      this.tiles.focus(0);
+    });
+  }
+
+  /** @param {Choice} choice */
+  async #correct(choice) {
     const { unselected, selected } = this.tiles;
-    if (!(await this.#save(selected, name))) return;
-    if (unselected.length) this.tiles.show(unselected);
-    else await this.#next();
+    if (!selected.length || !(await label(selected, choice, this.#screen))) return;
+    if (!unselected.length) return this.#next();
+    this.#dealt = this.#dealt.filter((card) => !selected.includes(card));
+    this.#fit();
+    this.glance.start(); // the Enter that ended the name must not also confirm the rest
   }
 
-  /**
-   * @param {Card[]} cards
-   * @param {string} name
-   * @param {Card[]} rejected
-   */
-  async #save(cards, name, rejected = []) {
-    if (this.#isBusy || !cards.length) return false;
-    this.#isBusy = true;
-    const isSaved = await label(cards, name, "grid", rejected);
-    this.#isBusy = false;
-    return isSaved;
-  }
-
-  /** @param {Card[]} passed Rows that are left without a label. */
-  async #next(passed = []) {
+  /** @param {{skipped?: number[], first?: number[]}} wishes */
+  async #next(wishes = {}) {
+    if (this.#deals && !this.element.isConnected) return; // another view has been opened since
     const [turn, name] = [++this.#deals, this.wanted.value];
-    const skipped = passed.map((card) => card.row);
-    this.#isBusy = true;
+    this.wanted.choose(name);
+    this.#isDealing = true;
+    this.glance.cancel();
     noteLink("grid", { name });
-    const hand = await deal("grid", { name, skipped }).catch(complain);
-    if (turn !== this.#deals) return;
-    this.#isBusy = false;
+    const hand = await deal("grid", { name, ...wishes }).catch(complain);
+    if (turn !== this.#deals || !this.element.isConnected) return;
+    this.#isDealing = false;
     this.#name = name ?? "";
-    this.tiles.show(hand?.cards ?? []);
+    this.#dealt = hand?.cards ?? [];
+    this.tiles.select([]);
     if (!hand?.cards.length) {
       const state = nothingToShow(name, hand?.isWaiting);
       if (state.textContent !== this.sheet.textContent) fill(this.sheet, state);
     } else if (!this.sheet.contains(this.actions))
       fill(this.sheet, this.tiles.element, this.actions);
     this.#fit();
+    this.#dealt = this.tiles.cards; // a turned screen must not bring in rows that nobody has checked
+    this.glance.start();
   }
 
-  /** Thin out the rows until all are in sight, since one key confirms them all. */
+  /** Thin out the rows until all are in sight, since one key confirms them all. Marked ones stay. */
   #fit() {
-    while (main.scrollHeight > main.clientHeight && this.tiles.cards.length > this.tiles.columns) {
-      const { cards, columns } = this.tiles;
-      const kept = columns * (Math.ceil(cards.length / columns) - 1);
-      const step = cards.length / kept;
-      this.tiles.show(Array.from({ length: kept }, (_, place) => cards[Math.floor(place * step)]));
+    const { tiles } = this;
+    const marked = tiles.selected;
+    const others = this.#dealt.filter((card) => !marked.includes(card));
+    tiles.show(this.#dealt);
+    let count = others.length;
+    while (main.scrollHeight > main.clientHeight && count > 1) {
+      const lines = Math.ceil(tiles.cards.length / tiles.columns);
+      if (lines < 2) break;
+      count = Math.max(tiles.columns * (lines - 1) - marked.length, 1);
+      const kept = Array.from(
+        { length: count },
+        (_, place) => others[Math.floor((place * others.length) / count)],
+      );
+      tiles.show(this.#dealt.filter((card) => kept.includes(card) || marked.includes(card)));
     }
   }
 
   #showSelection() {
     const { selected, unselected } = this.tiles;
     const which = selected.length ? "the other" : "all";
-    this.confirmText.textContent = `Confirm ${which} ${unselected.length} as ${this.#name}`;
-    this.confirmButton.disabled = !unselected.length;
+    this.confirmText.textContent = unselected.length
+      ? `Confirm ${which} ${unselected.length} as ${this.#name}`
+      : `None of these is ${this.#name}`;
+    if (!selected.length) this.picker.clear();
     this.picker.input.disabled = !selected.length;
     this.picker.input.placeholder = selected.length
       ? `Label the ${counted(selected.length, "marked row")} as…`

@@ -4,10 +4,10 @@ import { fill, h, refill } from "../../shared/dom.js";
 import { counted, whole } from "../../shared/format.js";
 import { call, complain } from "../../shared/server.js";
 import { button, emptyState } from "../../shared/widgets.js";
-import { cardsOf, label } from "../desk.js";
+import { answer, cardsOf, label } from "../desk.js";
 import { Picker } from "../picker.js";
-import { chip } from "../rows.js";
 import { labelOneByOne } from "../sheet.js";
+import { countChips, traitBadges } from "../summary.js";
 import { Tiles } from "../tiles.js";
 
 /** @import { Group, Status } from "../types.js" */
@@ -78,7 +78,7 @@ class GroupCard {
     this.tiles = new Tiles("Typical rows", () => this.#showSelection());
     this.picker = new Picker(
       "",
-      (name) => label(this.tiles.selected, name, "chosen"),
+      (choice) => answer(() => label(this.tiles.selected, choice)),
       () => this.tiles.focus(),
     );
     const top = h(
@@ -86,7 +86,7 @@ class GroupCard {
       "row",
       h("h2", {}, counted(group.size, "row")),
       group.isNew && h("span", "badge new", "Perhaps a new class"),
-      ...group.traits.map((trait) => h("span", "badge clip", trait)),
+      ...traitBadges(group.traits),
     );
     const more = button(
       "quiet push",
@@ -101,11 +101,10 @@ class GroupCard {
   async load() {
     const { typical, labels } = this.group;
     const cards = await cardsOf(typical);
-    const counts = labels.map(([name, count]) => h("span", "chip", chip(name), whole(count)));
     fill(
       this.labels,
       h("span", "muted", labels.length ? "Its labels:" : "No labels yet"),
-      ...counts,
+      ...countChips(labels),
     );
     const names = (/** @type {typeof cards} */ some) => JSON.stringify(some.map((c) => c.label));
     if (names(cards) === names(this.tiles.cards)) return; // keeps what the person has selected
@@ -116,6 +115,7 @@ class GroupCard {
 
   #showSelection() {
     const count = this.tiles.selected.length;
+    if (!count) this.picker.clear();
     this.picker.input.disabled = !count;
     this.picker.input.placeholder = count
       ? `Name the ${counted(count, "selected row")}…`

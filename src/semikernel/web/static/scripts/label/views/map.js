@@ -5,17 +5,20 @@ import { counted } from "../../shared/format.js";
 import { icon } from "../../shared/icons.js";
 import { call, complain, request } from "../../shared/server.js";
 import { button, emptyState, iconButton, segmented } from "../../shared/widgets.js";
-import { cardsOf, desk } from "../desk.js";
+import { ask, cardsOf, desk } from "../desk.js";
 import { Chart, ZOOM_STEP } from "../map/chart.js";
 import { legend, paintPoints } from "../map/colors.js";
 import { Points } from "../map/points.js";
 import { tile } from "../rows.js";
 import { Sheet } from "../sheet.js";
+import { countChips, traitBadges } from "../summary.js";
 
 /** @import { Coloring } from "../map/colors.js" */
-/** @import { Status } from "../types.js" */
+/** @import { Status, Tally } from "../types.js" */
 
 const PEEK_DELAY_MS = 60;
+/** The commonest classes that are named for the circled rows. */
+const TALLIED = 4;
 
 export class MapView {
   /** @type {Coloring} */
@@ -25,7 +28,11 @@ export class MapView {
   peek = h("div");
   legend = h("div", "row legend");
   count = h("h2", { "aria-live": "polite" });
+  traits = h("div", "row traits");
+  labels = h("div", "row small tally");
   sheet = new Sheet();
+  /** @type {number[]} */
+  #circled = [];
 
   constructor() {
     this.chart = new Chart(
@@ -35,7 +42,7 @@ export class MapView {
     this.redrawButton = button("", () => this.#request(true), "Redraw");
     this.redrawButton.title = "Lay the rows out anew, by what the model has learned";
     this.frame = h("div", "chart");
-    const drawer = h("div", "drawer", this.count, this.sheet.element);
+    const drawer = h("div", "drawer", this.count, this.traits, this.labels, this.sheet.element);
     this.element = h("div", "atlas", this.frame, drawer);
     this.#showRows([]);
     this.#request(false);
@@ -54,6 +61,7 @@ export class MapView {
     const [before, now] = [this.#loaded, { maps, version, fitted }];
     if (JSON.stringify(before) === JSON.stringify(now)) return;
     this.#loaded = now;
+    if (version !== before.version) this.#countLabels(this.#circled).catch(complain);
     const points = new Points(await (await request("map")).arrayBuffer());
     if (this.#loaded !== now) return;
     points.selected = chart.points?.selected ?? null;
@@ -135,6 +143,27 @@ export class MapView {
     const text = "Like rows lie together. Draw around some to read and label them. Scroll to zoom.";
     if (rows.length) this.sheet.show(rows).catch(complain);
     else this.sheet.showInstead(emptyState("lasso", "Circle some rows", text));
+    this.#circled = rows;
+    this.traits.hidden = this.labels.hidden = !rows.length;
+    if (rows.length) Promise.all([this.#countLabels(rows), this.#describe(rows)]).catch(complain);
+  }
+
+  /** @param {number[]} rows */
+  async #describe(rows) {
+    fill(this.traits, h("p", "activity", h("span", "spinner"), "Finding what sets them apart"));
+    const isWanted = () => rows === this.#circled && this.element.isConnected;
+    /** @type {string[] | undefined} */
+    const traits = await ask("describe", { rows }, isWanted);
+    if (traits) fill(this.traits, ...traitBadges(traits));
+  }
+
+  /** @param {number[]} rows */
+  async #countLabels(rows) {
+    if (!rows.length) return;
+    /** @type {Tally} */
+    const { labels } = await call("tally", { rows });
+    const title = h("span", "muted", labels.length ? "Their labels:" : "No labels yet");
+    if (rows === this.#circled) fill(this.labels, title, ...countChips(labels.slice(0, TALLIED)));
   }
 
   /**

@@ -1,17 +1,19 @@
 /** Knowing when to stop: accuracy, classes, what can be accepted, what to do next, and export. */
 
 import { h, refill } from "../../shared/dom.js";
-import { percent, whole } from "../../shared/format.js";
+import { exactPercent, percent, whole } from "../../shared/format.js";
 import { icon } from "../../shared/icons.js";
 import { call, complain } from "../../shared/server.js";
-import { button, emptyState, segmented, writtenFiles } from "../../shared/widgets.js";
-import { desk } from "../desk.js";
+import { button, emptyState, writtenFiles } from "../../shared/widgets.js";
+import { chooseGuarantee, desk } from "../desk.js";
 import { linkTo } from "../links.js";
 import { chip } from "../rows.js";
 import {
   accuracyFigure,
   activityLine,
   adviceParts,
+  countChips,
+  errorBounds,
   gauge,
   labelCount,
   measureTitle,
@@ -24,22 +26,30 @@ import { curve } from "./curve.js";
 export class ProgressView {
   /** @type {Progress | undefined} */
   #progress;
-  #maxError = 0.05;
   steps = h("div", "steps");
   activity = h("div", "activity push");
   measure = h("h2");
   accuracy = h("div", "stack");
   census = h("div");
-  errors = h("div", "row");
+  errors = h("div");
+  blanking = h("span");
+  warning = h(
+    "p",
+    { class: "notice", hidden: true },
+    "No row is accepted yet, so only your own labels would be written.",
+  );
   accepted = h("div", "stack");
   exported = h("div", { class: "stack", role: "status" });
 
   constructor() {
-    this.onlyAccepted = h("input", { type: "checkbox" });
+    const onchange = () => chooseGuarantee({ isRequired: this.onlyAccepted.checked });
+    /** @type {HTMLInputElement} */
+    this.onlyAccepted = h("input", { type: "checkbox", onchange });
     this.exportButton = button("primary", () => this.#export(), icon("download"), "Export");
     const exporting = [
       h("p", "muted small", "The table with a label for each row, the model, and a report."),
-      h("label", "row small", this.onlyAccepted, "Leave the rows blank that are not accepted"),
+      h("label", "option small", this.onlyAccepted, this.blanking),
+      this.warning,
       h("div", "row", this.exportButton),
     ];
     const left = [
@@ -55,6 +65,7 @@ export class ProgressView {
   }
 
   async update() {
+    this.#showGuarantee(desk.status);
     this.#progress = await call("progress");
     this.#show();
   }
@@ -78,40 +89,42 @@ export class ProgressView {
     refill(this.census, [classes, progress.counts], () => [census(status, progress)]);
     this.#showAcceptance(progress.acceptance);
 
-    const { isRunning, files, notes, problem: failure } = progress.export;
+    const { isRunning, files, summary, notes, problem: failure } = progress.export;
     this.exportButton.disabled = isRunning || classes.length < 2;
     refill(this.exported, progress.export, () => [
       isRunning && h("p", "activity", h("span", "spinner"), "Writing. You can go on labeling."),
       failure && h("p", "notice", `The export failed. ${failure}`),
+      summary && h("p", "small", summary),
       files.length > 0 && writtenFiles(files),
       ...notes.map((note) => h("p", "muted small", note)),
     ]);
   }
 
+  /** @param {Status} status */
+  #showGuarantee(status) {
+    const { guarantee, errors } = status;
+    refill(this.errors, [errors, guarantee.maxError], () => [errorBounds(status)]);
+    // A status from before a click must not take the tick back.
+    refill(this.blanking, guarantee, () => {
+      this.onlyAccepted.checked = guarantee.isRequired;
+      const bound = exactPercent(guarantee.maxError);
+      return [`Leave the rows blank that are not accepted at an error of ${bound}`];
+    });
+  }
+
   /** @param {Acceptance[]} levels */
   #showAcceptance(levels) {
-    /** @type {[number, string][]} */
-    const options = levels.map(({ maxError }) => [maxError, percent(maxError)]);
-    refill(this.errors, options, () => {
-      const group = segmented("Error at most", options, this.#maxError, (maxError) => {
-        this.#maxError = maxError;
-        group.press(maxError);
-        this.#show();
-      });
-      return [h("span", "muted small", "Error at most"), group.element];
-    });
-    const level = levels.find(({ maxError }) => maxError === this.#maxError);
-    this.onlyAccepted.disabled = !level?.rows;
-    this.onlyAccepted.checked &&= !this.onlyAccepted.disabled;
+    const { maxError, isRequired } = desk.status.guarantee;
+    const level = levels.find((each) => each.maxError === maxError);
+    this.warning.hidden = !isRequired || level?.rows !== 0;
     const idea = "With a model and an audit, this is the share of rows that need no person.";
-    this.errors.hidden = !level;
     refill(this.accepted, [level], () =>
       level ? acceptanceParts(level) : [h("p", "muted", idea)],
     );
   }
 
   #export() {
-    const wishes = { max_error: this.onlyAccepted.checked ? this.#maxError : null };
+    const wishes = { max_error: this.onlyAccepted.checked ? desk.status.guarantee.maxError : null };
     call("export", wishes)
       .then(() => this.update())
       .catch(complain);
@@ -140,7 +153,7 @@ function accuracyParts(status, { history }) {
 }
 
 /** @param {Acceptance} level */
-function acceptanceParts({ share, needed, text }) {
+function acceptanceParts({ share, rows, counts, needed, text }) {
   const audit = h("a", { class: "button", href: linkTo("label", { way: "audit" }) }, "Audit rows");
   return [
     h(
@@ -151,6 +164,7 @@ function acceptanceParts({ share, needed, text }) {
       h("span", "muted small", "of the unlabeled rows"),
     ),
     gauge(0, share),
+    rows > 0 && h("div", "row small tally", ...countChips(counts)),
     h("p", "muted small", text),
     needed > 0 && h("div", "row", audit),
   ];

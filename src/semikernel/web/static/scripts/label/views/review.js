@@ -1,11 +1,12 @@
-/** The labels given so far, by class; and renaming or merging classes. */
+/** The labels given so far, by class; and renaming, merging, splitting or retiring classes. */
 
 import { h, refill } from "../../shared/dom.js";
-import { counted, whole } from "../../shared/format.js";
+import { whole } from "../../shared/format.js";
 import { icon } from "../../shared/icons.js";
 import { call, complain } from "../../shared/server.js";
-import { button, emptyState, showDialog } from "../../shared/widgets.js";
-import { classNamed, desk, rename } from "../desk.js";
+import { button, emptyState } from "../../shared/widgets.js";
+import { answer, classNamed, rename, retire } from "../desk.js";
+import { askNewName, askToRetire } from "../dialogs.js";
 import { linkTo } from "../links.js";
 import { chip } from "../rows.js";
 import { Sheet } from "../sheet.js";
@@ -15,27 +16,35 @@ import { Sheet } from "../sheet.js";
 export class ReviewView {
   /** @param {URLSearchParams} wishes */
   constructor(wishes) {
-    this.name = classNamed(wishes.get("name"))?.name ?? null;
+    const known = classNamed(wishes.get("name"));
+    this.name = known?.name ?? null;
+    this.id = known?.id;
     this.classes = h("nav", { class: "card classes", "aria-label": "Classes" });
-    this.sheet = new Sheet({ offersOneByOne: false, onChange: () => this.#load() });
+    this.sheet = new Sheet({ isReview: true, onChange: () => this.#load() });
     const { name } = this;
     const top = h(
       "div",
       "row",
       h("h2", "title clip", name === null ? "All labels, latest first" : chip(name)),
-      name !== null && button("push", () => askNewName(name), icon("pencil"), "Rename or merge"),
+      name !== null &&
+        button("push", () => answer(() => renameClass(name)), icon("pencil"), "Rename or merge"),
+      name !== null && button("", () => answer(() => retireClass(name)), "Split or retire"),
     );
     const start = h("a", { class: "button primary", href: linkTo("label") }, "Label rows");
     const text = "They will be listed here, to be corrected, and their classes renamed or merged.";
-    this.element = desk.status.labeled
-      ? h("div", "view review", this.classes, h("div", "stack", top, this.sheet.element))
-      : h("div", "view", emptyState("tag", "No labels yet", text, start));
+    this.list = h("div", "view review", this.classes, h("div", "stack", top, this.sheet.element));
+    this.blank = h("div", "view", emptyState("tag", "No labels yet", text, start));
+    this.element = h("div", "whole", this.list, this.blank);
     this.sheet.showInstead(emptyState("spinner", "Gathering the labels"));
     this.#load().catch(complain);
   }
 
   /** @param {Status} status */
   update({ classes, labeled }) {
+    [this.list.hidden, this.blank.hidden] = [!labeled, labeled > 0];
+    // The class may have been renamed or merged, or that undone, here or in another tab.
+    const name = classes.find(({ id }) => id === this.id)?.name ?? null;
+    if (name !== this.name) location.replace(linkTo("review", { name }));
     /**
      * @param {string | null} name
      * @param {number} count
@@ -70,37 +79,14 @@ export class ReviewView {
 }
 
 /** @param {string} old */
-async function askNewName(old) {
-  const others = desk.status.classes.filter(({ name }) => name !== old);
-  const options = h(
-    "datalist",
-    { id: "others" },
-    ...others.map(({ name }) => h("option", { value: name })),
-  );
-  const input = h("input", {
-    class: "field",
-    value: old,
-    list: "others",
-    required: true,
-    maxlength: 200,
-  });
-  const effect = h("p", { class: "muted small", role: "status" });
-  function showEffect() {
-    const typed = input.value.trim().toLowerCase();
-    const other = others.find(({ name }) => name.toLowerCase() === typed);
-    effect.textContent = other
-      ? `This merges its ${counted(classNamed(old)?.count ?? 0, "label")} into ${other.name}.`
-      : "To merge two classes, give this one the name of the other.";
-  }
-  input.addEventListener("input", showEffect);
-  showEffect();
-  const answer = showDialog(
-    `Rename ${old}`,
-    [h("label", "stack", "New name", input), options, effect],
-    "Save",
-  );
-  input.select();
-  if (!(await answer) || input.value.trim() === old) return;
-  const name = await rename(old, input.value);
-  if (name !== undefined) location.hash = linkTo("review", { name });
+async function renameClass(old) {
+  const wanted = await askNewName(old);
+  const name = wanted && (await rename(old, wanted));
+  if (name) location.replace(linkTo("review", { name }));
+}
+
+/** @param {string} name */
+async function retireClass(name) {
+  if ((await askToRetire(name)) && (await retire(name)))
+    location.hash = linkTo("label", { way: "queue" });
 }

@@ -2,10 +2,12 @@
 
 import { h } from "../../shared/dom.js";
 import { counted } from "../../shared/format.js";
+import { isComposing } from "../../shared/frame.js";
 import { call, messageOf } from "../../shared/server.js";
 import { emptyState } from "../../shared/widgets.js";
 import { desk } from "../desk.js";
-import { noteLink } from "../links.js";
+import { linkTo, noteLink } from "../links.js";
+import { isTyping } from "../picker.js";
 import { Sheet } from "../sheet.js";
 
 export class SearchView {
@@ -19,7 +21,8 @@ export class SearchView {
       value: wishes.get("for") ?? "",
       placeholder: `Such as: ${desk.about.example}`,
       "aria-label": "Words or values",
-      autofocus: true,
+      "data-start": true,
+      onkeydown: (/** @type {KeyboardEvent} */ event) => this.#steer(event),
     });
     const submit = h("button", "button primary", "Search");
     const form = h("form", { class: "search", role: "search" }, this.input, submit);
@@ -35,7 +38,21 @@ export class SearchView {
 
   /** @param {KeyboardEvent} event */
   handleKey(event) {
-    return this.sheet.handleKey(event);
+    if (this.sheet.tiles.selected.length) return this.sheet.handleKey(event);
+    if (isTyping(event)) {
+      this.input.focus();
+      this.input.select();
+    }
+    return false;
+  }
+
+  /** @param {KeyboardEvent} event A "]" that closes nothing goes on to the next view. */
+  #steer(event) {
+    if (isComposing(event)) return;
+    if (event.key === "ArrowDown") this.sheet.tiles.focus(0);
+    else if (event.key === "]" && !this.input.value.includes("[")) location.hash = linkTo("map");
+    else return;
+    event.preventDefault();
   }
 
   undone() {
@@ -57,7 +74,7 @@ export class SearchView {
       const { rows, total, words } = await call("search", { query });
       if (turn !== this.#searches) return;
       this.count.textContent = `${counted(total, "row")} found`;
-      if (total) await this.sheet.show(rows, words);
+      if (total) await this.sheet.show(rows, { query, total, words });
       else
         this.sheet.showInstead(
           emptyState("search", "No row matches", "Try fewer or shorter words."),

@@ -47,18 +47,20 @@ export class Side {
     ]);
     refill(this.activity, [activity, problem, classes.length], () => activityLine(status));
     const [next] = status.advice;
+    const tip = status.advice.find(({ step }) => step === "embed");
     const isUnderWay = next.step === way && (next.name === null || next.name === name);
-    refill(this.advice, [next, isUnderWay], () => [
+    refill(this.advice, [next, tip, isUnderWay], () => [
       h("h2", {}, "Next"),
       ...adviceParts(next, isUnderWay ? undefined : ""),
+      ...(tip ? adviceParts(tip) : []),
     ]);
-    const changes = desk.changes.slice(-RECENT).reverse();
-    this.recent.hidden = !changes.length;
-    refill(this.recent, changes, () => {
-      const lines = changes.map(({ name, subject }) =>
-        h("li", {}, name === null ? "Label removed" : chip(name), h("span", "muted clip", subject)),
+    const steps = desk.steps.slice(-RECENT).reverse();
+    this.recent.hidden = !steps.length;
+    refill(this.recent, steps, () => {
+      const lines = steps.map(({ name, deed, subject }) =>
+        h("li", {}, deed ?? chip(name ?? ""), h("span", "muted clip", subject)),
       );
-      return [h("h2", {}, "Just saved"), h("ol", {}, ...lines)];
+      return [h("h2", {}, "Your last steps"), h("ol", {}, ...lines)];
     });
   }
 }
