@@ -28,6 +28,7 @@ from semikernel.workflow.desk.questions import Questions
 from semikernel.workflow.desk.verdict import Suspect, Verdict
 from semikernel.workflow.labels import Labels
 
+pytestmark = pytest.mark.filterwarnings("ignore:An audit tests a model")
 SOME_LABELS = Labels.given(np.array(["a", "b", None] * 45, object))
 
 
