@@ -168,6 +168,11 @@ def test_the_audit_rows_of_a_retired_class_are_answered_in_its_queue(desk):
     assert desk.label("one", [row], "b", [None], "queue")["status"]["audit"]["done"] == 1
 
 
+def test_the_column_that_a_search_compares_comes_first_on_its_hits(desk):
+    found = desk.search("x2>0")
+    assert desk.cards(found["rows"], found["columns"])[0]["fields"][0][0] == "x2"
+
+
 def styles_of(desk):
     return {c["name"]: (c["key"], c["color"]) for c in desk.status("one")["classes"]}
 

@@ -182,9 +182,13 @@ class Desk:
             skipped -= set(skipped if rows is None else rows)
             return self.status(tab)
 
-    def cards(self, rows: list[int]) -> list[dict[str, Any]]:
-        """Rows with their labels and the model's guesses. An audit row never shows a guess."""
+    def cards(self, rows: list[int], columns: list[str] | None = None) -> list[dict[str, Any]]:
+        """Rows with their labels and the model's guesses. An audit row never shows a guess.
+
+        The `columns` that a search has named come first.
+        """
         labels, cards = self.loop.labels, []
+        important = [*dict.fromkeys([*(columns or []), *self.learner.columns])]
         known = {str(label) for label in labels.counts}
         for row in self._positions(rows[:MAX_LISTED]).tolist():
             rejected = {*map(str, labels.rejected.get(row, ()))} & known
@@ -199,7 +203,7 @@ class Desk:
                 "isAudit": is_audit,
                 "guesses": [guess for guess in guesses if guess[0] in known - rejected],
             }
-            cards.append(self.rows.content(row, self.learner.columns) | more)
+            cards.append(self.rows.content(row, important) | more)
         return cards
 
     def search(self, query: str) -> dict[str, Any]:
@@ -207,7 +211,9 @@ class Desk:
         terms, rows = search.parse(query, self.rows.columns), self.rows.matching(query)
         rows = rows[np.argsort(self.loop.labels.is_labeled[rows], kind="stable")]
         words = [t.value for t in terms if t.sign in (":", "=") and t.value and not t.is_negated]
-        return {"rows": rows[:MAX_LISTED].tolist(), "total": len(rows), "words": words}
+        columns = [term.column for term in terms if term.column]
+        listed = rows[:MAX_LISTED].tolist()
+        return {"rows": listed, "total": len(rows), "words": words, "columns": columns}
 
     def hits(self, query: str | None, rows: list[int] | None) -> Array:
         """All rows that a `query` finds, or else these `rows`."""

@@ -69,10 +69,11 @@ export function deal(way, wishes = {}) {
 
 /**
  * @param {number[]} rows
+ * @param {string[]} columns To be shown first.
  * @returns {Promise<Card[]>}
  */
-export function cardsOf(rows) {
-  return call("cards", { rows });
+export function cardsOf(rows, columns = []) {
+  return call("cards", { rows, columns });
 }
 
 /**

@@ -35,6 +35,8 @@ export class Sheet {
   #rows = [];
   /** @type {string[]} */
   #words = [];
+  /** @type {string[]} */
+  #columns = [];
   /** @type {Hits} */
   #hits = { rows: [] };
   #shown = 0;
@@ -68,10 +70,10 @@ export class Sheet {
 
   /**
    * @param {number[]} rows
-   * @param {{query: string, total: number, words: string[]}} [search] That has found them, or more.
+   * @param {{query: string, total: number, words: string[], columns: string[]}} [search] That has found them.
    */
   show(rows, search) {
-    [this.#rows, this.#words] = [rows, search?.words ?? []];
+    [this.#rows, this.#words, this.#columns] = [rows, search?.words ?? [], search?.columns ?? []];
     this.#hits = search ? { query: search.query } : { rows };
     this.allButton.textContent = `Label all ${whole(search?.total ?? rows.length)}…`;
     this.tiles.select([]);
@@ -101,7 +103,7 @@ export class Sheet {
   async #load(count) {
     if (!this.#rows.length) return;
     const load = ++this.#loads;
-    const cards = await cardsOf(this.#rows.slice(0, count));
+    const cards = await cardsOf(this.#rows.slice(0, count), this.#columns);
     if (load !== this.#loads) return;
     this.#shown = cards.length;
     if (!this.element.contains(this.actions)) {

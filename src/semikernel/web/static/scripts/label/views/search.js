@@ -71,10 +71,10 @@ export class SearchView {
     }
     this.sheet.showInstead(emptyState("spinner", "Searching"));
     try {
-      const { rows, total, words } = await call("search", { query });
+      const { rows, total, words, columns } = await call("search", { query });
       if (turn !== this.#searches) return;
       this.count.textContent = `${counted(total, "row")} found`;
-      if (total) await this.sheet.show(rows, { query, total, words });
+      if (total) await this.sheet.show(rows, { query, total, words, columns });
       else
         this.sheet.showInstead(
           emptyState("search", "No row matches", "Try fewer or shorter words."),
