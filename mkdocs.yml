@@ -59,6 +59,7 @@ nav:
       - discovery.md
   - Methods:
       - classifier.md
+      - selection.md
       - kernels.md
       - learners.md
       - spectral.md
@@ -79,6 +80,8 @@ nav:
       - Overview and data: benchmarks/index.md
       - Real tables and texts: benchmarks/real.md
       - The default classifier: benchmarks/classifier.md
+      - Ways of choosing labels: benchmarks/yardstick.md
+      - Ablation: benchmarks/ablation.md
       - The loop: benchmarks/loop.md
       - The page: benchmarks/page.md
       - Files: benchmarks/tables.md

@@ -18,7 +18,7 @@ def cases(folder):
     for n in 50, 200:
         drawn = (draw_labeled(y, n // (y.max() + 1), 0) for y in classes)
         yield f"Ten tables, about {n} labels", list(zip(frames, classes, drawn, strict=True))
-    for n_classes in 250, 500, 1000:
+    for n_classes in 250, 800:
         random, y = np.random.default_rng(0), np.arange(5000) % n_classes
         X = random.normal(size=(n_classes, 20))[y] + 0.5 * random.normal(size=(5000, 20))
         yield f"{n_classes:,} classes, 3 labels each", [(X, y, np.arange(3 * n_classes))]
@@ -30,7 +30,7 @@ def measure(fits, released):
         sys.path.insert(0, str(released / "src"))
     import semikernel as sk
 
-    assert hasattr(sk, "LabelingLoop") != bool(released)
+    assert not released or Path(sk.__file__).is_relative_to(released)
     sk.SemiKernelClassifier().fit(np.eye(9), np.arange(9) % 3)  # the imports
     runs = []
     for X, y, labeled in fits:
@@ -51,4 +51,4 @@ if __name__ == "__main__":
     options = parse(
         __doc__, configure=lambda p: p.add_argument("--released", type=Path, required=True)
     )
-    print_table(["Data", "0.1.0", "Now", "Time ratio"], lines(options))
+    print_table(["Data", "Released", "Now", "Time ratio"], lines(options))

@@ -134,6 +134,10 @@ def confirmation(options):
     compare_on_tables(confirmation_sets(options.data), options)
 
 
+def more_tables(options):
+    compare_on_tables(sets_in(options.data / "more_tables"), options)
+
+
 def print_scores(header, lines):
     """Print each set's figures, which come in pairs or alone, and their geometric means."""
     names, figures = zip(*lines, strict=True)
@@ -239,6 +243,6 @@ def noise(options):
 if __name__ == "__main__":
     run(
         __doc__,
-        *(tables, confirmation, texts, loop, by_class, next_week, noise),
+        *(tables, confirmation, more_tables, texts, loop, by_class, next_week, noise),
         configure=lambda parser: parser.add_argument("--seeds", type=int, default=5),
     )

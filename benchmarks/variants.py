@@ -7,6 +7,8 @@ import numpy as np
 
 from semikernel.auto import views
 from semikernel.auto.calibration import Calibrator
+from semikernel.auto.candidates import SPECTRAL
+from semikernel.auto.members import standard_members
 
 TABLES, TEXTS, NUMBERS = ("tables",), ("texts",), ("numbers", "book")
 NEVER, ALWAYS = 1e9, 1e-9
@@ -37,6 +39,17 @@ def silent(data):
 
 def no_directions(rows, probabilities):
     return np.zeros((rows.shape[1], 1))
+
+
+def without_member(name):
+    def others(index):
+        return [member for member in standard_members(index) if name not in member.name]
+
+    return {"index.standard_members": others}
+
+
+def spectral(**changes):
+    return {"candidates.SPECTRAL": SPECTRAL | changes}
 
 
 STANDARD = "members.standard"
@@ -83,6 +96,21 @@ CLASSIFYING = [
     Variant("explained", {"mixer.MAX_EXPLAINED": 0.9999}, NUMBERS[:1]),
     Variant("conc", {"mixer.CONCENTRATION": 3}, TABLES + NUMBERS[:1]),
     Variant("logit 1", {"members.kernel.LOGIT_VARIANCE": 1}, TABLES),
+    Variant("No weighted columns", without_member("weighted"), TABLES + NUMBERS[:1]),
+    Variant("No additive columns", without_member("additive"), TABLES + NUMBERS[:1]),
+    Variant("No n-grams", without_member("n-grams"), TEXTS),
+    Variant("No Gaussian kernel on a text", without_member("rbf on all"), TEXTS),
+    Variant("No denoised view", without_view(views.DENOISED), NUMBERS),
+    Variant("No view on the columns' own scale", without_view(views.OWN_SCALE), NUMBERS),
+    Variant("No view of equal ranges", without_view(views.EQUAL_RANGES), TABLES + NUMBERS[:1]),
+    Variant("Neighbors need not be mutual", spectral(mutual=False), NUMBERS),
+    Variant("Spectrum to the power 1", spectral(power=1), NUMBERS),
+    Variant("Gaussian of width 1", {"candidates.GAMMA": 1}, NUMBERS),
+    Variant("Half the sharpness", {"propagation.SHARPNESS": 3}, NUMBERS + TEXTS),
+    Variant("firmness 1", {"shares.Shares.__init__": lambda s, draws, max_firmness=0: vars(s).update(draws=draws, max_firmness=.99)}),
+    Variant("slope 3.5", {"calibration.SLOPE": 3.5}),
+    Variant("linear 0.3", {"index.LINEAR_ODDS": 0.3}, NUMBERS + TEXTS),
+    Variant("gradients only", same(0, "metric", "DISCRIMINANT_WEIGHT", "SPHERING_WEIGHT", "GIVEN_WEIGHT")),
 ]
 SUGGESTING = [
     Variant("Borders alone", {"suggestions.BASE_INTEREST": ALWAYS}),
