@@ -24,7 +24,7 @@ from semikernel.core.storable import Storable
 from semikernel.core.types import Array
 
 #: Before any label is held out, scores times SLOPE·√Q are the best guess of logits.
-SLOPE = 2.7
+SLOPE = 3.3
 #: The prior chance that the columns say nothing about the class is this over Q. So with two or
 #: three classes, no row is 90% sure until held-out labels or clear clusters show otherwise.
 NO_SIGNAL = 0.48

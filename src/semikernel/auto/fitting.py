@@ -18,15 +18,13 @@ from semikernel.auto.supervision import Supervision
 from semikernel.core.progress import step
 from semikernel.core.types import Array
 
-#: The mix keeps up to this part of the final scores: the less, the more it trusted graphs.
-MAX_KEPT = 0.9
-#: It keeps less, down to this factor, where the labels outnumber the anchors: its kernels then only
-#: approximate them, while the graph uses each one.
+#: The mix keeps the part of the final scores that it did not trust graphs with. It keeps less, down
+#: to this factor, where the labels outnumber the anchors: its kernels then only approximate them,
+#: while the graph uses each one.
 MIN_ANCHORED = 0.4
 #: The graph sees 100 components of a text or vector, and so loses what more labels would teach.
 #: Its part is halved once the members that see all have the weight of so many labels.
 WIDE_LABELS = 250
-SPREAD_GAIN = 1
 
 
 @dataclass
@@ -84,10 +82,10 @@ def fit_labels(
     anchored = max((labels.n_anchors / len(labels)) ** 0.5, MIN_ANCHORED)
     # With that many, a new row also does well to follow the labels of its nearest nodes.
     spread += (1 - anchored**2) * (propagation.clamped(spread) - spread)
-    kept = MAX_KEPT * (1 - mix.graph_weight) * anchored
+    kept = (1 - mix.graph_weight) * anchored
     kept = 1 - (1 - kept) / (1 + (mix.wide_weight * len(labels) / WIDE_LABELS) ** 2)
     mix_slope = trust.slope * kept
-    smooth = mix_slope * vote + trust.slope * (1 - kept) * SPREAD_GAIN * spread
+    smooth = mix_slope * vote + trust.slope * (1 - kept) * spread
     # Equal rows get equal answers, although only one of them may have a label.
     values = graph.graph.node_means(np.column_stack([smooth, novelty]))[graph.graph.nodes_]
     smooth, novelty, direct = values[:, :-1], values[:, -1], mix_slope * mix.direct

@@ -39,10 +39,8 @@ from semikernel.encoding.profile import RowProfile
 SAMPLE_ROWS = 4000
 #: Rows in the final graph. Any others are labeled as new rows are.
 MAX_NODES = 100_000
-#: The prior odds of a linear kernel against a graph's. It stands for its view's variants too.
-LINEAR_ODDS = 3
-#: The odds of a text's spelling beside its embedding, and of a view's weak directions.
-SPELLING_ODDS, WHITENED_ODDS = 0.2, 0.1
+#: The odds of a text's spelling beside its embedding.
+SPELLING_ODDS = 0.2
 #: Denoising seldom keeps under a sixth of a view's columns. Where it does, its odds grow.
 USUAL_SHRINKAGE, MAX_DENOISED_ODDS = 6, 40
 #: A view whose distances correlate this well with those of another adds nothing.
@@ -99,9 +97,7 @@ class RowIndex:
         self.candidates: list[Candidate] = [*self.graphs]
         for name in (n for n in self.views if n == WHITENED or (n in names and n not in VARIANTS)):
             view, rows = self.views[name], self.in_views[name]
-            self.candidates.append(
-                linear_candidate(name, view, rows, LINEAR_ODDS * self.odds(name))
-            )
+            self.candidates.append(linear_candidate(name, view, rows, self.odds(name)))
         self.members: list[Member] = standard_members(self)
         self._nodes_in = dict(self.in_views) if len(self) <= SAMPLE_ROWS else {}
         self._sampled_nodes = self.rows[self.nodes] if self.is_sampled else None
@@ -154,8 +150,6 @@ class RowIndex:
         if name == DENOISED:  # if few directions stand out of much noise, the others are noise
             shrinkage = next(iter(self.views.values())).width / self.views[name].width
             return float(np.clip((shrinkage / USUAL_SHRINKAGE) ** 2, 1, MAX_DENOISED_ODDS))
-        if name == WHITENED:
-            return WHITENED_ODDS
         return SPELLING_ODDS if name + AS_VECTORS in self.views else 1
 
     def nodes_in(self, name: str) -> Array:

@@ -11,10 +11,6 @@ from semikernel.core.types import Array
 N_INPUTS, N_OUTPUTS = 100, GRAPH_COLUMNS
 #: Rows to which the smooth function is fitted, and at which its gradients are taken.
 N_FITTED, N_GRADIENTS = 1500, 500
-#: The weights of the first two parts, against 1 for the gradients; tuned on the few-label suite.
-DISCRIMINANT_WEIGHT, SPHERING_WEIGHT = 0.6, 0.7
-#: With few rows a column those parts fit noise. The given metric weighs this times columns / rows.
-GIVEN_WEIGHT = 3
 #: The ridge of the discriminant analysis, as a share of the mean variance within classes.
 DISCRIMINANT_RIDGE = 0.05
 
@@ -37,12 +33,11 @@ def learn_metric(X: Array, probabilities: Array) -> Array:
     n_discriminants = probabilities.shape[1] - 1
     discriminants = leading_eigenpairs(sphering.T @ between @ sphering, n_discriminants)[1]
     parts = [
-        (DISCRIMINANT_WEIGHT, sphering @ discriminants),
-        (SPHERING_WEIGHT, directions / np.sqrt(spreads + spreads.mean())),
-        (1.0, _steep_directions(rows, probabilities)),
-        (GIVEN_WEIGHT * rows.shape[1] / len(rows), np.eye(rows.shape[1])),
+        sphering @ discriminants,
+        directions / np.sqrt(spreads + spreads.mean()),
+        _steep_directions(rows, probabilities),
     ]
-    joined = np.hstack([weight * _normalized(part, covariance) for weight, part in parts])
+    joined = np.hstack([_normalized(part, covariance) for part in parts])
     return axes @ joined @ principal_axes((rows @ joined).astype(np.float32), N_OUTPUTS)
 
 

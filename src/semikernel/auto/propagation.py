@@ -15,8 +15,6 @@ from semikernel.graph.affinity import NeighborGraph
 SHARPNESS = 6
 #: Rounds of sharpening, and steps of a random walk in each.
 N_ROUNDS, N_STEPS = 4, 3
-#: The part that the starting scores keep in each round.
-MEMORY = 0.3
 
 
 def size_of(scores: Array) -> float:
@@ -54,9 +52,9 @@ class Propagation:
 
     def spread(self, scores: Array, graphs: Sequence[tuple[NeighborGraph, float]]) -> Array:
         """Sharpen and diffuse in turn, which moves class borders to where few edges cross."""
-        start = scores = unit(scores).astype(np.float32)
+        scores = unit(scores).astype(np.float32)
         for _ in range(N_ROUNDS):
             probabilities = self.probabilities(scores)
             diffused = sum(w * graph.diffuse(probabilities, N_STEPS) for graph, w in graphs)
-            scores = (1 - MEMORY) * unit(np.asarray(diffused, np.float32)) + MEMORY * start
+            scores = unit(np.asarray(diffused, np.float32))
         return scores

@@ -14,8 +14,8 @@ from semikernel.core.types import Array
 CONCENTRATIONS = (0.5, 4, 1000)
 #: The variance of a model's own error in the logarithm of a class's predicted share.
 MODEL_VARIANCE = 0.3
-#: How firmly predictions are held to the shares at most, from 0 to 1.
-ESTIMATED_FIRMNESS, KNOWN_FIRMNESS = 0.9, 0.99
+#: Under 1, so that Sinkhorn's iteration settles even where no scores can reach a share.
+MAX_FIRMNESS = 0.99
 SINKHORN_ROWS, SINKHORN_STEPS = 4000, 30
 
 
@@ -24,7 +24,6 @@ class Shares:
     """Posterior `draws` of the class shares, and how firmly predictions follow their mean."""
 
     draws: Array
-    max_firmness: float = ESTIMATED_FIRMNESS
 
     @classmethod
     def shrunk(cls, estimates: Array, n_labels: int, seed: int) -> Self:
@@ -48,7 +47,7 @@ class Shares:
     def firmness(self) -> Array:
         """For each class, the weight of its share against the share that the scores predict."""
         variances = np.log(self.draws).var(axis=0)
-        return np.minimum(MODEL_VARIANCE / (MODEL_VARIANCE + variances), self.max_firmness)
+        return np.minimum(MODEL_VARIANCE / (MODEL_VARIANCE + variances), MAX_FIRMNESS)
 
     def given(self, known: Array) -> "Shares":
         """With the `known` shares in place of the estimates, where they are not NaN."""
@@ -58,7 +57,7 @@ class Shares:
         rest = self.draws[:, is_open] / self.draws[:, is_open].sum(axis=1, keepdims=True)
         draws = np.tile(known, (len(rest), 1))
         draws[:, is_open] = rest * (1 - np.nansum(known))
-        return Shares(draws / draws.sum(axis=1, keepdims=True), KNOWN_FIRMNESS)
+        return Shares(draws / draws.sum(axis=1, keepdims=True))
 
     def offsets(self, logits: Array) -> Array:
         """What to add to each class's logit, for its mean probability to be near its share."""

@@ -14,11 +14,11 @@ from semikernel.core.threads import thread_map
 from semikernel.core.types import Array, Matrix
 from semikernel.encoding import ColumnGroup
 
-STANDARDIZED, OWN_SCALE, EQUAL_RANGES = "standardized", "own scale", "equal ranges"
+STANDARDIZED, OWN_SCALE = "standardized", "own scale"
 COSINE, COUNTS, DENOISED, ALL_COLUMNS = "cosine", "counts", "denoised", "all columns"
 WHITENED, AS_VECTORS = "whitened", " as vectors"
 #: Views that differ from the standardized one in their neighbors, hardly in their linear fits.
-VARIANTS = OWN_SCALE, EQUAL_RANGES, COSINE, DENOISED
+VARIANTS = OWN_SCALE, COSINE, DENOISED
 N_COMPONENTS = 100
 OVERSAMPLING = 20
 #: Rows on which scales and principal axes are fitted.
@@ -151,10 +151,9 @@ def _plain_scales(X: Matrix, groups: Sequence[ColumnGroup]) -> dict[str, tuple[S
         return scales
     summary = ColumnSummary(X, columns, is_indicator)
     own = summary.own()
-    scales = {
-        STANDARDIZED: (summary.standardized(), False),
-        OWN_SCALE if summary.share_a_unit else EQUAL_RANGES: (own, False),
-    }
+    scales = {STANDARDIZED: (summary.standardized(), False)}
+    if summary.share_a_unit:
+        scales[OWN_SCALE] = own, False
     if summary.filled.mean() < MOSTLY_EMPTY / 2 and not is_indicator.any():
         scales = {COUNTS: (summary.counts(), True)} | scales
     elif len(columns) > FEW_COLUMNS:

@@ -13,8 +13,6 @@ from semikernel.core.blocks import map_blocks
 from semikernel.core.threads import thread_map
 from semikernel.core.types import Array, Rows
 
-#: The evidence is flattened by this power, since a mix errs less than its best-looking member.
-TEMPERING = 0.7
 #: A candidate with less than this share of the best one's weight is not worth its time.
 MIN_WEIGHT = 0.04
 
@@ -62,7 +60,7 @@ def kernel_vote(
 
     tried = list(thread_map(try_out, candidates))
     evidence = np.array([process.log_evidence for _, process in tried])
-    weights = softmax(np.log([candidate.prior for candidate in candidates]) + TEMPERING * evidence)
+    weights = softmax(np.log([candidate.prior for candidate in candidates]) + evidence)
     chosen = np.flatnonzero(weights >= MIN_WEIGHT * weights.max()).tolist()
     weights /= weights[chosen].sum()
     scores = held_out = np.zeros(())

@@ -25,8 +25,6 @@ from semikernel.kernels import Kernel
 from semikernel.kernels.base import FeatureKernel
 from semikernel.kernels.relevance import MAX_LABELS, N_FOLDS, ColumnKernel
 
-#: The prior variance of logits, as a multiple of the additive kernel over its noise.
-LOGIT_VARIANCE = 2.5
 #: Texts and vectors share so little that a few landmarks cannot stand for all labeled ones.
 N_LANDMARKS = 2000
 
@@ -130,9 +128,8 @@ class AdditiveMember(ColumnMember):
     def _solve(self, labeled: Array, labels: Supervision, noise: float) -> Solution:
         if self.share_ is None:
             return super()._solve(labeled, labels, noise)
-        amplitude = LOGIT_VARIANCE / noise
-        coefficients, held_out = solve_logistic(amplitude * labeled @ labeled.T, labels)
-        return Solution(amplitude * coefficients, held_out)
+        coefficients, held_out = solve_logistic(labeled @ labeled.T / noise, labels)
+        return Solution(coefficients / noise, held_out)
 
 
 class SupervisedKernelMember(KernelMember):

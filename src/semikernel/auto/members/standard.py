@@ -28,27 +28,20 @@ from semikernel.kernels.relevance import MAX_COLUMNS
 if TYPE_CHECKING:
     from semikernel.auto.index import RowIndex
 
-#: The odds of the trees and the two column kernels together. Distances between whole rows mean
-#: less where the columns have different units, and less again among categories.
-ONE_UNIT_ODDS, MIXED_UNITS_ODDS, CATEGORY_ODDS = 0.4, 3, 6
-TREES, WEIGHTED, ADDITIVE = 0.35, 0.4, 0.25
+#: Each member's odds are 1, but these are the odds of the trees and the column kernels where all
+#: columns share a unit: distances between whole rows then mean much.
+ONE_UNIT_ODDS = 0.15
 #: Pairs of trees. They seldom count for much where columns share a unit, and then fewer do.
 N_PAIRS, ONE_UNIT_PAIRS = 48, 20
 #: Among more pixels or channels than this, weights for single ones do not pay for their time.
 MAX_ONE_UNIT_COLUMNS = 300
 #: Beside other columns, so many components of each text count as columns too.
 TEXT_COMPONENTS = 12
-#: The odds of a text's n-grams, of a kernel on a text or vector, and of a kernel that was given.
-NGRAM_ODDS, DIRECTION_ODDS, GIVEN_ODDS = 0.5, 0.5, 1
 #: A tuned encoder is seldom worse than the others, and is better than its held-out scores, which
 #: come from single copies with fewer labels.
 TUNED_ODDS = 2
-#: For rows of unit length, this makes the Gaussian kernel exp(2·cosine), up to a factor.
-DIRECTION_GAMMA = 1
 #: Principal axes are added for up to so many columns that each have so many values.
 MAX_NUMBERS, MIN_VALUES = 30, 10
-#: An axis whose variance is within this factor of 1 shows no correlation, and would add noise.
-AXIS_RATIO = 1.5
 
 
 def standard_members(index: "RowIndex") -> list[Member]:
@@ -62,16 +55,15 @@ def given_member(index: "RowIndex", kernel: Any) -> Member:
     name = " ".join(repr(kernel).split())
     if kernel.learns_from_labels:
         rows = inputs(index.rows[index.order[: index.sample.shape[0]]])
-        return SupervisedKernelMember(name, GIVEN_ODDS, inputs).on(kernel).among(rows)
-    return KernelMember(name, GIVEN_ODDS, inputs).on(kernel.fit(index.on_nodes(inputs)))
+        return SupervisedKernelMember(name, 1, inputs).on(kernel).among(rows)
+    return KernelMember(name, 1, inputs).on(kernel.fit(index.on_nodes(inputs)))
 
 
 def _column_members(index: "RowIndex") -> Iterator[Member]:
     if not (scale := index.standardized):
         return
-    odds = ONE_UNIT_ODDS if OWN_SCALE in index.views else MIXED_UNITS_ODDS
-    if index.has_categories:
-        odds = CATEGORY_ODDS
+    is_one_unit = OWN_SCALE in index.views and not index.has_categories
+    odds = ONE_UNIT_ODDS if is_one_unit else 1
     texts = [g for g in index.groups if g.kind == "text"]
     if leading := [c for g in texts for c in range(g.start, g.stop)[:TEXT_COMPONENTS]]:
         scale = summarize(index.sample, np.concatenate([scale.columns, leading])).standardized()
@@ -80,15 +72,15 @@ def _column_members(index: "RowIndex") -> Iterator[Member]:
     sources = np.unique(sources, return_inverse=True)[1]
     features = _with_axes(scale, index.sample, len(index.standardized.columns))
     axes = np.arange(len(ranks), len(features.columns))
-    n_pairs = ONE_UNIT_PAIRS if odds == ONE_UNIT_ODDS else N_PAIRS
-    yield Forest(TREES * odds, features, np.append(ranks.argsort(), axes), n_pairs, index.seed)
-    if len(scale.columns) > (MAX_ONE_UNIT_COLUMNS if odds == ONE_UNIT_ODDS else MAX_COLUMNS):
+    n_pairs = ONE_UNIT_PAIRS if is_one_unit else N_PAIRS
+    yield Forest(odds, features, np.append(ranks.argsort(), axes), n_pairs, index.seed)
+    if len(scale.columns) > (MAX_ONE_UNIT_COLUMNS if is_one_unit else MAX_COLUMNS):
         return
     sources = np.append(sources, axes - len(ranks) + sources.max() + 1)
     weighted, additive, inputs = Weighted(sources), Additive(sources), ScaledInput(features)
     weighted.basis_ = additive.basis_ = ColumnBasis().fit(features(index.sample))
-    yield ColumnMember("weighted columns", WEIGHTED * odds, inputs).on(weighted)
-    yield AdditiveMember("additive columns", ADDITIVE * odds, inputs).on(additive)
+    yield ColumnMember("weighted columns", odds, inputs).on(weighted)
+    yield AdditiveMember("additive columns", odds, inputs).on(additive)
 
 
 def _with_axes(scale: Scale, sample: Matrix, n_plain: int) -> WithAxes:
@@ -97,9 +89,8 @@ def _with_axes(scale: Scale, sample: Matrix, n_plain: int) -> WithAxes:
     if not 1 < len(numbers) <= MAX_NUMBERS:
         return WithAxes(scale, numbers[:0], np.zeros((0, 0), np.float32))
     variances, axes = np.linalg.eigh(np.cov(values[:, numbers].T))
-    is_kept = (variances > 1e-6) & (np.abs(np.log(variances.clip(1e-6))) > np.log(AXIS_RATIO))
     axes = axes * np.sign(axes.sum(axis=0) + 1e-9) / np.sqrt(variances.clip(1e-6))
-    return WithAxes(scale, numbers, axes[:, is_kept].astype(np.float32))
+    return WithAxes(scale, numbers, axes[:, variances > 1e-6].astype(np.float32))
 
 
 def _tuned_members(index: "RowIndex") -> Iterator[Member]:
@@ -113,12 +104,12 @@ def _wide_members(index: "RowIndex") -> Iterator[Member]:
     """Views keep 100 components, which is too few for many classes or for telling rare words."""
     if COUNTS in index.views and sp.issparse(index.views[COUNTS].parts[0].scale(index.sample[:1])):
         inputs = ScaledInput(index.views[COUNTS].parts[0].scale, is_cosine=True)
-        yield KernelMember("linear on all counts", NGRAM_ODDS, inputs).on(Linear())
+        yield KernelMember("linear on all counts", 1, inputs).on(Linear())
     for group in index.groups:
         odds = index.odds(view_name(group))
         if group.kind == "text":
             name = f"linear on the n-grams of column {group.name}"
-            yield KernelMember(name, odds * NGRAM_ODDS, NGramInput(group.name)).on(Linear())
+            yield KernelMember(name, odds, NGramInput(group.name)).on(Linear())
         if group.kind in ("text", "vector"):
             name, span = f"rbf on all of {view_name(group)}", SpanInput(group.start, group.stop)
-            yield KernelMember(name, odds * DIRECTION_ODDS, span).on(RBF(DIRECTION_GAMMA))
+            yield KernelMember(name, odds, span).on(RBF(1))
