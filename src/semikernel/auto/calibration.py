@@ -73,7 +73,7 @@ def reliability(index: RowIndex, mix: Mix, labels: Supervision) -> Reliability:
 
     chance = NO_SIGNAL / n_classes
     odds = chance / (1 - chance) / mix.vote.cluster_odds
-    evidence = log_likelihood(slope) - ((slope - 1) / SLOPE_SPREAD) ** 2 / 2
+    evidence = max(log_likelihood(s) - ((s - 1) / SLOPE_SPREAD) ** 2 / 2 for s in (1, slope))
     doubt = float(expit(np.log(odds) + log_likelihood(0) - evidence))
     return Reliability(expected * slope, doubt, Shares.shrunk(shares, len(labels), index.seed))
 

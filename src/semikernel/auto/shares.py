@@ -16,6 +16,7 @@ CONCENTRATIONS = (0.5, 4, 1000)
 MODEL_VARIANCE = 0.3
 #: Under 1, so that Sinkhorn's iteration settles even where no scores can reach a share.
 MAX_FIRMNESS = 0.99
+N_DRAWS = 400
 SINKHORN_ROWS, SINKHORN_STEPS = 4000, 30
 
 
@@ -30,13 +31,10 @@ class Shares:
         """Estimates are drawn toward equal shares, as far as so many labels leave room for that."""
         # Labels that were picked by class tell the shares as well as only a few random ones would.
         mean, variance = estimates.mean(axis=0), estimates.var(axis=0).sum() + 1e-12
-        counts = min(n_labels, (1 - mean @ mean) / variance) * np.resize(
-            estimates, (400, estimates.shape[1])
-        )
-        log_odds = np.column_stack([log_dirichlet_multinomial(counts, c) for c in CONCENTRATIONS])
+        counts = min(n_labels, (1 - mean @ mean) / variance) * mean
+        odds = softmax([log_dirichlet_multinomial(counts, each) for each in CONCENTRATIONS])
         random = np.random.default_rng(seed)
-        chosen = (log_odds + random.gumbel(size=log_odds.shape)).argmax(axis=1)
-        draws = random.gamma(counts + np.take(CONCENTRATIONS, chosen)[:, None]) + 1e-9
+        draws = random.gamma(counts + random.choice(CONCENTRATIONS, (N_DRAWS, 1), p=odds)) + 1e-9
         return cls(draws / draws.sum(axis=1, keepdims=True))
 
     @cached_property

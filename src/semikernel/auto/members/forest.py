@@ -14,8 +14,10 @@ from semikernel.core.scaling import Scale
 from semikernel.core.types import Array, Matrix
 from semikernel.graph.affinity import neighbor_matrix
 
-#: With many labels each tree is good, and costly: pairs times labels then stays under this.
-MAX_WORK, MIN_PAIRS = 48_000, 8
+#: Each tree leaves out one fold. A half, or a bootstrap's third, is more than few labels can spare.
+N_FOLDS = 4
+#: With many labels each tree is good, and costly: rounds times labels then stays under this.
+MAX_WORK, MIN_ROUNDS = 24_000, 4
 #: Each split tries this many times the square root of the number of columns.
 TRIED_COLUMNS = 1.5
 MAX_LABELS = 20_000
@@ -26,8 +28,8 @@ MAX_EXACT_CLASSES, MAX_EXACT_LABELS = 50, 1500
 class Forest(Member):
     """Randomized trees on the columns of `scale`, kept as plain arrays.
 
-    Each pair of trees splits the labels in halves. Trees so different average well, and every
-    label is held out of half of them. They draw their columns from `order`.
+    Each round deals the labels into folds anew, and grows a tree without each fold. The trees draw
+    their columns from `order`.
 
     Attributes
     ----------
@@ -61,13 +63,13 @@ class Forest(Member):
         is_quick = labels.n_classes <= MAX_EXACT_CLASSES and len(labels) <= MAX_EXACT_LABELS
         kind = DecisionTreeClassifier if is_quick else ExtraTreeClassifier
         grower = kind(criterion="entropy", max_features=n_tried, random_state=random)
-        n_pairs = int(np.clip(MAX_WORK // len(codes), MIN_PAIRS, self.n_pairs))
+        n_rounds = int(np.clip(MAX_WORK // len(codes), MIN_ROUNDS, 2 * self.n_pairs // N_FOLDS))
         with config_context(skip_parameter_validation=True):
-            for _ in range(n_pairs):
+            for _ in range(n_rounds):
                 # Each class is dealt out, in an order of the classes that varies the odd ones out.
                 classes = random.permutation(labels.n_classes)[codes]
-                is_first = np.lexsort((random.rand(len(codes)), classes)).argsort() % 2 == 1
-                for is_seen in is_first, ~is_first:
+                folds = np.lexsort((random.rand(len(codes)), classes)).argsort() % N_FOLDS
+                for is_seen in folds != np.arange(N_FOLDS)[:, None]:
                     weights = np.concatenate([is_seen | (len(codes) == 1), np.zeros(len(codes))])
                     trees.append(grower.fit(rows, targets, weights, check_input=False).tree_)
                     unseen.append(~is_seen[: labels.n_anchors])
