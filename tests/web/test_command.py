@@ -45,6 +45,8 @@ def start(installed, tmp_path):
             env=os.environ | {"PYTHONPATH": str(installed)},
             stdout=subprocess.PIPE,
             text=True,
+            # A test run in the background would pass on its deafness to Ctrl-C.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
         )
         processes.append(process)
         return process, next(m[0] for line in process.stdout if (m := re.search(r"http\S+", line)))

@@ -1,7 +1,6 @@
 """From rows without a single label to the export, by the command and a browser."""
 
 import re
-import signal
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -28,7 +27,7 @@ def serve(open_tab, tmp_path, monkeypatch):
             command = [sys.executable, "-m", "semikernel", "serve", *line.split()]
             server = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
             stack.enter_context(server)
-            stack.callback(server.send_signal, signal.SIGINT)
+            stack.callback(server.terminate)
             links = (found[0] for line in server.stdout if (found := re.search(r"http\S+", line)))
             return open_tab(next(links, None) or pytest.fail("The command ended without a link."))
 
