@@ -162,6 +162,44 @@ def test_a_later_correction_in_the_table_stops_until_it_is_confirmed(table):
     assert opened(corrections="fix.csv").labels.y[10] == "junk"
 
 
+@pytest.mark.parametrize("way", ["store", "labels"])
+def test_a_correction_holds_until_a_store_has_seen_and_changed_it(table, way):
+    def labels():
+        return opened(**{"store": None, way: "s.labels"}, corrections="fix.csv").labels.y[:2]
+
+    opened().add_labels([0, 1], "eggs")
+    write(table[:2], "fix.csv")  # back to what the store saw in the table
+    assert labels().tolist() == ["ham", "spam"]
+    opened(corrections="fix.csv").add_labels(1, "later")
+    assert labels().tolist() == ["ham", "later"]
+
+
+def test_a_store_corrects_only_with_the_labels_that_it_still_has():
+    opened().undo(opened().add_labels(0, "slip"))
+    opened().offer([10], "suggested")
+    assert opened(None, corrections="s.labels").labels.y[0] == "ham"
+    opened("a.labels").add_labels(10, "ham")
+    opened("b.labels").add_labels(10, "eggs")
+    with pytest.raises(InputError, match="Labels disagree"):
+        opened(None, labels=["a.labels", "b.labels"], corrections="s.labels")
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [(["0.0", "1.0"], [0, 1]), ([0, 1], ["0.0", "1.0"]), ([False, True], ["FALSE", "TRUE"])],
+)
+def test_a_class_stays_one_when_a_program_respells_it(table, first, second):
+    def saved(classes):
+        write(table.assign(kind=pd.Series(classes * 2, dtype=object)))
+        return opened()
+
+    loop = saved(first)
+    loop.add_labels([0, 10, 11], [second[1], *loop.classes])
+    assert [*loop.labels.counts.values()] == [2, 4]
+    for loop in saved(second), opened(None, labels="s.labels"):
+        assert [*loop.labels.counts.values()] == [2, 4]
+
+
 def test_a_class_named_like_a_gap_is_kept():
     opened().add_labels([10, 13], "?")
     result = workflow.label("data.csv", "kind", "out.csv", labels="s.labels", estimate=False)
@@ -203,7 +241,7 @@ def test_an_export_holds_the_current_labels_and_goes_on_from_there(table, suffix
     assert out["kind"].fillna("").tolist() == [label or "" for label in labels.y]
     assert out["kind_original"].dropna().to_dict() == {0: "ham", 1: "spam", 3: "ham", 4: "spam"}
     assert out["kind_source"].tolist() == np.where(is_labeled, labels.origins, "model").tolist()
-    assert out["kind_annotator"].dropna().to_dict() == dict.fromkeys([0, *rows], "first")
+    assert out["kind_annotator"].dropna().to_dict() == dict.fromkeys([0, 1, 4, *rows], "first")
     assert suffix != "csv" or ",=eggs" not in Path(output).read_text()
 
     again = opened("again.labels", output)
@@ -213,6 +251,36 @@ def test_an_export_holds_the_current_labels_and_goes_on_from_there(table, suffix
     assert set(again.model.encoder_.kinds_) == {*"xyz"}
     loop.add_labels(rows[0], "later")
     assert opened(None, output, labels="s.labels").labels.y[rows[0]] == "later"
+
+
+@pytest.mark.parametrize("output", ["out.csv", "data.csv"])
+def test_an_export_follows_what_its_store_and_batch_decide_later(table, output):
+    write(table[7:9], "batch.csv", row_7="spam", row_8="eggs")
+    loop = opened(labels="batch.csv")
+    slip, merge = loop.add_labels([0, 10], "slip"), loop.rename_class("eggs", "ham")
+    loop.rename_class("spam", "junk")
+    blanking = loop.add_labels(3, None)
+    workflow.export(loop, output, estimate=False, overwrite=True)
+    loop.rename_class("junk", "ads")
+    opened(file=output, labels="batch.csv").undo(slip)
+    for undone in [], [merge, blanking]:
+        for change in undone:
+            loop.undo(change)
+        for again in (
+            opened(file=output, labels="batch.csv"),
+            opened(None, output, labels=["batch.csv", "s.labels"]),
+        ):
+            assert again.labels.y.tolist() == loop.labels.y.tolist()
+    assert loop.labels.counts == {"ads": 3, "eggs": 3, "ham": 2}
+
+
+def test_a_cell_that_is_typed_over_in_an_export_is_not_taken_for_a_copy():
+    opened().add_labels(10, "ham")
+    opened().add_labels(10, "spam")
+    workflow.export(opened(), "out.csv", estimate=False)
+    write(pd.read_csv("out.csv"), "out.csv", row_10="ham")
+    with pytest.raises(InputError, match="'ham' in the table and 'spam' in s"):
+        opened(file="out.csv")
 
 
 def test_an_export_adds_the_target_column_and_keeps_its_type(table):

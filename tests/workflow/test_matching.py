@@ -90,6 +90,12 @@ def test_texts_that_are_filtered_and_numbered_anew_keep_their_labels():
         assert stored(table, range(30), table[2::3].assign(id=range(30))) == [*range(10)]
 
 
+def test_a_small_part_that_is_numbered_anew_keeps_its_labels():
+    table = tickets(90, 0)
+    with pytest.warns(UserWarning, match="26 of the 30 labels"):
+        assert stored(table, range(50, 80), table[76:].assign(id=range(14))) == [*range(4)]
+
+
 def test_codes_too_long_for_a_float_are_told_apart():
     table = pd.DataFrame({"id": [f"123456789012345678{n}" for n in (1, 2)], "x": "same"})
     with pytest.warns(UserWarning, match="1 of the 1 labels"):
@@ -127,8 +133,8 @@ def test_texts_keep_their_labels_under_identifiers_of_another_system(style):
 
 
 def test_typography_that_another_program_brought_in_changes_no_row():
-    table = pd.DataFrame({"text": ["it's a café - 5 kg", 'say "when"...', "other"]})
-    typeset = ["it’s a cafe\u0301 – 5\u00a0kg", "say “when”…"]
+    table = pd.DataFrame({"text": ["it's a café - 5 kg", 'say  "when"\r\n...', "other"]})
+    typeset = ["it’s a cafe\u0301 – 5\u00a0kg", "say “when” …"]
     assert placed(table, pd.DataFrame({"text": typeset, "kind": ["a", "b"]})) == ["a", "b", None]
 
 

@@ -79,6 +79,8 @@ class Dataset:
         A .npy matrix with a vector for each row.
     may_lack_target
         Whether a file without that column is simply unlabeled.
+    awaits_store
+        As for `LabelLog`.
     sample_seed
         With a seed, a large table is not held whole, but only its labeled rows and a sample.
     workers
@@ -123,6 +125,7 @@ class Dataset:
         embed: bool = False,
         features: File | None = None,
         may_lack_target: bool = False,
+        awaits_store: bool = False,
         sample_seed: int | None = None,
         workers: WorkerChunks | None = None,
         **reading: Any,
@@ -136,6 +139,7 @@ class Dataset:
         self.target = target or "label"
         vectors = OwnVectors(Path(features)) if features else None
         self.reader = LabelReader(self.target, [*map(str, several(unlabeled))], exact_labels)
+        self._awaits_store = awaits_store
         self._may_lack_target = may_lack_target or bool(labels or corrections)
         # Vectors are in memory anyway, and a pipe cannot be read twice.
         is_stored = self.file.is_file() or self.file.is_dir()
@@ -235,8 +239,8 @@ class Dataset:
             )
         self.inputs = [self.file, *more.paths]
         start = exported_labels(self.table, self.target, own)
-        self.own_labels, self.log = start.y, LabelLog(start, sources, self.table.row_numbers)
-        self.labels = self.log.labels
+        self.log = LabelLog(start, sources, self.table.row_numbers, self._awaits_store)
+        self.own_labels, self.labels = start.y, self.log.labels
         return None
 
     def _scan(self, sample: Sample, embed: bool, workers: WorkerChunks | None) -> None:

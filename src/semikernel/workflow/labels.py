@@ -50,6 +50,8 @@ class Labels:
         Grows whenever a label changes, or is kept or rejected.
     first_draw : int
         How many audit rows had been drawn when the first of them got its label.
+    is_export : bool
+        Whether they are the cells of a table that `label` or `export` wrote.
     """
 
     y: Array
@@ -65,6 +67,7 @@ class Labels:
     draws: tuple[Draw, ...] = ()
     version: int = 0
     first_draw: int = 0
+    is_export: bool = False
 
     @classmethod
     def given(cls, y: Array) -> Self:

@@ -162,7 +162,7 @@ class LabelingLoop(LabelEditing):
         if store is not None:  # it is read once, and needs all rows at hand
             files = paths(*several(settings.get("labels")))
             settings["labels"] = [f for f in files if f.resolve() != Path(store).resolve()]
-            settings["sample_seed"] = None
+            settings |= {"sample_seed": None, "awaits_store": True}
         data = Dataset(file, target or "label", **settings)
         loop = cls(data.X, None, random_state, columns=data.columns, groups=data.groups)
         loop.data, loop.target, loop.log = data, data.target, data.log

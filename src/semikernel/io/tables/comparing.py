@@ -133,13 +133,14 @@ def cell_hashes(cells: Cells, in_any_order: bool) -> Array:
 
 
 def plain(cells: Cells) -> Cells:
-    """Text without what programs change: case, typography, line ends, a formula's guard."""
+    """Text without what programs change: case, typography, spacing, a formula's guard."""
     text = pc.utf8_lower(pc.utf8_trim_whitespace(to_text(cells).cast(pa.large_string())))
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
         text = pc.utf8_normalize(text, "NFD")
         for typeset, typed in _TYPOGRAPHY.items():
             text = pc.replace_substring_regex(text, typeset, typed)
-    text = pc.replace_substring_regex(text.fill_null(""), r"^'|\r", "")
+    text = pc.replace_substring_regex(text.fill_null(""), r"^'", "")
+    text = pc.replace_substring_regex(text, r"\s\s+|[\t\n\r]", " ")
     return pc.if_else(pc.is_in(text, _GAPS), "", text)
 
 

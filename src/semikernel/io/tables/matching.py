@@ -231,13 +231,16 @@ class _Matcher:
         by_luck = 0 if is_evident else self._twin_share(keys) * len(absent)
         # Twice as many as luck would find, and three standard deviations more.
         if not is_evident and len(found) > 2 * by_luck + 3 * np.sqrt(by_luck):
-            # A row that was removed or edited may have a twin. Renumbering gives its number away.
-            is_reused = [
-                survey.is_present[n][found].any() for n in counters if survey.counts_rows(n)
+            # A row that was removed or edited may have a twin. Renumbering gives its number away,
+            # or does the same to several rows.
+            is_renumbered = [
+                len(found) >= _MIN_ROWS or survey.is_present[name][found].any()
+                for name in counters
+                if survey.counts_rows(name)
             ]
             is_lone = len(found) == 1 and len(absent) < len(match.numbers)
             is_doubtful = is_lone and self._may_be_edited(found, counters, held)
-            is_evident = not counters or (any(is_reused) and not is_doubtful)
+            is_evident = not counters or (any(is_renumbered) and not is_doubtful)
         is_left &= is_evident | ~needs_evidence
         if counters and is_evident:
             self.renumbered = counters

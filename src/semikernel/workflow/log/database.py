@@ -14,7 +14,7 @@ import numpy as np
 
 from semikernel.core.errors import InputError
 from semikernel.core.types import Array
-from semikernel.workflow.log.entries import Entry
+from semikernel.workflow.log.entries import LABEL_FIELDS, Entry
 from semikernel.workflow.records import cause
 
 FORMAT = 2
@@ -24,7 +24,7 @@ APPLICATION_ID = 0x534B4C53
 _PATIENCE = 30
 
 _NEW_COLUMNS = {
-    **dict.fromkeys(["change", "undoes", "population", "size"], "INTEGER"),
+    **dict.fromkeys(["change", "undoes", "population", "size", "saw_correction"], "INTEGER"),
     **dict.fromkeys(["annotator", "sought", "file_label"], "TEXT"),
     "among": "BLOB",
 }
@@ -50,9 +50,17 @@ _MIGRATIONS = [
         )""",
     ],
 ]
-_JSON_FIELDS = ("label", "old_label", "sought", "file_label")
-_PLAIN_FIELDS = ("action", "row", "origin", "undoes", "change", "time", "annotator")
-_COLUMNS = (*_JSON_FIELDS, *_PLAIN_FIELDS, "population", "size", "among")
+_PLAIN_FIELDS = (
+    "action",
+    "row",
+    "origin",
+    "undoes",
+    "change",
+    "time",
+    "annotator",
+    "saw_correction",
+)
+_COLUMNS = (*LABEL_FIELDS, *_PLAIN_FIELDS, "population", "size", "among")
 _INSERT = f"INSERT INTO log ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
 
 
@@ -253,7 +261,7 @@ def _update_format_1(lines: list[dict[str, Any]]) -> None:
 
 def _entry(line: Mapping[str, Any], populations: Mapping[Any, Population]) -> Entry:
     fields = {name: line.get(name) for name in _PLAIN_FIELDS}
-    fields |= {name: json.loads(line[name]) for name in _JSON_FIELDS if line.get(name) is not None}
+    fields |= {name: json.loads(line[name]) for name in LABEL_FIELDS if line.get(name) is not None}
     if population := populations.get(line.get("population")):
         among = np.frombuffer(zlib.decompress(line["among"]), np.uint8)
         fields["draw"] = StoredDraw(line["size"], population, among)
@@ -261,7 +269,7 @@ def _entry(line: Mapping[str, Any], populations: Mapping[Any, Population]) -> En
 
 
 def _line(database: sqlite3.Connection, entry: Entry) -> list[Any]:
-    values = [_dump(getattr(entry, name)) for name in _JSON_FIELDS]
+    values = [_dump(getattr(entry, name)) for name in LABEL_FIELDS]
     values += [getattr(entry, name) for name in _PLAIN_FIELDS]
     if (draw := entry.draw) is None:
         return [*values, None, None, None]

@@ -1,5 +1,8 @@
 """The lines of a label log."""
 
+import re
+from collections import Counter
+from collections.abc import Collection
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from semikernel.core.types import Array
@@ -21,6 +24,8 @@ Action: TypeAlias = Literal[
 ]
 #: These decide no label, so there is nothing to undo in them.
 HANDING_OUT = ("offer", "release", "audit", "draw")
+#: The fields of an entry that name a class.
+LABEL_FIELDS = ("label", "old_label", "sought", "file_label")
 
 
 class Draw(NamedTuple):
@@ -61,8 +66,9 @@ class Entry(NamedTuple):
         The class that the entry gives or speaks of; the one that a rename or the like replaces.
     origin, sought
         How the row was chosen, and the class that was being looked for.
-    file_label
-        The label that the table and the other files gave the row at the time.
+    file_label, saw_correction
+        The label that the table and the other files gave the row at the time, and whether it came
+        from a file of corrections.
     undoes, draw
         The change that an "undo" names; what an "audit" records.
     change, time, annotator
@@ -76,6 +82,7 @@ class Entry(NamedTuple):
     old_label: Any = None
     sought: Any = None
     file_label: Any = None
+    saw_correction: bool = False
     undoes: int | None = None
     draw: Any = None
     change: int = 0
@@ -101,6 +108,30 @@ class Change(NamedTuple):
 
     number: int
     rows: Array
+
+
+class Spellings:
+    """Writes the numbers and truth values in entries as the table's own `classes` have them.
+
+    Python gives 1 or True, pandas saves 1.0, and a spreadsheet saves 1 and TRUE.
+    """
+
+    def __init__(self, classes: Collection[Any]) -> None:
+        counts = Counter(map(_value, classes))
+        self._classes = {v: label for label in classes if (v := _value(label)) and counts[v] == 1}
+
+    def __call__(self, entries: list[Entry]) -> list[Entry]:
+        return [*map(self._respelled, entries)] if self._classes else entries
+
+    def _respelled(self, entry: Entry) -> Entry:
+        labels = {name: getattr(entry, name) for name in LABEL_FIELDS}
+        return entry._replace(**{n: self._classes.get(_value(c), c) for n, c in labels.items()})
+
+
+def _value(label: Any) -> str:
+    """What all spellings of a whole number or a truth value share; else an empty text."""
+    found = re.fullmatch(r"(-?\d+|true|false)(?:[.,]0)?", str(label).lower())
+    return found[1] if found else ""
 
 
 def undone_changes(entries: list[Entry]) -> set[int]:

@@ -1,5 +1,6 @@
 """The labels in an export: how they are written into its table, and read from it again."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -16,7 +17,7 @@ from semikernel.io.tables import Table
 from semikernel.io.tables.batches import texts_of
 from semikernel.io.tables.output import NewCells
 from semikernel.workflow.labels import Labels
-from semikernel.workflow.log.entries import is_same
+from semikernel.workflow.log.entries import HANDING_OUT, Entry, Source, is_same
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,40 @@ def exported_labels(table: Table, target: str, y: Array) -> Labels:
             labels.origins[row] = sources[row]
             if name and (cell == label or is_same(y[row], label)):  # not typed over since
                 annotators[row] = name
-    return replace(Labels.given(y), origins=labels.origins, annotators=annotators)
+    return replace(Labels.given(y), origins=labels.origins, annotators=annotators, is_export=True)
+
+
+def before_export(labels: Labels, sources: Sequence[Source]) -> Labels:
+    """The table's `labels`, without the changes that an export has copied from the `sources`.
+
+    Such a copy is no second opinion: its source may have corrected, renamed or undone it since.
+    The row starts from the label that its first source saw.
+    """
+    if not labels.is_export:
+        return labels
+    copied, seen = set[int](), dict[int, Any]()
+    for entry in (entry for source in reversed(sources) for entry in source.entries):
+        if (row := entry.row) is not None and entry.action not in HANDING_OUT:
+            seen[row] = entry.file_label
+            if _has_written(entry, labels.y[row], labels.annotators.get(row)):
+                copied.add(row)
+    y, origins = labels.y.copy(), labels.origins.copy()
+    y[[*copied]] = [seen[row] for row in copied]
+    is_blank = pd.isna(y)
+    origins[is_blank] = Origin.GIVEN.value
+    annotators = {row: name for row, name in labels.annotators.items() if not is_blank[row]}
+    return replace(Labels.given(y), origins=origins, annotators=annotators)
+
+
+def _has_written(entry: Entry, label: Any, annotator: str | None) -> bool:
+    """Whether an entry explains a cell of an export. One that was typed over has no annotator."""
+    if label is None:
+        return entry.action in ("retire", "reject") or (
+            entry.action == "label" and entry.label is None
+        )
+    is_own = entry.action == "label" and entry.annotator == annotator
+    is_renamed = entry.action in ("rename", "merge")
+    return annotator is not None and (is_own or is_renamed) and is_same(entry.label, label)
 
 
 def _is_export(table: Table, target: str) -> bool:

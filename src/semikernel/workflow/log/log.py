@@ -26,6 +26,7 @@ from semikernel.workflow.log.entries import (
     Draw,
     Entry,
     Source,
+    Spellings,
     undone_changes,
 )
 from semikernel.workflow.log.replay import Replay
@@ -78,6 +79,8 @@ class LabelLog:
         The entries of batches and of other stores. They are read anew each time, and not copied.
     numbers
         The number by which a message names each row, if that is not its position.
+    awaits_store
+        Whether `keep_in` comes next. Its store may explain labels that disagree without it.
 
     Attributes
     ----------
@@ -91,12 +94,19 @@ class LabelLog:
     _labels: Labels | None
 
     def __init__(
-        self, start: Labels, imported: Sequence[Source] = (), numbers: Array | None = None
+        self,
+        start: Labels,
+        imported: Sequence[Source] = (),
+        numbers: Array | None = None,
+        awaits_store: bool = False,
     ) -> None:
-        self.start, self.imported, self._numbers = start, list(imported), numbers
+        self.start, self._numbers = start, numbers
+        in_batches = (e.label for s in imported if s.kind == "batch" for e in s.entries)
+        self._respelled = Spellings({*start.y[start.order], *in_batches})
+        self.imported = [s._replace(entries=self._respelled(s.entries)) for s in imported]
         self.annotator, self.lock = _user_name(), Lock()
         self._change: int | None = None
-        self._open(PlacedLog(Database(None), RowsByPosition(len(start.y))), [])
+        self._open(PlacedLog(Database(None), RowsByPosition(len(start.y))), [], not awaits_store)
 
     @property
     def database(self) -> Database:
@@ -163,7 +173,7 @@ class LabelLog:
                 "annotator": annotator or self.annotator,
             }
             if entries:
-                self._own.append([e._replace(**step, file_label=self._seen(e)) for e in entries])
+                self._own.append([self._with_seen(e)._replace(**step) for e in entries])
                 self._refresh()
         return Change(
             number, pd.unique(np.array([e.row for e in entries if e.row is not None], int))
@@ -232,23 +242,23 @@ class LabelLog:
         then, now = _states(before, rows), _states(after, rows)
         return change._replace(rows=change.rows[np.array([then[r] != now[r] for r in rows], bool)])
 
-    def _open(self, own: PlacedLog, earlier: list[Entry]) -> None:
+    def _open(self, own: PlacedLog, earlier: list[Entry], is_final: bool = True) -> None:
         """Go on in this database, unless its labels are disputed. A failure changes nothing."""
-        source = Source(own.name, "store", own.read())
+        source = Source(own.name, "store", self._respelled(own.read()))
         replay = Replay(self.start, self.imported, source)
         if earlier:  # made without knowing the store, they now come after all that it holds
             own.append(earlier)
-            source.entries.extend(own.read())
+            source.entries.extend(self._respelled(own.read()))
             replay = Replay(self.start, self.imported, source)
             replay.offered |= {row for row in self._replay.offered if replay.y[row] is None}
             replay.version = self._replay.version + (len(source.entries) > len(earlier))
-        else:
+        elif is_final:
             self._report(replay)
         self._own, self._source, self._replay = own, source, replay
         self._labels = None
 
     def _refresh(self) -> None:
-        if not (entries := self._own.read()):
+        if not (entries := self._respelled(self._own.read())):
             return
         self._source.entries.extend(entries)
         self._labels, before = None, self._replay
@@ -258,10 +268,11 @@ class LabelLog:
             self._replay.version = before.version + 1
             self._replay.offered |= {row for row in before.offered if self._replay.y[row] is None}
 
-    def _seen(self, entry: Entry) -> Any:
+    def _with_seen(self, entry: Entry) -> Entry:
         if entry.row is None or entry.action in HANDING_OUT:
-            return None
-        return self._replay.file_label(entry.row)
+            return entry
+        seen = self._replay.outside(entry.row)
+        return entry._replace(file_label=seen.label, saw_correction=seen.is_correction)
 
     def _open_rows(self, labels: Labels) -> Array:
         is_open = ~labels.is_labeled

@@ -1,6 +1,6 @@
 """The labels that follow from a table's own, and from the entries of its batches and stores."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from semikernel.core.origins import Origin
 from semikernel.core.types import Array
 from semikernel.workflow.labels import Labels
 from semikernel.workflow.log.entries import Entry, Source, is_same, undone_changes
+from semikernel.workflow.log.exports import before_export
 
 TABLE = Source("the table", "batch", [])
 
@@ -24,13 +25,22 @@ class Dispute(NamedTuple):
     second_label: Any
 
 
-class _Outside(NamedTuple):
+class Outside(NamedTuple):
     """What the files before a store say of a row."""
 
     label: Any
     origin: str
     source: Source
     annotator: str | None
+
+    @property
+    def is_correction(self) -> bool:
+        return self.source.kind == "corrections"
+
+    def was_seen_by(self, entry: Entry) -> bool:
+        """A correction may restore a label that the entry saw in the table, and replaced."""
+        is_known = entry.saw_correction or not self.is_correction
+        return is_known and is_same(self.label, entry.file_label)
 
 
 class Replay:
@@ -48,6 +58,11 @@ class Replay:
     """
 
     def __init__(self, start: Labels, imported: Sequence[Source], own: Source) -> None:
+        batches, stores, corrections = (
+            [source for source in imported if source.kind == kind]
+            for kind in ("batch", "store", "corrections")
+        )
+        start = before_export(start, [*batches, *stores, *corrections, own])
         self.start, self.version, self.first_draw = start, start.version, start.first_draw
         self.y, self.origins = start.y.copy(), start.origins.copy()
         self.annotators, self.sought = dict(start.annotators), dict(start.sought)
@@ -65,21 +80,20 @@ class Replay:
         self._batches: list[tuple[int, dict[int, None]]] = []
         self._stored: dict[int, None] = {}
         self._placed: dict[int, dict[int, None]] = {}
-        self._add_batches([source for source in imported if source.kind == "batch"])
-        for source in imported:
-            if source.kind == "store":
-                self._add_store(source)
-        for source in imported:
-            if source.kind == "corrections":
-                self._begin(source, self._stored)
-                self.apply(source.entries)
-                for entry in source.entries:
-                    self.disputes.pop(entry.row, None)  # type: ignore[arg-type]
+        self._add_batches(batches)
+        # A correction comes before the stores if one of them has seen it, and else after them.
+        seen = {(e.row, str(e.file_label)) for s in stores for e in s.entries if e.saw_correction}
+        self._add_corrections(corrections, lambda entry: (entry.row, str(entry.label)) in seen)
+        for store in stores:
+            self._add_store(store)
+        self._add_corrections(corrections, lambda entry: (entry.row, str(entry.label)) not in seen)
         self._add_store(own)
 
-    def file_label(self, row: int) -> Any:
-        """The label that the row has without the last store."""
-        return self._outside[row].label if row in self._outside else self.y[row]
+    def outside(self, row: int) -> Outside:
+        """What the files before the last source say of a row."""
+        return self._outside.get(row) or Outside(
+            self.y[row], self.origins[row], self._sources.get(row, TABLE), self.annotators.get(row)
+        )
 
     def apply(self, entries: Iterable[Entry], undone: Iterable[int] = ()) -> None:
         """Go on with the last source. An entry takes the same time however large the table."""
@@ -140,7 +154,7 @@ class Replay:
 
     def _begin(self, source: Source, order: dict[int, None]) -> None:
         self._source, self._order = source, order
-        self._outside: dict[int, _Outside] = {}
+        self._outside: dict[int, Outside] = {}
         self._is_bulk = any(entry.row not in self.drawn for entry in source.entries)
         #: For each row, the latest entry of this source that decided on it.
         self._last: dict[int, Entry] = {}
@@ -161,20 +175,23 @@ class Replay:
                     self.disputes[row] = Dispute(row, earlier.name, label, batch.name, entry.label)
                 latest[row] = batch, entry.label
             self.apply(batch.entries)
-        # An export may hold what one of these batches said, before a later one corrected it.
-        said = {(e.row, str(e.label), e.annotator) for batch in batches for e in batch.entries}
         for row, (batch, label) in latest.items():
-            own = self.start.y[row]
-            is_exported = (row, str(own), self.start.annotators.get(row)) in said
-            if own is not None and not is_same(own, label) and not is_exported:
+            if (own := self.start.y[row]) is not None and not is_same(own, label):
                 self.disputes.setdefault(row, Dispute(row, TABLE.name, own, batch.name, label))
+
+    def _add_corrections(self, sources: Sequence[Source], is_due: Callable[[Entry], bool]) -> None:
+        for source in sources:
+            offered = set(self.offered)
+            self._begin(source, self._stored)
+            self.apply(filter(is_due, source.entries), undone_changes(source.entries))
+            self.offered &= offered
+            for row in self._last:
+                self.disputes.pop(row, None)
 
     def _add_store(self, store: Source) -> None:
         """The rows that it once handed out are free again."""
         offered = set(self.offered)
         self._begin(store, self._stored)
-        #: An export may hold any label that the store has ever given.
-        self._ever = {(entry.row, str(entry.label)) for entry in store.entries}
         self.apply(store.entries, undone_changes(store.entries))
         self.offered &= offered
         for row in self._last:
@@ -184,17 +201,11 @@ class Replay:
     def _settle(self, row: int) -> Dispute | None:
         """Weigh the store's word on a row against a label that the other files have now."""
         outside, last, label = self._outside[row], self._last[row], self.y[row]
-        if outside.label is None or any(
-            is_same(outside.label, c) for c in (label, last.file_label)
-        ):
+        if outside.label is None or is_same(outside.label, label) or outside.was_seen_by(last):
             return None
-        is_exported = outside.source is TABLE and row in self.start.annotators
-        if is_exported and (row, str(outside.label)) in self._ever:
-            return None
-        is_corrected = outside.source.kind == "corrections"
         if last.annotator is None and outside.source.kind == "batch":
             self.overruled.add(row)
-        elif label is None or is_corrected:
+        elif label is None or outside.is_correction:
             self._set(row, outside.label, outside.annotator)
             self.origins[row], self._sources[row] = outside.origin, outside.source
         else:
@@ -226,9 +237,8 @@ class Replay:
     def _decide(self, entry: Entry, row: int) -> None:
         self.version += 1
         if row not in self._outside:
-            before = self.origins[row], self._sources.get(row, TABLE), self.annotators.get(row)
-            self._outside[row] = _Outside(self.y[row], *before)
-        elif self._source.kind == "store" and is_same(entry.file_label, self._outside[row].label):
+            self._outside[row] = self.outside(row)
+        elif self._source.kind == "store" and self._outside[row].was_seen_by(entry):
             self._settle(row)  # the entry was made on what came of that
         self._last[row] = entry
         has_label = is_same(self.y[row], entry.label)
@@ -284,6 +294,8 @@ class Replay:
             self._set(row, None, None)
         else:
             self.y[row], self._sources[row] = entry.label, self._source
+            if entry.annotator:  # so an export shows that this is not the table's own label
+                self.annotators.setdefault(row, entry.annotator)
 
     def _apply_to_class(self, entry: Entry) -> None:
         """Reach the store's own labels on rows that the table lacked at the time."""
