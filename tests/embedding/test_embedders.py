@@ -3,6 +3,7 @@
 import pickle
 import shutil
 import stat
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import semikernel as sk
+from semikernel.core.errors import InputError
 from semikernel.embedding import ImageEmbedder, TextEmbedder, embedders
 from semikernel.embedding.hub import download, locate
 from semikernel.embedding.networks import Network
@@ -241,6 +243,12 @@ class TestLocalModels:
             TextEmbedder(classifier).fit(TEXTS)
         with pytest.raises(ValueError, match="not an image model"):
             ImageEmbedder(TextEmbedder().model).fit(photos)
+
+    @pytest.mark.skipif(find_spec("timm") is not None, reason="needs timm to be absent")
+    def test_a_library_that_the_model_needs_is_named(self, tmp_path, classifier, photos):
+        (tmp_path / "vit" / "config.json").write_text('{"pretrained_cfg": {}}')
+        with pytest.raises(InputError, match=r"Cannot load .* the timm library.*Install that"):
+            ImageEmbedder(classifier).fit(photos)
 
     def test_neither_code_nor_pickles_are_loaded(self, tmp_path, classifier, photos):
         folder = tmp_path / "vit"
