@@ -4,13 +4,18 @@ Mark the tests that lean on the browser: keys, focus, the pointer, canvases and 
 Playwright sees neither the bodies of requests nor those for files, and cannot emulate a dark theme.
 """
 
+import re
 import shutil
+import subprocess
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-#: Tests wait on events. This only bounds one that never comes.
-PATIENCE_MS = 40_000
+#: Tests wait on events. This only bounds one that never comes. On a busy machine the page's worker,
+#: which yields to all other processes, takes ten times as long as usual.
+PATIENCE_MS = 180_000
+#: Playwright sends commands that older versions lack.
+OLDEST_FIREFOX = 153
 
 
 def pytest_generate_tests(metafunc):
@@ -24,6 +29,10 @@ def pytest_generate_tests(metafunc):
 def browser(request):
     name = request.param
     path = shutil.which(name) or shutil.which(f"{name}-esr") or pytest.skip(f"needs {name} on PATH")
+    if name == "firefox":
+        version = subprocess.run([path, "--version"], capture_output=True, text=True).stdout
+        if int(re.findall(r"\d+", version)[0]) < OLDEST_FIREFOX:
+            pytest.skip(f"needs Firefox {OLDEST_FIREFOX} or later")
     # This channel drives Mozilla's own Firefox over WebDriver BiDi, and not Playwright's build.
     channel = "moz-firefox" if name == "firefox" else None
     expect.set_options(timeout=PATIENCE_MS)

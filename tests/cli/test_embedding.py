@@ -107,7 +107,7 @@ def test_a_batch_finds_its_images_after_the_folder_has_changed(run, photos):
     )
     shutil.copy(photos / "flower2.JPG", photos / "a_new_first_row.jpg")
     summary = run("label photos --embed --labels batch.csv -o out.csv --json").json
-    assert summary["labels"] == {"flower": 5, "temple": 5}
+    assert summary["labels"] == {"flower": 5, "temple": 6}  # the broken file keeps its label
 
 
 def test_a_stored_label_on_an_unreadable_photo_is_kept(run, photos):
