@@ -101,8 +101,10 @@ def fit_posterior(
         step = cho_solve((root, False), gradient)
         if gradient @ step < _TOLERANCE:
             break
-        while (trial := evaluate(parameters + step))[0] < value:
+        while (trial := evaluate(parameters + step))[0] < value and gradient @ step > _TOLERANCE:
             step /= 2
+        if trial[0] < value:
+            break
         parameters, (value, own, others) = parameters + step, trial
     return Posterior(parameters, root, value - np.log(root.diagonal() * prior.spread).sum())
 

@@ -40,6 +40,8 @@ RARE_SHARE = 0.1
 EASIER = 0.2
 #: Rows on each side of a test, and rows that stand for all. More take longer, and tell little more.
 N_COMPARED, N_POPULATION = 500, 1000
+#: Of more classes, some have too few rows among those to show how much more often they were picked.
+MAX_PICKED_CLASSES = N_POPULATION // 10
 
 
 class Overlap:
@@ -175,7 +177,7 @@ def _log_odds_of_picking(counts: Array, is_search: bool) -> float:
     about, anyhow = (log_dirichlet_multinomial(counts, each) for each in (EVENNESS, 1))
     if is_search:
         return float(anyhow)
-    if about < anyhow or not counts.all():
+    if about < anyhow or not counts.all() or len(counts) > MAX_PICKED_CLASSES:
         return -np.inf
     chance = np.log(ABOUT_EVEN) + about
     if counts.min() == counts.max():

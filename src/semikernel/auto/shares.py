@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy.special import softmax
 
-from semikernel.auto.selection import log_dirichlet_multinomial
+from semikernel.auto.selection import N_POPULATION, log_dirichlet_multinomial
 from semikernel.core.types import Array
 
 #: Dirichlet priors on the shares, as likely each: from "any shares" to "equal by design".
@@ -17,7 +17,8 @@ MODEL_VARIANCE = 0.3
 #: Under 1, so that Sinkhorn's iteration settles even where no scores can reach a share.
 MAX_FIRMNESS = 0.99
 N_DRAWS = 400
-SINKHORN_ROWS, SINKHORN_STEPS = 4000, 30
+#: A sample of so many rows a class has each share within about 3%.
+ROWS_A_CLASS, SINKHORN_STEPS = 1000, 30
 
 
 @dataclass
@@ -31,7 +32,7 @@ class Shares:
         """Estimates are drawn toward equal shares, as far as so many labels leave room for that."""
         # Labels that were picked by class tell the shares as well as only a few random ones would.
         mean, variance = estimates.mean(axis=0), estimates.var(axis=0).sum() + 1e-12
-        counts = min(n_labels, (1 - mean @ mean) / variance) * mean
+        counts = min(n_labels, N_POPULATION, (1 - mean @ mean) / variance) * mean
         odds = softmax([log_dirichlet_multinomial(counts, each) for each in CONCENTRATIONS])
         random = np.random.default_rng(seed)
         draws = random.gamma(counts + random.choice(CONCENTRATIONS, (N_DRAWS, 1), p=odds)) + 1e-9
@@ -60,7 +61,7 @@ class Shares:
     def offsets(self, logits: Array) -> Array:
         """What to add to each class's logit, for its mean probability to be near its share."""
         prior = np.log(self.mean)
-        some = logits[:: len(logits) // SINKHORN_ROWS + 1]
+        some = logits[:: len(logits) // (ROWS_A_CLASS * len(prior)) or 1]
         return prior + sinkhorn_offsets(some + prior, self.mean, self.firmness)
 
 
