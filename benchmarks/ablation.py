@@ -20,18 +20,22 @@ from semikernel.auto.mix import Mix
 
 #: A change in these modules takes a new index; one in those leaves the mix as it is.
 INDEXING = "index.", "views.", "candidates.", "members.standard."
-AFTER_MIXING = "calibration.", "fitting.", "learned_graph.", "metric.", "propagation.", "shares."
+AFTER_MIXING = (
+    *("calibration.", "fitting.", "learned_graph.", "metric.", "propagation.", "selection."),
+    *("shares.", "evaluation."),
+)
 
 
 def changed(names):
     stack = ExitStack()
     for name, value in names.items():
-        stack.enter_context(mock.patch(f"semikernel.auto.{name}", value))
+        package = "semikernel" if name.startswith("evaluation.") else "semikernel.auto"
+        stack.enter_context(mock.patch(f"{package}.{name}", value))
     return stack
 
 
 def remembered_mix(mixes, index, labels, members):
-    if (key := labels.numbers.tobytes()) not in mixes:
+    if (key := (index.key, labels.numbers.tobytes(), labels.codes.tobytes())) not in mixes:
         mixes[key] = Mix(index, labels, members)
     return mixes[key]
 

@@ -13,6 +13,7 @@ import finding
 import numpy as np
 import suite
 import ways
+import yardstick
 from common import draw_labeled, keep_labels, load
 from few_labels import BOOK
 from sklearn.datasets import make_circles, make_moons
@@ -38,17 +39,19 @@ class Task(NamedTuple):
     losses: list[str]
 
 
-def rows_and_classes(options, kind, name):
+def rows_and_classes(options, kind, name, n_rows=N_ROWS):
     if kind == "shapes":
         return SHAPES[name](random_state=0)
-    if kind == "numbers":
+    if kind == "noise":
+        return np.random.default_rng(0).normal(size=(N_ROWS, int(name))), np.arange(N_ROWS) % 2
+    if kind in ("numbers", "unseen class"):
         X, y = suite.load_suite_set(options.data, name)
-        rows = np.random.default_rng(0).permutation(len(y))[:N_ROWS]
+        rows = np.random.default_rng(0).permutation(len(y))[:n_rows]
         return X[rows], np.unique(y[rows], return_inverse=True)[1]
     if kind == "book":
         X, y = load(options.data, f"book_{name}")
         return X, np.unique(y, return_inverse=True)[1]
-    data = ways.read(options.data, name, N_ROWS)
+    data = ways.read(options.data, name, n_rows)
     return data.X, data.y
 
 
@@ -68,7 +71,9 @@ def classifying(options, kind, name):
     if kind == "book":
         with np.load(options.data / f"book_{name}.npz") as splits:
             drawn = [splits[f"labeled_{n}"][seed] for n in (10, 100) for seed in seeds]
-    elif kind in ("numbers", "shapes"):
+    elif kind == "unseen class":
+        drawn = [(rows := draw_labeled(y, 10, seed))[y[rows] != seed] for seed in seeds]
+    elif kind in ("numbers", "shapes", "noise"):
         drawn = [draw_labeled(y, per_class, seed) for per_class in (3, 10) for seed in seeds]
     else:
         drawn = [ways.some_rows(y, n, np.random.default_rng(s)) for n in (50, 200) for s in seeds]
@@ -76,6 +81,30 @@ def classifying(options, kind, name):
     labelings = [(kind, keep_labels(y, rows)) for rows in drawn]
     labelings += [("biased", labeling.labels) for labeling in filter(None, biased)]
     return X, [(group, partial(error_and_log_loss, y, labels)) for group, labels in labelings]
+
+
+def many_labels(options, kind, name):
+    """A fifth of 3,000 rows is labeled, and then two thirds."""
+    X, y = rows_and_classes(options, kind, name, 3000)
+    random = np.random.default_rng(0)
+    drawn = {f"{n:,} labels": keep_labels(y, ways.some_rows(y, n, random)) for n in (600, 2000)}
+    return X, [(group, partial(error_and_log_loss, y, labels)) for group, labels in drawn.items()]
+
+
+def estimating(options, kind, name):
+    """The share of intervals that miss, and the width of accuracy's. No figure is as wide as 1."""
+    data = ways.Data(name, *rows_and_classes(options, kind, name))
+
+    def losses(labeling, index):
+        model = sk.SemiKernelClassifier(unlabeled=-1).fit(index, labeling.labels)
+        estimate = sk.evaluation.estimate_accuracy(model, index, labeling.labels)
+        found = yardstick.coverage(model, data, labeling, estimate)
+        held = [found.get(figure, 1) for figure in ("accuracy", "recall", "precision", "count")]
+        return np.array([1.1 - np.nanmean(held), found.get("width", 1)])
+
+    names = "random", "by class", "segment", "hardest", "easiest", "keywords"
+    drawn = {way: ways.WAYS[way](data, np.random.default_rng(0)) for way in names}
+    return data.X, [(way, partial(losses, labeling)) for way, labeling in drawn.items() if labeling]
 
 
 def suggesting(options, kind, name):
@@ -121,10 +150,19 @@ def clustering(options, kind, name):
 
 TASKS = {
     "classifying": Task(
-        [*REAL, *NUMBERS, *(("book", n) for n in BOOK), *(("shapes", n) for n in SHAPES)],
+        [*REAL, *NUMBERS, *(("book", n) for n in BOOK), *(("shapes", n) for n in SHAPES)]
+        + [("noise", n) for n in ("2", "10", "100")]
+        + [("unseen class", n) for n in ("pendigits", "satimage", "usps")],
         classifying,
         ["Error", "Log loss"],
     ),
+    "many_labels": Task(
+        [pair for pair in REAL if pair[0] == "texts"]
+        + [("numbers", n) for n in ("letter", "pendigits", "satimage", "usps")],
+        many_labels,
+        ["Error", "Log loss"],
+    ),
+    "estimating": Task(REAL, estimating, ["Misses", "Width"]),
     "suggesting": Task([*REAL, *NUMBERS[::2]], suggesting, ["Error", "Log loss"]),
     "ranking": Task(
         [("tables", name) for name in finding.TABLES["development"]]

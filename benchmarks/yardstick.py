@@ -34,12 +34,12 @@ def quality(model, data, labeling):
     }
 
 
-def coverage(assessment, model, data, labeling):
+def coverage(model, data, labeling, estimate, confusions=(), baseline=None):
     """For each figure, the share of its intervals that hold the truth; nothing if none is given.
 
     No estimate can tell a labeler's slips from the model's, so truth is what that labeler says.
     """
-    estimate, classes = assessment.estimate, assessment.estimate.classes
+    classes = estimate.classes
     if estimate.accuracy is None:
         return {}
     y = data.y if labeling.beliefs is None else labeling.beliefs
@@ -65,11 +65,11 @@ def coverage(assessment, model, data, labeling):
         "width": estimate.high - estimate.low,
         "bias": estimate.accuracy - hits.mean(),
     }
-    if len(pairs := assessment.confusions):
+    if len(pairs := confusions):
         names = pairs[["class", "mistaken_for"]].to_numpy()
         counts = [np.sum((truth == true) & (predicted == named)) for true, named in names]
         found["confusion"] = holds(pairs["rows_low"], pairs["rows_high"], np.array(counts))
-    if baseline := assessment.baseline:
+    if baseline:
         theirs = baseline_answers(baseline.name, model, data, labeling, classes)[is_open]
         found["gain"] = holds(*baseline.gain[1:], hits.mean() - np.mean(theirs == truth))
     return found
@@ -97,7 +97,8 @@ def measure(options, kind, name):
             if not options.no_estimate:
                 known = {"origins": labeling.origins}
                 assessment = sk.evaluation.assess(model, data.index, labeling.labels, **known)
-                record |= coverage(assessment, model, data, labeling)
+                figures = assessment.estimate, assessment.confusions, assessment.baseline
+                record |= coverage(model, data, labeling, *figures)
             records.append(record)
     return records
 

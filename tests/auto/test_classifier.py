@@ -64,10 +64,10 @@ def test_one_label_a_class_follows_clear_shapes_with_confidence(make):
     assert shapes.label_distributions_.max(axis=1).mean() > 0.8
 
 
-def test_one_label_a_class_is_about_as_confident_as_it_is_right():
+def test_one_label_a_class_earns_some_confidence_but_not_too_much():
     digits = fit(DIGITS, hide_labels(DIGIT, per_class=1))
     confidence = digits.label_distributions_.max(axis=1).mean()
-    assert confidence == pytest.approx(digits.score(DIGITS, DIGIT), abs=0.2)
+    assert 0.5 < confidence < digits.score(DIGITS, DIGIT)
 
 
 def test_noise_columns_cost_little(model):
@@ -104,6 +104,13 @@ def test_many_graph_components():
     X = 30 * random.normal(size=(80, 6))[groups] + random.normal(size=(1200, 6))
     y = groups % 3
     assert accuracy(X, y, np.where(np.arange(1200) < 80, y, -1)) > 0.95
+
+
+def test_hundreds_of_classes_keep_their_rows_with_one_label_or_with_many():
+    random, y = np.random.default_rng(0), np.arange(4500) % 450
+    X = random.normal(size=(450, 20))[y] + 0.5 * random.normal(size=(4500, 20))
+    is_labeled = (np.arange(4500) < 450) | (random.random(4500) < 0.2)
+    assert accuracy(X, y, np.where(is_labeled, y, -1)) > 0.985
 
 
 def test_a_rare_far_value_is_not_taken_for_the_class_border():

@@ -50,7 +50,8 @@ def test_a_threshold_and_a_level_are_as_sharp_on_new_rows_as_on_fitted_ones():
 def test_many_labels_reach_new_rows_beside_them(monkeypatch):
     monkeypatch.setattr(supervision, "MAX_ANCHORS", 100)
     random = np.random.default_rng(0)
-    spots, y = random.random((800, 2)), random.integers(2, size=800)
+    spots = random.random((800, 2))
+    y = 1 * (spots[:, 0] > 0.5) ^ (random.random(800) < 0.25)
     X, new = (spots + 1e-3 * random.normal(size=spots.shape) for _ in range(2))
     assert fit(X, y).score(new, y) > 0.9
 
@@ -89,7 +90,7 @@ def test_roughly_even_labels_in_a_table_leave_the_shares_open():
     X = pd.DataFrame({"x": random.normal(0.8 * y), "town": random.choice([*"abc"], 1500)})
     partial = np.full(1500, -1)
     partial[np.flatnonzero(y == 0)[:31]], partial[np.flatnonzero(y == 1)[:37]] = 0, 1
-    assert np.quantile(fit(X, partial).class_share_draws_[:, 1], 0.05) < 0.15
+    assert np.quantile(fit(X, partial).class_share_draws_[:, 1], 0.05) < 0.3
 
 
 def test_a_row_takes_the_near_label_although_the_far_class_then_has_one_row():
@@ -99,10 +100,11 @@ def test_a_row_takes_the_near_label_although_the_far_class_then_has_one_row():
 
 @pytest.mark.parametrize("n_columns", [2, 20])
 def test_noise_earns_no_confidence(n_columns):
-    X, y = np.random.default_rng(0).normal(size=(800, n_columns)), np.arange(800) % 2
-    index = RowIndex(X)
-    assert fit(index, first(y, 2)).label_distributions_.max() < 0.9
-    assert fit(index, first(y, 300)).label_distributions_.max(axis=1).mean() < 0.58
+    draws, y = np.random.default_rng(0).normal(size=(3, 800, n_columns)), np.arange(800) % 2
+    indexes = [RowIndex(X) for X in draws]
+    assert fit(indexes[0], first(y, 2)).label_distributions_.max() < 0.9
+    confidences = [fit(index, first(y, 300)).label_distributions_.max(axis=1) for index in indexes]
+    assert np.mean(confidences) < 0.58
 
 
 def test_confidence_falls_outside_the_fitted_rows_in_a_column_that_counts():

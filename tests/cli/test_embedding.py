@@ -207,7 +207,7 @@ def pets(run, capsys):
 
 def test_a_tuned_model_is_saved_whole(run, pets, monkeypatch):
     # The n-grams alone tell these classes, and would leave the tuned encoder little say.
-    monkeypatch.setattr("semikernel.auto.members.standard.TUNED_ODDS", 10)
+    monkeypatch.setattr("semikernel.auto.members.standard.TUNED_ODDS", 30)
     options = "-t kind --column note=text --embed --text-model tiny --device cpu --no-estimate"
     assert run(f"label pets.csv {options} --tune -o a.csv --model m.skm").status == 0
     assert sk.load("m.skm").kernel_weights_["tuned encoder of column note"] > 0.1

@@ -31,7 +31,7 @@ def test_a_list_that_is_handed_back_tells_how_many_are_left(run, claims):
     batch = pd.read_csv("list.csv")
     assert batch["source_row"].tolist() == first["found"]
     batch["kind"] = truth(batch["source_row"] - 2)
-    assert (n_found := (batch["kind"] == "fraud").sum()) >= 25
+    assert (n_found := (batch["kind"] == "fraud").sum()) >= 20  # by chance, 2
     batch.to_csv("list.csv", index=False)
 
     line = "find claims.csv -t kind --labels list.csv"

@@ -73,8 +73,9 @@ def reliability(index: RowIndex, mix: Mix, labels: Supervision) -> Reliability:
 
     chance = NO_SIGNAL / n_classes
     odds = chance / (1 - chance) / mix.vote.cluster_odds
-    evidence = max(log_likelihood(s) - ((s - 1) / SLOPE_SPREAD) ** 2 / 2 for s in (1, slope))
-    doubt = float(expit(np.log(odds) + log_likelihood(0) - evidence))
+    evidence = log_likelihood(slope) - ((slope - 1) / SLOPE_SPREAD) ** 2 / 2 - log_likelihood(0)
+    # Labels that fail lower the slope, and do not count twice: they may just lie far apart.
+    doubt = float(expit(np.log(odds) - max(evidence, 0)))
     return Reliability(expected * slope, doubt, Shares.shrunk(shares, len(labels), index.seed))
 
 

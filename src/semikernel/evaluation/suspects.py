@@ -29,6 +29,9 @@ MIN_CONFIRMED = 3
 #: The prior's center for the rate of slips, and its spread in log odds. It is vague, and high,
 #: since labels can rule a high rate out but seldom show one.
 RATE, RATE_SPREAD = 0.15, 2
+#: Even well-known test sets have about so many (Northcutt et al. 2021). Without a floor, the fit
+#: explains a few blatant slips away as the model's overconfidence.
+MIN_RATE = 0.03
 
 
 @aligns_labels
@@ -102,7 +105,7 @@ def slip_chances(probabilities: Array, codes: Array) -> Array:
         return pull @ parameters / 2 - np.log(likelihoods).sum(), pull - gradient
 
     with np.errstate(under="ignore"):
-        bounds = [(-5, 5)] * (n_classes + 2)
+        bounds = [(-5, 5)] * (n_classes + 1) + [(logit(MIN_RATE) - logit(RATE), 5)]
         fit = minimize(loss, np.zeros(n_classes + 2), jac=True, bounds=bounds, tol=1e-6)
         joint = true_classes(fit.x)[1]
         return 1 - joint[is_given] / joint.sum(axis=1)
