@@ -58,6 +58,30 @@ def test_a_new_export_with_the_same_customers_gets_no_label(changed):
         assert stored(old, range(40), old.assign(**new[changed])) == []
 
 
+@pytest.mark.parametrize(
+    ("then", "now"),
+    [
+        (["2024-01-01"], ["2024-01-02"]),
+        (["2024-01-01", "2024-01-02"], ["2024-01-03", "2024-01-04"]),
+        ([1, 2], [3, 4]),
+        (["January"], ["February"]),
+    ],
+    ids=["a day", "two days", "two weeks", "a month"],
+)
+def test_the_same_customers_in_another_period_get_no_label(then, now):
+    customers = pd.DataFrame({"customer": [f"c{n}" for n in range(80)], "plan": ["a", "b"] * 40})
+    old, new = (customers.assign(period=np.resize(values, 80)) for values in (then, now))
+    with pytest.warns(UserWarning, match="40 of the 40 labels"):
+        assert stored(old, range(40), new) == []
+
+
+@pytest.mark.parametrize("names", [{0: "no", 1: "yes"}, {"Rome": "Roma"}])
+def test_a_column_whose_values_have_new_names_keeps_its_labels(names):
+    table = tickets(20, 0).assign(paid=[0, 1] * 10, city=["Rome", "Oslo"] * 10)
+    renamed = table.assign(paid=table["paid"].replace(names), city=table["city"].replace(names))
+    assert stored(table, range(12), renamed) == [*range(12)]
+
+
 def test_new_rows_with_few_values_are_not_taken_for_renumbered_ones():
     old, new = (
         pd.DataFrame(np.random.default_rng(seed).integers(8, size=(200, 3))).add_prefix("x")

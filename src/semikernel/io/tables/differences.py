@@ -48,10 +48,11 @@ def is_misread(own: Cells, other: Cells) -> Array:
     return np.array([not spellings(a).isdisjoint(spellings(b)) for a, b in pairs], bool)
 
 
-def is_rewritten(own: Cells, other: Cells) -> Array:
+def is_rewritten(own: Cells, other: Cells, column: Cells) -> Array:
     """For pairs of a column's cells, whether one rule for the column turns one into the other.
 
     The column may have been rounded, or put in another unit, or its few values given other names.
+    `column` has more of the cells from which `other` was taken.
     """
     first, second = to_numbers(own), to_numbers(other)
     is_number = np.isfinite(first) & np.isfinite(second)
@@ -66,7 +67,12 @@ def is_rewritten(own: Cells, other: Cells) -> Array:
             return is_rounded
         if _is_rescaled(first[is_number], second[is_number]):
             return is_number
-    old, new = distinct(plain(own))[1], distinct(plain(other))[1]
+    own, other = plain(own), plain(other)
+    # Another number, date or sole value is no new name. It marks the rows of another period.
+    is_date = matches(own, DATE) & matches(other, DATE)
+    if (is_number | is_date).any() or len(pc.unique(plain(column))) == 1:
+        return np.zeros(len(own), bool)
+    old, new = distinct(own)[1], distinct(other)[1]
     n_values, n_pairs = len(set(old)), len(set(zip(old, new, strict=True)))
     return np.full(len(own), n_values == len(set(new)) == n_pairs <= len(own) / 2)
 

@@ -222,7 +222,8 @@ class _Matcher:
             needs_evidence |= ~is_same
             is_same |= is_single & is_damaged(self.wanted[name].take(rows), cells)
             if len(pairs := np.flatnonzero(is_single & ~is_same)):
-                is_rule = is_rewritten(self.wanted[name].take(rows[pairs]), cells.take(pairs))
+                own = self.wanted[name].take(rows[pairs])
+                is_rule = is_rewritten(own, cells.take(pairs), self.sample[name])
                 is_same[pairs] = is_rule & (is_rule.mean() >= _NEARLY_ALL)
             match.differs_in[rows[is_single & ~is_same]] = name
             is_left &= is_same
