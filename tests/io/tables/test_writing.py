@@ -133,6 +133,15 @@ def test_columns_whose_names_are_needed_are_kept_under_others(read, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("status", "name"), [("accepted", "y_previous_status"), ("on hold", "y_status")]
+)
+def test_an_earlier_guarantee_does_not_stand_beside_new_predictions(read, tmp_path, status, name):
+    table = read(f"x,y_predicted,y_status\n1,a,given\n2,a,{status}\n3,,\n")
+    write_table(path := tmp_path / "out.csv", table, {"y_predicted": ["a", "b", "b"]})
+    assert list(pd.read_csv(path)) == ["x", "y_previous_predicted", name, "y_predicted"]
+
+
+@pytest.mark.parametrize(
     ("encoding", "word"),
     [("cp1250", "Łódź"), ("cp1252", "Coruña"), ("mac_roman", "Köln"), ("gb18030", "北京")],
 )

@@ -71,8 +71,8 @@ def output_header(table: Table, added: Added) -> list[str]:
     renamed: dict[str, str] = {}
     for target in ["", *predicted_targets(added)][::-1]:
         prefix = target and f"{target}_"
-        # Earlier probabilities go with their predictions, lest they be taken for those of today.
-        earlier = [n for n in added_for(target, names) if _holds_numbers(table.cells[n])]
+        # What vouched for earlier predictions goes with them, lest it be taken for those of today.
+        earlier = [n for n in added_for(target, names) if _vouches(n, table.cells[n])]
         clashing = [n for n in names if n in added and n.startswith(prefix) and n not in renamed]
         for mark in itertools.chain(["previous"], (f"previous_{n}" for n in itertools.count(2))):
             new = {n: f"{prefix}{mark}_{n.removeprefix(prefix)}" for n in [*clashing, *earlier]}
@@ -83,8 +83,14 @@ def output_header(table: Table, added: Added) -> list[str]:
     return [*(renamed.get(name, written) for name, written in own), *added]
 
 
-def _holds_numbers(cells: Cells) -> bool:
-    return not is_opaque(cells) and bool(np.isfinite(to_numbers(cells.drop_null()[:100])).all())
+def _vouches(name: str, cells: Cells) -> bool:
+    """Whether a column holds probabilities or a guarantee, and not a person's own notes."""
+    if is_opaque(cells):
+        return False
+    cells = cells.drop_null()[:100]
+    if name.endswith("_status"):
+        return {*to_text(cells).to_pylist()} <= {"given", "accepted", ""}
+    return bool(np.isfinite(to_numbers(cells)).all())
 
 
 def in_file_order(
