@@ -137,7 +137,11 @@ def test_a_wrong_label_is_found_and_mended(page, loop):
     loop.add_labels(row, "billing")
     go_to(page, "Label")
     page.get_by_role("button", name="Look wrong").click()
-    expect(page.locator(".subject")).to_have_attribute("data-row", str(row))
+    expect(page.locator(".subject")).to_contain_text("the other labels speak against it")
+    if (first := shown_row(page)) != row:  # a slip casts doubt on its nearest neighbor too
+        answer(page, key_of(page, TRUTH[first]))
+        assert first in loop.labels.kept
+    assert shown_row(page) == row
     expect(page.locator(".choice", has_text="keep")).to_contain_text("billing")
     expect(page.locator(".choice.best")).to_contain_text("login")
     answer(page, key_of(page, "login"))
