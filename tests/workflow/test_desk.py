@@ -45,6 +45,13 @@ def dealt(desk, tab, way, **wishes):
     return [card["row"] for card in desk.deal(tab, way, **wishes)["cards"]]
 
 
+def test_a_start_with_many_labels_does_not_ask_for_a_few(tmp_path):
+    X = np.random.default_rng(0).normal(size=(135, 3))
+    loop = LabelingLoop(X, SOME_LABELS.y, store=tmp_path / "rows.labels")
+    with closing(Desk(loop, ExportPlan())) as desk:
+        assert "needs a few labels" not in desk.status("tab")["basis"]
+
+
 def test_a_card_puts_prose_and_the_columns_that_count_first_and_hides_old_guesses():
     X = pd.DataFrame({"id": range(9), "a": 1.5, "b": "x", "kind_predicted": "spam"})
     X["kind_confidence"], X["body"] = 0.9, [f"A longer text, the one of row {n}" for n in range(9)]

@@ -46,7 +46,8 @@ class Learner:
     def __init__(
         self, start_worker: Callable[[], Worker], history: History, wishes: Wishes, max_error: float
     ) -> None:
-        self.guesses, self.verdict = guesses.Guesses(), verdict.Verdict()
+        self.guesses = guesses.Guesses()
+        self.verdict = verdict.Verdict(basis="The estimate is being worked out.")
         self.atlas: atlas.Atlas | None = None
         self.groups: list[groups.FoundGroup] = []
         self.exported = exporting.Exported()
