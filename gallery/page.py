@@ -51,14 +51,14 @@ def labeling(page, questions, folder):
         page.goto(server.url)
         subject = page.locator(".subject")
         expect(page.locator(".side .figure")).to_contain_text("%")
+        seen = page.locator(".subject[data-seen=true]")  # an earlier press would not count
         for _ in range(3):
-            row = subject.get_attribute("data-row")
+            row = seen.get_attribute("data-row")
             page.keyboard.type(f"{truth[int(row)]}\n")
             expect(subject).not_to_have_attribute("data-row", row)
         # The most informative rows are the hardest. Go on to one that shows a clear guess.
         while not re.search(r"[6-8]\d%", page.locator(".choice").first.inner_text()):
-            row = subject.get_attribute("data-row")
-            page.wait_for_selector(".subject[data-seen=true]")  # an earlier press would not count
+            row = seen.get_attribute("data-row")
             page.keyboard.press("ArrowRight")
             expect(subject).not_to_have_attribute("data-row", row)
         expect(page.locator(".activity")).to_have_text("The model is up to date")

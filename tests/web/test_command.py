@@ -142,7 +142,7 @@ def test_a_notebook_shows_the_page_and_a_second_run_replaces_it(open_tab, tmp_pa
         page = open_tab(Path("notebook.html").resolve().as_uri(), may_load=server.url)
         cell = page.frame_locator("iframe")
         cell.get_by_role("img", name="Picture of row").click()
-        row = int(cell.locator(".subject").get_attribute("data-row"))
+        row = int(cell.locator(".subject[data-seen=true]").get_attribute("data-row"))
         page.keyboard.type("7\n")
         expect(cell.locator(".recent li")).to_have_count(1)
     assert loop.labels.y[row] == 7

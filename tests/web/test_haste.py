@@ -54,6 +54,40 @@ def test_a_double_press_labels_only_what_was_shown(page, loop, by_key):
     assert loop.labels.order[46:].tolist() == rows
 
 
+def test_a_name_that_is_typed_ahead_labels_no_unseen_row(page, loop):
+    go_to(page, "Label")
+    shown_row(page)
+    page.evaluate("""() => new MutationObserver((_, observer) => {
+        observer.disconnect();
+        setTimeout(() => {
+            const field = document.querySelector(".picker input");
+            field.value = "login";
+            field.dispatchEvent(new Event("input"));
+            field.dispatchEvent(new KeyboardEvent("keydown", {key: "Enter"}));
+        });
+    }).observe(document.querySelector(".subject"), {childList: true})""")
+    row = answer(page, "login\n")
+    shown_row(page)
+    assert loop.labels.order[45:].tolist() == [row]
+
+
+def test_a_new_name_that_is_part_of_a_known_one_makes_a_class(blank, served, open_tab):
+    page = open_tab(served[1])
+    typed = ["not spam", "spam", "invalid", "valid", "inv"]
+    rows = [answer(page, f"{name}\n") for name in typed]
+    assert blank.labels.y[rows].tolist() == [*typed[:-1], "invalid"]
+    page.goto("about:blank")
+
+
+@pytest.mark.firefox
+def test_a_double_click_leaves_the_focus_in_the_dialog_that_it_opens(page, loop, served):
+    page.goto(f"{served[1]}#review?name=login")
+    page.get_by_role("button", name="Rename or merge").dblclick(delay=100)
+    assert page.evaluate("document.activeElement.matches('dialog input')")
+    page.keyboard.type("access\n")
+    expect(page.locator("h2.title")).to_have_text("access")
+
+
 @pytest.mark.firefox
 def test_a_turned_tablet_confirms_only_rows_that_were_checked_and_are_in_sight(page, loop):
     page.set_viewport_size({"width": 768, "height": 1024})

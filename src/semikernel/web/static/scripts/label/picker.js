@@ -76,11 +76,13 @@ export class Picker {
     const typed = this.input.value.trim();
     const names = new Set([...this.favorites, ...desk.status.classes.map(({ name }) => name)]);
     const known = [...names].filter(classNamed);
-    this.#options = matches(known, typed)
-      .slice(0, MAX_OPTIONS)
-      .map((name) => ({ name }));
-    if (typed && !known.some((name) => fold(name) === fold(typed)))
-      this.#options.push({ name: typed, isNew: true });
+    const found = matches(known, typed).slice(0, MAX_OPTIONS);
+    const isNew = typed && !known.some((name) => fold(name) === fold(typed));
+    this.#options = [
+      ...found.filter((name) => isShortFor(typed, name)).map((name) => ({ name })),
+      ...(isNew ? [{ name: typed, isNew: true }] : []),
+      ...found.filter((name) => !isShortFor(typed, name)).map((name) => ({ name })),
+    ];
     fill(this.list, ...this.#options.map((choice, place) => this.#option(choice, place)));
     const room = innerHeight - this.input.getBoundingClientRect().bottom - 14;
     const isAbove = this.list.classList.toggle("above", room < MIN_ROOM);
@@ -159,6 +161,26 @@ export function fold(text) {
 }
 
 /**
+ * Whether Enter may complete it to that name. "valid" is not short for "invalid", nor "spam" for
+ * "not spam", unless classes are too many for the keys, and so have to be found by their words.
+ * @param {string} typed
+ * @param {string} name
+ */
+function isShortFor(typed, name) {
+  const areMany = desk.status.classes.some(({ key }) => !key);
+  return fold(name).startsWith(fold(typed)) || (areMany && beginsWords(typed, name));
+}
+
+/**
+ * @param {string} typed
+ * @param {string} name
+ */
+function beginsWords(typed, name) {
+  const words = fold(typed).split(" ");
+  return words.every((word) => ` ${fold(name)}`.includes(` ${word}`));
+}
+
+/**
  * The names that hold every typed word: the equal one first, then those whose words begin so.
  * @param {string[]} names
  * @param {string} typed
@@ -168,7 +190,7 @@ function matches(names, typed) {
   /** @param {string} name */
   function rank(name) {
     if (fold(name) === fold(typed)) return name === typed ? 0 : 1;
-    return words.every((word) => ` ${fold(name)}`.includes(` ${word}`)) ? 2 : 3;
+    return beginsWords(typed, name) ? 2 : 3;
   }
   const found = names.filter((name) => words.every((word) => fold(name).includes(word)));
   return found.sort((first, second) => rank(first) - rank(second));

@@ -101,6 +101,11 @@ export function showDialog(title, content, confirm) {
   const form = h("form", { class: "stack", method: "dialog" }, heading, ...content, buttons);
   /** @type {HTMLDialogElement} */
   const dialog = h("dialog", { "aria-label": title }, form);
+  // The second click of two lands on the backdrop, and would take the focus from the field.
+  dialog.addEventListener(
+    "mousedown",
+    (event) => event.target === dialog && event.preventDefault(),
+  );
   document.body.append(dialog);
   dialog.showModal();
   return new Promise((resolve) => {

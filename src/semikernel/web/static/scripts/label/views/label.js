@@ -125,7 +125,7 @@ export class LabelView {
       digit && !/\p{L}/u.test(event.key) && this.#choices.some(({ key, name }) => key !== name);
     if (event.repeat && (choice || isNot || ["ArrowLeft", "ArrowRight"].includes(event.key)))
       return true;
-    if (choice) this.#press(choice);
+    if (choice) this.#give({ name: choice.name });
     else if (isNot) this.#reject();
     else if (event.key === "ArrowRight") this.#skip();
     else if (event.key === "ArrowLeft") undo();
@@ -171,15 +171,10 @@ export class LabelView {
     if (takesFocus && document.activeElement !== this.picker.input) this.subject.focus();
   }
 
-  /** @param {{name: string}} choice By one key or click, which may be the echo of the last. */
-  #press({ name }) {
-    if (this.glance.isTaken) this.#give({ name });
-  }
-
-  /** @param {Choice} choice */
+  /** @param {Choice} choice It may be the echo of the last one, or have been typed ahead. */
   #give(choice) {
     const card = this.#card;
-    if (!card || this.#isDealing) return;
+    if (!card || !this.glance.isTaken) return;
     answer(async () => (await label([card], choice, this.#screen)) && this.#next());
   }
 
@@ -296,8 +291,7 @@ export class LabelView {
     const style = { "--odds": `${100 * (odds ?? 0)}%` };
     const look = name === this.#card?.guesses[0]?.[0] ? "choice best" : "choice";
     // A slow double click can outlast the glance.
-    const onclick = (/** @type {MouseEvent} */ event) =>
-      event.detail !== 2 && this.#press({ name });
+    const onclick = (/** @type {MouseEvent} */ event) => event.detail !== 2 && this.#give({ name });
     return h(
       "button",
       { class: look, type: "button", "aria-keyshortcuts": key, style, onclick },
