@@ -7,19 +7,11 @@ from scipy.special import expit, log_softmax
 
 from semikernel.auto.index import RowIndex
 from semikernel.auto.mix import Mix
-from semikernel.auto.selection import (
-    N_POPULATION,
-    RARE_SHARE,
-    SLOPE_SPREAD,
-    Overlap,
-    Scored,
-    infer_selection,
-)
+from semikernel.auto.selection import N_POPULATION, SLOPE_SPREAD, Overlap, Scored, infer_selection
 from semikernel.auto.shares import Shares
 from semikernel.auto.supervision import Supervision
 from semikernel.core.calibration import STRAY_LABELS
 from semikernel.core.labels import UNLABELED
-from semikernel.core.origins import Origin
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array
 
@@ -37,6 +29,8 @@ class Reliability(NamedTuple):
 
     #: The factor from its scores to logits.
     slope: float
+    #: A last factor on the logits, which changes confidence and no class.
+    caution: float
     #: The posterior chance that its scores say nothing.
     doubt: float
     shares: Shares
@@ -54,16 +48,14 @@ def reliability(index: RowIndex, mix: Mix, labels: Supervision) -> Reliability:
         points[labels.node_codes[: len(points)] == UNLABELED],
     )
     population = expected * mix.on_sample[:N_POPULATION, :, None]
-    is_searched = scored.origins == Origin.SEARCHED
-    if len(set(codes[~is_searched])) == 1 and overlap.lie_together(~is_searched, is_searched):
-        # Known members, and rows found by likeness to them. No label tells what the rest is like.
-        shares = np.full((1, n_classes), (1 - RARE_SHARE) / (n_classes - 1))
-        shares[0, codes[~is_searched][0]], slope = RARE_SHARE, 1.0
-    else:
-        selection = infer_selection(scored, population, overlap, index.seed)
-        shares, slope = selection.shares, selection.parameters[:, -1].mean()
-        # Rows that were chosen by their columns can be easy, as those that a keyword labeled are.
-        slope = np.clip(slope, 0.05, 1 if selection.is_by_columns else None)
+    selection = infer_selection(scored, population, overlap, index.seed)
+    slope, caution = max(selection.parameters[:, -1].mean(), 0.05), 1.0
+    if selection.is_by_columns and labels.is_testable.any():
+        # Such rows can be easy, as a keyword's are. The prior slope then suits scores of their
+        # size, and the weaker ones of other rows must not be blown up to it.
+        weakness = _lead(population[:, :, 0]) / _lead(held_out[labels.is_testable])
+        slope = min(slope, 1)
+        caution = min(weakness / slope, 1)
 
     def log_likelihood(slope: float) -> float:
         logs = log_softmax(slope * held_out + np.log(labels.counts + 1), axis=1)
@@ -76,7 +68,12 @@ def reliability(index: RowIndex, mix: Mix, labels: Supervision) -> Reliability:
     evidence = log_likelihood(slope) - ((slope - 1) / SLOPE_SPREAD) ** 2 / 2 - log_likelihood(0)
     # Labels that fail lower the slope, and do not count twice: they may just lie far apart.
     doubt = float(expit(np.log(odds) - max(evidence, 0)))
-    return Reliability(expected * slope, doubt, Shares.shrunk(shares, len(labels), index.seed))
+    shares = Shares.shrunk(selection.shares, len(labels), index.seed)
+    return Reliability(expected * slope, caution, doubt, shares)
+
+
+def _lead(scores: Array) -> float:
+    return float(np.mean(scores.max(axis=1) - scores.mean(axis=1))) + 1e-12
 
 
 class Calibrator(Storable):

@@ -142,6 +142,8 @@ class SemiKernelClassifier(Classifier):
         self.profile_ = index.profile
         self.class_offsets_, self.class_share_draws_ = self._class_offsets(fit), fit.shares.draws
         self.kernel_weights_, self.is_sampled_ = fit.mix.weights, index.is_sampled
+        for given in members[len(index.members) :]:
+            self.kernel_weights_.setdefault(given.name, 0.0)
         if pays(index.rows, len(index.nodes), len(self.classes_)):
             self.predictor_.shortcut_ = self._shortcut(index, fit, previous)
 
@@ -184,11 +186,14 @@ class SemiKernelClassifier(Classifier):
 
     @np.errstate(under="ignore")
     @serial_blas()
-    def cross_fit(self, X: Rows, y: Any, folds: Array, *, origins: Any = None) -> Array:
+    def cross_fit(
+        self, X: Rows, y: Any, folds: Array, *, origins: Any = None, like: Self | None = None
+    ) -> Array:
         """Probabilities for the labeled rows, each from a fit without the labels of its fold.
 
         `folds` has a number for each labeled row. Rows in fold -1 are never held out, and get
         NaN. The fits share the work that needs no labels, and this estimator stays as it is.
+        With `like`, a fit on all labels, they follow its class shares as firmly as it does.
         """
         model = clone(self)
         index, codes, members = model._prepare(X, y, origins)
@@ -199,7 +204,7 @@ class SemiKernelClassifier(Classifier):
         def refit(fold: int) -> None:
             hidden, known = labeled[folds == fold], codes.copy()
             known[hidden] = UNLABELED
-            fit = model._fit(index, known, members, origins)
+            fit = model._fit(index, known, members, origins, like=like)
             logs = fit.calibrator(*fit.at(index, hidden), index.rows.known[hidden])
             probabilities[folds == fold] = softmax(logs + model._class_offsets(fit), axis=1)
 
@@ -227,10 +232,17 @@ class SemiKernelClassifier(Classifier):
         return index, codes, [*index.members, *(given_member(index, k) for k in kernels)]
 
     def _fit(
-        self, index: RowIndex, codes: Array, members: list[Member], origins: Any, graph: Any = None
+        self,
+        index: RowIndex,
+        codes: Array,
+        members: list[Member],
+        origins: Any,
+        graph: Any = None,
+        like: Self | None = None,
     ) -> Fit:
         labels = Supervision(index, codes, len(self.classes_), origins)
-        return fit_labels(index, labels, members, self._by_class("class_shares", np.nan), graph)
+        shares, draws = self._by_class("class_shares", np.nan), like and like.class_share_draws_
+        return fit_labels(index, labels, members, shares, graph, draws)
 
     def _shortcut(self, index: RowIndex, fit: Fit, previous: Self | None) -> Shortcut:
         known, keys = getattr(previous, "_digests", (None, np.arange(0)))

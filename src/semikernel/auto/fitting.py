@@ -64,12 +64,14 @@ def fit_labels(
     members: Sequence[Member],
     known_shares: Array,
     earlier_graph: LearnedGraph | None = None,
+    share_draws: Array | None = None,
 ) -> Fit:
-    """`known_shares` has each class's share of the rows, or NaN."""
+    """`known_shares` has each class's share of the rows, or NaN. `share_draws` replace both."""
     with step("Weighing kernels"):
         mix = Mix(index, labels, members)
     trust = reliability(index, mix, labels)
     shares = trust.shares.given(known_shares[labels.classes])
+    shares = shares if share_draws is None else Shares(share_draws[:, labels.classes])
     propagation = Propagation(labels.node_codes, shares)
     graph = earlier_graph
     if graph is None or not graph.serves(index, mix, labels):
@@ -90,6 +92,7 @@ def fit_labels(
     values = graph.graph.node_means(np.column_stack([smooth, novelty]))[graph.graph.nodes_]
     smooth, novelty, direct = values[:, :-1], values[:, -1], mix_slope * mix.direct
     smooth += shares.offsets(smooth + direct)
+    smooth, direct, mix_slope = (trust.caution * part for part in (smooth, direct, mix_slope))
     columns = labels.classes.argsort()
     logits, smooth = (smooth + direct)[:, columns], smooth[:, columns]
     shares = replace(shares, draws=shares.draws[:, columns])

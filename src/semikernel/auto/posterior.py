@@ -52,7 +52,7 @@ def implied_shares(population: Array, draws: Array) -> Array:
     return np.array(means, float)
 
 
-def _logits(scores: Array, parameters: Array) -> Array:
+def logits_of(scores: Array, parameters: Array) -> Array:
     offsets, slopes = np.split(parameters, [scores.shape[1]])
     return np.einsum("rck,k->rc", scores, slopes) + offsets
 
@@ -81,8 +81,8 @@ def fit_posterior(
     population = population if is_picked.any() else population[:1]  # only picks need the shares
 
     def evaluate(parameters: Array) -> tuple[float, Array, Array]:
-        logs = log_softmax(_logits(held_out, parameters), axis=1)
-        others = softmax(_logits(population, parameters), axis=1) + _TINY
+        logs = log_softmax(logits_of(held_out, parameters), axis=1)
+        others = softmax(logits_of(population, parameters), axis=1) + _TINY
         fit = np.vdot(labels, logs) - n_picked @ np.log(others.mean(axis=0))
         return fit - precision @ (parameters - prior.mean) ** 2 / 2, np.exp(logs), others
 

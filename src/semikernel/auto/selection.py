@@ -20,7 +20,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import chdtrc, expit, gammaln, softmax
 
-from semikernel.auto.posterior import Normal, fit_posterior, implied_shares
+from semikernel.auto.posterior import Normal, fit_posterior, implied_shares, logits_of
 from semikernel.core.origins import Origin
 from semikernel.core.rows import sample_rows
 from semikernel.core.types import Array, Matrix
@@ -36,6 +36,9 @@ EVENNESS = 10
 OFFSET_SPREAD, SLOPE_SPREAD = 1.5, 0.35
 #: The share of a class that people search for, until labels tell better.
 RARE_SHARE = 0.1
+#: Members that led to a queue lie at least 0.6 as far out as its rows do, and a majority of random
+#: labels at most 0.2 as far as the queue of another class.
+TOGETHER = 0.4
 #: What refits alone can add to the confidence of held-out rows, in standard deviations.
 EASIER = 0.2
 #: Rows on each side of a test, and rows that stand for all. More take longer, and tell little more.
@@ -69,12 +72,13 @@ class Overlap:
         return bool(chdtrc(freedom, freedom * ratio) > FALSE_ALARM)
 
     def lie_together(self, first: Array, second: Array) -> bool:
-        """Whether two sets of labeled rows differ from the unlabeled ones in the same direction."""
+        """Whether the `first` labeled rows differ from the unlabeled ones as the `second` do."""
         own, other = self._contrast(first), self._contrast(second)
         if own is None or other is None:
             return False
         likeness = self._gram @ other
-        return bool(own @ likeness > 2 * likeness[len(self._used) :].std() * np.linalg.norm(own))
+        noise = likeness[len(self._used) :].std() * np.linalg.norm(own)
+        return bool(own @ likeness > max(2 * noise, TOGETHER * other @ likeness))
 
     def _contrast(self, weights: Array) -> Array | None:
         weights, n_unlabeled = weights[self._used], self._points[1].shape[0]
@@ -91,7 +95,10 @@ class Overlap:
 
 
 class Scored(NamedTuple):
-    """Labeled rows, with scores of shape (rows, Q, slopes) from fits without their labels."""
+    """Labeled rows, with scores of shape (rows, Q, slopes) from fits without their labels.
+
+    A label that cannot be held out has scores of 0.
+    """
 
     scores: Array
     codes: Array
@@ -110,12 +117,15 @@ class Selection:
         Whether the given labels were picked by class.
     is_by_columns : bool
         Whether they were chosen by their columns instead, in a way that is not on record.
+    is_queue : bool
+        Whether they are mostly known members of a class, by which the searched rows were found.
     """
 
     parameters: Array
     shares: Array
     is_by_class: Array
-    is_by_columns: bool
+    is_by_columns: bool = False
+    is_queue: bool = False
 
 
 def infer_selection(
@@ -143,6 +153,8 @@ def infer_selection(
     if prior is None:
         offsets = np.log(np.bincount(labels.codes, weights, n_classes) + 0.5)
         prior = Normal(np.append(offsets, 1), np.append([OFFSET_SPREAD] * n_classes, SLOPE_SPREAD))
+    if not is_search and (shares := _queue_shares(labels, overlap)) is not None:
+        return Selection(prior.mean[None], shares[None], np.zeros(1, bool), is_queue=True)
 
     def fit(is_picked: Array) -> tuple[float, Array, Array]:
         posterior = fit_posterior(
@@ -153,20 +165,40 @@ def infer_selection(
 
     evidence, draws, shares = fit(np.zeros_like(is_given))
     given = np.bincount(labels.codes[is_given], minlength=n_classes)
+    n_picked, may_be_picked = 0, False
     if given.any() and (log_odds := _log_odds_of_picking(given, is_search)) > -np.inf:
         picked_evidence, picked_draws, picked_shares = fit(is_given)
         by_share = is_given * (picked_shares.mean(axis=0) / given.clip(1))[labels.codes]
-        if not given.all() or overlap.is_alike(by_share):
-            n = round(n_draws * expit(log_odds + picked_evidence - evidence))
-            draws[:n], shares[:n] = picked_draws[:n], picked_shares[:n]
-            return Selection(draws, shares, np.arange(n_draws) < n, is_by_columns=False)
-    is_typical = overlap.is_alike(is_given) and not _are_easier(labels.scores[is_given], population)
-    return Selection(draws, shares, np.zeros(n_draws, bool), not is_typical)
+        if may_be_picked := not given.all() or overlap.is_alike(by_share):
+            n_picked = round(n_draws * expit(log_odds + picked_evidence - evidence))
+            draws[:n_picked], shares[:n_picked] = picked_draws[:n_picked], picked_shares[:n_picked]
+    own, others = (
+        softmax(logits_of(scores, draws.mean(axis=0)), axis=1).max(axis=1)
+        for scores in (labels.scores[is_given & labels.scores.any(axis=(1, 2))], population)
+    )
+    is_typical = (may_be_picked or overlap.is_alike(is_given)) and not _are_easier(own, others)
+    return Selection(draws, shares, np.arange(n_draws) < n_picked, not is_typical)
 
 
-def _are_easier(held_out: Array, population: Array) -> bool:
-    """Whether labeled rows have clearly higher scores than others, as those of a keyword have."""
-    own, others = (softmax(rows.sum(axis=2), axis=1).max(axis=1) for rows in (held_out, population))
+def _queue_shares(labels: Scored, overlap: Overlap) -> Array | None:
+    """A guess, if the labels are a class's known members and its queue, which tell no shares."""
+    codes, is_searched = labels.codes, labels.origins == Origin.SEARCHED
+    if is_searched.all() or not is_searched.any():
+        return None
+    is_member = codes == (sought := np.bincount(codes[~is_searched]).argmax())
+    rate = is_member[~is_searched].mean()
+    if rate <= 0.5 or not overlap.lie_together(is_member & ~is_searched, is_searched):
+        return None
+    # Had the class been that common, a search for it would have hit more often still.
+    if is_member[is_searched].mean() >= rate and overlap.is_alike(~is_searched):
+        return None
+    shares = np.full(n_classes := labels.scores.shape[1], (1 - RARE_SHARE) / (n_classes - 1))
+    shares[sought] = RARE_SHARE
+    return shares
+
+
+def _are_easier(own: Array, others: Array) -> bool:
+    """Whether the model is clearly surer of labeled rows than of others, as of a keyword's."""
     return len(own) > 0 and own.mean() > others.mean() + others.std() * (
         EASIER + 3 / len(own) ** 0.5
     )

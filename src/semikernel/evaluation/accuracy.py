@@ -72,9 +72,11 @@ class AccuracyEstimate:
         """The overall figures by name, the most telling first."""
         if self.accuracy is None or self.low is None or self.high is None:
             return {}
+        # Balanced accuracy leaves out the classes with one label, and would flatter the model.
+        is_telling = self.is_uneven and self.classes["labels"].min() > 1
         figures = {
             "class-weighted accuracy": self.weighted if self.weighted != self.balanced else None,
-            "balanced accuracy": self.balanced if self.is_uneven or self.weighted else None,
+            "balanced accuracy": self.balanced if is_telling or self.weighted else None,
             "accuracy": Interval(self.accuracy, self.low, self.high),
         }
         return {name: figure for name, figure in figures.items() if figure}
@@ -187,11 +189,12 @@ def _class_table(held_out: HeldOut, inference: Inference | None, level: float) -
     if inference:
         is_tested, is_named = held_out.is_class_tested, np.isin(range(n_classes), named.predicted)
         precision = inference.intervals(lambda w: w.found / w.predicted, level).clip(0, 1)
-        recall = inference.intervals(lambda w: w.found / w.members, level).clip(0, 1)
+        recall = inference.intervals(lambda w: w.recall, level).clip(0, 1)
         figures["precision"] = np.where(is_tested & is_named, precision, np.nan)
-        figures["recall"] = np.where(is_tested, recall * is_named, np.nan)
-        counts = task.label_counts + inference.shares(level) * held_out.n_unlabeled
-        figures["count"] = counts.round().astype(int)
+        left = (inference.shares(level) * held_out.n_unlabeled).round().astype(int)
+        may_be_found = is_named | (left[0] > 0)
+        figures["recall"] = np.where(is_tested & may_be_found, recall * is_named, np.nan)
+        figures["count"] = task.label_counts + left
     for name, ends in figures.items():
         columns |= dict(zip([name, f"{name}_low", f"{name}_high"], ends, strict=True))
     return pd.DataFrame(columns, pd.Index(task.classes, name="class"))

@@ -17,6 +17,9 @@ from semikernel.evaluation.suspects import suspects_of
 from semikernel.evaluation.task import with_audit
 from semikernel.evaluation.weighting import inference_or_reason
 
+#: A long tail of smaller classes would fill the summary with notices.
+NOTABLE_SHARE = 0.01
+
 
 @dataclass(frozen=True)
 class Assessment:
@@ -43,7 +46,8 @@ class Assessment:
         counts = classes["count"].fillna(classes["labels"])
         shares = counts / counts.sum()
         whole = "labels" if self.estimate.reason else "rows"
-        rare = classes["predicted_share"][classes["predicted_share"] < shares / 5]
+        predicted = classes["predicted_share"]
+        rare = predicted[(predicted < shares / 5) & (shares >= NOTABLE_SHARE)]
         return [
             f"Class {name} has about {shares[name]:.0%} of the {whole} but only {share:.1%} of the "
             "predictions. To catch more of it, weigh the classes equally, or use the find command."

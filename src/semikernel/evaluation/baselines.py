@@ -91,7 +91,7 @@ def best_of(
     def gain_over(tested: Answers, unlabeled: Answers) -> Interval:
         def gain(weighting: Weighting) -> Estimate:
             theirs = weighting.score(class_weight, weighting.found_by(tested, unlabeled))
-            return weighting.score(class_weight) + -theirs
+            return weighting.score(class_weight, weighting.found) + -theirs
 
         return Interval(*inference.intervals(gain, level)[:, 0].clip(-1, 1).tolist())
 

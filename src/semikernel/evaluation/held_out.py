@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
 from semikernel.auto import SemiKernelClassifier
 from semikernel.core.labels import UNLABELED
@@ -104,10 +103,13 @@ class HeldOut:
 
     @cached_property
     def is_scored(self) -> Array:
+        return self.counts_origin(self.origins)
+
+    def counts_origin(self, origins: Array) -> Array:
         """Audit rows need no assumption on how they were chosen, so they count alone."""
         if not self.has_target:
-            return np.ones(len(self.origins), bool)
-        return self.origins == Origin.AUDIT if self.from_audit else self.origins != Origin.SEARCHED
+            return np.ones(len(origins), bool)
+        return origins == Origin.AUDIT if self.from_audit else origins != Origin.SEARCHED
 
 
 def hold_out(
@@ -122,11 +124,7 @@ def hold_out_task(estimator: Any, task: Task, fresh: Any = None) -> HeldOut:
     fresh = estimator if fresh is None else fresh
     with step("Testing on held-out labels"):
         model = estimator if _is_fitted(estimator, task) else task.fit(fresh, task.is_labeled)
-        if isinstance(model, SemiKernelClassifier):
-            # Refits that guessed other shares would err in other ways than the model does.
-            shares = dict(zip(task.classes.tolist(), model.class_shares_, strict=True))
-            fresh = clone(fresh).set_params(class_shares=shares)
-        tested = _out_of_fold(fresh, task)[task.is_tested[task.is_labeled]]
+        tested = _out_of_fold(fresh, task, model)[task.is_tested[task.is_labeled]]
     return with_model(task, tested, model)
 
 
@@ -202,13 +200,14 @@ def _stratified_sample(strata: Array) -> tuple[Array, Array]:
     return chosen, sizes[strata[chosen]] / quotas[strata[chosen]]
 
 
-def _out_of_fold(estimator: Any, task: Task) -> Array:
-    """A row of probabilities for each labeled row."""
+def _out_of_fold(estimator: Any, task: Task, model: Any) -> Array:
+    """A row of probabilities for each labeled row. `model` has all labels."""
     labeled = task.is_labeled
     if task.n_folds and isinstance(estimator, SemiKernelClassifier):
         labels = some_labels(task.codes, task.classes, labeled)
+        # Refits that guessed other shares would err in other ways than the model does.
         return estimator.cross_fit(
-            task.index or task.X, labels, task.folds[labeled], origins=task.origins
+            task.index or task.X, labels, task.folds[labeled], origins=task.origins, like=model
         )
     probabilities = np.zeros((len(labeled), len(task.classes)))
     for fold in range(task.n_folds):

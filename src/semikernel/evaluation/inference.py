@@ -91,12 +91,15 @@ class Weighting:
         The weight that one more label of each class would have.
     shares : ndarray of shape (Q,) or None
         The classes' shares, if the weights rest on them. The labels cannot then tell them.
+    unseen : float
+        The share of rows in classes that have no label. Every model is wrong on those.
     """
 
     held_out: HeldOut
     weights: Array
     class_weights: Array
     shares: Array | None = None
+    unseen: float = 0
 
     @cached_property
     def members(self) -> Estimate:
@@ -113,18 +116,31 @@ class Weighting:
         """Predicted as each class."""
         return self._share(lambda predicted, _: predicted)
 
+    @cached_property
+    def recall(self) -> Estimate:
+        """Labels that were picked by class tell it alone, however unsure the shares are."""
+        if self.shares is None:
+            return self.found / self.members
+        held_out, zeros = self.held_out, np.zeros(len(self.shares))
+        labels = one_hot(held_out.codes, len(zeros))
+        found, members = (
+            _rectified(zeros, cells, self.weights, self.class_weights)
+            for cells in (labels * (held_out.tested.predicted == held_out.codes)[:, None], labels)
+        )
+        return found / members
+
     def confused(self, true: Array, named: Array) -> Estimate:
         """For each pair of the two: of the class `true`, and predicted as `named`."""
         return self._share(lambda predicted, classes: classes[:, true] * predicted[:, named], true)
 
     def score(self, class_weight: Any = None, found: Estimate | None = None) -> Estimate:
         """The accuracy, with classes weighted as by a classifier's `class_weight`."""
-        found, classes = found or self.found, self.held_out.task.classes
         if isinstance(class_weight, str):
             is_tested = self.held_out.is_class_tested
-            return (found / self.members).dot(is_tested / is_tested.sum())
+            return (found / self.members if found else self.recall).dot(is_tested / is_tested.sum())
+        found, classes = found or self.found, self.held_out.task.classes
         costs = class_costs(class_weight, classes, np.ones(len(classes)))
-        return found.dot(costs) / self.members.dot(costs)
+        return found.dot((1 - self.unseen) * costs) / self.members.dot(costs)
 
     def found_by(self, tested: Answers, unlabeled: Answers) -> Estimate:
         """`found` for another model, from where it disagrees on tested and on unlabeled rows."""

@@ -1,5 +1,7 @@
 """Which held-out labels can speak for the unlabeled rows, and with what weights."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from semikernel.auto.selection import (
@@ -38,10 +40,10 @@ def inference_or_reason(held_out: HeldOut, random_state: Seed) -> Inference | st
         is_tied = task.label_counts[task.label_counts > 1].sum() > len(held_out.codes)
         return TOO_FEW + " Equal rows, and those of one group, count as one." * bool(is_tied)
     if held_out.from_audit or not held_out.has_target:
-        return Inference(held_out, [_weighting(held_out, 1.0 * is_scored)])
-    if is_scored.sum() < MIN_TESTED or len(set(held_out.codes[is_scored])) < 2:
+        return Inference(held_out, _with_unseen([_weighting(held_out, 1.0 * is_scored)]))
+    are_searched = is_scored.sum() < MIN_TESTED or len(set(held_out.codes[is_scored])) < 2
+    if are_searched or (selection := _selection(held_out, draw_seed(random_state))).is_queue:
         return NEEDS_AUDIT.format("The labeled rows were searched for, so they are not typical.")
-    selection = _selection(held_out, draw_seed(random_state))
     are_harder = _are_harder(held_out)
     # Between hard rows the model is sure for good reasons. Beyond other labels, nothing tests it.
     if selection.is_by_columns and not are_harder:
@@ -54,7 +56,20 @@ def inference_or_reason(held_out: HeldOut, random_state: Seed) -> Inference | st
     if is_by_class.any():
         pairs = zip(draws, is_by_class, strict=True)
         weightings = [_by_class(held_out, shares) if by else weightings[0] for shares, by in pairs]
-    return Inference(held_out, weightings, 1 if is_random else STRETCH)
+    return Inference(held_out, _with_unseen(weightings), 1 if is_random else STRETCH)
+
+
+def _with_unseen(weightings: list[Weighting]) -> list[Weighting]:
+    """Classes without a label have about as many rows as those with one label have (Good 1953).
+
+    Or else they have none, since someone gave each class a label. Both are taken to be as likely.
+    """
+    held_out = weightings[0].held_out
+    task = held_out.task
+    is_lone = task.label_counts[task.codes[task.is_labeled]] == 1
+    n_lone = np.sum(is_lone & held_out.counts_origin(task.origins[task.is_labeled]))
+    unseen = n_lone / (n_lone + held_out.is_scored.sum())
+    return weightings + [replace(weighting, unseen=unseen) for weighting in weightings if unseen]
 
 
 def _selection(held_out: HeldOut, seed: int) -> Selection:
