@@ -113,15 +113,39 @@ def test_suggested_rows_serve_as_well_without_their_origins(census):
     assert accuracy(fit(index, partial), y, partial) > recorded - 0.02
 
 
-def test_a_queue_of_one_class_does_not_make_it_the_largest():
+def rare_class():
     y = 1 * (np.arange(1500) < 200)
-    X = np.random.default_rng(0).normal(size=(1500, 4)) + y[:, None] * [2, 2, 0, 0]
-    partial = only(y, [*range(10), *find(X, only(y, range(10)), 1, unlabeled=-1)[:100]])
-    origins = np.where(np.arange(len(y)) < 10, "given", "searched")
+    return np.random.default_rng(0).normal(size=(1500, 4)) + y[:, None] * [2, 2, 0, 0], y
+
+
+def after_a_queue(X, y, known, sought):
+    partial = only(y, [*known, *find(X, only(y, known), sought, unlabeled=-1)[:100]])
+    return partial, np.where(np.isin(np.arange(len(y)), known), "given", "searched")
+
+
+@pytest.mark.parametrize("n_others", [0, 1, 3])
+def test_a_queue_of_one_class_does_not_make_it_the_largest(n_others):
+    X, y = rare_class()
+    partial, origins = after_a_queue(X, y, [*range(10), *range(200, 200 + n_others)], 1)
     model = fit(X, partial, origins)
     assert np.sum(partial == 1) > 5 * np.sum(partial == 0) > 0
     assert accuracy(model, y, partial) > np.mean(y[partial < 0] == 0) - 0.05
     assert sk.evaluation.estimate_accuracy(model, X, partial, origins=origins).needs_audit
+
+
+@pytest.mark.parametrize("sought", [0, 1])
+def test_random_labels_still_tell_the_shares_after_a_queue(sought):
+    X, y = rare_class()
+    partial, origins = after_a_queue(X, y, range(0, 1500, 25), sought)
+    assert fit(X, partial, origins).class_shares_[1] == pytest.approx(y.mean(), abs=0.06)
+
+
+def test_labels_from_a_rule_make_few_other_rows_sure_and_give_no_estimate():
+    X = np.random.default_rng(0).exponential(size=(1000, 6))
+    partial = np.where(X.max(axis=1) > 4, X.argmax(axis=1), -1)
+    model = fit(X, partial)
+    assert np.mean(model.label_distributions_[partial < 0].max(axis=1) > 0.9) < 0.15
+    assert sk.evaluation.estimate_accuracy(model, X, partial).needs_audit
 
 
 def test_labels_by_class_that_tell_nothing_do_not_give_all_rows_to_a_small_class():

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.datasets import make_blobs
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score, precision_score, recall_score
 from sklearn.utils.class_weight import compute_sample_weight
@@ -168,3 +169,19 @@ def test_known_shares_settle_the_counts():
     partial = only(y, np.concatenate([np.flatnonzero(y == code)[:20] for code in (0, 1)]))
     rare = estimate_accuracy(SemiKernelClassifier(class_shares={1: 0.1}), X, partial).classes.loc[1]
     assert 75 < rare["count_low"] < rare["count_high"] < 150
+
+
+def test_labels_by_class_tell_each_recall_however_unsure_the_shares_are():
+    X, y, _ = world(0, offsets=(0, -2, -3), spread=0.7)
+    partial = only(y, np.concatenate([np.flatnonzero(y == code)[:20] for code in range(3)]))
+    model = LogisticRegression().fit(X[partial >= 0], y[partial >= 0])
+    _, low, high = estimate_accuracy(model, X, partial).balanced
+    assert low < balanced_accuracy_score(y, model.predict(X)) < high < low + 0.35
+
+
+def test_classes_that_have_no_label_yet_count_against_the_accuracy():
+    X, y = make_blobs(600 // np.arange(1, 51), 20, random_state=0)
+    model = SemiKernelClassifier().fit(X, partial := only(y, range(150)))
+    estimate = estimate_accuracy(model, X, partial)
+    assert estimate.low < np.mean((model.transduction_ == y)[150:]) < 0.95
+    assert list(estimate.headlines()) == ["accuracy"]

@@ -11,9 +11,8 @@ from semikernel.kernels import RBF, Kernel, Linear, Spectral
 
 #: Columns of a view in which neighbors are sought.
 GRAPH_COLUMNS = 50
-#: The graph's kernel, and the width of the Gaussian beside it; tuned on the few-label suite.
+#: The graph's kernel, tuned on the few-label suite.
 SPECTRAL = {"rank": 100, "width": 0.04, "power": 3, "mutual": True}
-GAMMA = 0.5
 #: Even a plain chain of rows has a ratio of 4 between two successive eigenvalues.
 PLAIN_GAP = 5
 MAX_CLUSTER_ODDS = 200
@@ -59,7 +58,8 @@ class ClusterCandidate(Candidate):
 def graph_candidate(name: str, view: View, rows: Array, prior: float, seed: int) -> GraphCandidate:
     """The kernel that serves most data: a graph's spectrum, plus a Gaussian for where it errs."""
     spectral = Spectral(random_state=seed).set_params(**SPECTRAL)
-    features, gaussian = spectral.fit_embed(rows[:, :GRAPH_COLUMNS]), RBF(GAMMA)
+    features = spectral.fit_embed(rows[:, :GRAPH_COLUMNS])
+    gaussian = RBF(gamma=1)  # the default width, since a view has a total variance of 1
     embedded, kernel = (features, gaussian.fit_embed(rows)), spectral + gaussian
     return GraphCandidate(name, view, "spectral + rbf", kernel, embedded, prior, spectral, gaussian)
 

@@ -24,8 +24,9 @@ from semikernel.evaluation.held_out import Guesses, HeldOut, class_costs
 #: A normal interval has no width where no label has erred. So its variance allows for so many more
 #: that did, as Agresti and Coull's does: then it ends where the exact one would.
 UNSEEN_ERRORS = 2
-#: The spread, in log odds, of the gap between the refits and the model that has all labels.
-REFIT_SPREAD = 0.1
+#: The spread, in log odds, of the gap between the refits and the model that has all labels. With
+#: it, 90% of the intervals hold on the yardstick's random labels.
+REFIT_SPREAD = 0.15
 #: Intervals are read from so many points of the normal distributions.
 N_POINTS = 2000
 

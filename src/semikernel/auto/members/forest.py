@@ -18,8 +18,6 @@ from semikernel.graph.affinity import neighbor_matrix
 N_FOLDS = 4
 #: With many labels each tree is good, and costly: rounds times labels then stays under this.
 MAX_WORK, MIN_ROUNDS = 24_000, 4
-#: Each split tries this many times the square root of the number of columns.
-TRIED_COLUMNS = 1.5
 MAX_LABELS = 20_000
 #: With more classes or labels than this, trying every threshold is slow, and they are drawn.
 MAX_EXACT_CLASSES, MAX_EXACT_LABELS = 50, 1500
@@ -59,10 +57,9 @@ class Forest(Member):
         random, trees, unseen = np.random.RandomState(self.seed), [], []
         # The copies get no weight. They keep scikit-learn from taking lone labels for a regression.
         rows, targets = np.tile(X.take(self.order, axis=1), (2, 1)), np.tile(codes, 2)
-        n_tried = int(TRIED_COLUMNS * X.shape[1] ** 0.5)
         is_quick = labels.n_classes <= MAX_EXACT_CLASSES and len(labels) <= MAX_EXACT_LABELS
         kind = DecisionTreeClassifier if is_quick else ExtraTreeClassifier
-        grower = kind(criterion="entropy", max_features=n_tried, random_state=random)
+        grower = kind(criterion="entropy", max_features="sqrt", random_state=random)
         n_rounds = int(np.clip(MAX_WORK // len(codes), MIN_ROUNDS, 2 * self.n_pairs // N_FOLDS))
         with config_context(skip_parameter_validation=True):
             for _ in range(n_rounds):
