@@ -35,13 +35,11 @@ ONE_UNIT_ODDS = 0.15
 N_PAIRS, ONE_UNIT_PAIRS = 48, 20
 #: Among more pixels or channels than this, weights for single ones do not pay for their time.
 MAX_ONE_UNIT_COLUMNS = 300
-#: Beside other columns, so many components of each text count as columns too.
-TEXT_COMPONENTS = 12
 #: A tuned encoder is seldom worse than the others, and is better than its held-out scores, which
 #: come from single copies with fewer labels.
 TUNED_ODDS = 2
-#: Principal axes are added for up to so many columns that each have so many values.
-MAX_NUMBERS, MIN_VALUES = 30, 10
+#: Principal axes are added for up to so many columns that have more than two values.
+MAX_NUMBERS = 30
 
 
 def standard_members(index: "RowIndex") -> list[Member]:
@@ -64,13 +62,10 @@ def _column_members(index: "RowIndex") -> Iterator[Member]:
         return
     is_one_unit = OWN_SCALE in index.views and not index.has_categories
     odds = ONE_UNIT_ODDS if is_one_unit else 1
-    texts = [g for g in index.groups if g.kind == "text"]
-    if leading := [c for g in texts for c in range(g.start, g.stop)[:TEXT_COMPONENTS]]:
-        scale = summarize(index.sample, np.concatenate([scale.columns, leading])).standardized()
     ranks = index.feature_ranks[scale.columns]
     sources = index.encoder.sources_[scale.columns] if index.encoder else ranks
     sources = np.unique(sources, return_inverse=True)[1]
-    features = _with_axes(scale, index.sample, len(index.standardized.columns))
+    features = _with_axes(scale, index.sample)
     axes = np.arange(len(ranks), len(features.columns))
     n_pairs = ONE_UNIT_PAIRS if is_one_unit else N_PAIRS
     yield Forest(odds, features, np.append(ranks.argsort(), axes), n_pairs, index.seed)
@@ -83,9 +78,9 @@ def _column_members(index: "RowIndex") -> Iterator[Member]:
     yield AdditiveMember("additive columns", odds, inputs).on(additive)
 
 
-def _with_axes(scale: Scale, sample: Matrix, n_plain: int) -> WithAxes:
-    values = scale(sample[:FITTING_ROWS])[:, :n_plain]
-    numbers = np.flatnonzero(np.count_nonzero(np.diff(np.sort(values.T)), axis=1) >= MIN_VALUES)
+def _with_axes(scale: Scale, sample: Matrix) -> WithAxes:
+    values = scale(sample[:FITTING_ROWS])
+    numbers = np.flatnonzero(np.count_nonzero(np.diff(np.sort(values.T)), axis=1) > 1)
     if not 1 < len(numbers) <= MAX_NUMBERS:
         return WithAxes(scale, numbers[:0], np.zeros((0, 0), np.float32))
     variances, axes = np.linalg.eigh(np.cov(values[:, numbers].T))
