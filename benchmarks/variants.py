@@ -72,6 +72,7 @@ CLASSIFYING = [
     Variant("Views that repeat others too", {"index.MAX_LIKENESS": NEVER}, NUMBERS),
     Variant("Ten times the whitening's ridge", {"views.WHITENING_RIDGE": 0.5}, NUMBERS),
     Variant("No cluster kernels", {"candidates.PLAIN_GAP": NEVER}, (*NUMBERS, "shapes")),
+    Variant("Clusters that part a class too", {"candidates.MIN_TOGETHER": 0}, (*NUMBERS, "shapes")),
     Variant("No weight for trees", {"members.standard.Forest": weightless_forest}, MIXED),
     Variant("Trees on half the labels", {"members.forest.N_FOLDS": 2}, MIXED),
     Variant("No weighted columns", without_member("weighted"), MIXED),

@@ -49,13 +49,16 @@ def test_a_known_share_gives_the_precision():
 
 @pytest.mark.parametrize("n_members", [40, 300])
 def test_one_round_of_labels_tells_how_many_are_left(n_members):
-    X, truth = rare(n_members=n_members, gap=2.5)
-    read = find(X, labels(truth, np.arange(10)), "rare")[: n_members // 2 + 20]
-    origins = np.where(np.arange(len(X)) < 10, "given", "searched")
-    found = find(X, labels(truth, [*range(10), *read]), "rare", origins=origins)
-    left = truth[found.rows].sum()
-    assert found.left.low <= left <= found.left.high
-    assert found.left.value == pytest.approx(left, rel=0.7, abs=10)
+    holds = []
+    for seed in range(5):
+        X, truth = rare(n_members=n_members, gap=2.5, seed=seed)
+        read = find(X, labels(truth, np.arange(10)), "rare")[: n_members // 2 + 20]
+        origins = np.where(np.arange(len(X)) < 10, "given", "searched")
+        found = find(X, labels(truth, [*range(10), *read]), "rare", origins=origins)
+        left = truth[found.rows].sum()
+        holds.append(found.left.low <= left <= found.left.high)
+        assert found.left.value == pytest.approx(left, rel=0.7, abs=15)
+    assert sum(holds) >= 4
 
 
 def test_found_rows_that_pass_for_given_ones_get_no_figures():

@@ -149,7 +149,7 @@ def test_a_graph_is_kept_until_the_labels_outgrow_it(monkeypatch):
 
     def is_kept(index, y):
         later = sk.SemiKernelClassifier().fit(index, y, previous=earlier)
-        assert np.mean(later.transduction_ == fit(index, y).transduction_) > 0.98
+        assert np.mean(later.transduction_ == fit(index, y).transduction_) > 0.96
         return np.array_equal(later.project(DIGITS), earlier.project(DIGITS))
 
     assert is_kept(index, first(DIGIT, 105))

@@ -68,7 +68,7 @@ def reliability(index: RowIndex, mix: Mix, labels: Supervision) -> Reliability:
     evidence = log_likelihood(slope) - ((slope - 1) / SLOPE_SPREAD) ** 2 / 2 - log_likelihood(0)
     # Labels that fail lower the slope, and do not count twice: they may just lie far apart.
     doubt = float(expit(np.log(odds) - max(evidence, 0)))
-    shares = Shares.shrunk(selection.shares, len(labels), index.seed)
+    shares = Shares.shrunk(selection.shares, len(labels), index.has_categories, index.seed)
     return Reliability(expected * slope, caution, doubt, shares)
 
 

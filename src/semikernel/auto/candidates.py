@@ -16,9 +16,9 @@ SPECTRAL = {"rank": 100, "width": 0.04, "power": 3, "mutual": True}
 #: Even a plain chain of rows has a ratio of 4 between two successive eigenvalues.
 PLAIN_GAP = 5
 MAX_CLUSTER_ODDS = 200
-#: The parts keep the classes apart if pairs of two classes share one under this share as often as
-#: they would by chance.
-MAX_MIXED = 0.2
+#: The parts are the classes if this share of the pairs of one class lie in one part, and pairs of
+#: two classes do so under this share as often as by chance.
+MIN_TOGETHER, MAX_MIXED = 0.8, 0.2
 
 
 @dataclass
@@ -96,6 +96,8 @@ def cluster_candidates(
 
 
 def _parts_are_classes(features: Array, codes: Array) -> bool:
-    """Whether hardly any pair of rows of two classes shares a part."""
+    """Whether most pairs of one class share a part, and hardly any pair of two classes does."""
     is_together, is_same = features @ features.T > 0.5, codes[:, None] == codes
-    return is_together[~is_same].mean() < MAX_MIXED / len(np.unique(codes))
+    by_chance = 1 / len(np.unique(codes))
+    together, mixed = is_together[is_same].mean(), is_together[~is_same].mean()
+    return together > MIN_TOGETHER and mixed < MAX_MIXED * by_chance

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import softmax
 
+from semikernel.auto.shares import dirichlet_draws
 from semikernel.core.types import Array
 
 N_DRAWS = 2000
@@ -20,7 +21,7 @@ def mixing_weights(held_out: Sequence[Array], targets: Array, odds: Sequence[flo
     quadratic form.
     """
     prior = np.array(odds) / np.mean(odds)
-    draws = np.random.default_rng(0).dirichlet(prior, N_DRAWS)
+    draws = dirichlet_draws(np.tile(prior, (N_DRAWS, 1)), np.random.default_rng(0))
     scores = np.array([member.ravel() for member in held_out])
     agreement = (draws @ (scores @ targets.ravel())).clip(0)
     sizes = np.sum(draws @ (scores @ scores.T) * draws, axis=1) * np.vdot(targets, targets)

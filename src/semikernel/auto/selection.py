@@ -39,8 +39,9 @@ RARE_SHARE = 0.1
 #: Members that led to a queue lie at least 0.6 as far out as its rows do, and a majority of random
 #: labels at most 0.2 as far as the queue of another class.
 TOGETHER = 0.4
-#: What refits alone can add to the confidence of held-out rows, in standard deviations.
-EASIER = 0.2
+#: What refits alone can add to the confidence of held-out rows, in standard deviations, and where
+#: those are about 0.
+EASIER, MIN_EASIER = 0.2, 0.01
 #: Rows on each side of a test, and rows that stand for all. More take longer, and tell little more.
 N_COMPARED, N_POPULATION = 500, 1000
 #: Of more classes, some have too few rows among those to show how much more often they were picked.
@@ -199,9 +200,10 @@ def _queue_shares(labels: Scored, overlap: Overlap) -> Array | None:
 
 def _are_easier(own: Array, others: Array) -> bool:
     """Whether the model is clearly surer of labeled rows than of others, as of a keyword's."""
-    return len(own) > 0 and own.mean() > others.mean() + others.std() * (
-        EASIER + 3 / len(own) ** 0.5
-    )
+    if not len(own):
+        return False
+    gap = own.mean() - others.mean()
+    return bool(gap > max(others.std() * (EASIER + 3 / len(own) ** 0.5), MIN_EASIER))
 
 
 def _log_odds_of_picking(counts: Array, is_search: bool) -> float:

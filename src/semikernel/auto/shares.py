@@ -5,12 +5,13 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import gammaincinv, softmax
 
 from semikernel.auto.selection import N_POPULATION, log_dirichlet_multinomial
 from semikernel.core.types import Array
 
-#: Dirichlet priors on the shares, as likely each: from "any shares" to "equal by design".
+#: Dirichlet priors on the shares, as likely each: from "any shares" to "equal by design". Tables
+#: with categories are records as they came, so the last is not for them.
 CONCENTRATIONS = (0.5, 4, 1000)
 #: The variance of a model's own error in the logarithm of a class's predicted share.
 MODEL_VARIANCE = 0.3
@@ -28,15 +29,16 @@ class Shares:
     draws: Array
 
     @classmethod
-    def shrunk(cls, estimates: Array, n_labels: int, seed: int) -> Self:
+    def shrunk(cls, estimates: Array, n_labels: int, is_table: bool, seed: int) -> Self:
         """Estimates are drawn toward equal shares, as far as so many labels leave room for that."""
         # Labels that were picked by class tell the shares as well as only a few random ones would.
         mean, variance = estimates.mean(axis=0), estimates.var(axis=0).sum() + 1e-12
         counts = min(n_labels, N_POPULATION, (1 - mean @ mean) / variance) * mean
-        odds = softmax([log_dirichlet_multinomial(counts, each) for each in CONCENTRATIONS])
+        priors = CONCENTRATIONS[:2] if is_table else CONCENTRATIONS
+        odds = softmax([log_dirichlet_multinomial(counts, each) for each in priors])
         random = np.random.default_rng(seed)
-        draws = random.gamma(counts + random.choice(CONCENTRATIONS, (N_DRAWS, 1), p=odds)) + 1e-9
-        return cls(draws / draws.sum(axis=1, keepdims=True))
+        shapes = counts + random.choice(priors, (N_DRAWS, 1), p=odds)
+        return cls(dirichlet_draws(shapes, random))
 
     @cached_property
     def mean(self) -> Array:
@@ -63,6 +65,12 @@ class Shares:
         prior = np.log(self.mean)
         some = logits[:: len(logits) // (ROWS_A_CLASS * len(prior)) or 1]
         return prior + sinkhorn_offsets(some + prior, self.mean, self.firmness)
+
+
+def dirichlet_draws(concentrations: Array, random: np.random.Generator) -> Array:
+    """One for each row. Unlike NumPy's, they hardly change if the concentrations hardly do."""
+    draws = gammaincinv(concentrations, random.random(concentrations.shape)) + 1e-9
+    return draws / draws.sum(axis=1, keepdims=True)
 
 
 def sinkhorn_offsets(logits: Array, shares: Array, firmness: Array | float) -> Array:
