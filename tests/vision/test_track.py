@@ -4,6 +4,7 @@ from scenes import BALL, LEAF, SKY, disk, iou, render, rolling_ball
 from scipy import ndimage
 
 from semikernel.vision import track
+from semikernel.vision.correction import revise
 from semikernel.vision.kalman import KalmanFilter
 
 SHAPE = (60, 110)
@@ -138,3 +139,13 @@ def test_a_correction_does_not_flood_what_looks_like_the_part_that_it_adds():
     first, corrected = track([frame, frame], {0: 1 + (colors == 2), 1: 2 * tire})
     assert (corrected[tire] == 2).all()
     assert not (corrected != first)[~disk(colors.shape, (125, 120), 18) & (colors == 3)].any()
+
+
+def test_a_stroke_does_not_flood_a_busy_corner_that_has_some_blank_sky():
+    """A wall and a shadow close the corner, but it is a view of many things."""
+    frame = np.full((200, 300, 3), 100, np.uint8)
+    things = np.random.default_rng(0).integers(170, 256, (18, 20, 1))
+    frame[:90, 200:] = things.repeat(5, axis=0).repeat(5, axis=1)
+    frame[:35, 200:] = 255
+    revised = revise(frame, np.ones((200, 300), int), 2 * disk((200, 300), (65, 250), 3))
+    assert (revised[~disk(revised.shape, (65, 250), 18)] == 1).all()

@@ -16,6 +16,9 @@ MENDING_REACH, STARTING_REACH, ENCLOSED_REACH = 0.03, 0.12, 0.4
 #: An outline is closed if its faintest tenth is this many times as steep as the calm parts inside,
 #: and steeper still by this many Lab units a pixel, which the noise of compression is not.
 CLOSED_RATIO, CLOSED_MARGIN = 3, 3
+#: The share of the inside that has to be calm. The picture's edge parts nothing, so it takes more
+#: where that helps to close the outline: a corner with some blank sky is not one thing.
+CALM_SHARE, CALM_SHARE_AT_EDGE = 0.25, 0.75
 
 
 @np.errstate(under="ignore")
@@ -48,6 +51,8 @@ def _taken(slopes: Array, stroke: Array, other_marks: Array, reach: float) -> Ar
     for number in range(1, n_parts + 1):
         part = parts == number
         if (outline := part & ~ndimage.minimum_filter(part, 3)).any():
-            faintest, calm = np.quantile(steepest[outline], 0.1), np.quantile(slopes[part], 0.25)
+            is_at_edge = part[[0, -1]].any() or part[:, [0, -1]].any()
+            calm = np.quantile(slopes[part], CALM_SHARE_AT_EDGE if is_at_edge else CALM_SHARE)
+            faintest = np.quantile(steepest[outline], 0.1)
             taken |= part & (faintest > CLOSED_RATIO * calm + CLOSED_MARGIN)
     return taken
