@@ -162,6 +162,18 @@ def test_an_audit_in_a_batch_tests_the_labels_of_a_store(run):
     assert len(accepted(run, "audit.csv --labels s.labels")[0]) == N - 120
 
 
+def test_a_batch_keeps_the_audit_answers_that_a_store_repeats(run):
+    """Someone fills in the audit, while another goes on in the page and meets the same rows."""
+    loop = sk.LabelingLoop.from_file("data.csv", "kind", ignore="n", store="my.labels")
+    loop.add_labels(range(20), TRUTH[:20])
+    run(f"suggest {ON} --labels my.labels --audit -n 100 -o audit.csv")
+    both = fill_in("audit.csv")["n"][:15].to_numpy()
+    loop.add_labels(both, TRUTH[both], "suggested")
+    rows, said = accepted(run, "my.labels --labels audit.csv")
+    assert len(rows) == N - 120
+    assert "wait for a label" not in said
+
+
 def test_an_export_goes_on_with_its_audit(run, audit):
     rows = accepted(run)[0]
     Path("out.csv").replace("data.csv")

@@ -269,7 +269,10 @@ class Replay:
 
     def _origin(self, entry: Entry, row: int) -> str:
         """A file that does not say how its rows were chosen leaves that as it was."""
-        origin = self.origins[row]
+        origin, outside = self.origins[row], self._outside[row]
+        is_answered = row in self.drawn and outside.origin == Origin.AUDIT
+        if is_answered and entry.label is not None and is_same(outside.label, entry.label):
+            return outside.origin  # this only repeats the answer that the audit has in another file
         if origin != Origin.AUDIT or self._source.kind == "store":
             return entry.origin or origin
         if self.y[row] is not None:  # the audit has its answer, which this repeats or corrects
