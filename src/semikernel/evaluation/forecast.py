@@ -38,7 +38,7 @@ class AuditForecast:
     n_more : int
         The audit rows that are still to be labeled.
     share, low, high : float
-        The expected share, and a range that holds it 8 times in 10.
+        The median share, and a range that holds it 8 times in 10.
     chance_of_none : float
         The chance that no row is accepted.
     lowest_error : float or None
@@ -94,7 +94,7 @@ def simulate(
         "audit."
     )
     return {
-        "share": float(shares.mean()),
+        "share": median,
         "low": low,
         "high": high,
         "chance_of_none": float(np.mean(shares == 0)),

@@ -45,6 +45,8 @@ def advise(
     if audit.waiting:
         text = f"{audit.done:,} of its {audit.drawn:,} rows are done. A guarantee takes them all."
         return [*again, Advice("Finish the audit", text, "audit")]
+    if again and audit.drawn:  # the audit's result waits for its retired rows
+        return again
     if labels.is_labeled.all():
         steps = [Advice("Every row is labeled", _EXPORT, "export")]
     elif audit.done:
@@ -53,7 +55,7 @@ def advise(
         steps = [*_about_rare_class(labels), *_about_accuracy(verdict, history)]
     if n_suspects:
         title = "1 label looks wrong" if n_suspects == 1 else f"{n_suspects:,} labels look wrong"
-        check = Advice(title, "The other labels speak against them. Keep or change each.", "wrong")
+        check = Advice(title, "Other labels point to another class. Keep or change each.", "wrong")
         # A model that is still learning raises false alarms, but none should be left at the end.
         steps.insert(0 if steps[0].step in ("audit", "export") and not audit.done else 1, check)
     if _are_texts_learned_poorly(verdict) and not labels.is_labeled.all():
