@@ -36,9 +36,11 @@ EVENNESS = 10
 OFFSET_SPREAD, SLOPE_SPREAD = 1.5, 0.35
 #: The share of a class that people search for, until labels tell better.
 RARE_SHARE = 0.1
-#: Members that led to a queue lie at least 0.6 as far out as its rows do, and a majority of random
-#: labels at most 0.2 as far as the queue of another class.
-TOGETHER = 0.4
+#: Members that led to a queue lie at least a third as far out as its rows do, and a majority of
+#: random labels at most a fifth as far as the queue of another class.
+TOGETHER = 0.25
+#: From so many rows on, the test tells members of a class from a sample.
+MIN_SAMPLE = 30
 #: What refits alone can add to the confidence of held-out rows, in standard deviations, and where
 #: those are about 0.
 EASIER, MIN_EASIER = 0.2, 0.01
@@ -190,8 +192,9 @@ def _queue_shares(labels: Scored, overlap: Overlap) -> Array | None:
     rate = is_member[~is_searched].mean()
     if rate <= 0.5 or not overlap.lie_together(is_member & ~is_searched, is_searched):
         return None
-    # Had the class been that common, a search for it would have hit more often still.
-    if is_member[is_searched].mean() >= rate and overlap.is_alike(~is_searched):
+    # If a class is that common, a search for it hits more often still.
+    is_credible = is_member[is_searched].mean() >= rate or np.sum(~is_searched) >= MIN_SAMPLE
+    if is_credible and overlap.is_alike(~is_searched):
         return None
     shares = np.full(n_classes := labels.scores.shape[1], (1 - RARE_SHARE) / (n_classes - 1))
     shares[sought] = RARE_SHARE
