@@ -59,6 +59,7 @@ def without_metric(X, probabilities):
 
 
 MIXED = *TABLES, "numbers"
+NO_TREES = {"members.standard.Forest": weightless_forest}
 CLASSIFYING = [
     Variant("No view on the columns' own scale", without_view(views.OWN_SCALE), NUMBERS),
     Variant("No cosine view", without_view(views.COSINE), NUMBERS),
@@ -73,12 +74,12 @@ CLASSIFYING = [
     Variant("Ten times the whitening's ridge", {"views.WHITENING_RIDGE": 0.5}, NUMBERS),
     Variant("No cluster kernels", {"candidates.PLAIN_GAP": NEVER}, (*NUMBERS, "shapes")),
     Variant("Clusters that part a class too", {"candidates.MIN_TOGETHER": 0}, (*NUMBERS, "shapes")),
-    Variant("No weight for trees", {"members.standard.Forest": weightless_forest}, MIXED),
+    Variant("No weight for trees", NO_TREES, MIXED),
     Variant("Trees on half the labels", {"members.forest.N_FOLDS": 2}, MIXED),
     Variant("No weighted columns", without_member("weighted"), MIXED),
     Variant("No additive columns", without_member("additive"), MIXED),
     Variant("No principal axes as columns", {"members.standard.MAX_NUMBERS": 0}, TABLES),
-    Variant("None of these members", {"members.standard._column_members": lambda _: []}, MIXED),
+    Variant("No trees and no column kernels", NO_TREES | without_member("columns"), MIXED),
     Variant("Column members at even odds", {"members.standard.ONE_UNIT_ODDS": 1}, NUMBERS),
     Variant("No learned metric", {"learned_graph.learn_metric": without_metric}, NUMBERS + TEXTS),
     Variant("Metric without gradients", {"metric._steep_directions": no_directions}, NUMBERS),

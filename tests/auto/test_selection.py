@@ -140,6 +140,15 @@ def test_random_labels_still_tell_the_shares_after_a_queue(sought):
     assert fit(X, partial, origins).class_shares_[1] == pytest.approx(y.mean(), abs=0.06)
 
 
+@pytest.mark.parametrize("origin", ["given", "suggested"])
+def test_suggested_rows_are_not_taken_for_the_members_that_began_a_queue(origin):
+    X, y = rare_class()
+    known = [0, 200, *sk.suggest(X, only(y, [0, 200]), 20)]
+    known += [*sk.suggest(X, only(y, known), 60)]
+    partial, origins = after_a_queue(X, y, known, 1)
+    assert fit(X, partial, np.where(origins == "given", origin, origins)).class_shares_[1] < 0.4
+
+
 def test_labels_from_a_rule_make_few_other_rows_sure_and_give_no_estimate():
     X = np.random.default_rng(0).exponential(size=(1000, 6))
     partial = np.where(X.max(axis=1) > 4, X.argmax(axis=1), -1)

@@ -15,6 +15,7 @@ from semikernel.auto.predictor import Predictor
 from semikernel.auto.propagation import Propagation
 from semikernel.auto.shares import Shares
 from semikernel.auto.supervision import Supervision
+from semikernel.core.labels import UNLABELED
 from semikernel.core.progress import step
 from semikernel.core.types import Array
 
@@ -91,7 +92,7 @@ def fit_labels(
     # Equal rows get equal answers, although only one of them may have a label.
     values = graph.graph.node_means(np.column_stack([smooth, novelty]))[graph.graph.nodes_]
     smooth, novelty, direct = values[:, :-1], values[:, -1], mix_slope * mix.direct
-    smooth += shares.offsets(smooth + direct)
+    smooth += shares.offsets(smooth + direct, int(np.sum(labels.node_codes != UNLABELED)))
     smooth, direct, mix_slope = (trust.caution * part for part in (smooth, direct, mix_slope))
     columns = labels.classes.argsort()
     logits, smooth = (smooth + direct)[:, columns], smooth[:, columns]

@@ -36,11 +36,11 @@ EVENNESS = 10
 OFFSET_SPREAD, SLOPE_SPREAD = 1.5, 0.35
 #: The share of a class that people search for, until labels tell better.
 RARE_SHARE = 0.1
-#: Members that led to a queue lie at least a third as far out as its rows do, and a majority of
-#: random labels at most a fifth as far as the queue of another class.
-TOGETHER = 0.25
-#: From so many rows on, the test tells members of a class from a sample.
-MIN_SAMPLE = 30
+#: Members that led to a queue lie about 4 standard errors out in its direction, and others about 0.
+TOGETHER = 1.5
+#: So many labels of other classes tell what the rest is like; and from so many labels on, the test
+#: of overlap tells members of a class from a sample.
+MIN_OTHERS, MIN_SAMPLE = 10, 30
 #: What refits alone can add to the confidence of held-out rows, in standard deviations, and where
 #: those are about 0.
 EASIER, MIN_EASIER = 0.2, 0.01
@@ -81,7 +81,7 @@ class Overlap:
             return False
         likeness = self._gram @ other
         noise = likeness[len(self._used) :].std() * np.linalg.norm(own)
-        return bool(own @ likeness > max(2 * noise, TOGETHER * other @ likeness))
+        return bool(own @ likeness > TOGETHER * noise)
 
     def _contrast(self, weights: Array) -> Array | None:
         weights, n_unlabeled = weights[self._used], self._points[1].shape[0]
@@ -185,16 +185,18 @@ def infer_selection(
 
 def _queue_shares(labels: Scored, overlap: Overlap) -> Array | None:
     """A guess, if the labels are a class's known members and its queue, which tell no shares."""
-    codes, is_searched = labels.codes, labels.origins == Origin.SEARCHED
-    if is_searched.all() or not is_searched.any():
+    is_given, is_searched = labels.origins == Origin.GIVEN, labels.origins == Origin.SEARCHED
+    if not (is_given.any() and is_searched.any()):
         return None
-    is_member = codes == (sought := np.bincount(codes[~is_searched]).argmax())
-    rate = is_member[~is_searched].mean()
-    if rate <= 0.5 or not overlap.lie_together(is_member & ~is_searched, is_searched):
+    sought = np.bincount(labels.codes[is_given]).argmax()
+    is_member, n = is_given & (labels.codes == sought), np.sum(~is_searched)
+    if n - is_member.sum() >= min(n / 2, MIN_OTHERS):
+        return None
+    if not overlap.lie_together(is_member, is_searched):
         return None
     # If a class is that common, a search for it hits more often still.
-    is_credible = is_member[is_searched].mean() >= rate or np.sum(~is_searched) >= MIN_SAMPLE
-    if is_credible and overlap.is_alike(~is_searched):
+    is_credible = np.mean(labels.codes[is_searched] == sought) >= is_member.sum() / n
+    if (is_credible or n >= MIN_SAMPLE) and overlap.is_alike(~is_searched):
         return None
     shares = np.full(n_classes := labels.scores.shape[1], (1 - RARE_SHARE) / (n_classes - 1))
     shares[sought] = RARE_SHARE

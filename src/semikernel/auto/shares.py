@@ -60,11 +60,15 @@ class Shares:
         draws[:, is_open] = rest * (1 - np.nansum(known))
         return Shares(draws / draws.sum(axis=1, keepdims=True))
 
-    def offsets(self, logits: Array) -> Array:
-        """What to add to each class's logit, for its mean probability to be near its share."""
+    def offsets(self, logits: Array, n_labeled: int = 0) -> Array:
+        """What to add to each class's logit, for its mean probability to be near its share.
+
+        Labeled rows hardly give way, so the pull weakens where they outnumber the others.
+        """
         prior = np.log(self.mean)
         some = logits[:: len(logits) // (ROWS_A_CLASS * len(prior)) or 1]
-        return prior + sinkhorn_offsets(some + prior, self.mean, self.firmness)
+        pull = min((len(logits) - n_labeled) / max(n_labeled, 1), 1)
+        return prior + pull * sinkhorn_offsets(some + prior, self.mean, self.firmness)
 
 
 def dirichlet_draws(concentrations: Array, random: np.random.Generator) -> Array:
