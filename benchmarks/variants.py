@@ -126,6 +126,7 @@ SUGGESTING = [
 RANKING = [
     Variant("No trees with the best splits", {"ranking._best_trees": silent}),
     Variant("No trees with random splits", {"ranking._random_trees": silent}),
+    Variant("No kernel ridge", {"ranking._kernel_ridge": silent}),
     Variant("No naive Bayes", {"ranking._naive_bayes": silent}),
     Variant("As many unlabeled rows as members", {"ranking.MIN_BACKGROUND": 1}),
 ]

@@ -1,9 +1,9 @@
 """Scores that put the rows of one class first, from as little as one known member.
 
-Most rows are not of a rare class, so unlabeled rows can stand in for the other classes. Three
+Most rows are not of a rare class, so unlabeled rows can stand in for the other classes. Four
 learners that err in different ways are set against them: trees with the best splits, which pick
-out the one column that matters; trees with random splits; and naive Bayes, which adds up weak
-signs and does best when hardly a row is labeled.
+out the one column that matters; trees with random splits; kernel ridge regression; and naive
+Bayes, which adds up weak signs and does best when hardly a row is labeled.
 """
 
 from collections.abc import Callable, Sequence
@@ -18,6 +18,8 @@ from sklearn import config_context
 from sklearn.utils.extmath import randomized_svd
 
 from semikernel.core.blocks import map_blocks
+from semikernel.core.distances import total_variance
+from semikernel.core.linalg import solve_regularized, whitening
 from semikernel.core.rows import sample_rows
 from semikernel.core.scaling import ColumnSummary, sparse_counts
 from semikernel.core.types import Array, Matrix
@@ -30,12 +32,16 @@ N_TREES = 16
 BACKGROUND_ROWS = 2500
 #: Labeled rows that a learner sees, of the class and of the others.
 MAX_LABELED = 1000
-#: Wider sparse rows are reduced to `N_COMPONENTS`. Naive Bayes uses as many columns.
+#: Wider sparse rows are reduced to `N_COMPONENTS`, as all wide rows are for the kernel.
 MAX_SPARSE_COLUMNS, N_COMPONENTS = 1000, 100
 #: Columns that a tree tries at a split.
 MAX_TRIED = 50
+N_LANDMARKS = 250
 #: A tree sees as many unlabeled rows as members, as in Mordelet and Vert's bagging, or this many.
 MIN_BACKGROUND = 30
+#: In the ridge regression, the unlabeled rows together weigh as much as `MIN_BACKGROUND` labeled
+#: ones. This is its ridge, as a share of the features' total variance.
+RIDGE = 0.003
 
 #: Maps prepared rows to scores, a column a fold.
 Scorer = Callable[[Array], Array]
@@ -83,14 +89,16 @@ def class_scorer(
     is_member = np.arange(len(labeled)) < len(members)
     is_seen = folds[labeled] != np.arange(N_FOLDS)[:, None]
     training = _Training(known, is_member, is_seen, background, random)
-    scorers = [learner(training) for learner in (_best_trees, _random_trees, _naive_bayes)]
+    scorers = [
+        learner(training) for learner in (_best_trees, _random_trees, _kernel_ridge, _naive_bayes)
+    ]
     spreads = [scorer(background).std(axis=0).mean() or 1 for scorer in scorers]
 
     def score(rows: Matrix) -> Array:
         rows = prepare(rows)
         return np.tensordot(np.reciprocal(spreads, dtype=float), [s(rows) for s in scorers], 1)
 
-    return partial(map_blocks, score, width=known.shape[1] + 2 * N_COMPONENTS), folds
+    return partial(map_blocks, score, width=known.shape[1] + N_LANDMARKS), folds
 
 
 def _preparation(X: Matrix, groups: Sequence[ColumnGroup] | None) -> Callable[[Matrix], Array]:
@@ -100,13 +108,17 @@ def _preparation(X: Matrix, groups: Sequence[ColumnGroup] | None) -> Callable[[M
         from sklearn.preprocessing import normalize
 
         counts = sparse_counts(X, columns)
-        axes = randomized_svd(normalize(counts(X)), N_COMPONENTS, n_iter=2, random_state=0)[2].T
+        axes = _axes(normalize(counts(X)))
         return lambda rows: np.ascontiguousarray(normalize(counts(rows)) @ axes, np.float32)
     is_indicator = np.zeros(len(columns), bool)
     for group in groups or ():
         is_indicator[group.start : group.stop] = group.kind != "numbers"
     scale = ColumnSummary(X, columns, is_indicator).standardized()
     return lambda rows: np.ascontiguousarray(scale(rows), np.float32)
+
+
+def _axes(X: Matrix) -> Array:
+    return randomized_svd(X, N_COMPONENTS, n_iter=2, random_state=0)[2].T
 
 
 def _best_trees(data: _Training) -> Scorer:
@@ -140,6 +152,38 @@ def _bagged(data: _Training, kind: type) -> Scorer:
     return lambda rows: np.column_stack(
         [sum(t.predict_proba(rows, check_input=False)[:, 1] for t in trees) for trees in forests]
     )
+
+
+def _kernel_ridge(data: _Training) -> Scorer:
+    """Least squares on Nyström features: 1 for members, 0 for other and unlabeled rows."""
+    from sklearn.metrics.pairwise import rbf_kernel
+
+    known, is_member, background = data.known, data.is_member, data.background
+    center = background.mean(axis=0)
+    is_wide = known.shape[1] > 2 * N_COMPONENTS
+    axes = _axes(background - center) if is_wide else np.eye(known.shape[1], dtype=np.float32)
+    landmarks = (background[:N_LANDMARKS] - center) @ axes
+    gamma = 0.5 / (total_variance(landmarks) or 1)
+
+    def similarities(rows: Array) -> Array:
+        return rbf_kernel((rows - center) @ axes, landmarks, gamma)
+
+    basis = whitening(rbf_kernel(landmarks.astype(float), gamma=gamma), cutoff=1e-6)
+    around = similarities(background) @ basis
+    mean = around.mean(axis=0)
+    around, features = around - mean, similarities(known) @ basis - mean
+    covariance = around.T @ around / len(around)
+    weights = basis @ np.column_stack(
+        [
+            solve_regularized(
+                covariance + features[seen].T @ features[seen] / MIN_BACKGROUND,
+                features[seen & is_member].mean(axis=0),
+                RIDGE * (covariance.trace() or 1),
+            )
+            for seen in data.is_seen
+        ]
+    )
+    return lambda rows: similarities(rows) @ weights
 
 
 def _naive_bayes(data: _Training) -> Scorer:
