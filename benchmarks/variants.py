@@ -136,6 +136,7 @@ CLUSTERING = [
     Variant("Unit vectors as any rows", {"partitions._has_unit_vectors": lambda _: False}, TEXTS),
     Variant("Few rows as many", {"partitions.FEW_ROWS": 1}),
     Variant("No reward for entropy", {"partitions.ENTROPY_WEIGHT": 0}),
+    Variant("No reward for the silhouette", {"partitions.SILHOUETTE_WEIGHT": 0}),
     Variant("No reward for gaps", {"partitions.GAP_WEIGHT": 0}),
     Variant("No cost of a cluster", {"partitions.CLUSTER_COST": 0}),
 ]

@@ -16,6 +16,7 @@ from semikernel.auto import RowIndex, learned_graph, regression, supervision
 from semikernel.auto.members.forest import Forest
 from semikernel.auto.members.kernel import ColumnMember
 from semikernel.auto.mixer import mixing_weights
+from semikernel.auto.shares import Shares
 from semikernel.auto.supervision import Supervision
 from semikernel.datasets import hide_labels
 from semikernel.kernels import Custom, Laplacian, Weighted
@@ -54,6 +55,13 @@ def test_many_labels_reach_new_rows_beside_them(monkeypatch):
     y = 1 * (spots[:, 0] > 0.5) ^ (random.random(800) < 0.25)
     X, new = (spots + 1e-3 * random.normal(size=spots.shape) for _ in range(2))
     assert fit(X, y).score(new, y) > 0.9
+
+
+def test_a_fully_labeled_table_is_not_forced_to_its_estimated_shares():
+    shares = Shares(np.full((10, 2), 0.5))
+    logits = np.repeat([[9.0, 0], [0, 9]], [600, 400], axis=0)
+    assert np.ptp(shares.offsets(logits)) > 1
+    assert np.ptp(shares.offsets(logits, n_labeled=1000)) == 0
 
 
 def test_the_order_of_the_columns_changes_nothing():

@@ -43,7 +43,7 @@ BLENDS, UNIT_VECTOR_BLEND = (0.5, 0.15), 1.2
 #: With fewer rows than this a graph is noisy: kernels widen, and coordinates count for more.
 FEW_ROWS = 1000
 #: What counts for a partition beside the share of edges that it leaves uncut.
-ENTROPY_WEIGHT, GAP_WEIGHT = 0.07, 0.4
+ENTROPY_WEIGHT, SILHOUETTE_WEIGHT, GAP_WEIGHT = 0.07, 0.15, 0.4
 #: What each cluster costs, in rows.
 CLUSTER_COST = 2
 #: Beside a text or vector, so many numbers and categories have half their full weight.
@@ -64,6 +64,14 @@ class Partition:
     def closeness(self) -> Array:
         """Largest at the nearest center. It is linear in the features, so it may be averaged."""
         return self.features @ self.centers.T - squared_norms(self.centers) / 2
+
+    @property
+    def silhouette(self) -> float:
+        """By distances to the two nearest centers."""
+        if len(self.centers) < 2:
+            return 0.0
+        distances = np.partition(euclidean_distances(self.features, self.centers), 1, axis=1)
+        return float(1 - np.mean(distances[:, 0] / distances[:, 1].clip(1e-12)))
 
 
 class Partitioner:
@@ -165,7 +173,7 @@ class Partitioner:
         gap = self._gaps(np.array([count]))[0]
         # A few stray rows open a gap too, so it counts as far as the clusters are of like size.
         evenness = entropy(np.bincount(partition.clusters)) / np.log(count)
-        clarity = GAP_WEIGHT * min(gap, 1) * evenness
+        clarity = SILHOUETTE_WEIGHT * partition.silhouette + GAP_WEIGHT * min(gap, 1) * evenness
         return self._cohesion(partition) + clarity - CLUSTER_COST * count / self.n_distinct
 
     def _cohesion(self, partition: Partition) -> float:
