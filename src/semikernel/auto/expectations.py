@@ -31,7 +31,7 @@ JOINTS = 0.01, 0.03, 0.1, 0.3
 #: slope, of each piece's own part of it, and of what a row gains by having been chosen over others.
 SLOPE, BEND, CHOSEN = (2, 1.5), (0, 1.5), (0.8, 0.5)
 #: How far each term may differ between the rankings that held labels out and the final one.
-REFIT_SPREAD = 0.4
+REFIT_SPREAD = 0.55
 #: The rows that someone may well read, however few are unlabeled.
 MIN_LEADS = 200
 #: An interval whose ends differ by more than this factor is called rough.

@@ -36,8 +36,8 @@ EVENNESS = 10
 OFFSET_SPREAD, SLOPE_SPREAD = 1.5, 0.35
 #: The share of a class that people search for, until labels tell better.
 RARE_SHARE = 0.1
-#: Members that led to a queue lie about 4 standard errors out in its direction, and others about 0.
-TOGETHER = 1.5
+#: Members that led to a queue lie 1 to 12 standard errors out in its direction; other rows about 0.
+TOGETHER = 1
 #: So many labels of other classes tell what the rest is like; and from so many labels on, the test
 #: of overlap tells members of a class from a sample.
 MIN_OTHERS, MIN_SAMPLE = 10, 30
