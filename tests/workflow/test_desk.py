@@ -310,6 +310,11 @@ def test_advice_is_to_stop_only_when_the_curve_is_known_to_be_level(earlier, now
     assert [piece.step for piece in advice] == steps
 
 
+def test_labels_that_give_no_estimate_call_for_an_audit_before_a_check():
+    advice = advise(SOME_LABELS, Verdict(needs_audit=True), [], 2, AuditCount(), 0.05)
+    assert [piece.step for piece in advice] == ["audit", "wrong"]
+
+
 def audited(**level):
     level = {"maxError": 0.05, "rows": 0, "share": 0, "audited": 200, "lowest": None} | level
     return replace(estimate(90, 0.8), n_audited=200, acceptance=[level])

@@ -57,7 +57,8 @@ def advise(
         title = "1 label looks wrong" if n_suspects == 1 else f"{n_suspects:,} labels look wrong"
         check = Advice(title, "Other labels point to another class. Keep or change each.", "wrong")
         # A model that is still learning raises false alarms, but none should be left at the end.
-        steps.insert(0 if steps[0].step in ("audit", "export") and not audit.done else 1, check)
+        is_end = steps[0].step in ("audit", "export") and not (audit.done or verdict.needs_audit)
+        steps.insert(0 if is_end else 1, check)
     if _are_texts_learned_poorly(verdict) and not labels.is_labeled.all():
         text = (
             "The model knows these texts only by their letters and words. Start semikernel again "
