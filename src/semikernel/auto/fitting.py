@@ -93,7 +93,8 @@ def fit_labels(
     values = graph.graph.node_means(np.column_stack([smooth, novelty]))[graph.graph.nodes_]
     smooth, novelty, direct = values[:, :-1], values[:, -1], mix_slope * mix.direct
     smooth += shares.offsets(smooth + direct, int(np.sum(labels.node_codes != UNLABELED)))
-    smooth, direct, mix_slope = (trust.caution * part for part in (smooth, direct, mix_slope))
+    smooth, direct = trust.caution * smooth, trust.caution * direct
+    mix_slope *= trust.caution
     columns = labels.classes.argsort()
     logits, smooth = (smooth + direct)[:, columns], smooth[:, columns]
     shares = replace(shares, draws=shares.draws[:, columns])
