@@ -79,15 +79,19 @@ def test_noise_promises_no_more_than_chance():
 
 
 def test_the_posterior_finds_a_known_curve():
-    random, n = np.random.default_rng(0), 10_000
-    places = random.random(3000)
+    """On average, since the count of members in one audit is itself a tenth off."""
+    n, origins, figures = 10_000, np.full(3000, "audit"), []
     curve = lambda places: expit(-4 - 2 * ndtri(places))  # noqa: E731
-    is_member, origins = random.random(3000) < curve(places), np.full(3000, "audit")
-    standings = Standings(np.arange(n), np.zeros(n), n, n * places)
-    found = Finding("rare", standings, np.arange(3000), is_member, origins, None, 0)
+    for seed in range(10):
+        places, chances = np.random.default_rng(seed).random((2, 3000))
+        standings = Standings(np.arange(n), np.zeros(n), n, n * places)
+        is_member = chances < curve(places)
+        found = Finding("rare", standings, np.arange(3000), is_member, origins, None, seed)
+        figures.append([found.left.value, found.at(500).precision.value])
+    left, precision = np.mean(figures, axis=0)
     rates = curve((np.arange(n) + 0.5) / n)
-    assert found.left.value == pytest.approx(rates.sum(), rel=0.2)
-    assert found.at(500).precision.value == pytest.approx(rates[:500].mean(), abs=0.07)
+    assert left == pytest.approx(rates.sum(), rel=0.12)
+    assert precision == pytest.approx(rates[:500].mean(), abs=0.03)
 
 
 def texts(truth):
