@@ -129,7 +129,9 @@ def press_keys(server, page, truth, options):
     """Label rows with their true digit. The worker's memory is its median since the last line."""
     page.evaluate(TIME_KEYS)
     tools = page.context.new_cdp_session(page)
-    row, (worker,) = int(page.get_attribute(".subject", "data-row")), server.children()
+    row = int(page.get_attribute(".subject", "data-row"))
+    # The process library has small helpers of its own.
+    worker = max(server.children(), key=lambda child: child.memory_info().rss)
     timings, memory, worker_sizes = [], [], []
     for count in range(1, options.labels + 1):
         page.wait_for_selector(".subject[data-seen=true]")  # an earlier press would not count

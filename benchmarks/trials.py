@@ -48,6 +48,9 @@ def rows_and_classes(options, kind, name, n_rows=N_ROWS):
         X, y = suite.load_suite_set(options.data, name)
         rows = np.random.default_rng(0).permutation(len(y))[:n_rows]
         return X[rows], np.unique(y[rows], return_inverse=True)[1]
+    if kind == "merged classes":  # so that each has several clusters
+        X, y = rows_and_classes(options, "numbers", name, n_rows)
+        return X, y % 2
     if kind == "book":
         X, y = load(options.data, f"book_{name}")
         return X, np.unique(y, return_inverse=True)[1]
@@ -152,6 +155,7 @@ TASKS = {
     "classifying": Task(
         [*REAL, *NUMBERS, *(("book", n) for n in BOOK), *(("shapes", n) for n in SHAPES)]
         + [("noise", n) for n in ("2", "10", "100")]
+        + [("merged classes", n) for n in ("pendigits", "satimage", "usps", "letter")]
         + [("unseen class", n) for n in ("pendigits", "satimage", "usps")],
         classifying,
         ["Error", "Log loss"],

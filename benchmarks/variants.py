@@ -11,7 +11,7 @@ from semikernel.auto.candidates import GRAPH_COLUMNS, SPECTRAL
 from semikernel.auto.members import standard_members
 from semikernel.auto.members.forest import Forest
 
-TABLES, TEXTS, NUMBERS = ("tables",), ("texts",), ("numbers", "book")
+TABLES, TEXTS, NUMBERS = ("tables",), ("texts",), ("numbers", "book", "merged classes")
 NEVER, ALWAYS = 1e9, 1e-9
 
 
@@ -84,7 +84,6 @@ CLASSIFYING = [
     Variant("No learned metric", {"learned_graph.learn_metric": without_metric}, NUMBERS + TEXTS),
     Variant("Metric without gradients", {"metric._steep_directions": no_directions}, NUMBERS),
     Variant("Metric of all columns", {"learned_graph.MAX_IMPORTANT_COLUMNS": 10**6}, MIXED),
-    Variant("Ten times the metric's ridge", {"metric.DISCRIMINANT_RIDGE": 0.5}, NUMBERS),
     Variant("Walks of one step", {"propagation.N_STEPS": 1}, NUMBERS + TEXTS),
     Variant("Spreading in one round", {"propagation.N_ROUNDS": 1}, NUMBERS + TEXTS),
     Variant("Half the sharpness", {"propagation.SHARPNESS": 3}, NUMBERS + TEXTS),

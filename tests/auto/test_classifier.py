@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, make_classification
 from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 
@@ -42,6 +42,11 @@ def test_unlabeled_rows_help(model):
     labeled = FEW_DIGITS != -1
     alone = fit(DIGITS[labeled], DIGIT[labeled]).score(DIGITS, DIGIT)
     assert 1 - model.score(DIGITS, DIGIT) < 0.5 * (1 - alone)
+
+
+def test_a_class_may_have_many_clusters():
+    X, y = make_classification(4000, n_informative=12, n_clusters_per_class=6, random_state=0)
+    assert accuracy(X, y, np.where(np.arange(4000) < 200, y, -1)) > 0.77
 
 
 def test_new_rows_are_labeled_well(model):

@@ -69,4 +69,4 @@ def test_principal_axes_of_wide_rows_span_the_singular_vectors():
 def test_learned_metric_stretches_the_column_that_parts_the_classes():
     rows = np.random.default_rng(0).normal(size=(500, 6)).astype(np.float32)
     stretch = np.linalg.norm(learn_metric(rows, np.eye(2)[1 * (rows[:, 3] > 0)]), axis=1)
-    assert stretch[3] > 3 * np.delete(stretch, 3).max()
+    assert stretch[3] > 2 * np.delete(stretch, 3).max()

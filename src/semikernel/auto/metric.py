@@ -11,15 +11,14 @@ from semikernel.core.types import Array
 N_INPUTS, N_OUTPUTS = 100, GRAPH_COLUMNS
 #: Rows to which the smooth function is fitted, and at which its gradients are taken.
 N_FITTED, N_GRADIENTS = 1500, 500
-#: The ridge of the discriminant analysis, as a share of the mean variance within classes.
-DISCRIMINANT_RIDGE = 0.05
 
 
 def learn_metric(X: Array, probabilities: Array) -> Array:
     """The matrix that maps the rows of X into the new metric, with a total variance of 1.
 
-    It joins three answers that err in different ways: the directions that part the class means,
-    all directions shrunk by their spread within classes, and those along which the classes change.
+    It joins two answers that err in different ways: all directions shrunk by their spread within
+    classes, and those along which the classes change. The directions between the class means are
+    not stretched, since that tears apart a class of several clusters.
     """
     axes = principal_axes(X, N_INPUTS)
     rows = (X @ axes).astype(np.float64)
@@ -29,14 +28,7 @@ def learn_metric(X: Array, probabilities: Array) -> Array:
     between = sums.T / probabilities.sum(axis=0) @ sums / len(rows)
     spreads, directions = leading_eigenpairs(covariance - between)
     spreads = spreads.clip(0) + 1e-9
-    sphering = directions / np.sqrt(spreads + DISCRIMINANT_RIDGE * spreads.mean())
-    n_discriminants = probabilities.shape[1] - 1
-    discriminants = leading_eigenpairs(sphering.T @ between @ sphering, n_discriminants)[1]
-    parts = [
-        sphering @ discriminants,
-        directions / np.sqrt(spreads + spreads.mean()),
-        _steep_directions(rows, probabilities),
-    ]
+    parts = directions / np.sqrt(spreads + spreads.mean()), _steep_directions(rows, probabilities)
     joined = np.hstack([_normalized(part, covariance) for part in parts])
     return axes @ joined @ principal_axes((rows @ joined).astype(np.float32), N_OUTPUTS)
 
