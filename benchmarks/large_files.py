@@ -173,7 +173,7 @@ def cluster(options):
             for n_workers, kills in (1, False), (2, False), (2, True):
                 local.scale(n_workers)
                 client.wait_for_workers(n_workers)
-                client.run(exec, "import semikernel.workflow.labeling")
+                client.run(exec, "import semikernel.labeling.export")
 
                 def work(kills=kills):
                     process = label(local.scheduler_address, "out")

@@ -18,7 +18,7 @@ from skimage.segmentation import random_walker, watershed
 from vision_measures import boundary_f, draw_marks, information, iou
 
 from semikernel import KSC
-from semikernel.io.images import read_image
+from semikernel.core.images import read_image
 from semikernel.io.video import read_frames
 from semikernel.kernels import ChiSquared
 from semikernel.vision import segment, track

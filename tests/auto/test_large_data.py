@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from excerpts import hold_at_most
 from sklearn.datasets import make_classification
+from subsamples import hold_at_most
 
 import semikernel as sk
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from excerpts import hold_at_most
+from subsamples import hold_at_most
 
 import semikernel as sk
 from semikernel import workflow

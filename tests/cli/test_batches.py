@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from excerpts import hold_at_most
+from subsamples import hold_at_most
 
 import semikernel as sk
 from semikernel import workflow
@@ -147,7 +147,7 @@ def test_comments_and_stored_labels_in_a_file_that_is_sampled(run, table, monkey
     read("data.csv").sort_values("x").to_csv("data.csv", index=False)
     monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 500)
     hold_at_most(monkeypatch, 60)
-    assert not workflow.Dataset("data.csv", "kind", sample_seed=0).excerpt.is_whole
+    assert not workflow.Dataset("data.csv", "kind", sample_seed=0).subsample.is_whole
     summary = run(f"{LABEL} --method mssksc --labels s.labels --json").json
     assert "comment" in summary["set_aside"]
     assert read("out.csv").set_index("x").loc[table["x"][N - 1], "kind_predicted"] == "dog"

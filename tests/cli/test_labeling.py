@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from excerpts import hold_at_most
+from subsamples import hold_at_most
 
 import semikernel as sk
 from semikernel.io.tables import delimited
-from semikernel.workflow.methods import METHODS
+from semikernel.labeling.methods import METHODS
 
 N, N_LABELED = 150, 30
 TRUTH = np.array(["ant", "bee", "cat"] * (N // 3))

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
-from excerpts import hold_at_most
+from subsamples import hold_at_most
 
 import semikernel as sk
 from semikernel import workflow
 from semikernel.io.tables import delimited, parquet
-from semikernel.workflow import pieces
+from semikernel.labeling import pieces
 
 N, HELD = 6000, 500
 RANDOM = np.random.default_rng(0)
@@ -36,7 +36,7 @@ def large_file(run, monkeypatch):
     hold_at_most(monkeypatch, HELD)
     monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 30_000)
     monkeypatch.setattr(pieces, "MIN_CELLS", 1)
-    monkeypatch.setattr("semikernel.workflow.sample.MAX_CACHED_BYTES", 0)
+    monkeypatch.setattr("semikernel.labeling.sample.MAX_CACHED_BYTES", 0)
     TABLE.to_csv("data.csv", index=False)
 
 
@@ -68,7 +68,7 @@ def test_label_holds_a_sample_and_speaks_of_all_rows(run):
 def drawn_from(table, seed=0):
     table.to_csv("data.csv", index=False)
     data = workflow.Dataset("data.csv", "kind", sample_seed=seed)
-    return table.iloc[data.excerpt.positions[data.excerpt.is_drawn]]
+    return table.iloc[data.subsample.positions[data.subsample.is_drawn]]
 
 
 def test_the_sample_follows_from_the_cells_but_not_from_their_order_or_the_labels():
@@ -118,7 +118,7 @@ def test_batches_and_stores_find_rows_outside_the_sample_after_sorting(run):
 @pytest.mark.parametrize(("method", "bound"), [("auto", 0.04), ("mssksc", 0.06)])
 def test_an_audit_comes_from_all_rows_and_vouches_for_all(run, method, bound):
     run("suggest data.csv -t kind --audit -n 300 -o audit.csv")
-    sample = workflow.Dataset("data.csv", "kind", sample_seed=0).excerpt.positions
+    sample = workflow.Dataset("data.csv", "kind", sample_seed=0).subsample.positions
     assert np.isin(fill_in("audit.csv", "audit_row"), sample).mean() < 0.2
     command = f"label data.csv -t kind -o out.csv --labels audit.csv --method {method}"
     summary = run(f"{command} --max-error {bound} --no-estimate --json").json

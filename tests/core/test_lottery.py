@@ -4,8 +4,8 @@ import pyarrow as pa
 import pytest
 from scipy.stats import kstest
 
-from semikernel.core import excerpts
-from semikernel.core.excerpts import Lottery
+from semikernel.core import subsample
+from semikernel.core.subsample import Lottery
 from semikernel.encoding.digests import content_digests
 
 N = 6000
@@ -48,7 +48,7 @@ def test_copies_get_uniform_and_independent_lots(n_distinct, kind):
 
 
 def test_rows_beyond_those_counted_get_uniform_lots_in_any_pieces(monkeypatch):
-    monkeypatch.setattr(excerpts, "MAX_COUNTED_ROWS", 1000)
+    monkeypatch.setattr(subsample, "MAX_COUNTED_ROWS", 1000)
     lots = lots_of(np.zeros((N, 2)), 700)
     assert len(np.unique(lots)) == N
     assert np.array_equal(lots, lots_of(np.zeros((N, 2)), N))

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
-from semikernel.core.excerpts import Excerpt
+from semikernel.core.subsample import Subsample
 from semikernel.evaluation import AuditDraw, Auditor
 from semikernel.evaluation.audits import looks
 from semikernel.evaluation.error_bound import chance_of_missing, error_bounds
@@ -283,15 +283,15 @@ def test_accepted_rows_are_counted_by_class_and_a_lone_class_is_pointed_out():
 
 def test_rows_beyond_memory_are_accepted_as_those_within():
     class Pieces:
-        def gather(self, function):
+        def map_chunks(self, function):
             return [function(start, ROWS[start : start + 700]) for start in range(0, N, 700)]
 
     truth, drawn = (np.arange(N) < 2400).astype(int), drawn_from(np.arange(2, N)[::2], 200)
     y = np.where(np.isin(np.arange(N), drawn.rows), truth, -1)
     y[:2] = 0, 1
     held = np.union1d(np.arange(0, N, 5), np.flatnonzero(y >= 0))
-    excerpt = Excerpt(Pieces(), N, held, held % 5 == 0)
-    found = Auditor(Ranker(), ROWS[held], y[held], draws=[drawn], excerpt=excerpt).accept()
+    subsample = Subsample(Pieces(), N, held, held % 5 == 0)
+    found = Auditor(Ranker(), ROWS[held], y[held], draws=[drawn], subsample=subsample).accept()
     pieces = enumerate(Pieces().gather(found.outside.accepted))
     rows = np.concatenate([held[found.rows], *(700 * i + rows for i, (rows, _) in pieces)])
     whole = with_draws(truth, drawn).accept()

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageOps
 
-from semikernel.io.images import read_image
+from semikernel.core.images import read_image
 
 COLORS = np.kron([[[200, 30, 30], [30, 200, 30], [30, 30, 200]]], np.ones((32, 16, 1))).astype("u1")
 PICTURE = Image.fromarray(COLORS)

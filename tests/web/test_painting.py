@@ -9,8 +9,8 @@ from semikernel import web
 from semikernel.core.errors import InputError
 from semikernel.io.video import video_writer
 from semikernel.vision.drawing import PALETTE
-from semikernel.workflow.painting import Canvas, frames
-from semikernel.workflow.painting.strokes import Stroke
+from semikernel.web.painting import Canvas, frames
+from semikernel.web.painting.strokes import Stroke
 
 SKY, BALL, LEAF = [(0.05, 0.08), (0.95, 0.08)], [(0.24, 0.47), (0.32, 0.47)], [(0.75, 0.5)]
 

@@ -13,14 +13,14 @@ import pytest
 import uvicorn
 
 from semikernel import web
-from semikernel.workflow.desk.worker import Worker, WorkerError
-from semikernel.workflow.loop import LabelingLoop
+from semikernel.labeling.loop import LabelingLoop
+from semikernel.web.desk.worker import Worker, WorkerError
 
 UNGUARDED = """
 import operator, os, sys, time
 for name in "nice", "setpriority", "fork", "setsid":  # as on Windows
     vars(os).pop(name, None)
-from semikernel.workflow.desk.worker import Worker
+from semikernel.web.desk.worker import Worker
 
 class OwnClass:
     def pid(self):

@@ -15,18 +15,18 @@ from sklearn.datasets import load_digits
 
 from semikernel import LabelingLoop
 from semikernel.core.errors import InputError
-from semikernel.workflow.desk import atlas, guesses, pictures, verdict
-from semikernel.workflow.desk.advice import advise
-from semikernel.workflow.desk.cards import RowCards
-from semikernel.workflow.desk.classes import ClassStyles, class_for
-from semikernel.workflow.desk.dealer import AuditCount
-from semikernel.workflow.desk.desk import Desk
-from semikernel.workflow.desk.exporting import ExportPlan
-from semikernel.workflow.desk.hands import SILENCE_SECONDS, Hands
-from semikernel.workflow.desk.history import History
-from semikernel.workflow.desk.questions import Questions
-from semikernel.workflow.desk.verdict import Suspect, Verdict
-from semikernel.workflow.labels import Labels
+from semikernel.labeling.labels import Labels
+from semikernel.web.desk import atlas, guesses, pictures, verdict
+from semikernel.web.desk.advice import advise
+from semikernel.web.desk.cards import RowCards
+from semikernel.web.desk.classes import ClassStyles, class_for
+from semikernel.web.desk.dealer import AuditCount
+from semikernel.web.desk.desk import Desk
+from semikernel.web.desk.exporting import ExportPlan
+from semikernel.web.desk.hands import SILENCE_SECONDS, Hands
+from semikernel.web.desk.history import History
+from semikernel.web.desk.questions import Questions
+from semikernel.web.desk.verdict import Suspect, Verdict
 
 pytestmark = pytest.mark.filterwarnings("ignore:An audit tests a model")
 SOME_LABELS = Labels.given(np.array(["a", "b", None] * 45, object))

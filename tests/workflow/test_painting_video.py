@@ -12,8 +12,8 @@ from PIL import Image
 from scenes import BALL, LEAF, SKY, disk, iou, render, rolling_ball
 
 from semikernel.core.errors import InputError
-from semikernel.workflow.painting import Canvas
-from semikernel.workflow.painting.strokes import Stroke
+from semikernel.web.painting import Canvas
+from semikernel.web.painting.strokes import Stroke
 
 SHAPE, N_FRAMES = (60, 110), 8
 

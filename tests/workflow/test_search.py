@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from semikernel.core.errors import InputError
-from semikernel.workflow.desk import search
+from semikernel.web.desk import search
 
 PEOPLE = {
     "note": ["Late top up at 12:30", "top-up by card", None, "CARD is late"],

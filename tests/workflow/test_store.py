@@ -15,7 +15,7 @@ import scipy.sparse as sp
 import semikernel as sk
 from semikernel import workflow
 from semikernel.core.errors import InputError
-from semikernel.workflow.log.database import Database
+from semikernel.labeling.log.database import Database
 
 STORE = "s.labels"
 
@@ -184,7 +184,7 @@ def test_two_loops_on_a_store_see_each_others_labels_and_get_different_rows(tabl
 
 def test_processes_write_at_once_and_a_kill_loses_nothing(table):
     code = (
-        "import os, sys; from semikernel.workflow.log.database import *\n"
+        "import os, sys; from semikernel.labeling.log.database import *\n"
         f"store = Database({STORE!r})\n"
         "entry = Entry('label', 0, sys.argv[1], 'given')\n"
         "for row in range(15):\n"

@@ -13,7 +13,7 @@ import pytest
 from semikernel import workflow
 from semikernel.core.errors import InputError
 from semikernel.io.tables import TextWriter, read_table
-from semikernel.workflow import bookmarks, journal
+from semikernel.workflow.streaming import bookmarks, journal
 
 FORMAT_1 = Path(__file__).parent / "format_1_stream"
 NOTES = ["plain", "with, a comma", 'say "hi"', "two\nlines", "Łódź 東京", ""]

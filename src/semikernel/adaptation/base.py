@@ -23,7 +23,7 @@ class Domain(NamedTuple):
     codes: Array
 
 
-class OtherColumns(Storable):
+class OtherColumns(Storable, tag="adaptation.OtherColumns"):
     """Remembers the columns of an estimator's second input, as the estimator does for X."""
 
     def fit(self, X: Rows) -> Matrix:

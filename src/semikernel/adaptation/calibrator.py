@@ -17,7 +17,7 @@ PRIOR_TEMPERATURE = 0.2
 KEPT_ROWS = 300
 
 
-class Calibrator(Storable):
+class Calibrator(Storable, tag="adaptation.Calibrator"):
     """A softmax that is calibrated on left-out rows, and flattens away from all labeled rows."""
 
     _stored = ("temperature_", "labeled_", "usual_similarity_")

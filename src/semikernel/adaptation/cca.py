@@ -32,7 +32,7 @@ from semikernel.learners.bases import fit_basis
 STRENGTHS = (1e2, 1e3, 1e4, 1e5, 1e6, 1e7)
 
 
-class KernelCCA(ClassNamePrefixFeaturesOutMixin, Storable):
+class KernelCCA(ClassNamePrefixFeaturesOutMixin, Storable, tag="adaptation.KernelCCA"):
     """The functions of two views of the same rows that correlate most.
 
     With centered kernels Ω₁ and Ω₂, the variates Ω₁α and Ω₂β solve

@@ -19,7 +19,7 @@ MANY_COLUMNS = 50
 NEIGHBOR_DECAY = 0.3
 
 
-class StandardRBF(RBF):
+class StandardRBF(RBF, tag="adaptation.StandardRBF"):
     """An RBF kernel on standardized columns, with a bandwidth from the spacing of the rows.
 
     In many dimensions, where a row's neighbors are hardly nearer than other rows, its length says

@@ -67,7 +67,7 @@ def label_moments(features: FeatureMap, X: Matrix, targets: Array) -> Moments:
     return Moments(joint, np.r_[total, targets.sum(axis=0)], len(targets))
 
 
-class Projection(Storable):
+class Projection(Storable, tag="adaptation.Projection"):
     """The map x ↦ φ(x)·weights + offset, with only what it needs of the features φ."""
 
     _stored = ("basis_", "weights_", "offset_")

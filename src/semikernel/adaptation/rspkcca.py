@@ -34,7 +34,7 @@ MISSING_CLASS_BONUS = 0.1
 SHARED_ACCURACY, SHARED_ODDS = 0.7, 2
 
 
-class RSPKCCA(DomainAdapter):
+class RSPKCCA(DomainAdapter, tag="adaptation.RSPKCCA"):
     """Class scores in two domains that fit the labels, agree on pairs and follow the clusters.
 
     The scores eᵢ = Φᵢwᵢ of the source and the target minimize

@@ -76,7 +76,7 @@ def _lead(scores: Array) -> float:
     return float(np.mean(scores.max(axis=1) - scores.mean(axis=1))) + 1e-12
 
 
-class Calibrator(Storable):
+class Calibrator(Storable, tag="auto.Calibrator"):
     """Log probabilities from logits, drawn toward the class shares by `doubt`.
 
     Rows that resemble no labeled row are drawn toward equal odds, by `novelty_damping`. Those of

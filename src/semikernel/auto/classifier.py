@@ -31,7 +31,7 @@ MAX_CLASSES = 1000
 COPIED_ROWS = 2**17
 
 
-class SemiKernelClassifier(Classifier):
+class SemiKernelClassifier(Classifier, tag="auto.SemiKernelClassifier"):
     """Label many rows from a few labels, with no scaling or tuning.
 
     Kernels on graphs of the rows, kernels that weigh the columns, trees and linear models are

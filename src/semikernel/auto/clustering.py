@@ -25,7 +25,7 @@ from semikernel.graph.affinity import NeighborGraph
 MAX_CLUSTERS = 500
 
 
-class SemiKernelClustering(ClusterMixin, Storable):
+class SemiKernelClustering(ClusterMixin, Storable, tag="auto.SemiKernelClustering"):
     """Group rows, with no scaling or tuning, on the views and graphs of the default classifier.
 
     The spectral features of all graphs, side by side, are cut to their leading directions and

@@ -14,10 +14,10 @@ from semikernel.auto.ranking import class_scorer
 from semikernel.auto.standings import Standings
 from semikernel.core.alignment import aligns_labels
 from semikernel.core.errors import InputError
-from semikernel.core.excerpts import Excerpt, within
 from semikernel.core.labels import UNLABELED, LabelEncoder
 from semikernel.core.origins import Origin
 from semikernel.core.rows import draw_seed
+from semikernel.core.subsample import Subsample, within
 from semikernel.core.threads import serial_blas
 from semikernel.core.types import Rows, Seed
 from semikernel.encoding.frames import listing
@@ -35,7 +35,7 @@ def find(
     share: float | None = None,
     origins: Any = None,
     exclude: Any = (),
-    excerpt: Excerpt | None = None,
+    subsample: Subsample | None = None,
     columns: Mapping[str, str] | None = None,
     unlabeled: Any = "auto",
     random_state: Seed = 0,
@@ -50,7 +50,7 @@ def find(
         The class's share of all rows, if it is known.
     exclude
         Numbers of unlabeled rows to leave out.
-    excerpt
+    subsample
         Where X stands in a larger table. All of its rows are then ranked, and named by position.
 
     Examples
@@ -72,7 +72,7 @@ def find(
     if not is_open.any():
         raise InputError("Every row has a label: nothing is left to find.")
     is_member = codes == classes.index(label)
-    n_rows = excerpt.n_rows if excerpt else len(codes)
+    n_rows = subsample.n_rows if subsample else len(codes)
     if share is not None and not (least := is_member.sum() / n_rows) <= share < 1:
         raise InputError(
             f"`share=` must be below 1, and at least {least:.3g}, the share of the rows "
@@ -86,15 +86,15 @@ def find(
     held_out = np.flatnonzero(folds >= 0)
     labeled = score(X.matrix[np.append(held_out, 0)])[:-1]  # a lone member is in no fold
     rank = partial(Standings.of, labeled=labeled, folds=folds[held_out])
-    if excerpt:
+    if subsample:
         encoder = X.encoder and copy(X.encoder).set_params(check_columns=False)
-        closed = excerpt.positions[~is_open]
+        closed = subsample.positions[~is_open]
 
         def rank_piece(start: int, rows: Rows) -> Standings:
             kept = np.delete(np.arange(len(rows)), within(closed, start, len(rows))[1])
             return rank(start + kept, score(encoder.transform(rows) if encoder else rows)[kept])
 
-        standings = reduce(Standings.merged, excerpt.source.gather(rank_piece))
+        standings = reduce(Standings.merged, subsample.source.map_chunks(rank_piece))
     else:
         standings = rank(np.flatnonzero(is_open), score(X.matrix)[is_open])
     origins = np.full(len(codes), Origin.GIVEN) if origins is None else np.asarray(origins)

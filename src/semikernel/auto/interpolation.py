@@ -21,7 +21,7 @@ TREND_ROWS = 3000
 N_PROBES = 5
 
 
-class LandmarkRidge(Storable):
+class LandmarkRidge(Storable, tag="auto.LandmarkRidge"):
     """Gaussian kernel ridge regression on a view, with its last rows as the landmarks."""
 
     _stored = ("landmarks_", "mean_", "coefficients_")
@@ -47,7 +47,7 @@ class LandmarkRidge(Storable):
         return among_landmarks - cross - cross.T + rows.T @ (mixed.sum(axis=1)[:, None] * rows)
 
 
-class GraphInterpolator(Storable):
+class GraphInterpolator(Storable, tag="auto.GraphInterpolator"):
     """A smooth trend, plus what it misses at a row's neighbors. A node gets its own value."""
 
     _stored = ("graph_", "trend_", "residuals_")

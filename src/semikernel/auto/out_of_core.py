@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from semikernel.core.errors import InputError
-from semikernel.core.excerpts import Excerpt, draw, drawn_share, spread
 from semikernel.core.labels import UNLABELED, LabelEncoder
-from semikernel.core.partitions import Partitions, is_mapped, is_partitioned
 from semikernel.core.rows import draw_seed
+from semikernel.core.sources import Partitions, is_mapped, is_partitioned
+from semikernel.core.subsample import Subsample, draw, drawn_share, spread
 from semikernel.core.types import Array, Rows
 from semikernel.encoding.codes import row_counters
 from semikernel.encoding.digests import content_digests
@@ -36,21 +36,21 @@ def sample_of(source: Partitions, labeled: Array, seed: int) -> Array:
         return np.arange(source.n_rows)
     spans = zip(source.starts, source.lengths, strict=True)
     is_labeled = (spread(np.ones(len(labeled), bool), labeled, at, n, False) for at, n in spans)
-    return draw(zip(source.gather(content_digests), is_labeled, strict=True), share, seed)
+    return draw(zip(source.map_chunks(content_digests), is_labeled, strict=True), share, seed)
 
 
-def excerpt_of(source: Partitions, drawn: Array, needed: Array) -> tuple[Excerpt, Rows]:
+def subsample_of(source: Partitions, drawn: Array, needed: Array) -> tuple[Subsample, Rows]:
     """The rows of `source` at the positions `drawn` and `needed`, brought into memory."""
     positions = np.union1d(drawn, needed)
-    excerpt = Excerpt(source, source.n_rows, positions, np.isin(positions, drawn))
-    return excerpt, source.fetch(positions)
+    subsample = Subsample(source, source.n_rows, positions, np.isin(positions, drawn))
+    return subsample, source.fetch(positions)
 
 
-def without_counters(X: Rows, excerpt: Excerpt, columns: Mapping[str, Any] | None) -> Any:
-    """The types `columns` for the rows X of an excerpt, without columns that count all rows."""
-    if excerpt.is_whole or not is_table(X):
+def without_counters(X: Rows, subsample: Subsample, columns: Mapping[str, Any] | None) -> Any:
+    """The types `columns` for the rows X of a subsample, without columns that count all rows."""
+    if subsample.is_whole or not is_table(X):
         return columns
-    counters = row_counters(named_columns(X), excerpt.is_drawn, excerpt.n_rows)
+    counters = row_counters(named_columns(X), subsample.is_drawn, subsample.n_rows)
     given = dict(columns or {})
     return {
         name: "ignore" for name in counters if not columns_like(name, [*map(str, given)])
@@ -67,14 +67,14 @@ def fit_out_of_core(model: Model, X: Rows, y: Any, origins: Any) -> Model:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
     labeled = _labeled(labels, model.unlabeled)
     drawn = sample_of(source, labeled, draw_seed(model.random_state))
-    excerpt, rows = excerpt_of(source, drawn, labeled)
-    y, given = labels.fetch(excerpt.positions), model.columns
+    subsample, rows = subsample_of(source, drawn, labeled)
+    y, given = labels.fetch(subsample.positions), model.columns
     try:
-        model.columns = without_counters(rows, excerpt, given)
-        model.fit(rows, y, origins=origins and origins.fetch(excerpt.positions))
+        model.columns = without_counters(rows, subsample, given)
+        model.fit(rows, y, origins=origins and origins.fetch(subsample.positions))
     finally:
         model.columns = given
-    return extend(model, source, excerpt.positions, model.label_encoder_.encode(y))
+    return extend(model, source, subsample.positions, model.label_encoder_.encode(y))
 
 
 def extend(model: Model, source: Partitions, positions: Array, codes: Array) -> Model:
@@ -140,8 +140,8 @@ def _column(values: Any) -> Partitions | None:
 
 def _labeled(y: Partitions, unlabeled: Any) -> Array:
     """The positions of the labeled rows. What marks the others is settled once, on all of y."""
-    distinct = y.gather(lambda _, values: pd.Series(np.ravel(values)).unique().tolist())
+    distinct = y.map_chunks(lambda _, values: pd.Series(np.ravel(values)).unique().tolist())
     encoder = LabelEncoder(unlabeled).fit([value for values in distinct for value in values])
     return np.concatenate(
-        y.gather(lambda at, values: at + np.flatnonzero(encoder.is_labeled(values)))
+        y.map_chunks(lambda at, values: at + np.flatnonzero(encoder.is_labeled(values)))
     )

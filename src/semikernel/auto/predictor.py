@@ -11,7 +11,7 @@ from semikernel.core.storable import Storable
 from semikernel.core.types import Array
 
 
-class Predictor(Storable):
+class Predictor(Storable, tag="auto.Predictor"):
     """What the graph says of a row in the learned `view`, plus the `members`' weighted scores.
 
     The members have their own order of the classes, from which `columns` picks the given one.

@@ -22,7 +22,7 @@ MIN_NODES, MAX_CLASSES, MAX_COLUMNS = 2000, 100, 1000
 Calibration = Callable[[Array, Array], Array]
 
 
-class Shortcut(Storable):
+class Shortcut(Storable, tag="auto.Shortcut"):
     """Looks up the nodes' own values, and asks a student about other rows.
 
     The student is trained when it is first needed or saved, so a round of labeling does not wait.

@@ -25,7 +25,7 @@ MIN_CLOSE_CALLS, MAX_CLOSE_CALLS = 0.02, 0.7
 FADE = 1.1
 
 
-class Student(Storable):
+class Student(Storable, tag="auto.Student"):
     """Gaussian kernel ridge regression, on landmarks, of a teacher's logits and novelty.
 
     It also learns how closely it follows the teacher, which falls to 0 away from the fitted rows.

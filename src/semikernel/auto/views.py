@@ -36,7 +36,7 @@ MIN_GAINS = 0.1, 0.02
 WHITENING_RIDGE = 0.05
 
 
-class Projection(Storable):
+class Projection(Storable, tag="auto.Projection"):
     """Scaled columns, for a cosine cut to unit rows, then projected and centered."""
 
     def __init__(self, scale: Scale, is_cosine: bool, axes: Array, center: Array) -> None:
@@ -53,7 +53,7 @@ class Projection(Storable):
         return Projection(self.scale, self.is_cosine, self.axes @ matrix, self.center @ matrix)
 
 
-class View(Storable):
+class View(Storable, tag="auto.View"):
     """A sum of projections."""
 
     def __init__(self, parts: list[Projection]) -> None:

@@ -4,18 +4,36 @@ import math
 import warnings
 from typing import TYPE_CHECKING, Any
 
+from semikernel.cli.groups import add_new_classes
+from semikernel.cli.reasons import add_reasons
 from semikernel.cli.summary import Summary, rest, shortened
 
 if TYPE_CHECKING:
     from semikernel.evaluation import Acceptance, AccuracyEstimate, Assessment
-    from semikernel.workflow.dataset import Dataset
+    from semikernel.labeling.export import Labeled
 
 _MAX_CLASSES, _MAX_CONFUSIONS, _MAX_SUSPECTS, _MAX_NOTICES = 30, 5, 10, 5
 #: An audit of this size gives accuracy to within about 8 points.
 _N_AUDIT_ROWS = 100
 
 
-def add_assessment(summary: Summary, result: "Assessment", data: "Dataset") -> None:
+def summarize_labeled(result: "Labeled") -> Summary:
+    summary = Summary()
+    summary.add_labels(result.labels, result.data.subsample)
+    summary.add_columns(result.model.encoder_)
+    summary.add_predictions(result.predictions)
+    if result.reasons:
+        add_reasons(summary, result.reasons)
+    if result.assessment:
+        add_assessment(summary, result.assessment, result.data)
+    if result.new_classes is not None:
+        add_new_classes(summary, result.new_classes, result.data, result.model.encoder_)
+    if result.acceptance:
+        add_acceptance(summary, result.acceptance)
+    return summary
+
+
+def add_assessment(summary: Summary, result: "Assessment", data: Any) -> None:
     for notice in result.notices()[:_MAX_NOTICES]:
         warnings.warn(notice, stacklevel=2)
     fields, estimate = result.to_dict(), result.estimate

@@ -66,7 +66,7 @@ def find(
         **settings(labels, columns, embedding, reading),
     )
     data, summary = result.data, Summary()
-    summary.add_labels(data.labels, data.excerpt)
+    summary.add_labels(data.labels, data.subsample)
     summary.add_columns(result.encoder)
     numbers = result.row_numbers.tolist()
     summary.add("Likeliest", f"rows {shortened(numbers, 20)}", found=numbers)

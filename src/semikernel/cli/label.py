@@ -6,8 +6,7 @@ from typing import Annotated, Literal
 from typer import Option
 
 from semikernel import workflow
-from semikernel.cli.assessment import add_acceptance, add_assessment
-from semikernel.cli.groups import add_new_classes
+from semikernel.cli.assessment import summarize_labeled
 from semikernel.cli.options import (
     AsJson,
     Classes,
@@ -26,9 +25,7 @@ from semikernel.cli.options import (
     TableOrFolder,
     settings,
 )
-from semikernel.cli.reasons import add_reasons
 from semikernel.cli.startup import quick_imports
-from semikernel.cli.summary import Summary
 
 
 def label(
@@ -87,16 +84,4 @@ def label(
         random_state=seed,
         **settings(predictions, classes, labels, columns, embedding, reading),
     )
-    summary = Summary()
-    summary.add_labels(result.labels, result.data.excerpt)
-    summary.add_columns(result.model.encoder_)
-    summary.add_predictions(result.predictions)
-    if result.reasons:
-        add_reasons(summary, result.reasons)
-    if result.assessment:
-        add_assessment(summary, result.assessment, result.data)
-    if result.new_classes is not None:
-        add_new_classes(summary, result.new_classes, result.data, result.model.encoder_)
-    if result.acceptance:
-        add_acceptance(summary, result.acceptance)
-    summary.show(*result.written, as_json=as_json)
+    summarize_labeled(result).show(*result.written, as_json=as_json)

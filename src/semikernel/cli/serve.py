@@ -65,8 +65,8 @@ def serve(
     it is. Run the same command again to go on.
     """
     from semikernel import web
+    from semikernel.web.desk.opening import is_for_painting, open_loop
     from semikernel.web.guards import is_loopback
-    from semikernel.workflow.desk.opening import is_for_painting, open_loop
 
     common: dict[str, Any] = {"host": host, "port": port, "wait": False, "output": output}
     summary = Summary()

@@ -65,7 +65,7 @@ def suggest(
         **settings(labels, columns, embedding, reading),
     )
     data, summary = result.data, Summary()
-    summary.add_labels(data.labels, data.excerpt)
+    summary.add_labels(data.labels, data.subsample)
     numbers = result.row_numbers.tolist()
     summary.add("Suggested", f"rows {shortened(numbers, 20)}", suggested=numbers)
     if result.forecast:

@@ -69,10 +69,10 @@ class Summary:
         shown = shortened(f"{name} ({count:,})" for name, count in counts.items())
         self.add(title, shown or "none", **{field: {str(k): int(n) for k, n in counts.items()}})
 
-    def add_labels(self, labels: Any, excerpt: Any = None) -> None:
-        self.add_rows(excerpt.n_rows if excerpt else len(labels.y), sum(labels.counts.values()))
-        if excerpt and not excerpt.is_whole:
-            n = int(excerpt.is_drawn.sum())
+    def add_labels(self, labels: Any, subsample: Any = None) -> None:
+        self.add_rows(subsample.n_rows if subsample else len(labels.y), sum(labels.counts.values()))
+        if subsample and not subsample.is_whole:
+            n = int(subsample.is_drawn.sum())
             self.add("", f"learning from the labeled rows and a sample of {n:,}", sampled=n)
         self.add_counts("Labels", "labels", labels.counts)
 

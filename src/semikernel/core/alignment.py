@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 import pandas as pd
 
 from semikernel.core.errors import InputError
-from semikernel.core.partitions import is_partitioned
+from semikernel.core.sources import is_partitioned
 from semikernel.core.types import Rows
 
 Function = TypeVar("Function", bound=Callable[..., Any])

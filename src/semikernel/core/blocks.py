@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from semikernel.core.devices import device_memory
-from semikernel.core.partitions import is_partitioned, map_partitions, reduce_partitions
 from semikernel.core.progress import track
 from semikernel.core.rows import n_rows, take
+from semikernel.core.sources import is_partitioned, map_partitions, reduce_partitions
 from semikernel.core.threads import thread_map
 from semikernel.core.types import Array, Rows
 

@@ -12,7 +12,7 @@ from semikernel.core.storable import Storable
 from semikernel.core.types import Array, Matrix
 
 
-class Familiarity(Storable):
+class Familiarity(Storable, tag="core.Familiarity"):
     """1 / (1 + d²), where d is a row's distance from the box around the fitted rows.
 
     Models scale their logits by it, since squashed or projected columns hide how far off a row is.

@@ -69,7 +69,7 @@ def is_stand_in(values: Array, floor: Array | float, ceiling: Array | float) -> 
     return found
 
 
-class Fences(Storable):
+class Fences(Storable, tag="core.Fences"):
     """Turns stand-ins into their column's `fill`, and draws wild values in. Units are kept."""
 
     def __init__(self, columns: Array, limits: Array, fill: Array) -> None:

@@ -15,7 +15,7 @@ from semikernel.core.types import Array
 UNLABELED = -1
 
 
-class LabelEncoder(Storable):
+class LabelEncoder(Storable, tag="core.LabelEncoder"):
     """Turn labels into codes 0 to Q−1, and unlabeled rows into `UNLABELED`.
 
     `None`, NaN, `pd.NA` and the empty string always mean unlabeled.
@@ -76,7 +76,7 @@ class LabelEncoder(Storable):
         return bool(value != "" and value != self.marker_)
 
 
-class IndicatorEncoder(LabelEncoder):
+class IndicatorEncoder(LabelEncoder, tag="core.IndicatorEncoder"):
     """The same for multi-label targets: a matrix with a column a label, of 0 and 1 or of ±1.
 
     `classes_` holds the values for "no" and "yes". An unlabeled row is unlabeled in every column.

@@ -1,6 +1,6 @@
 """Checking, counting, slicing and sampling rows."""
 
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,8 @@ from sklearn.utils.validation import validate_data
 
 from semikernel.core.errors import InputError
 from semikernel.core.types import Array, Matrix, Rows, Seed
+
+R = TypeVar("R", bound=Rows)
 
 #: Exact methods hold a few n×n float64 matrices; at this size each takes 3.2 GB.
 MAX_EXACT_ROWS = 20_000
@@ -35,12 +37,12 @@ def n_rows(rows: Rows) -> int:
     return int(rows.shape[0]) if hasattr(rows, "shape") else len(rows)
 
 
-def take(rows: Rows, index: slice | Array) -> Rows:
+def take(rows: R, index: slice | Array) -> R:
     """Select rows; a tuple is taken member by member."""
     if isinstance(rows, tuple):
-        return tuple(take(member, index) for member in rows)
+        return cast(R, tuple(take(member, index) for member in rows))
     if isinstance(rows, np.ndarray) or sp.issparse(rows):
-        return rows[index]
+        return cast(R, cast(Matrix, rows)[index])
     return _safe_indexing(rows, index)
 
 

@@ -23,7 +23,7 @@ MAX_Z = 6.0
 SUMMARY_ENTRIES, MIN_SUMMARY_ROWS, MAX_SUMMARY_ROWS = 2**21, 1000, 20_000
 
 
-class Scale(Storable):
+class Scale(Storable, tag="core.Scale"):
     """gain·asinh((x − origin)/knee) on `columns`: linear near the origin, then logarithmic.
 
     Without an origin, zeros stay zeros and the result is a sparse matrix.

@@ -1,13 +1,17 @@
 """Names for the kinds of values that pass between modules."""
 
+import os
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
+import scipy.sparse as sp
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
-#: A dense array or a sparse matrix.
-Matrix: TypeAlias = Any
-#: Anything with one entry a row: a matrix, a frame, a list, or a tuple of such, row-aligned.
-Rows: TypeAlias = Any
+Matrix: TypeAlias = Array | sp.csr_array
+#: Anything with one entry a row. A tuple holds several such things, which are row-aligned.
+Rows: TypeAlias = Matrix | pd.DataFrame | Sequence[Any]
 Seed: TypeAlias = int | np.random.RandomState | None
+File: TypeAlias = str | os.PathLike[str]

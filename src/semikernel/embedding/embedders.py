@@ -12,13 +12,13 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from semikernel.core.devices import best_device, require_device
 from semikernel.core.errors import InputError
+from semikernel.core.images import read_image
 from semikernel.core.progress import step, track
 from semikernel.core.storable import Storable
 from semikernel.core.threads import thread_map
 from semikernel.core.types import Array, Rows
 from semikernel.embedding.cache import VectorCache
 from semikernel.embedding.hub import download, file_digest, fingerprint, locate, model_files
-from semikernel.io.images import read_image
 
 if TYPE_CHECKING:
     from semikernel.embedding.networks import Network
@@ -170,7 +170,7 @@ class Embedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Storable):
         raise NotImplementedError
 
 
-class ImageEmbedder(Embedder):
+class ImageEmbedder(Embedder, tag="embedding.ImageEmbedder"):
     """Image files, given by their paths, as vectors.
 
     Parameters

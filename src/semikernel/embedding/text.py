@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 MAX_TUNED_TOKENS = 128
 
 
-class TextEmbedder(Embedder):
+class TextEmbedder(Embedder, tag="embedding.TextEmbedder"):
     """Texts as vectors. A text is cut at the model's length, 512 tokens at most.
 
     Parameters

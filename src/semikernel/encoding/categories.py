@@ -26,7 +26,7 @@ CODE_LENGTH = 64
 MAX_PATTERNS = 10
 
 
-class CategoryColumn(Column):
+class CategoryColumn(Column, tag="encoding.CategoryColumn"):
     """One-hot levels, a gap being one of them. Rare and unseen levels share the last feature.
 
     Attributes
@@ -109,14 +109,14 @@ class CategoryColumn(Column):
         return level_codes(texts, self.levels_, self.rare_)
 
 
-class NumberLevels(CategoryColumn):
+class NumberLevels(CategoryColumn, tag="encoding.NumberLevels"):
     """The levels of a column that is also read as numbers, which check its new rows."""
 
     def check(self, cells: Cells, values: Cells) -> None:
         pass
 
 
-class UnitLevels(NumberLevels):
+class UnitLevels(NumberLevels, tag="encoding.UnitLevels"):
     """What stands beside the numbers of a column or in their place: <, kg among g, "refused"."""
 
     def __init__(self, name: str, usual: str = "") -> None:
@@ -131,7 +131,7 @@ class UnitLevels(NumberLevels):
         return pa.array(units, pa.large_string()).take(reading.positions)
 
 
-class CodeColumn(Column):
+class CodeColumn(Column, tag="encoding.CodeColumn"):
     """Levels that are too many for a feature each. Each gets a row of signs from its hash.
 
     Equal levels then have equal rows, and any two others lie about equally far apart.

@@ -77,7 +77,7 @@ class Column(Storable):
         return [f"{self.name} ({self.kind} {number + 1})" for number in range(self.width)]
 
 
-class NumberColumn(Column):
+class NumberColumn(Column, tag="encoding.NumberColumn"):
     """Numbers and booleans on their own scale. Gaps, and stand-ins such as -999, get the median.
 
     Parameters

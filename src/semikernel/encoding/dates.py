@@ -74,7 +74,7 @@ class Order(NamedTuple):
         return self.n_day_first == more if fewer < MAX_STRAY_SHARE * more else None
 
 
-class DateColumn(NumberColumn):
+class DateColumn(NumberColumn, tag="encoding.DateColumn"):
     """Days since 1970, and the place on each cycle (day, week, year) that the dates go round.
 
     `day_first` settles dates such as 01/02/2024. It is None if the fit had no need of it.
@@ -163,7 +163,7 @@ class DateColumn(NumberColumn):
         return -np.inf, np.inf
 
 
-class DateWords(NumberLevels):
+class DateWords(NumberLevels, tag="encoding.DateWords"):
     """The `words` that stand in the place of dates, such as "ongoing"."""
 
     def __init__(self, name: str, words: Sequence[str] = ()) -> None:

@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semikernel.core.excerpts import n_counted
+from semikernel.core.subsample import n_counted
 from semikernel.core.types import Array, Rows
 from semikernel.encoding.cells import Cells, to_text
 from semikernel.encoding.frames import is_table, named_columns

@@ -19,7 +19,7 @@ from semikernel.encoding.profile import RowProfile
 from semikernel.encoding.table import TableEncoder
 
 
-class ScaledTableEncoder(TableEncoder):
+class ScaledTableEncoder(TableEncoder, tag="encoding.ScaledTableEncoder"):
     """A `TableEncoder` whose matrix suits a distance.
 
     Numbers become z-scores. A text weighs as much as all numbers and categories together.
@@ -76,7 +76,7 @@ def distance_scale(encoder: TableEncoder, matrix: Array, limit: float = MAX_Z) -
     return scale
 
 
-class TableModel(Storable):
+class TableModel(Storable, tag="encoding.TableModel"):
     """Any classifier or clusterer, on the scaled features of a data frame.
 
     Parameters

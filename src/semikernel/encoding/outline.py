@@ -27,7 +27,7 @@ _CONVERSIONS = {
 _DECIMALS = np.arange(-6, 7)
 
 
-class Outline(Storable):
+class Outline(Storable, tag="encoding.Outline"):
     """The extremes and quartiles of some numbers, and of their sizes but for 0.
 
     `decimals` is how many most of them have: -2 for hundreds, and None for more than six.

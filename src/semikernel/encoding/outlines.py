@@ -29,7 +29,7 @@ PRIOR_WORDS = 3
 _WORD = r"[\u3040-\u9fff]|[^\W\d\u3040-\u9fff]+"
 
 
-class Ellipsoid(Storable):
+class Ellipsoid(Storable, tag="encoding.Ellipsoid"):
     """A Gaussian with a few axes around the rows of some columns (probabilistic PCA)."""
 
     _stored = ("center_", "axes_", "variances_", "noise_", "limit_")
@@ -61,7 +61,7 @@ class Ellipsoid(Storable):
         )
 
 
-class Vocabulary(Storable):
+class Vocabulary(Storable, tag="encoding.Vocabulary"):
     """How many texts have each word. It holds the words' hashes, and no text."""
 
     _stored = ("counts_", "usual_", "limit_")

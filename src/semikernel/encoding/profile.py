@@ -37,7 +37,7 @@ class Comparison(NamedTuple):
     counts: Array
 
 
-class RowProfile(Storable):
+class RowProfile(Storable, tag="encoding.RowProfile"):
     """Ranges, histograms and outlines of an encoded table or an array. It holds no row.
 
     Dates are left out, since new rows are later by nature.

@@ -38,7 +38,7 @@ MAX_FEATURES = 50_000
 MAX_COLUMNS_FOR_CODES = 100
 
 
-class TableEncoder(TransformerMixin, Storable):
+class TableEncoder(TransformerMixin, Storable, tag="encoding.TableEncoder"):
     """Turn a data frame of numbers, categories, booleans, dates and texts into a float matrix.
 
     Text that spells numbers or dates is read as such. Identifiers, constant columns and earlier

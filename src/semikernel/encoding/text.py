@@ -30,7 +30,7 @@ _BLOCK_ROWS = 20_000
 _N_HASHES, _PAIR_FACTOR = 2**20, 1_000_003
 
 
-class TextColumn(Column):
+class TextColumn(Column, tag="encoding.TextColumn"):
     """Unit rows of up to 100 components. The model holds hashes of n-grams, and no text.
 
     The n-grams are of 1 to 4 characters within words (`grams_`), and of 1 or 2 words (`phrases_`).

@@ -31,7 +31,7 @@ def holds_vectors(cells: Cells) -> bool:
     return len(set(lengths) - {None, 0}) == 1
 
 
-class VectorColumn(Column):
+class VectorColumn(Column, tag="encoding.VectorColumn"):
     """Each vector scaled to unit length. An empty cell gives zeros."""
 
     kind = "vector"
@@ -74,7 +74,7 @@ class VectorColumn(Column):
         return self.length_
 
 
-class EmbeddedColumn(Column):
+class EmbeddedColumn(Column, tag="encoding.EmbeddedColumn"):
     """Cells that a transformer, such as `embedding.ImageEmbedder`, turns into unit vectors."""
 
     kind = "embedding"

@@ -18,11 +18,11 @@ from sklearn.utils.validation import check_consistent_length
 from semikernel.auto.out_of_core import for_pieces
 from semikernel.core.alignment import aligned
 from semikernel.core.errors import InputError
-from semikernel.core.excerpts import Excerpt
 from semikernel.core.labels import UNLABELED, LabelEncoder
 from semikernel.core.origins import Origin
 from semikernel.core.progress import step
 from semikernel.core.rows import take
+from semikernel.core.subsample import Subsample
 from semikernel.core.types import Array, Rows
 from semikernel.evaluation.acceptance import Acceptance, rounded_up
 from semikernel.evaluation.audits import (
@@ -98,7 +98,7 @@ class Auditor:
         The labeled rows, oldest first. By default all others came before the audit.
     exclude
         Numbers of rows that the audit could not draw, and that are never accepted.
-    excerpt
+    subsample
         Where X stands in a larger table. `draws` then refer to all of that table.
 
     Examples
@@ -123,7 +123,7 @@ class Auditor:
         order: Any = None,
         origins: Any = None,
         exclude: Any = (),
-        excerpt: Excerpt | None = None,
+        subsample: Subsample | None = None,
     ) -> None:
         self.estimator, self.origins = estimator, origins
         self.X, y = aligned(X, y)
@@ -131,9 +131,9 @@ class Auditor:
         self.codes, self.classes = encoder.encode(y), encoder.classes_
         check_consistent_length(self.X, self.codes, origins)
         n = len(self.codes)
-        self.excerpt = None if excerpt is None or excerpt.is_whole else excerpt
-        self.positions = excerpt.positions if excerpt else np.arange(n)
-        self.n_rows = excerpt.n_rows if excerpt else n
+        self.subsample = None if subsample is None or subsample.is_whole else subsample
+        self.positions = subsample.positions if subsample else np.arange(n)
+        self.n_rows = subsample.n_rows if subsample else n
         self.is_labeled, self.is_excluded = self.codes != UNLABELED, np.isin(np.arange(n), exclude)
         self.closed = self.positions[self.is_labeled | self.is_excluded]
         self.n_open = self.n_rows - len(self.closed)
@@ -313,7 +313,7 @@ class Auditor:
             lambda is_peeled, is_asked: self._fit(shown, rows[is_peeled], rows[is_asked]),
             self.positions[rows],
             is_audited & (self.times[rows] <= time),
-            self.excerpt.is_drawn[rows] if self.excerpt else np.ones(len(rows), bool),
+            self.subsample.is_drawn[rows] if self.subsample else np.ones(len(rows), bool),
         )
         is_wrong = probabilities.argmax(axis=1) != self.codes[rows]
         cutoffs = np.append(np.sort(keys[is_wrong & is_audited]), np.inf)
@@ -321,11 +321,11 @@ class Auditor:
         order = np.argsort(keys)
         order = order[(~is_known & ~is_audited)[order]]
         counts, outside = counts_below(cutoffs, keys[order], probabilities[order]), None
-        if self.excerpt:
+        if self.subsample:
             is_outside = sample.among.copy()
             is_outside[self.positions] = False
             outside = Outside(ranking, is_outside)
-            counts += outside.counts(self.excerpt.source, cutoffs)
+            counts += outside.counts(self.subsample.source, cutoffs)
         ranked = rows[order], keys[order], probabilities[order]
         n_unused = int(np.sum(is_other & ~shown))
         return Findings(sample, *ranked, outside, cutoffs, counts, n_known_wrong, n_unused)
@@ -340,12 +340,12 @@ class Auditor:
         known, codes = np.unique(self.codes[shown]), np.full(len(shown), UNLABELED)
         codes[shown], classes = known.searchsorted(self.codes[shown]), self.classes[known]
         estimator = _for_classes(self.estimator, classes.tolist())
-        if self.excerpt is None:
+        if self.subsample is None:
             model = fit_on_some(estimator, self.X, codes, classes, shown, origins)
             fitted = FittedModel(model, known, len(self.classes))
             return fitted, fitted.widened(fitted_probabilities(model, self.X, asked))
         # Audit rows are in memory for their labels. The model must know them no better than others.
-        rows = np.flatnonzero(self.excerpt.is_drawn | shown)
+        rows = np.flatnonzero(self.subsample.is_drawn | shown)
         X = take(self.X, rows)
         model = fit_on_some(estimator, X, codes[rows], classes, shown[rows], origins[rows])
         fitted = FittedModel(for_pieces(model), known, len(self.classes))

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from semikernel.core.excerpts import Pieces
+from semikernel.core.subsample import Pieces
 from semikernel.core.types import Array, Rows
 from semikernel.evaluation.peeling import PeeledRanking
 
@@ -28,7 +28,7 @@ class Outside:
 
     def counts(self, source: Pieces, cutoffs: Array) -> Array:
         """`counts_below` for all of these rows, in one pass."""
-        return np.asarray(sum(source.gather(partial(self._counts, cutoffs))))
+        return np.asarray(sum(source.map_chunks(partial(self._counts, cutoffs))))
 
     def wrapped(self, wrap: Callable[[Any], Any]) -> Self:
         """The same for pieces in another form, which `wrap` of a model can read."""

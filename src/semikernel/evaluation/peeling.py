@@ -14,8 +14,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from semikernel.core.excerpts import lots
 from semikernel.core.rows import take
+from semikernel.core.subsample import lots
 from semikernel.core.types import Array, Rows
 
 #: The shares of the rows that remain after each peeling. Each takes a fit; more gained nothing.

@@ -14,7 +14,7 @@ from semikernel.features.base import FeatureMap
 from semikernel.kernels import RBF, Kernel
 
 
-class RandomFourier(FeatureMap):
+class RandomFourier(FeatureMap, tag="features.RandomFourier"):
     """φ(x) = √(2/m)·cos(Ξx + u), with Ξ normal of variance 2γ and u uniform on [0, 2π].
 
     Parameters

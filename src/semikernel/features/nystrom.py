@@ -16,7 +16,7 @@ from semikernel.features.base import FeatureMap
 from semikernel.kernels import Kernel
 
 
-class Reduced(FeatureMap):
+class Reduced(FeatureMap, tag="features.Reduced"):
     """φ(x) = k(x, landmarks).
 
     Parameters
@@ -69,7 +69,7 @@ class Reduced(FeatureMap):
         return self.kernel_.block(rows, anchors, dtype)
 
 
-class Nystrom(Reduced):
+class Nystrom(Reduced, tag="features.Nystrom"):
     """φ(x) = k(x, landmarks)·W, where W whitens the kernel among the landmarks.
 
     So φ(x)ᵀφ(z) is the kernel after projection on the landmarks. W is an inverse Cholesky factor

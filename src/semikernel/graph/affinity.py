@@ -13,7 +13,7 @@ from semikernel.graph.neighbors import NeighborIndex
 ONE_WAY_WEIGHT = 0.1
 
 
-class NeighborGraph(Storable):
+class NeighborGraph(Storable, tag="graph.NeighborGraph"):
     """A symmetric k-nearest graph with one node for each distinct row.
 
     An edge weighs exp(−3·dist²/distₖ²), averaged with the opposite edge.

@@ -27,7 +27,7 @@ Search = Callable[[Matrix, int], tuple[Array, Array]]
 _build_lock = threading.Lock()
 
 
-class NeighborIndex(Storable):
+class NeighborIndex(Storable, tag="graph.NeighborIndex"):
     """Finds the fitted rows nearest to a query. A query equal to one of them always finds it.
 
     Parameters

@@ -19,7 +19,7 @@ MAX_BALL_NEIGHBORS = 1024
 SOURCES_AT_ONCE = 64
 
 
-class PathGraph(Storable):
+class PathGraph(Storable, tag="graph.PathGraph"):
     """A connected graph on distinct rows: k-nearest, or ε-ball if `radius` is given.
 
     An edge is as long as its Euclidean length to the `power`. Separate components are joined at

@@ -7,9 +7,9 @@ from scipy.spatial.distance import cdist
 
 from semikernel.core.distances import nearest_center
 from semikernel.core.errors import InputError
+from semikernel.core.images import read_pixels
 from semikernel.core.pixels import to_rgb
 from semikernel.core.types import Array
-from semikernel.io.images import read_pixels
 from semikernel.io.strokes import SAME_PAINT, PaintError, color_groups, find_strokes, is_flat
 from semikernel.vision.drawing import PALETTE
 

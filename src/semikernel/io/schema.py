@@ -4,9 +4,7 @@ JSON's own values stand for themselves. Any other value is an object whose "type
 """
 
 import math
-import pkgutil
-from collections.abc import Callable
-from importlib import import_module
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,12 +15,6 @@ from semikernel.core.storable import STORABLE_CLASSES, Storable
 from semikernel.core.types import Array
 
 Fields = dict[str, Any]
-
-#: The packages that a model file may name. Nothing else is ever imported on its word.
-_PACKAGES = {
-    *("adaptation", "auto", "core", "embedding", "encoding", "features", "graph"),
-    *("kernels", "learners", "neural", "spectral"),
-}
 
 
 def flatten(model: Storable) -> tuple[Any, dict[str, Array]]:
@@ -56,13 +48,13 @@ def flatten(model: Storable) -> tuple[Any, dict[str, Array]]:
             return {"type": "sparse", "parts": parts, "shape": node([*csr.shape])}
         if isinstance(value, np.random.RandomState):
             return {"type": "random", "state": node(value.get_state())}
-        if type(value) in STORABLE_CLASSES.values():
+        if isinstance(value, Storable) and value._tag:
             names = [name for name in value._stored_attributes() if hasattr(value, name)]
             # A part that was passed in fitted would bring along the rows of that earlier fit.
             parameters = (clone(value) if hasattr(value, "fit") else value).get_params(deep=False)
             return {
                 "type": "object",
-                "class": value._stored_name(),
+                "class": value._tag,
                 "parameters": {name: node(item) for name, item in parameters.items()},
                 "fitted": {name: node(getattr(value, name)) for name in names},
             }
@@ -126,15 +118,25 @@ def rebuild(
     return value(tree)
 
 
-def _stored_class(name: str) -> type[Storable]:
-    package = name.partition(".")[0]
-    if name not in STORABLE_CLASSES and package in _PACKAGES:
-        # Modules load on demand, so the class's own may not have yet.
-        parent = import_module(f"semikernel.{package}")
-        for module in pkgutil.walk_packages(parent.__path__, f"{parent.__name__}."):
-            if name in STORABLE_CLASSES:
-                break
-            import_module(module.name)
-    if name not in STORABLE_CLASSES:
-        raise ValueError(f"{name!r} is not one of semikernel's classes")
-    return STORABLE_CLASSES[name]
+def _stored_class(tag: str) -> type[Storable]:
+    packages = _import_packages()
+    while tag not in STORABLE_CLASSES:
+        if next(packages, None) is None:
+            raise ValueError(f"{tag!r} is not one of semikernel's classes")
+    return STORABLE_CLASSES[tag]
+
+
+def _import_packages() -> Iterator[object]:
+    """A class is known once it is imported. Most files need only the first of these packages."""
+    from semikernel import auto
+
+    yield auto
+    from semikernel import embedding
+
+    yield embedding
+    from semikernel import adaptation, learners, spectral
+
+    yield adaptation, learners, spectral
+    from semikernel import neural
+
+    yield neural

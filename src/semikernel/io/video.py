@@ -11,9 +11,9 @@ import numpy as np
 
 from semikernel.core.errors import InputError
 from semikernel.core.extras import needs_extra
+from semikernel.core.images import SUFFIXES, read_pixels
 from semikernel.core.pixels import to_rgb, value_range
 from semikernel.core.types import Array
-from semikernel.io.images import SUFFIXES, read_pixels
 
 with needs_extra("vision"):
     import av

@@ -71,7 +71,7 @@ class _Pair(Composite):
         return self._combine(*(k.block_diag(a) for k, a in zip(self.parts, A, strict=True)))
 
 
-class Sum(_Pair):
+class Sum(_Pair, tag="kernels.Sum"):
     """k₁(x, z) + k₂(x, z), written `k1 + k2`."""
 
     _combine = np.add
@@ -91,7 +91,7 @@ class Sum(_Pair):
         return f"({self.k1!r} + {self.k2!r})"
 
 
-class Product(_Pair):
+class Product(_Pair, tag="kernels.Product"):
     """k₁(x, z)·k₂(x, z), written `k1 * k2`."""
 
     _combine = np.multiply
@@ -100,7 +100,7 @@ class Product(_Pair):
         return f"{self.k1!r} * {self.k2!r}"
 
 
-class Scaled(Composite):
+class Scaled(Composite, tag="kernels.Scaled"):
     """weight·k(x, z), written `weight * kernel`."""
 
     def __init__(self, kernel: Kernel, weight: float = 1.0) -> None:

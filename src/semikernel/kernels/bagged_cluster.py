@@ -19,7 +19,7 @@ from semikernel.kernels.precomputed import Precomputed
 from semikernel.kernels.rbf import RBF
 
 
-class BaggedCluster(Composite):
+class BaggedCluster(Composite, tag="kernels.BaggedCluster"):
     """The base kernel times the share of k-means runs that put x and z in one cluster.
 
     A new row takes the nearest center in each run.

@@ -147,7 +147,7 @@ class FeatureKernel(Kernel):
         return lambda A: A @ by_feature
 
 
-class FrozenKernel(Kernel):
+class FrozenKernel(Kernel, tag="kernels.FrozenKernel"):
     """A fitted kernel that `fit` and `clone` leave as it is. `Kernel.freeze` makes one."""
 
     def __init__(self, kernel: Kernel) -> None:

@@ -20,7 +20,7 @@ N_KNOTS, FITTING_ROWS = 33, 4000
 RARITY_POWER, RARITY_FLOOR = 0.25, 0.02
 
 
-class ColumnBasis(Storable):
+class ColumnBasis(Storable, tag="kernels.ColumnBasis"):
     """Centered features: one for a two-valued column, and up to five for a number.
 
     A number's first feature is the mean of its rank and of its robustly scaled value.

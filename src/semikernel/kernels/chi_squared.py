@@ -18,7 +18,7 @@ from semikernel.kernels.exponential import PlainExponential
 TILE_ENTRIES = 2**16
 
 
-class ChiSquared(PlainExponential):
+class ChiSquared(PlainExponential, tag="kernels.ChiSquared"):
     """k(x, z) = exp(−γ·Σ(x − z)²/(x + z)) on non-negative rows, with 0/0 = 0.
 
     Zeros cost nothing, and a value that recurs in a column, as counts do, is worked out once.

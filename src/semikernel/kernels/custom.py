@@ -14,7 +14,7 @@ from semikernel.kernels.base import Kernel
 DIAGONAL_ROWS = 128
 
 
-class Custom(Kernel):
+class Custom(Kernel, tag="kernels.Custom"):
     """k(X, Z) = function(X, Z). A plain function given as `kernel=` is wrapped in this.
 
     Parameters

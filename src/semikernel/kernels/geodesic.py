@@ -25,7 +25,7 @@ from semikernel.kernels.conversions import center
 from semikernel.kernels.exponential import check_gamma, gamma_for
 
 
-class Geodesic(FeatureKernel):
+class Geodesic(FeatureKernel, tag="kernels.Geodesic"):
     """exp(−γ·G²) or −½·J·G²·J for shortest paths G over a neighbor graph, less its negative part.
 
     A new row enters the graph through whichever neighbor gives the shortest path. Separate

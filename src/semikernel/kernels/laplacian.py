@@ -8,7 +8,7 @@ from semikernel.core.types import Array, Matrix
 from semikernel.kernels.exponential import PlainExponential
 
 
-class Laplacian(PlainExponential):
+class Laplacian(PlainExponential, tag="kernels.Laplacian"):
     """k(x, z) = exp(−γ‖x − z‖₁).
 
     Parameters

@@ -5,7 +5,7 @@ from sklearn.utils import Tags
 from semikernel.kernels.base import FeatureKernel
 
 
-class Linear(FeatureKernel):
+class Linear(FeatureKernel, tag="kernels.Linear"):
     """k(x, z) = xᵀz."""
 
     def __sklearn_tags__(self) -> Tags:

@@ -19,7 +19,7 @@ from semikernel.kernels.search import KernelIndex
 MAX_EXACT_NODES = 2000
 
 
-class Neighborhood(FeatureKernel):
+class Neighborhood(FeatureKernel, tag="kernels.Neighborhood"):
     """The mean of the base kernel over all pairs of a neighbor of x and a neighbor of z.
 
     A row's neighbors are the fitted rows nearest to it under the base kernel, so a fitted row is

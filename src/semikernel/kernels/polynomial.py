@@ -15,7 +15,7 @@ from semikernel.kernels.base import Kernel
 from semikernel.kernels.exponential import check_gamma
 
 
-class Polynomial(Kernel):
+class Polynomial(Kernel, tag="kernels.Polynomial"):
     """k(x, z) = (γ·xᵀz + coef0)^degree.
 
     Parameters

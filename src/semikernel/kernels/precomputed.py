@@ -13,7 +13,7 @@ from semikernel.kernels.base import Kernel
 from semikernel.kernels.conversions import check_square
 
 
-class Precomputed(Kernel):
+class Precomputed(Kernel, tag="kernels.Precomputed"):
     """k(i, j) = K[i, j]. In place of rows, X holds row numbers of K, in one column.
 
     Parameters

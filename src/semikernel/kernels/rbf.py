@@ -18,7 +18,7 @@ from semikernel.kernels.exponential import Exponential, check_gamma, without_wil
 _MAX_REACH = {np.dtype(np.float32): 100.0, np.dtype(np.float64): 1e5}
 
 
-class RBF(Exponential):
+class RBF(Exponential, tag="kernels.RBF"):
     """k(x, z) = exp(−γ‖x − z‖²).
 
     Parameters

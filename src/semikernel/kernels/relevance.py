@@ -110,7 +110,7 @@ class ColumnKernel(Kernel):
         raise NotImplementedError
 
 
-class Weighted(ColumnKernel):
+class Weighted(ColumnKernel, tag="kernels.Weighted"):
     """k(x, z) = (1 + r)·exp(−r), with r² = 3·Σⱼ wⱼ·‖φⱼ(x) − φⱼ(z)‖².
 
     This is the Matérn 3/2 kernel with automatic relevance determination. It suits tables in which
@@ -151,7 +151,7 @@ class Weighted(ColumnKernel):
         return np.multiply(radii, decay, out=radii), decay
 
 
-class Additive(ColumnKernel, FeatureKernel):
+class Additive(ColumnKernel, FeatureKernel, tag="kernels.Additive"):
     """k(x, z) = Σⱼ wⱼ·φⱼ(x)ᵀφⱼ(z): a sum of one small kernel a column.
 
     A learner on it adds up one smooth curve for each number and one effect for each level. It

@@ -15,7 +15,7 @@ from semikernel.kernels.base import FrozenKernel, Kernel
 from semikernel.kernels.rbf import RBF
 
 
-class KernelIndex(Storable):
+class KernelIndex(Storable, tag="kernels.KernelIndex"):
     """Finds the fitted rows z with the least k(x, x) − 2·k(x, z) + k(z, z), for a fitted kernel.
 
     Each neighbor comes with a gap, which is 0 for an equal row and about 2 for a typical pair:

@@ -19,7 +19,7 @@ from semikernel.kernels.base import FeatureKernel
 REFERENCE_RANK = 60
 
 
-class Spectral(FeatureKernel):
+class Spectral(FeatureKernel, tag="kernels.Spectral"):
     """The cosine between rows of D^(−½)·U·f(μ)^½, after centering over rows.
 
     (μ, U) are the smallest eigenpairs of the normalized Laplacian of a k-nearest graph on the

@@ -16,7 +16,7 @@ from semikernel.kernels.base import Kernel, fresh_kernel
 from semikernel.kernels.rbf import RBF
 
 
-class Transformed(Composite):
+class Transformed(Composite, tag="kernels.Transformed"):
     """k(t(x), t(z)) for a scikit-learn transformer t, which is fitted with the kernel.
 
     X may be whatever the transformer takes, such as texts or a data frame.

@@ -28,7 +28,7 @@ def _estimator_has(method: str) -> Any:
     return available_if(lambda self: hasattr(getattr(self, "estimator_", self.estimator), method))
 
 
-class KernelClassifier(MetaEstimatorMixin, Classifier):
+class KernelClassifier(MetaEstimatorMixin, Classifier, tag="learners.KernelClassifier"):
     """Fit a kernel to all rows, and a scikit-learn classifier on it to the labeled ones.
 
     `SVC`, `NuSVC` and any classifier set to a precomputed kernel get the Gram matrix. One with

@@ -18,7 +18,7 @@ from semikernel.features.base import FeatureMap
 from semikernel.kernels import Kernel
 
 
-class OwnFeatures(FeatureMap):
+class OwnFeatures(FeatureMap, tag="learners.OwnFeatures"):
     """A kernel's finite feature map. Sparse features stay sparse.
 
     Dense ones are measured from a typical row, so that their products lose no digits.
@@ -52,7 +52,7 @@ class OwnFeatures(FeatureMap):
         return scores - self.origin_ @ weights
 
 
-class KernelColumns(Reduced):
+class KernelColumns(Reduced, tag="learners.KernelColumns"):
     """k(x, z) for every fitted row z, in which dual solutions are written."""
 
     def approximate(self, kernel: Kernel, X: Rows, y: Any = None) -> Self:

@@ -8,7 +8,7 @@ from semikernel.learners.base import LinearLearner
 from semikernel.learners.bases import KernelColumns
 
 
-class KernelCentroid(LinearLearner):
+class KernelCentroid(LinearLearner, tag="learners.KernelCentroid"):
     """The class C with the least k(x, x) − (2/|C|)·Σk(x, xⱼ) + (1/|C|²)·ΣΣk(xⱼ, xₖ).
 
     With multi-label targets, a row gets a label if it is nearer to the centroid of the rows that

@@ -28,7 +28,7 @@ from semikernel.learners.bases import fit_basis, squared_lengths
 MAX_FEATURE_VALUES = 10_000_000
 
 
-class KernelKMeans(ClusterMixin, Storable):
+class KernelKMeans(ClusterMixin, Storable, tag="learners.KernelKMeans"):
     """Lloyd's iteration on the distance to a cluster's mean in the kernel's feature space.
 
     Parameters

@@ -20,7 +20,7 @@ NEIGHBOR_COUNTS = (1, 3, 5, 9, 15)
 TYPICAL_GAP = 2.0
 
 
-class KernelKNN(KernelLearner):
+class KernelKNN(KernelLearner, tag="learners.KernelKNN"):
     """A vote of the labeled rows z with the least k(x, x) − 2·k(x, z) + k(z, z).
 
     A tie goes to the nearer neighbors. For a row far from every label, the probabilities fade

@@ -26,7 +26,7 @@ RIDGES = np.logspace(-6, 1, 29)
 MAX_DIRECT_SIZE = 2000
 
 
-class LSSVM(LinearLearner):
+class LSSVM(LinearLearner, tag="learners.LSSVM"):
     """Minimize ‖Φw + b − c‖² + ridge·‖w‖² for ±1 codes c, one class against the rest.
 
     The kernel learns from all rows; the bias b is not penalized.

@@ -100,7 +100,7 @@ class PseudoLabeling(MetaEstimatorMixin, Classifier):
         return tags
 
 
-class SelfTraining(PseudoLabeling):
+class SelfTraining(PseudoLabeling, tag="learners.SelfTraining"):
     """Fit a classifier, label its most confident unlabeled rows, and repeat.
 
     Each round takes the same share of every predicted class, so that the easiest class does not
@@ -153,7 +153,7 @@ class SelfTraining(PseudoLabeling):
         return [self.estimator], np.ones(1)
 
 
-class Committee(PseudoLabeling):
+class Committee(PseudoLabeling, tag="learners.Committee"):
     """Fit several classifiers, label the rows on which they agree most, and repeat.
 
     It predicts by a weighted vote of their probabilities. The other parameters and attributes

@@ -41,7 +41,12 @@ MAX_IMAGE_BATCH = 128
 MANY_QUERIES, CLOSE_CALL = 1000, 0.01
 
 
-class NeuralKernelClassifier(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelNetwork):
+class NeuralKernelClassifier(
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+    KernelNetwork,
+    tag="neural.NeuralKernelClassifier",
+):
     """s = W·h + b, where h comes from a stack of kernel blocks, trained on cross-entropy.
 
     X holds rows of shape (n, d), or images of shape (n, height, width) or (n, height, width,

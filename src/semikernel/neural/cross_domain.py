@@ -47,7 +47,7 @@ def coupling_loss(source: Tensor, target: Tensor) -> Tensor:
     return (1 - cosine_similarity(source, target).mean()) / 2
 
 
-class CrossDomainClassifier(DomainAdapter, KernelNetwork):
+class CrossDomainClassifier(DomainAdapter, KernelNetwork, tag="neural.CrossDomainClassifier"):
     """Classify the target domain X with one stream of kernel blocks for each domain.
 
     The loss is the cross-entropy of both streams, plus μ times the mean over pairs of

@@ -39,7 +39,7 @@ class Scaler(Storable):
         return np.ones(X.shape[0])
 
 
-class ColumnScaler(Scaler):
+class ColumnScaler(Scaler, tag="neural.ColumnScaler"):
     """Center each column on its median, divide by its spread, and pull in its tails by arcsinh.
 
     With `drop_constant`, columns that do not vary among the labeled rows are left out: nothing
@@ -99,7 +99,7 @@ def box_familiarity(low: Array, high: Array, spread: Array) -> Familiarity:
     return familiarity
 
 
-class ImageScaler(Scaler):
+class ImageScaler(Scaler, tag="neural.ImageScaler"):
     """Standardize each channel, and put the channels first as PyTorch does."""
 
     def fit(self, X: Array) -> Self:

@@ -6,7 +6,7 @@ import io
 import pandas as pd
 from PIL import Image
 
-from semikernel.io.images import read_image
+from semikernel.core.images import read_image
 
 MAX_CELLS, MAX_CELL_CHARACTERS = 8, 160
 THUMBNAIL_SIDE = 128

@@ -13,8 +13,8 @@ from semikernel.core.devices import check_device
 from semikernel.core.errors import InputError
 from semikernel.core.estimators import any_rows
 from semikernel.core.labels import UNLABELED
-from semikernel.core.partitions import as_partitions, is_partitioned
 from semikernel.core.rows import check_rows, n_rows
+from semikernel.core.sources import as_partitions, is_partitioned
 from semikernel.core.storable import Storable
 from semikernel.core.threads import serial_blas
 from semikernel.core.types import Rows, Seed
@@ -28,8 +28,8 @@ from semikernel.kernels import RBF, Kernel
 from semikernel.kernels.base import fresh_kernel
 from semikernel.spectral.decision import DecisionFunction
 from semikernel.spectral.dual import Dual
+from semikernel.spectral.pool import TuningPool, draw_pool
 from semikernel.spectral.primal import Primal
-from semikernel.spectral.subsample import Subsample, draw_subsample
 from semikernel.spectral.system import Expansion, System
 from semikernel.spectral.tuning_set import TuningSet, is_formula
 
@@ -84,10 +84,10 @@ class SpectralModel(Storable):
 
     def _tuning_set(
         self, X: Rows, codes: Any = None, n_classes: int = 0
-    ) -> tuple[TuningSet, Subsample]:
+    ) -> tuple[TuningSet, TuningPool]:
         """Fit the kernel, and draw the pool of rows on which the rest is chosen."""
         size = n_rows(X) if self.approximation_ == "exact" else max(POOL_ROWS, 10 * self.rank)
-        pool = draw_subsample(X, codes, n_classes, size, size // 2, self.random_state)
+        pool = draw_pool(X, codes, n_classes, size, size // 2, self.random_state)
         kernel = fresh_kernel(self.kernel, RBF())
         is_pooled = is_formula(kernel) or is_partitioned(X)
         fit_kernel(kernel, *((pool.rows, pool.codes) if is_pooled else (X, codes)))
@@ -98,10 +98,10 @@ class SpectralModel(Storable):
         approximate = partial(self._features, pool=pool, landmarks=landmarks)
         return TuningSet(kernel, pool, n_classes, approximate, self.rank, self.random_state), pool
 
-    def _threads(self, pool: Subsample) -> AbstractContextManager[None]:
+    def _threads(self, pool: TuningPool) -> AbstractContextManager[None]:
         return serial_blas(len(pool.codes) if self.approximation_ == "exact" else self.rank)
 
-    def _features(self, kernel: Kernel, pool: Subsample, landmarks: str | Rows) -> FeatureMap:
+    def _features(self, kernel: Kernel, pool: TuningPool, landmarks: str | Rows) -> FeatureMap:
         if not isinstance(landmarks, str):
             landmarks = self._checked(landmarks, kernel, reset=False)
         features = make_feature_map(
@@ -111,7 +111,7 @@ class SpectralModel(Storable):
         return features.approximate(kernel, pool.rows, y)
 
     def _system(
-        self, kernel: Kernel, X: Rows, pool: Subsample, *, needs_degrees: bool = True
+        self, kernel: Kernel, X: Rows, pool: TuningPool, *, needs_degrees: bool = True
     ) -> System:
         if self.approximation_ == "exact":
             return Dual(kernel, pool.rows)

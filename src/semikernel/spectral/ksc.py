@@ -11,7 +11,7 @@ from semikernel.spectral.cluster_tuning import choose_count, choose_kernel
 from semikernel.spectral.clusterer import Assignment, SpectralClusterer, make_codebook
 
 
-class KSC(SpectralClusterer):
+class KSC(SpectralClusterer, tag="spectral.KSC"):
     """Clusters from the k − 1 leading solutions of VMΩα = λα, with a rule for new rows.
 
     Ω is the kernel matrix, V holds the inverse degrees, and M centers under the weights V. A row's

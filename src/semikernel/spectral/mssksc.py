@@ -16,8 +16,8 @@ from semikernel.features.approximation import Approximation
 from semikernel.kernels import Kernel
 from semikernel.spectral.decision import DecisionFunction
 from semikernel.spectral.deferred import Deferred
+from semikernel.spectral.pool import TuningPool
 from semikernel.spectral.semisupervised import SemiSupervised
-from semikernel.spectral.subsample import Subsample
 from semikernel.spectral.system import System
 from semikernel.spectral.tuning import tune
 
@@ -27,7 +27,7 @@ _CALIBRATION_ROWS = 300
 _MAX_SPREAD = 3
 
 
-class MSSKSC(Classifier, SemiSupervised):
+class MSSKSC(Classifier, SemiSupervised, tag="spectral.MSSKSC"):
     """Scores that fit the labels and follow the clusters of all rows.
 
     For each class, e = Φw + b is the stationary point of
@@ -142,7 +142,7 @@ class MSSKSC(Classifier, SemiSupervised):
             self._new_rows(X), partial(probabilities, temperature=self.temperature_)
         )
 
-    def _checked_spread(self, pool: Subsample) -> float:
+    def _checked_spread(self, pool: TuningPool) -> float:
         """The typical gap between a row's best and worst score."""
         spread = np.ptp(self._decision.read(sample_rows(pool.rows, 1000)), axis=1).mean()
         if self.fit_intercept and self.gamma1_ > 0 and spread > _MAX_SPREAD:
@@ -153,7 +153,7 @@ class MSSKSC(Classifier, SemiSupervised):
             )
         return float(spread)
 
-    def _calibrate(self, system: System, pool: Subsample, spread: float) -> float:
+    def _calibrate(self, system: System, pool: TuningPool, spread: float) -> float:
         """The temperature that explains the labels, each from a fit without it."""
         n_classes = len(self.classes_)
         probes = pool.labeled[sample_indices(len(pool.labeled), _CALIBRATION_ROWS, 0)]

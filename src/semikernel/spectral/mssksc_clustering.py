@@ -12,9 +12,9 @@ from semikernel.features.approximation import Approximation
 from semikernel.kernels import Kernel
 from semikernel.spectral.cluster_tuning import choose_count, choose_kernel, partition_cost
 from semikernel.spectral.clusterer import Assignment, SpectralClusterer, assign, make_codebook
+from semikernel.spectral.pool import TuningPool
 from semikernel.spectral.primal import Primal
 from semikernel.spectral.semisupervised import SemiSupervised
-from semikernel.spectral.subsample import Subsample
 from semikernel.spectral.sums import label_sums
 from semikernel.spectral.system import Expansion, System
 from semikernel.spectral.tuning_set import TuningSet
@@ -25,7 +25,7 @@ _GAMMA1S, _GAMMA2S = (0.9, 0.5, 0.99), (10.0, 1.0, 100.0)
 _CLASS_EMPHASIS = 2
 
 
-class MSSKSCClustering(SpectralClusterer, SemiSupervised):
+class MSSKSCClustering(SpectralClusterer, SemiSupervised, tag="spectral.MSSKSCClustering"):
     """Clusters that respect a few labels, and may be more than the labeled classes.
 
     A row's scores are those of `MSSKSC`, which part the labeled classes, followed by those of
@@ -127,7 +127,7 @@ class MSSKSCClustering(SpectralClusterer, SemiSupervised):
         ]
         return kernel, *pairs[np.argmin(costs)]
 
-    def _classes_first(self, codebook: Array, scores: Array, pool: Subsample) -> Array:
+    def _classes_first(self, codebook: Array, scores: Array, pool: TuningPool) -> Array:
         """Reorder the clusters so that the i-th holds as many labels of class i as can be."""
         clusters = assign(codebook, self.assignment, scores[pool.labeled])
         labels = one_hot(pool.codes[pool.labeled], len(self.classes_))

@@ -8,7 +8,7 @@ import pandas as pd
 from semikernel.core.blocks import map_blocks
 from semikernel.core.errors import InputError
 from semikernel.core.estimators import PartlyLabeled
-from semikernel.core.partitions import as_partitions, is_partitioned, reduce_partitions
+from semikernel.core.sources import as_partitions, is_partitioned, reduce_partitions
 from semikernel.core.types import Array, Rows
 from semikernel.spectral.base import SpectralModel
 

@@ -13,8 +13,8 @@ from semikernel.features.base import FeatureMap
 from semikernel.kernels import Kernel
 from semikernel.kernels.exponential import Exponential
 from semikernel.spectral.decision import DecisionFunction
+from semikernel.spectral.pool import TuningPool, draw_pool
 from semikernel.spectral.primal import Primal
-from semikernel.spectral.subsample import Subsample, draw_subsample
 from semikernel.spectral.system import Expansion, System
 
 #: Trials for an exact model are exact too, on this many rows plus some labeled ones.
@@ -42,7 +42,7 @@ class TuningSet:
     def __init__(
         self,
         kernel: Kernel,
-        pool: Subsample,
+        pool: TuningPool,
         n_classes: int,
         approximate: Callable[[Kernel], FeatureMap] | None,
         rank: int,
@@ -54,11 +54,9 @@ class TuningSet:
         self.features = approximate or self._exact_features
 
     @cached_property
-    def sample(self) -> Subsample:
+    def sample(self) -> TuningPool:
         rows, codes = self._pool.rows, self._pool.codes if self.n_classes else None
-        return draw_subsample(
-            rows, codes, self.n_classes, self._size, 2 * self._size // 3, self.seed
-        )
+        return draw_pool(rows, codes, self.n_classes, self._size, 2 * self._size // 3, self.seed)
 
     @property
     def has_bandwidths(self) -> bool:

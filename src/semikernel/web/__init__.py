@@ -9,11 +9,11 @@ from weakref import WeakValueDictionary
 
 from starlette.routing import Route
 
+from semikernel.core.types import File
 from semikernel.web.server import Server, listen
-from semikernel.workflow.outputs import File
 
 if TYPE_CHECKING:
-    from semikernel.workflow.loop import LabelingLoop
+    from semikernel.labeling.loop import LabelingLoop
 
 __all__ = ["Server", "paint", "serve"]
 
@@ -50,10 +50,10 @@ def serve(
         What the page's export writes, as in `semikernel.workflow.export`. By default, new files
         beside the table.
     """
+    from semikernel.web.desk.desk import Desk
+    from semikernel.web.desk.exporting import ExportPlan
+    from semikernel.web.desk.opening import store_for
     from semikernel.web.labeling import labeling_routes
-    from semikernel.workflow.desk.desk import Desk
-    from semikernel.workflow.desk.exporting import ExportPlan
-    from semikernel.workflow.desk.opening import store_for
 
     def open_desk() -> tuple[Sequence[Route], Callable[[], None], Path]:
         desk = Desk(loop, ExportPlan(output, model, report, added))
@@ -77,10 +77,10 @@ def paint(
     `store` keeps the strokes, and `output` is the mask or the folder to export to. By default both
     lie beside `source`. The others are as for `serve`.
     """
-    from semikernel.workflow.painting import Canvas  # first, as it names the extra that is missing
+    from semikernel.web.painting import Canvas  # first, as it names the extra that is missing
 
     def open_canvas() -> tuple[Sequence[Route], Callable[[], None], Path]:
-        from semikernel.web.painting import painting_routes
+        from semikernel.web.painting_routes import painting_routes
 
         canvas = Canvas(source, store=store, output=output, random_state=random_state)
         return painting_routes(canvas), canvas.close, canvas.store.path

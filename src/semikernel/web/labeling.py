@@ -3,9 +3,9 @@
 from starlette.responses import Response
 from starlette.routing import Route
 
+from semikernel.web.desk.desk import Desk
+from semikernel.web.desk.questions import Questions
 from semikernel.web.routing import actions, jpeg, page, resource
-from semikernel.workflow.desk.desk import Desk
-from semikernel.workflow.desk.questions import Questions
 
 
 def labeling_routes(desk: Desk) -> list[Route]:

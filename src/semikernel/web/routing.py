@@ -14,7 +14,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from semikernel.core.errors import InputError
-from semikernel.workflow.records import describe_failure
+from semikernel.io.records import describe_failure
 
 STATIC = Path(__file__).parent / "static"
 # Spelled out, since some systems register a type for .js that browsers refuse to run.

@@ -1,36 +1,6 @@
-"""From files to results: the labeling loop, its log, and a function for each command."""
+"""A function for each command, which returns its result."""
 
-from importlib import import_module
-from typing import Any
+import lazy_loader
 
-# Names load on first use, so that a command imports only what it needs.
-_EXPORTS = {
-    "adapting": ["Adapted", "adapt"],
-    "batching": ["Suggested", "suggest"],
-    "clustering": ["Clustered", "cluster"],
-    "dataset": ["Dataset"],
-    "evaluating": ["Evaluated", "evaluate"],
-    "finding": ["Found", "find"],
-    "labeling": ["Labeled", "export", "label"],
-    "labels": ["Labels"],
-    "log.database": ["default_store"],
-    "log.log": ["LabelLog"],
-    "loop": ["LabelingLoop"],
-    "predicting": ["Predicted", "predict"],
-    "segmenting": ["Segmented", "segment"],
-    "streaming": ["Streamed", "stream"],
-    "tracking": ["Tracked", "save_frame", "track"],
-}
-_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
-
-__all__ = sorted(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+# The names in __init__.pyi load on first use, so that a command imports only what it needs.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

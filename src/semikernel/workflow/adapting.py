@@ -6,15 +6,16 @@ from typing import Any
 
 from semikernel.core.errors import InputError
 from semikernel.core.progress import step
+from semikernel.core.types import File
 from semikernel.encoding import TableModel
 from semikernel.encoding.profile import RowProfile
 from semikernel.io.models import save
 from semikernel.io.tables import check_output, write_table
-from semikernel.workflow.devices import place
+from semikernel.labeling.devices import place
+from semikernel.labeling.methods import Method
+from semikernel.labeling.outputs import check_outputs, paths, table_output
+from semikernel.labeling.predictions import PredictionColumns
 from semikernel.workflow.domains import Domains
-from semikernel.workflow.methods import Method
-from semikernel.workflow.outputs import File, check_outputs, paths, table_output
-from semikernel.workflow.predictions import PredictionColumns
 
 _METHODS = {
     "rspkcca": Method("adaptation", "RSPKCCA"),

@@ -13,17 +13,17 @@ import pandas as pd
 from semikernel.auto.out_of_core import for_pieces
 from semikernel.core.errors import InputError
 from semikernel.core.origins import Origin
-from semikernel.core.types import Array
+from semikernel.core.types import Array, File
 from semikernel.evaluation import AuditForecast
 from semikernel.evaluation.forecast import NO_MODEL_YET
 from semikernel.io.tables import check_output
-from semikernel.io.tables.batches import SEARCHED_FOR, BatchRecord, write_batch
-from semikernel.workflow import arguments
-from semikernel.workflow.dataset import Dataset
-from semikernel.workflow.labels import Labels
-from semikernel.workflow.loop import LabelingLoop
-from semikernel.workflow.outputs import File, check_outputs, paths
-from semikernel.workflow.predictions import PredictionColumns
+from semikernel.labeling import arguments
+from semikernel.labeling.batches import SEARCHED_FOR, BatchRecord, write_batch
+from semikernel.labeling.dataset import Dataset
+from semikernel.labeling.labels import Labels
+from semikernel.labeling.loop import LabelingLoop
+from semikernel.labeling.outputs import check_outputs, paths
+from semikernel.labeling.predictions import PredictionColumns
 
 AUDIT_SEED = 2**32
 
@@ -74,16 +74,16 @@ def suggest(
         warnings.warn(note, stacklevel=2)
     before = loop.labels
     forecast = loop.forecast(max_error, n=n) if audit else None
-    if is_search := find_class is not None and loop.excerpt is not None:  # of all rows
+    if is_search := find_class is not None and loop.subsample is not None:  # of all rows
         positions = loop.find(find_class).rows
-        positions = positions[~np.isin(positions, data.excerpt.positions[before.offered])][:n]
+        positions = positions[~np.isin(positions, data.subsample.positions[before.offered])][:n]
     else:
         # An audit's record stands for all rows that came before it, also one that lost its label.
         known = np.setdiff1d(before.known, before.awaiting_audit) if audit else ()
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", NO_MODEL_YET)  # the forecast says it
             rows = loop.suggest(n, find_class=find_class, audit=audit, exclude=known)
-        positions = data.excerpt.positions[rows]
+        positions = data.subsample.positions[rows]
     if not len(positions):
         raise InputError(
             f"Every row of {file} is labeled or in a batch: nothing is left to suggest."

@@ -11,15 +11,16 @@ from semikernel.auto import RowIndex, SemiKernelClustering
 from semikernel.auto.clustering import MAX_CLUSTERS
 from semikernel.core.errors import InputError
 from semikernel.core.progress import step
+from semikernel.core.types import File
 from semikernel.encoding.frames import listing
 from semikernel.encoding.label_columns import likely_label_columns
 from semikernel.evaluation.groups import Group, describe_clusters
 from semikernel.io.models import save
 from semikernel.io.tables import check_output, write_table
-from semikernel.workflow import arguments
-from semikernel.workflow.dataset import Dataset
-from semikernel.workflow.outputs import File, check_outputs, paths, table_output, write_all
-from semikernel.workflow.rows import shown_cells
+from semikernel.labeling import arguments
+from semikernel.labeling.dataset import Dataset
+from semikernel.labeling.outputs import check_outputs, paths, table_output, write_all
+from semikernel.labeling.rows import shown_cells
 
 
 @dataclass(frozen=True)

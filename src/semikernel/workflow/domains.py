@@ -14,7 +14,7 @@ from sklearn.base import clone
 
 from semikernel.core.errors import InputError
 from semikernel.core.labels import LabelEncoder
-from semikernel.core.types import Array
+from semikernel.core.types import Array, File
 from semikernel.encoding import ScaledTableEncoder
 from semikernel.encoding.added import added_columns
 from semikernel.encoding.cells import to_text
@@ -22,9 +22,9 @@ from semikernel.encoding.frames import columns_like
 from semikernel.encoding.inference import LEAK, infer_kind
 from semikernel.encoding.leaks import without_leaks
 from semikernel.io.tables import LabelReader, ReadOptions, Table, read_table
-from semikernel.workflow.columns import column_kinds
-from semikernel.workflow.embedding import Pretrained, image_columns, unreadable_rows, with_embedders
-from semikernel.workflow.outputs import File, several
+from semikernel.labeling.columns import column_kinds
+from semikernel.labeling.embedding import Pretrained, image_columns, unreadable_rows, with_embedders
+from semikernel.labeling.outputs import several
 
 MAX_PAIRS_A_ROW = 20
 #: Where only a few labels link the tables, the source teaches more than they do if it has this

@@ -7,11 +7,12 @@ from typing import Any
 import pandas as pd
 
 from semikernel.core.errors import InputError
+from semikernel.core.types import File
 from semikernel.evaluation import compare
-from semikernel.workflow import arguments
-from semikernel.workflow.dataset import Dataset
-from semikernel.workflow.loop import LabelingLoop
-from semikernel.workflow.outputs import File, check_outputs, paths, required_target
+from semikernel.labeling import arguments
+from semikernel.labeling.dataset import Dataset
+from semikernel.labeling.loop import LabelingLoop
+from semikernel.labeling.outputs import check_outputs, paths, required_target
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from sklearn.utils import check_scalar
 
 from semikernel.auto.finding import Finding
 from semikernel.core.origins import Origin
-from semikernel.core.types import Array
-from semikernel.io.tables.batches import SEARCHED_FOR, BatchRecord, write_batch
-from semikernel.workflow.dataset import Dataset
-from semikernel.workflow.loop import LabelingLoop
-from semikernel.workflow.outputs import File, check_outputs, paths
+from semikernel.core.types import Array, File
+from semikernel.labeling.batches import SEARCHED_FOR, BatchRecord, write_batch
+from semikernel.labeling.dataset import Dataset
+from semikernel.labeling.loop import LabelingLoop
+from semikernel.labeling.outputs import check_outputs, paths
 
 
 @dataclass(frozen=True)

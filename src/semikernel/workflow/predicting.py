@@ -10,15 +10,16 @@ import numpy as np
 from semikernel.core.errors import InputError
 from semikernel.core.progress import track
 from semikernel.core.rows import take
+from semikernel.core.types import File
 from semikernel.encoding.drift import Drift
 from semikernel.io.tables import ReadOptions, Table
 from semikernel.io.tables.output import Added
-from semikernel.workflow.devices import move_to, note_unused
-from semikernel.workflow.outputs import File, check_outputs, paths, table_output
-from semikernel.workflow.pieces import LocalChunks
-from semikernel.workflow.predictions import PredictionColumns
+from semikernel.labeling.devices import move_to, note_unused
+from semikernel.labeling.outputs import check_outputs, paths, table_output
+from semikernel.labeling.pieces import LocalChunks
+from semikernel.labeling.predictions import PredictionColumns
+from semikernel.labeling.workers import folder_output, on_workers
 from semikernel.workflow.saved import NewRows, load_for_tables
-from semikernel.workflow.workers import folder_output, on_workers
 
 
 @dataclass(frozen=True)

@@ -17,10 +17,10 @@ from semikernel.encoding.frames import columns_like, find_column
 from semikernel.encoding.vectors import EmbeddedColumn
 from semikernel.io.models import load
 from semikernel.io.tables import ReadOptions, Table
-from semikernel.workflow.embedding import PATH, image_columns, read_rows, unreadable_rows
-from semikernel.workflow.outputs import is_image_folder
-from semikernel.workflow.pieces import enlarged
-from semikernel.workflow.vectors import FEATURES, OwnVectors
+from semikernel.labeling.embedding import PATH, image_columns, read_rows, unreadable_rows
+from semikernel.labeling.outputs import is_image_folder
+from semikernel.labeling.pieces import enlarged
+from semikernel.labeling.vectors import FEATURES, OwnVectors
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ import numpy as np
 
 from semikernel import vision
 from semikernel.core.errors import InputError
+from semikernel.core.images import read_image, write_png
 from semikernel.core.progress import step
-from semikernel.core.types import Array
+from semikernel.core.types import Array, File
 from semikernel.io.atomic import atomic_path
-from semikernel.io.images import read_image, write_png
 from semikernel.io.marks import Paints
-from semikernel.workflow.outputs import File, check_outputs
+from semikernel.labeling.outputs import check_outputs
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ import numpy as np
 from semikernel import vision
 from semikernel.core import progress
 from semikernel.core.errors import InputError
-from semikernel.core.types import Array
+from semikernel.core.images import write_png
+from semikernel.core.types import Array, File
 from semikernel.io.atomic import atomic_folder, atomic_path
-from semikernel.io.images import write_png
 from semikernel.io.marks import Paints
 from semikernel.io.video import frame_files, frame_rate, read_frames, video_writer
+from semikernel.labeling.outputs import check_outputs
 from semikernel.vision.tracking import find_background
-from semikernel.workflow.outputs import File, check_outputs
 from semikernel.workflow.segmenting import describe_segments, png_output
 
 MASKS, ANIMATION = "masks", "overlay.mp4"

@@ -23,7 +23,7 @@ MAX_LABELS = 20_000
 MAX_EXACT_CLASSES, MAX_EXACT_LABELS = 50, 1500
 
 
-class Forest(Member):
+class Forest(Member, tag="auto.Forest"):
     """Randomized trees on the columns of `scale`, kept as plain arrays.
 
     Each round deals the labels into folds anew, and grows a tree without each fold. The trees draw

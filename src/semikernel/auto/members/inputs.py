@@ -10,14 +10,14 @@ from semikernel.core.storable import Storable
 from semikernel.core.types import Array, Matrix
 
 
-class Input(Storable):
+class Input(Storable, tag="auto.Input"):
     """The encoded rows as they are."""
 
     def __call__(self, rows: EncodedRows) -> Matrix:
         return rows.matrix
 
 
-class SpanInput(Input):
+class SpanInput(Input, tag="auto.SpanInput"):
     """Some adjacent columns, such as those of a text or a vector."""
 
     def __init__(self, start: int, stop: int) -> None:
@@ -28,7 +28,7 @@ class SpanInput(Input):
         return rows.matrix[:, self.start : self.stop]
 
 
-class ScaledInput(Input):
+class ScaledInput(Input, tag="auto.ScaledInput"):
     def __init__(self, scale: Scale, is_cosine: bool = False) -> None:
         self.scale = scale
         self.is_cosine = is_cosine
@@ -37,7 +37,7 @@ class ScaledInput(Input):
         return scaled(rows.matrix, self.scale, self.is_cosine)
 
 
-class WithAxes(Storable):
+class WithAxes(Storable, tag="auto.WithAxes"):
     """Scaled columns, and beside them the principal `axes` of those among them that are `numbers`.
 
     Where numbers rise together, the class often lies in their differences, such as a weight that
@@ -58,7 +58,7 @@ class WithAxes(Storable):
         return np.hstack([values, values[:, self.numbers] @ self.axes])
 
 
-class NGramInput(Input):
+class NGramInput(Input, tag="auto.NGramInput"):
     """The sparse n-grams of the text column `name`."""
 
     def __init__(self, name: str) -> None:

@@ -29,7 +29,7 @@ from semikernel.kernels.relevance import MAX_LABELS, N_FOLDS, ColumnKernel
 N_LANDMARKS = 2000
 
 
-class KernelMember(Member):
+class KernelMember(Member, tag="auto.KernelMember"):
     """Regression on `kernel_`, which is fitted to the rows' `inputs` without labels.
 
     Attributes
@@ -75,7 +75,7 @@ class KernelMember(Member):
         return self
 
 
-class ColumnMember(KernelMember):
+class ColumnMember(KernelMember, tag="auto.ColumnMember"):
     """Regression on a kernel that learns its column weights from the labels.
 
     Leaving one label out of the regression alone would flatter it, since the weights have seen
@@ -107,7 +107,7 @@ class ColumnMember(KernelMember):
         return solve(self.kernel_, labeled, labels, noise)
 
 
-class AdditiveMember(ColumnMember):
+class AdditiveMember(ColumnMember, tag="auto.AdditiveMember"):
     """With two classes, a logistic model on the additive kernel; with more that gains nothing."""
 
     _stored = ("share_",)
@@ -132,7 +132,7 @@ class AdditiveMember(ColumnMember):
         return Solution(coefficients / noise, held_out)
 
 
-class SupervisedKernelMember(KernelMember):
+class SupervisedKernelMember(KernelMember, tag="auto.SupervisedKernelMember"):
     """Regression on any other kernel that reads the labels, refitted for each fold."""
 
     _rows: Matrix

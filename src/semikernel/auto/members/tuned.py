@@ -18,7 +18,7 @@ MAX_LABELS = 2000
 N_CANDIDATES = 4000
 
 
-class TunedText(Member):
+class TunedText(Member, tag="auto.TunedText"):
     """The class scores of `embedder`, an `embedding.TextEmbedder`, once tuned on the text `column`.
 
     Its vectors have seen the labels, so they enter no view, graph or metric. The held-out scores

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from semikernel.core.errors import InputError
-from semikernel.io.images import SUFFIXES
+from semikernel.core.images import SUFFIXES
 from semikernel.io.tables.table import Source, Table
 
 #: Photos that Pillow cannot read. They are listed, so that they are named and not passed over.

@@ -29,7 +29,7 @@ REACH_IN_TAILS, REACH_IN_SPACINGS = 6, 1.5
 HANDED_ROWS = 20
 
 
-class DriftMonitor(Storable):
+class DriftMonitor(Storable, tag="spectral.DriftMonitor"):
     """Compares recent rows with the memory, by distances on standardized columns.
 
     Attributes

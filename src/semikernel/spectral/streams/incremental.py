@@ -43,7 +43,7 @@ SPREAD_ROWS, CLEAR_LEAD = 1000, 0.2
 FIRST_TEMPERATURE, MIN_TEMPERATURE, MAX_TEMPERATURE = 1 / 5, 1 / 30, 1
 
 
-class IncrementalMSSKSC(Classifier):
+class IncrementalMSSKSC(Classifier, tag="spectral.IncrementalMSSKSC"):
     """A classifier for a stream of partly labeled rows, in bounded memory.
 
     `MSSKSC` spreads the first labels over the rows that come with them. From then on the model

@@ -21,7 +21,7 @@ SHRINKAGE = 0.7
 MAX_WHITENED_COLUMNS = 200
 
 
-class DiscriminantKernel(Kernel):
+class DiscriminantKernel(Kernel, tag="spectral.DiscriminantKernel"):
     """k(x, z) = exp(−‖u(x) − u(z)‖), in coordinates u that tell the classes apart.
 
     Columns are standardized, weighed by their relevance, and whitened within the classes. The

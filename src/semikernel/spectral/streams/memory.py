@@ -8,7 +8,7 @@ from semikernel.core.storable import Storable
 from semikernel.core.types import Array
 
 
-class Memory(Storable):
+class Memory(Storable, tag="spectral.Memory"):
     """Rows in groups, oldest first.
 
     Attributes

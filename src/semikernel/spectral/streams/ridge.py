@@ -14,7 +14,7 @@ from semikernel.core.types import Array
 from semikernel.kernels import Kernel
 
 
-class IncrementalRidge(Storable):
+class IncrementalRidge(Storable, tag="spectral.IncrementalRidge"):
     """e(x) = Σ αⱼ·k(x, zⱼ), where (Ω + diag(ridges))·α = targets.
 
     Attributes

@@ -1,0 +1,31 @@
+from . import datasets as datasets
+from . import evaluation as evaluation
+from . import features as features
+from . import kernels as kernels
+from . import model_selection as model_selection
+from . import neural as neural
+from . import vision as vision
+from . import workflow as workflow
+from .adaptation import RSPKCCA as RSPKCCA
+from .adaptation import KernelCCA as KernelCCA
+from .auto import SemiKernelClassifier as SemiKernelClassifier
+from .auto import SemiKernelClustering as SemiKernelClustering
+from .auto import find as find
+from .auto import suggest as suggest
+from .encoding.drift import Drift as Drift
+from .io.models import load as load
+from .io.models import save as save
+from .learners import LSSVM as LSSVM
+from .learners import Committee as Committee
+from .learners import KernelCentroid as KernelCentroid
+from .learners import KernelClassifier as KernelClassifier
+from .learners import KernelKMeans as KernelKMeans
+from .learners import KernelKNN as KernelKNN
+from .learners import SelfTraining as SelfTraining
+from .spectral import KSC as KSC
+from .spectral import MSSKSC as MSSKSC
+from .spectral import IncrementalMSSKSC as IncrementalMSSKSC
+from .spectral import MSSKSCClustering as MSSKSCClustering
+from .workflow.loop import LabelingLoop as LabelingLoop
+
+__version__: str

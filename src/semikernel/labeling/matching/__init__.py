@@ -1,0 +1,1 @@
+"""Finding rows again by their content."""

@@ -1,0 +1,114 @@
+"""Checking where results go, before the work starts."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from semikernel.core.errors import InputError
+from semikernel.core.types import File
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_TABLE_NAME = re.compile(
+    r".*\.(csv|tsv|tab|jsonl|ndjson|parquet|xls[xmb]?|ods)(\.gz)?", re.IGNORECASE
+)
+
+
+def several(values: Any) -> list[Any]:
+    """A setting that takes none, one or a list, as a list."""
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        return [] if values is None else [values]
+    return list(values)
+
+
+def paths(*files: File | None) -> list[Path]:
+    return [Path(file) for file in files if file is not None]
+
+
+def is_table_name(path: Path) -> bool:
+    return bool(_TABLE_NAME.fullmatch(path.name))
+
+
+def is_image_folder(file: File) -> bool:
+    from semikernel.io.tables import is_table_folder
+
+    return Path(file).is_dir() and not is_table_folder(file)
+
+
+def required_target(target: str | None, file: File) -> str:
+    """The labels of a folder of images need no column name."""
+    if target is None and not is_image_folder(file):
+        raise InputError("Missing option `target=`. Name the column that holds the labels.")
+    return target or "label"
+
+
+def table_output(output: File | None, file: File, ending: str, overwrite: bool) -> Path:
+    """The table to write: `output`, or else a new file beside `file`, such as data_labeled.csv."""
+    from semikernel.io.tables.writing import default_suffix, output_suffix
+
+    if output is not None:
+        output_suffix(output)
+        return Path(output)
+    file = Path(file)
+    if str(file) == "-":
+        return file
+    stem = file.name if file.is_dir() else Path(file.name.removesuffix(".gz")).stem
+    output = file.parent / f"{stem}_{ending}{default_suffix(file)}"
+    if output.exists() and not overwrite:
+        raise InputError(
+            f"{output} exists already. Name the output with `output=`, or pass `overwrite=True`."
+        )
+    return output
+
+
+def check_outputs(
+    outputs: Iterable[File | None],
+    inputs: Iterable[File | None],
+    overwrite: bool = False,
+    new_batch_of: str | None = None,
+) -> None:
+    """Refuse outputs that cannot be written, coincide, or would replace an input or labels unasked.
+
+    `new_batch_of` is the target, if the output is a batch. That replaces only a blank one.
+    """
+    from semikernel.labeling.batches import refuse_filled_batch
+    from semikernel.labeling.log.database import is_store
+
+    files = [path for path in paths(*outputs) if str(path) != "-"]
+    sources = [path for path in paths(*inputs) if path.exists()]
+    if len({path.resolve() for path in files}) < len(files):
+        raise InputError("Two outputs have the same name. Give each its own.")
+    for path in files:
+        if not path.parent.is_dir():
+            raise InputError(f"Cannot write {path}: create the folder {path.parent} first.")
+        if path.exists() and not path.is_file():
+            raise InputError(f"Cannot write {path}: it is not a regular file. Give a file name.")
+        if not all(os.access(p, os.W_OK) for p in (path.parent, path) if p.exists()):
+            raise InputError(f"Cannot write {path}: permission denied. Choose another place.")
+        if is_store(path):
+            raise InputError(f"{path} is a database, which is never replaced. Use another name.")
+        if path.exists() and any(path.samefile(source) for source in sources):
+            if path.suffix.lower() in _WORKBOOKS:
+                raise InputError(
+                    f"Replacing {path} would lose its formulas, formats and other sheets. "
+                    "Write to another name."
+                )
+            if not overwrite:
+                raise InputError(
+                    f"{path} is an input. Write to another name, or pass `overwrite=True`."
+                )
+        if not overwrite and (new_batch_of or is_table_name(path) or path.suffix == ".txt"):
+            refuse_filled_batch(path, new_batch_of)
+
+
+def write_all(*writers: Callable[[], object]) -> None:
+    """Write several files. One that fails, as when it is locked, does not cost the others."""
+    errors = []
+    for write in writers:
+        try:
+            write()
+        except OSError as error:
+            errors.append(error)
+    if errors:
+        raise errors[0] if len(errors) == 1 else OSError(" ".join(map(str, errors)))

@@ -1,8 +1,0 @@
-"""Lets small inputs take the path of those beyond memory."""
-
-from semikernel.core import excerpts
-
-
-def hold_at_most(monkeypatch, n_rows):
-    for name in ("MAX_WHOLE_ROWS", "SAMPLE_ROWS", "MIN_SAMPLE_ROWS"):
-        monkeypatch.setattr(excerpts, name, n_rows)
