@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from semikernel.core.errors import InputError
 from semikernel.core.types import Array
 from semikernel.encoding.frames import columns_like, find_column
+from semikernel.io.options import ReadOptions
 from semikernel.io.tables.decimals import with_decimal_point
 from semikernel.io.tables.nested import Field, as_records
 
@@ -19,41 +20,6 @@ Row = Sequence[str]
 
 MAX_COLUMNS = 50_000
 MAX_CELL_CHARACTERS = 1_000_000
-_NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " "}
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """What to assume about a file, where it should not be detected."""
-
-    separator: str | None = None
-    decimal: str | None = None
-    encoding: str | None = None
-    #: Counted from 1, as a spreadsheet does.
-    header_row: int | None = None
-    sheet: str | None = None
-    quotes: bool = True
-    #: Whether rows that look like units, totals or notes are data too.
-    all_rows: bool = False
-    #: A column to expect. It tells the sheet and the header row from others.
-    target: str | None = None
-    #: The encoding of the file if it is not Unicode.
-    code_page: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.separator is not None:
-            separator = _NAMED_SEPARATORS.get(self.separator, self.separator)
-            if len(separator.encode()) != 1 or separator in '"\r\n':
-                raise InputError("`separator=` takes one character, such as ; or the word tab.")
-            object.__setattr__(self, "separator", separator)
-        if self.decimal not in (None, ".", ","):
-            raise InputError(f"`decimal=` takes a point or a comma, not {self.decimal!r}.")
-        if self.header_row is not None and self.header_row < 1:
-            raise InputError("`header_row=` counts from 1, as a spreadsheet does.")
-        try:
-            b"test".decode(self.encoding or "utf-8", "ignore")
-        except (LookupError, UnicodeError):
-            raise InputError(f"{self.encoding!r} is no encoding. Try utf-8 or cp1252.") from None
 
 
 @dataclass(frozen=True)
