@@ -9,8 +9,26 @@ from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_consistent_length
 
 from semikernel.core.errors import InputError
-from semikernel.core.labels import IndicatorEncoder, LabelEncoder, is_indicator
+from semikernel.core.labels import UNLABELED, IndicatorEncoder, LabelEncoder, is_indicator
 from semikernel.core.types import Array, Rows, Seed
+
+#: The fold of a row that is never held out.
+NO_FOLD = -1
+
+
+def stratified_folds(strata: Array, n_folds: int, tie_breaks: Array | None = None) -> Array:
+    """A fold for each row, such that every stratum is spread evenly over the folds.
+
+    The rows are dealt like cards, one stratum after the other. Within a stratum they go in the
+    order of `tie_breaks`, or else in their own order.
+
+    Examples
+    --------
+    >>> stratified_folds(np.array([1, 0, 1, 0, 0]), 2).tolist()
+    [1, 0, 0, 1, 0]
+    """
+    keys = (strata,) if tie_breaks is None else (tie_breaks, strata)
+    return np.lexsort(keys).argsort() % n_folds
 
 
 class LabeledKFold(BaseCrossValidator):
@@ -39,13 +57,19 @@ class LabeledKFold(BaseCrossValidator):
         self.unlabeled = unlabeled
         self.random_state = random_state
 
-    def get_n_splits(self, X: Rows = None, y: Any = None, groups: Any = None) -> int:
+    def get_n_splits(self, X: Rows | None = None, y: Any = None, groups: Any = None) -> int:
         return self.n_splits
 
     def split(self, X: Rows, y: Any = None, groups: Any = None) -> Iterator[tuple[Array, Array]]:
         """Yield the training and test row numbers of each fold."""
+        folds = self.assign(y)
+        check_consistent_length(X, folds)
+        for fold in range(self.n_splits):
+            yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+
+    def assign(self, y: Any) -> Array:
+        """The fold in which each row is held out, or -1 for a row that always trains."""
         rows, strata = self._testable(y)
-        check_consistent_length(X, strata)
         if len(rows) < self.n_splits:
             raise InputError(
                 f"Only {len(rows)} labeled rows can be held out, which is too few for "
@@ -53,11 +77,9 @@ class LabeledKFold(BaseCrossValidator):
             )
         if self.shuffle:
             rows = check_random_state(self.random_state).permutation(rows)
-        rows = rows[np.argsort(strata[rows], kind="stable")]
-        folds = np.full(len(strata), -1)
-        folds[rows] = np.arange(len(rows)) % self.n_splits  # dealt like cards, class after class
-        for fold in range(self.n_splits):
-            yield np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        folds = np.full(len(strata), NO_FOLD)
+        folds[rows] = stratified_folds(strata[rows], self.n_splits)
+        return folds
 
     def _testable(self, y: Any) -> tuple[Array, Array]:
         """The rows that may be held out, and the stratum of every row."""
@@ -66,4 +88,5 @@ class LabeledKFold(BaseCrossValidator):
             strata = np.unique(indicators.encode(y), axis=0, return_inverse=True)[1]
             return np.flatnonzero(indicators.is_labeled(y)), strata
         codes = LabelEncoder(self.unlabeled).fit(y).encode(y)
-        return np.flatnonzero(np.isin(codes, np.flatnonzero(np.bincount(codes + 1)[1:] > 1))), codes
+        counts = np.bincount(codes[codes != UNLABELED])
+        return np.flatnonzero(np.isin(codes, np.flatnonzero(counts > 1))), codes
