@@ -81,7 +81,7 @@ def _computed_together(X: Rows, y: Any) -> tuple[Rows, Any]:
     )
 
 
-def _is_unordered(rows: Rows) -> bool:
+def _is_unordered(rows: Any) -> bool:
     if not is_partitioned(rows):
         return False
     from dask.utils import key_split

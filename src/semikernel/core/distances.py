@@ -10,7 +10,7 @@ from semikernel.core.types import Array, Matrix
 
 
 def squared_norms(X: Matrix) -> Array:
-    if sp.issparse(X):
+    if isinstance(X, sp.sparray | sp.spmatrix):
         return np.asarray(X.multiply(X).sum(axis=1)).ravel()
     return np.einsum("ij,ij->i", X, X)
 

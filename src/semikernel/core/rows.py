@@ -47,7 +47,7 @@ def take(rows: R, index: slice | Array) -> R:
 
 
 def dense(X: Matrix) -> Array:
-    return X.toarray() if sp.issparse(X) else np.asarray(X)
+    return X.toarray() if isinstance(X, sp.sparray | sp.spmatrix) else np.asarray(X)
 
 
 def sample_indices(n: int, size: int, random_state: Seed) -> Array:
@@ -58,7 +58,7 @@ def sample_indices(n: int, size: int, random_state: Seed) -> Array:
     return np.sort(generator.choice(n, size, replace=False))
 
 
-def sample_rows(rows: Rows, size: int, random_state: Seed = 0) -> Rows:
+def sample_rows(rows: R, size: int, random_state: Seed = 0) -> R:
     n = n_rows(rows)
     return rows if n <= size else take(rows, sample_indices(n, size, random_state))
 

@@ -63,7 +63,7 @@ def _harmonic_terms(A: Matrix, B: Matrix, dtype: DTypeLike) -> Array:
     """−4·Σ 1/(1/a + 1/b), summed over columns, for each pair of rows."""
     if not sp.issparse(A) and len(np.unique(A[:50])) > A[:50].size / 4:
         return _all_terms(_inverses(A, dtype), _inverses(B.T, dtype))
-    A, columns = sp.csr_array(A, copy=True), B.T.tocsr() if sp.issparse(B) else B.T
+    A, columns = sp.csr_array(A, copy=True), sp.csr_array(B.T) if sp.issparse(B) else B.T
     A.sum_duplicates()
     levels, values = pd.factorize(A.data)
     entries, pairs = pd.factorize(levels * A.shape[1] + A.indices)

@@ -56,11 +56,11 @@ class Precomputed(Kernel, tag="kernels.Precomputed"):
             f"np.arange({n})[:, None]."
         )
 
-    def block(self, A: Array, B: Array, dtype: DTypeLike = np.float64) -> Array:
+    def block(self, A: Rows, B: Rows, dtype: DTypeLike = np.float64) -> Array:
         return np.asarray(self.K)[np.ix_(A, B)].astype(dtype, copy=False)
 
-    def block_diag(self, A: Array) -> Array:
-        return np.asarray(self.K)[A, A].astype(np.float64)
+    def block_diag(self, A: Rows) -> Array:
+        return np.diagonal(self.K)[A].astype(np.float64)
 
     def __sklearn_clone__(self) -> Self:
         return type(self)(self.K)  # `clone` would copy the matrix

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from semikernel.core.distances import squared_norms
 from semikernel.core.errors import InputError
 from semikernel.core.labels import UNLABELED, LabelEncoder
-from semikernel.core.rows import check_rows, sample_indices
+from semikernel.core.rows import check_rows, n_rows, sample_indices
 from semikernel.core.types import Array, Rows
 from semikernel.kernels.base import FeatureKernel, Kernel
 from semikernel.kernels.basis import ColumnBasis
@@ -130,11 +130,11 @@ class Weighted(ColumnKernel, tag="kernels.Weighted"):
     def is_nonnegative(self) -> bool:
         return True
 
-    def block(self, A: Array, B: Array, dtype: DTypeLike = np.float64) -> Array:
-        return self._matern(A.astype(dtype, copy=False), B.astype(dtype, copy=False))[0]
+    def block(self, A: Rows, B: Rows, dtype: DTypeLike = np.float64) -> Array:
+        return self._matern(np.asarray(A, dtype), np.asarray(B, dtype))[0]
 
-    def block_diag(self, A: Array) -> Array:
-        return np.ones(len(A))
+    def block_diag(self, A: Rows) -> Array:
+        return np.ones(n_rows(A))
 
     def gram_and_slope(self, A: Array) -> tuple[Array, Array]:
         gram, decay = self._matern(A, A)

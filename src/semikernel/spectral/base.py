@@ -71,9 +71,9 @@ class SpectralModel(Storable):
 
     def _checked(self, X: Rows, kernel: Kernel, *, reset: bool) -> Rows:
         if is_partitioned(X):
+            if np.ndim(X) != 2:
+                raise InputError(f"Expected a 2D array or a data frame; got {np.ndim(X)}D rows.")
             header = pd.DataFrame(columns=X.columns) if hasattr(X, "columns") else X
-            if header.ndim != 2:
-                raise InputError(f"Expected a 2D array or a data frame; got shape {X.shape}.")
             validate_data(self, header, reset=reset, skip_check_array=True)
             return as_partitions(X)
         if is_formula(kernel):  # the kernel tests each block for NaN, which saves a pass

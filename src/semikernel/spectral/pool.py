@@ -44,18 +44,18 @@ def draw_pool(
         scale=32,
     )
     numbers = np.union1d(numbers, _draw_labeled(codes, counts, n_labeled, seed))
-    return TuningPool(
-        fetch_rows(X, numbers), fetch_rows(codes, numbers), numbers, int(counts.sum())
-    )
+    drawn_codes = np.asarray(fetch_rows(codes, numbers))
+    return TuningPool(fetch_rows(X, numbers), drawn_codes, numbers, int(counts.sum()))
 
 
 def _draw_labeled(codes: Any, counts: Array, size: int, seed: int) -> Array:
     """Thin each class by a function of the row number alone, which needs no talk between blocks."""
     rates = np.maximum(size / counts.sum(), _PER_CLASS / counts.clip(1))
 
-    def drawn(start: int, codes: Array) -> Array:
+    def drawn(start: int, partition: Rows) -> Array:
+        codes = np.asarray(partition)
         labeled = np.flatnonzero(codes != UNLABELED)
         turns = (start + labeled + seed % 1000) * _GOLDEN_RATIO
         return start + labeled[turns - np.floor(turns) < rates[codes[labeled]]]
 
-    return collect(drawn, codes)
+    return np.asarray(collect(drawn, codes))

@@ -167,9 +167,10 @@ class IncrementalMSSKSC(Classifier, tag="spectral.IncrementalMSSKSC"):
 
     def _checked(self, X: Rows) -> Array:
         """scikit-learn's checks take longer than a small batch, so plain arrays skip them."""
-        is_plain = type(X) is np.ndarray and X.dtype.kind in "fiu" and X.size
-        if is_plain and X.shape[1:] == (self.n_features_in_,) and np.isfinite(X).all():
-            return X.astype(np.float64, copy=False)
+        if type(X) is np.ndarray and X.dtype.kind in "fiu" and X.size:
+            has_the_columns = X.shape[1:] == (self.n_features_in_,)
+            if has_the_columns and np.isfinite(X).all():
+                return X.astype(np.float64, copy=False)
         return validate_data(self, X, reset=False, dtype=np.float64)
 
     def _encode(self, X: Array, y: Any) -> Array:

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from semikernel.core.distances import squared_norms
 from semikernel.core.linalg import inverse_cholesky
 from semikernel.core.scaling import ColumnSummary
-from semikernel.core.types import Array
+from semikernel.core.types import Array, Matrix, Rows
 from semikernel.kernels import Kernel
 
 #: Every column's relevance is raised by this share of the mean, since it may matter only
@@ -48,15 +48,15 @@ class DiscriminantKernel(Kernel, tag="spectral.DiscriminantKernel"):
             self.whitening_ = _within_class_whitening(rows * weights, class_means * weights)
         return self
 
-    def embed(self, X: Array) -> Array:
+    def embed(self, X: Rows) -> Array:
         """[u, ‖u‖², 1], so that one product gives squared distances."""
-        scaled = self.scale_(X)
-        rows = np.ones((len(X), scaled.shape[1] + 2))
+        scaled = self.scale_(np.asarray(X))
+        rows = np.ones((len(scaled), scaled.shape[1] + 2))
         rows[:, :-2] = scaled if self.whitening_ is None else scaled @ self.whitening_
         rows[:, -2] = squared_norms(rows[:, :-2]) * (1 + 1e-12) + 1e-8  # never below 0 by rounding
         return rows
 
-    def block(self, A: Array, B: Array, dtype: DTypeLike = np.float64) -> Array:
+    def block(self, A: Matrix, B: Matrix, dtype: DTypeLike = np.float64) -> Array:
         left = -2 * A
         left[:, -2:] = A[:, :-3:-1]
         values = left @ B.T
