@@ -207,14 +207,14 @@ def test_any_final_classifier_repeats_and_knows_only_the_classes(classifier):
     assert_allclose(first, second)
 
 
-@pytest.mark.parametrize("wild", [9999, 4e6])
+@pytest.mark.parametrize("outlier", [9999, 4e6])
 @pytest.mark.parametrize("row", [5, 305])
-def test_one_wild_value_does_no_harm(row, wild):
+def test_one_outlier_does_no_harm(row, outlier):
     random = np.random.default_rng(0)
     y = np.arange(600) % 3
     X = random.normal(size=(600, 4)) + np.outer(7 * y, [1, 0, 0, 0])
     X[300:] = 2 * X[300:] + 9
-    X[row, 0] = wild
+    X[row, 0] = outlier
     model = RSPKCCA(rank=50).fit(X[300:], X_source=X[:300], y_source=y[:300])
     assert np.mean(model.transduction_ == y[300:]) > 0.95  # 0.98 without it
 

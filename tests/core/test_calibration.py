@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 from scipy.special import softmax
 
 from semikernel.core.calibration import STRAY_LABELS, fit_temperature, probabilities
-from semikernel.core.familiarity import Familiarity
+from semikernel.core.outliers import InRangeScore
 
 OFFSETS = np.log([1, 2, 5])
 
@@ -36,14 +36,14 @@ def test_lone_labels_leave_the_prior():
     assert fit_temperature(-np.eye(3), np.arange(3), prior=0.2) == pytest.approx(0.2)
 
 
-def test_unfamiliar_rows_get_even_odds_and_keep_their_class():
+def test_rows_out_of_range_get_even_odds_and_keep_their_class():
     found = probabilities(np.array([[0.0, 1.0], [0.0, 1.0]]), 0.5, np.array([1, 0]))
     assert_allclose(found, [softmax([0, 2]), [0.5, 0.5]])
     assert found[1].argmax() == 1
 
 
 @pytest.mark.parametrize("form", [np.array, sp.csr_array])
-def test_familiarity_falls_outside_the_box(form):
-    familiarity = Familiarity(np.array([0, 1])).fit(form([[1.0, 0, 0], [3, 10, 1]]))
+def test_the_in_range_score_falls_outside_the_box(form):
+    in_range = InRangeScore(np.array([0, 1])).fit(form([[1.0, 0, 0], [3, 10, 1]]))
     rows = form([[1.0, 10, 99], [0, -5, 0], [9, 0, 0], [1e9, 5, 0]])
-    assert_allclose(familiarity(rows), [1, 1 / 2, 1 / 19, 1 / 19])
+    assert_allclose(in_range(rows), [1, 1 / 2, 1 / 19, 1 / 19])

@@ -139,12 +139,12 @@ def test_saving_and_going_on_equals_not_stopping_in_bounded_memory(tmp_path):
     assert max(sizes[30:]) < 1.05 * max(sizes[:30])
 
 
-@pytest.mark.parametrize("wild", [9999, -3e7])
+@pytest.mark.parametrize("outlier", [9999, -3e7])
 @pytest.mark.parametrize("row", [0, 1, 50, 210, 215])
-def test_one_wild_value_does_no_harm(row, wild):
+def test_one_outlier_does_no_harm(row, outlier):
     X, y, _ = blobs(900, spread=1.5)
     shown = np.where((np.arange(900) < 3) | (np.arange(900) % 10 == 0), y, -1)
-    X[row, 0], model = wild, IncrementalMSSKSC()
+    X[row, 0], model = outlier, IncrementalMSSKSC()
     for rows in np.split(np.arange(600), 6):
         model.partial_fit(X[rows], shown[rows])
         assert model.score(X[600:], y[600:]) > 0.97

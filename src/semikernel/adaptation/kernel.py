@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 
-from semikernel.core.distances import squared_norms, total_variance
+from semikernel.core.linalg import squared_norms, total_variance
 from semikernel.core.rows import check_rows, n_rows, sample_rows
 from semikernel.core.scaling import Scale, summarize
 from semikernel.core.types import Matrix, Rows

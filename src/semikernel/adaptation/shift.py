@@ -24,7 +24,7 @@ def undo_shift(rows: Matrix, X_source: Matrix, X: Matrix) -> tuple[Matrix, bool]
     def gap(scale: Scale) -> float:
         return (index.query(scale(targets), 1)[0] ** 0.5).mean()
 
-    # The target's own fences apply either way, or its wild values would decide.
+    # The target's own winsorizer applies either way, or its outliers would decide.
     if gap(clone(source_scale).set_params(fences=scale.fences)) <= gap(scale):
         return rows, False
     return source_scale(rows) * scale.knee + scale.origin, True

@@ -61,11 +61,11 @@ def fit_temperature(
     return float(prior * np.exp(softmax([log_posterior(shift) for shift in shifts]) @ shifts))
 
 
-def probabilities(scores: Array, temperature: float, familiarity: Array | float = 1) -> Array:
-    """softmax(scores / T), flattened for unfamiliar rows. The best score keeps the lead.
+def probabilities(scores: Array, temperature: float, in_range: Array | float = 1) -> Array:
+    """softmax(scores / T), flattened for rows that are out of range. The best score keeps the lead.
 
-    `familiarity` runs from 0 to 1, and has one value a row.
+    `in_range` has one value a row, from 0 for a row far from all fitted ones up to 1.
     """
-    slopes = np.asarray(familiarity / temperature)[..., None]
+    slopes = np.asarray(in_range / temperature)[..., None]
     odds = np.exp(slopes * (scores - scores.max(axis=1, keepdims=True)))
     return break_ties(odds / odds.sum(axis=1, keepdims=True), scores)

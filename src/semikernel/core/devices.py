@@ -9,8 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from array_api_compat import array_namespace, is_torch_array
 
-from semikernel.core.errors import InputError
-from semikernel.core.extras import needs_extra
+from semikernel.core.errors import InputError, needs_extra
 from semikernel.core.types import Array, Rows
 
 

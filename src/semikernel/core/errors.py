@@ -1,4 +1,7 @@
-"""The error for bad input, as opposed to a bug."""
+"""Errors that name their remedy: bad input, and an extra that is not installed."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
@@ -7,3 +10,16 @@ class InputError(ValueError):
     A message names a setting as Python spells it, in backticks: `unlabeled=`, or
     `method="mssksc"`. The command line shows the flag in its place.
     """
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turn a failed import in the enclosed block into the command that mends it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f"This needs {error.name}, which comes with the extra '{extra}'. "
+            f'In a clone of semikernel, run: pip install ".[{extra}]"',
+            name=error.name,
+        ) from error

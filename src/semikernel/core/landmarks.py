@@ -1,4 +1,4 @@
-"""Landmarks: the few rows on which a kernel is approximated."""
+"""A few points that stand for all rows: the landmarks of a kernel, and k-means centers."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,11 +8,20 @@ import pandas as pd
 import scipy.sparse as sp
 from sklearn.utils import check_array, check_scalar
 
+from semikernel.core.blocks import map_blocks
 from semikernel.core.errors import InputError
-from semikernel.core.kmeans import kmeans_centers
 from semikernel.core.labels import UNLABELED, LabelEncoder
-from semikernel.core.rows import dense, draw_seed, n_rows, sample_indices, take
-from semikernel.core.types import Array, Rows, Seed
+from semikernel.core.linalg import inner_products, squared_norms
+from semikernel.core.rows import (
+    dense,
+    distinct_rows,
+    draw_seed,
+    n_rows,
+    sample_indices,
+    sample_rows,
+    take,
+)
+from semikernel.core.types import Array, Matrix, Rows, Seed
 
 METHODS = ("uniform", "kmeans", "renyi")
 #: Rényi selection looks at this many rows for each landmark.
@@ -59,6 +68,28 @@ def select_landmarks(
         rows = take(X, order)
         order = order[_raise_entropy(kernel(rows, rows), rank, len(reserved))]
     return take(X, np.sort(order[:rank]))
+
+
+def kmeans_centers(X: Matrix, n_clusters: int, random_state: Seed, n_steps: int = 10) -> Array:
+    """Centers after a few Lloyd steps from random rows; fewer if X has few distinct rows."""
+    from sklearn.cluster import KMeans
+
+    X = sample_rows(X, max(2000, 10 * n_clusters), random_state)
+    start = sample_rows(X[distinct_rows(X)[0]], n_clusters, random_state)
+    kmeans = KMeans(start.shape[0], init=dense(start), n_init=1, max_iter=n_steps)
+    return kmeans.fit(X).cluster_centers_
+
+
+def nearest_center(X: Matrix, centers: Array) -> Array:
+    """The number of the center nearest to each row."""
+    origin = centers.mean(axis=0)  # measuring from here keeps large offsets from cancelling
+    spokes = centers - origin
+    offsets = spokes @ origin + squared_norms(spokes) / 2
+    return map_blocks(
+        lambda block: (inner_products(block, spokes) - offsets).argmax(axis=1),
+        X,
+        width=len(centers),
+    )
 
 
 def _from_each_class(y: Any, rank: int, random: np.random.RandomState) -> Array:

@@ -6,8 +6,7 @@ for any ridge r. Methods take an array of R ridges and stack their answers along
 
 import numpy as np
 
-from semikernel.core.distances import squared_norms
-from semikernel.core.linalg import leading_eigenpairs
+from semikernel.core.linalg import leading_eigenpairs, squared_norms
 from semikernel.core.types import Array
 
 

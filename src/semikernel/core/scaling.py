@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from semikernel.core.fences import Fences, find_fences
+from semikernel.core.outliers import Winsorizer, fit_winsorizer
 from semikernel.core.rows import dense, sample_rows
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array, Matrix
@@ -31,7 +31,7 @@ class Scale(Storable, tag="core.Scale"):
     Parameters
     ----------
     fences
-        Applied first, to the stand-ins and wild values among `columns`.
+        The winsorizer that first deals with the sentinels and outliers among `columns`.
     limit
         Values are kept within so many knees of the origin.
     is_linear
@@ -44,7 +44,7 @@ class Scale(Storable, tag="core.Scale"):
         origin: Array | None,
         knee: Array,
         gain: Array,
-        fences: Fences | None = None,
+        fences: Winsorizer | None = None,
         limit: Array | float = MAX_KNEES,
         is_linear: bool = False,
     ) -> None:
@@ -89,16 +89,16 @@ class Scale(Storable, tag="core.Scale"):
 class ColumnSummary:
     """Robust statistics of some dense columns, from which their scales follow.
 
-    Indicator columns, such as one-hot categories, keep their size on every scale. Stand-ins, such
-    as -999, count as the median, and wild values are drawn in: see `fences`.
+    Indicator columns, such as one-hot categories, keep their size on every scale. Sentinels, such
+    as -999, count as the median, and outliers are clipped by `winsorizer`.
     """
 
     def __init__(self, X: Matrix, columns: Array, is_indicator: Array) -> None:
         values = np.sort(np.ascontiguousarray(dense(X[:, columns]).T, dtype=np.float64))
-        self.fences = find_fences(values)
-        if self.fences:
-            self.fences(values.T)
-            values[self.fences.columns] = np.sort(values[self.fences.columns])
+        self.winsorizer = fit_winsorizer(values)
+        if self.winsorizer:
+            self.winsorizer(values.T)
+            values[self.winsorizer.columns] = np.sort(values[self.winsorizer.columns])
         positions = np.round(np.array([0, 0.01, 0.16, 0.5, 0.84, 0.99, 1]) * (X.shape[0] - 1))
         least, self.low, under, self.median, over, high, most = values[:, positions.astype(int)].T
         self.columns = columns
@@ -137,7 +137,7 @@ class ColumnSummary:
     def z_scores(self, limit: float = MAX_Z) -> Scale:
         """The plain z-score: `origin` is the mean and `knee` the standard deviation, or else 1."""
         mean, knee = self._values.mean(axis=1), _first_positive(self.deviations(), 1)
-        return Scale(self.columns, mean, knee, np.ones(len(knee)), self.fences, limit, True)
+        return Scale(self.columns, mean, knee, np.ones(len(knee)), self.winsorizer, limit, True)
 
     def deviations(self) -> Array:
         return np.where(self.is_varied, self._values.std(axis=1), 0)
@@ -146,7 +146,7 @@ class ColumnSummary:
         return np.quantile(self._values, shares, axis=1)
 
     def _scale(self, origin: Array, knee: Array, gain: Array) -> Scale:
-        return Scale(self.columns, origin, knee, gain, self.fences)
+        return Scale(self.columns, origin, knee, gain, self.winsorizer)
 
 
 def summarize(X: Matrix, columns: Array | None = None) -> ColumnSummary:
@@ -154,12 +154,6 @@ def summarize(X: Matrix, columns: Array | None = None) -> ColumnSummary:
     columns = np.arange(X.shape[1]) if columns is None else columns
     size = np.clip(SUMMARY_ENTRIES // max(len(columns), 1), MIN_SUMMARY_ROWS, MAX_SUMMARY_ROWS)
     return ColumnSummary(sample_rows(X, int(size)), columns, np.zeros(len(columns), bool))
-
-
-def tamed(X: Array) -> Array:
-    """X in its own units, with stand-ins at the median and wild values drawn in."""
-    fences = find_fences(np.sort(np.ascontiguousarray(X.T, dtype=np.float64))) if len(X) else None
-    return fences(X.astype(np.float64)) if fences else X
 
 
 def sparse_counts(X: Matrix, columns: Array) -> Scale:

@@ -6,8 +6,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from semikernel.core.errors import InputError
-from semikernel.core.extras import needs_extra
+from semikernel.core.errors import InputError, needs_extra
 from semikernel.core.progress import step
 from semikernel.embedding.recipe import MODULE_LIST, module_folders
 

@@ -9,8 +9,7 @@ from typing import Any
 from safetensors import SafetensorError
 
 from semikernel.core.devices import device_memory
-from semikernel.core.errors import InputError
-from semikernel.core.extras import needs_extra
+from semikernel.core.errors import InputError, needs_extra
 from semikernel.core.types import Array
 from semikernel.embedding.recipe import Recipe, read_settings
 

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from scipy.spatial import KDTree
 
 from semikernel.core.blocks import map_blocks
-from semikernel.core.distances import inner_products, squared_norms, total_variance
+from semikernel.core.linalg import inner_products, squared_norms, total_variance
 from semikernel.core.rows import dense
 from semikernel.core.storable import Storable
 from semikernel.core.threads import n_workers

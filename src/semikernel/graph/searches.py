@@ -3,8 +3,8 @@
 import numpy as np
 
 from semikernel.core.blocks import block_slices, map_blocks
-from semikernel.core.distances import nearest_center, squared_norms
-from semikernel.core.kmeans import kmeans_centers
+from semikernel.core.landmarks import kmeans_centers, nearest_center
+from semikernel.core.linalg import squared_norms
 from semikernel.core.types import Array
 
 N_CELLS, N_PROBES = 256, 14

@@ -8,9 +8,8 @@ from numpy.typing import DTypeLike
 from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from semikernel.core.distances import nearest_center
 from semikernel.core.errors import InputError
-from semikernel.core.kmeans import kmeans_centers
+from semikernel.core.landmarks import kmeans_centers, nearest_center
 from semikernel.core.rows import check_rows, draw_seed
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.kernels.algebra import Composite

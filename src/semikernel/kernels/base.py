@@ -12,8 +12,8 @@ from sklearn.utils import Tags, TransformerTags
 from sklearn.utils.metaestimators import available_if
 
 from semikernel.core.blocks import map_blocks
-from semikernel.core.distances import inner_products, squared_norms
 from semikernel.core.estimators import any_rows
+from semikernel.core.linalg import inner_products, squared_norms
 from semikernel.core.rows import check_rows, n_rows
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array, Matrix, Rows

@@ -7,15 +7,15 @@ import scipy.sparse as sp
 from numpy.typing import DTypeLike
 from sklearn.utils.validation import check_is_fitted
 
-from semikernel.core.distances import squared_norms
 from semikernel.core.errors import InputError
 from semikernel.core.estimators import record_columns
+from semikernel.core.linalg import squared_norms
+from semikernel.core.outliers import winsorize
 from semikernel.core.rows import n_rows, sample_rows
-from semikernel.core.scaling import tamed
 from semikernel.core.types import Array, Matrix, Rows
 from semikernel.kernels.base import Kernel
 
-#: Wild values are looked for, which takes a sort of each column, only if some row lies this many
+#: Outliers are looked for, which takes a sort of each column, only if some row lies this many
 #: times as far from the center as the nearest quarter does.
 SUSPECT_RATIO = 8
 
@@ -47,7 +47,7 @@ class PlainExponential(Exponential):
     def fit(self, X: Rows, y: Any = None) -> Self:
         check_gamma(self.gamma)
         sample = self._checked(sample_rows(record_columns(self, X), 300))
-        sample = without_wild_values(sample)
+        sample = without_outliers(sample)
         self.gamma_ = float(self.gamma or gamma_for(self._distances(sample, sample, np.float64)))
         return self
 
@@ -73,13 +73,13 @@ def check_gamma(gamma: float | None) -> None:
         raise InputError(f"gamma must be positive; got {gamma}.")
 
 
-def without_wild_values(X: Matrix) -> Matrix:
-    """The rows from which to take a width, which one wild value would stretch over all others."""
+def without_outliers(X: Matrix) -> Matrix:
+    """The rows from which to take a width, which one outlier would stretch over all others."""
     if sp.issparse(X):
         return X
     squares = squared_norms(X - np.median(sample_rows(X, 25), axis=0))
     is_even = squares.max() <= SUSPECT_RATIO**2 * np.quantile(squares, 0.25)
-    return X if is_even else tamed(sample_rows(X, 2000))
+    return X if is_even else winsorize(sample_rows(X, 2000))
 
 
 def gamma_for(distances: Array) -> float:

@@ -7,8 +7,8 @@ from numpy.typing import DTypeLike
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from semikernel.core.distances import inner_products, squared_norms
 from semikernel.core.estimators import record_columns
+from semikernel.core.linalg import inner_products, squared_norms
 from semikernel.core.rows import sample_rows
 from semikernel.core.types import Array, Matrix, Rows
 from semikernel.kernels.base import Kernel

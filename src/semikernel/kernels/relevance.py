@@ -8,9 +8,9 @@ import pandas as pd
 from numpy.typing import DTypeLike
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from semikernel.core.distances import squared_norms
 from semikernel.core.errors import InputError
 from semikernel.core.labels import UNLABELED, LabelEncoder
+from semikernel.core.linalg import squared_norms
 from semikernel.core.rows import check_rows, n_rows, sample_indices
 from semikernel.core.types import Array, Rows
 from semikernel.kernels.base import FeatureKernel, Kernel

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from semikernel.core.blocks import map_blocks
-from semikernel.core.distances import total_variance
+from semikernel.core.linalg import total_variance
 from semikernel.core.rows import n_rows
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array, Matrix, Rows

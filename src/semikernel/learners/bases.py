@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from sklearn.utils import check_scalar
 
 from semikernel.core.blocks import map_blocks
-from semikernel.core.distances import squared_norms
+from semikernel.core.linalg import squared_norms
 from semikernel.core.rows import dense, n_rows, take
 from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.features import Nystrom, Reduced

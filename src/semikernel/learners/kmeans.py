@@ -11,10 +11,10 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from semikernel.core.alignment import aligned
 from semikernel.core.blocks import map_blocks
-from semikernel.core.distances import squared_norms
 from semikernel.core.errors import InputError
 from semikernel.core.estimators import any_rows, record_columns
 from semikernel.core.labels import LabelEncoder
+from semikernel.core.linalg import squared_norms
 from semikernel.core.rows import n_rows, sample_rows, take
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array, Matrix, Rows, Seed

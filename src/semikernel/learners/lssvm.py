@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import Ridge
 
-from semikernel.core.distances import inner_products, squared_norms
 from semikernel.core.errors import InputError
-from semikernel.core.linalg import solve_regularized
+from semikernel.core.linalg import inner_products, solve_regularized, squared_norms
 from semikernel.core.ridge import RidgePath
 from semikernel.core.rows import dense, sample_indices
 from semikernel.core.threads import serial_blas

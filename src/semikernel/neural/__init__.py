@@ -1,6 +1,6 @@
 """Neural-kernel networks: classifiers, and the `torch.nn` layers that they are made of."""
 
-from semikernel.core.extras import needs_extra
+from semikernel.core.errors import needs_extra
 
 with needs_extra("neural"):
     from semikernel.neural.classifier import NeuralKernelClassifier

@@ -6,8 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from semikernel.core.errors import InputError
-from semikernel.core.familiarity import Familiarity
-from semikernel.core.fences import Fences
+from semikernel.core.outliers import InRangeScore, Winsorizer
 from semikernel.core.rows import dense, sample_rows
 from semikernel.core.scaling import Scale, summarize
 from semikernel.core.storable import Storable
@@ -18,7 +17,7 @@ SAMPLE_ENTRIES = 2**20
 MIN_SAMPLE_ROWS = 100
 #: The interquartile range of a standard normal.
 NORMAL_IQR = 1.35
-#: Only a wild pixel lies this many standard deviations from the mean.
+#: Only an outlier among pixels lies this many standard deviations from the mean.
 MAX_PIXEL_Z = 30.0
 IMAGE_SHAPES = "images are (n, height, width) or (n, height, width, channels)"
 
@@ -57,12 +56,12 @@ class ColumnScaler(Scaler, tag="neural.ColumnScaler"):
         varies = ends[1] > ends[0]
         kept = np.flatnonzero(varies | (not self.drop_constant or not varies.any()))
         summary = summarize(_sample(X, len(kept)), kept)
-        ends = summary.fences.bounded(ends[:, kept]) if summary.fences else ends[:, kept]
+        ends = summary.winsorizer.bounded(ends[:, kept]) if summary.winsorizer else ends[:, kept]
         lower, median, upper = summary.quantiles([0.25, 0.5, 0.75])
         # A column that mostly holds one value has no quartiles to go by, and a tiny deviation.
         rare = np.maximum(summary.deviations(), (ends[1] - ends[0]) / 4)
         spread = np.where(upper > lower, (upper - lower) / NORMAL_IQR, _nonzero(rare))
-        self.scale_ = Scale(kept, median, 2 * spread, np.full(len(kept), 2.0), summary.fences)
+        self.scale_ = Scale(kept, median, 2 * spread, np.full(len(kept), 2.0), summary.winsorizer)
         self.shape_ = (len(kept),)
         self.familiarity_ = box_familiarity(ends[0], ends[1], spread)
         return self
@@ -80,7 +79,7 @@ class ColumnScaler(Scaler, tag="neural.ColumnScaler"):
         if fences:
             fenced = np.flatnonzero(np.isin(of, fences.columns))
             which = np.searchsorted(fences.columns, of[fenced])
-            fences = Fences(fenced, fences.limits[which], fences.fill[which])
+            fences = Winsorizer(fenced, fences.limits[which], fences.fill[which])
         origin, limit = np.asarray(scale.origin)[of], np.broadcast_to(scale.limit, len(zeros))[of]
         long = Scale(np.arange(len(of)), origin, scale.knee[of], scale.gain[of], fences, limit)
         rest.data = long(rest.data[None])[0] - zeros[of]
@@ -91,9 +90,9 @@ class ColumnScaler(Scaler, tag="neural.ColumnScaler"):
         return self.familiarity_(fences(rows.astype(np.float64)) if fences else rows)
 
 
-def box_familiarity(low: Array, high: Array, spread: Array) -> Familiarity:
+def box_familiarity(low: Array, high: Array, spread: Array) -> InRangeScore:
     """The distance from the box counts in the box's diagonals, on columns divided by `spread`."""
-    familiarity = Familiarity(max_overshoot=np.inf)
+    familiarity = InRangeScore(max_overshoot=np.inf)
     familiarity.low_, familiarity.high_ = low, high
     familiarity.units_ = spread * _nonzero(np.linalg.norm((high - low) / spread))
     return familiarity

@@ -9,8 +9,8 @@ from sklearn.base import ClusterMixin
 from sklearn.cluster import KMeans
 from sklearn.utils import check_scalar
 
-from semikernel.core.distances import nearest_center
 from semikernel.core.errors import InputError
+from semikernel.core.landmarks import nearest_center
 from semikernel.core.linalg import unit_rows
 from semikernel.core.rows import distinct_rows, draw_seed, sample_rows
 from semikernel.core.types import Array, Rows, Seed

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from semikernel.core.calibration import fit_temperature, probabilities
+from semikernel.core.deferred import Deferred
 from semikernel.core.estimators import Classifier
 from semikernel.core.labels import UNLABELED, sign_codes
 from semikernel.core.ridge import leave_one_out
@@ -15,7 +16,6 @@ from semikernel.core.types import Array, Rows, Seed
 from semikernel.features.approximation import Approximation
 from semikernel.kernels import Kernel
 from semikernel.spectral.decision import DecisionFunction
-from semikernel.spectral.deferred import Deferred
 from semikernel.spectral.pool import TuningPool
 from semikernel.spectral.semisupervised import SemiSupervised
 from semikernel.spectral.system import System

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.special import rel_entr
 
 from semikernel.core.blocks import map_blocks
-from semikernel.core.distances import squared_norms
 from semikernel.core.labels import sign_codes
+from semikernel.core.linalg import squared_norms
 from semikernel.core.ridge import KernelRidgePath, RidgePath
 from semikernel.core.rows import take
 from semikernel.core.threads import thread_map

@@ -7,8 +7,8 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from semikernel.core.blocks import map_blocks
-from semikernel.core.distances import squared_norms
 from semikernel.core.labels import one_hot
+from semikernel.core.linalg import squared_norms
 from semikernel.core.scaling import ColumnSummary, summarize
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array
@@ -55,7 +55,7 @@ class DriftMonitor(Storable, tag="spectral.DriftMonitor"):
         z_scores = columns.z_scores()
         self.center_: Any = z_scores.origin
         self.spreads_ = np.where(columns.is_varied, z_scores.knee, np.inf)
-        rows = (columns.fences(rows) if columns.fences else rows)[: memory.size]
+        rows = (columns.winsorizer(rows) if columns.winsorizer else rows)[: memory.size]
         squares = self._squares(rows[:: memory.size // PROBE_ROWS + 1], rows)
         squares[squares < 1e-10] = np.inf  # the row itself, and its copies
         least = squares.min(axis=1)

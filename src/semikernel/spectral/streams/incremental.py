@@ -319,4 +319,4 @@ class IncrementalMSSKSC(Classifier, tag="spectral.IncrementalMSSKSC"):
 
 def _probabilities(scores: Array, temperature: float) -> Array:
     """A row's scores sum to 1 among the representatives, and to 0 far from them."""
-    return probabilities(scores, temperature, familiarity=scores.sum(axis=1).clip(1e-3, 1))
+    return probabilities(scores, temperature, in_range=scores.sum(axis=1).clip(1e-3, 1))

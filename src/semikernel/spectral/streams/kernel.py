@@ -5,8 +5,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from semikernel.core.distances import squared_norms
-from semikernel.core.linalg import inverse_cholesky
+from semikernel.core.linalg import inverse_cholesky, squared_norms
 from semikernel.core.scaling import ColumnSummary
 from semikernel.core.types import Array, Matrix, Rows
 from semikernel.kernels import Kernel

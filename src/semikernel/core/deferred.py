@@ -1,0 +1,43 @@
+"""A pass over a large array that waits until someone wants its result."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from semikernel.core.errors import InputError
+from semikernel.core.rows import sample_rows
+from semikernel.core.types import Array, Rows
+
+#: Up to this many rows the pass is too quick to be worth holding on to them.
+EAGER_ROWS = 100_000
+#: Rows that are kept to notice that X was rescaled, shuffled or reused in the meantime.
+CHECKED_ROWS = 1000
+
+
+class Deferred:
+    """The result of `compute()`, which reads X."""
+
+    def __init__(self, compute: Callable[[], Array], X: Rows) -> None:
+        can_wait = isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and len(X) > EAGER_ROWS
+        self._pending = (compute, X, sample_rows(X, CHECKED_ROWS)) if can_wait else None
+        self._result = None if can_wait else compute()
+
+    def result(self) -> Array:
+        if self._pending is not None:
+            compute, X, sample = self._pending
+            if np.array_equal(sample_rows(X, CHECKED_ROWS), sample):
+                self._result = compute()
+            self._pending = None  # lets go of X
+        if self._result is None:
+            raise InputError(
+                "X was changed in place after the fit. Read transduction_ before changing X."
+            )
+        return self._result
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle or a copy never holds the rows."""
+        with suppress(InputError):
+            self.result()
+        return vars(self)
