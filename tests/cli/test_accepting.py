@@ -22,8 +22,8 @@ def table(tmp_path):
 def test_following_the_advice_leads_to_accepted_rows(run):
     first = run("label rows.csv -t kind --max-error 0.03 --no-estimate -o out.csv")
     assert pd.read_csv("out.csv")["kind_status"].value_counts().to_dict() == {"given": 30}
-    command = re.search(r"semikernel (suggest --audit -n \d+ -o audit.csv)", first.out)[1]
-    forecast = run(f"{command} rows.csv -t kind --max-error 0.03 --json").json["forecast"]
+    command = re.search(r"semikernel (suggest .* --audit .*)", first.out)[1]
+    forecast = run(f"{command} --json").json["forecast"]
     batch = pd.read_csv("audit.csv")
     batch.assign(kind=TRUTH[batch["audit_row"] - 2]).to_csv("audit.csv", index=False)
 

@@ -57,9 +57,33 @@ def test_a_wrong_label_is_kept_and_reported(run, table):
     table.to_csv("data.csv", index=False)
     lines = run("label data.csv -t Kind --report report.html").out
     assert "row 5 is labeled cat but looks like ant" in lines
-    assert all(part in lines for part in ("150, with 30 labeled", "Estimated accuracy", "recall"))
+    assert "150, with 30 labeled" in lines
     assert list(read("data_labeled.csv").iloc[3, -2:]) == ["cat", "1"]
-    assert "<html" in Path("report.html").read_text()
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert all(part in page for part in ("Recall", "Set aside: identifier", "Columns that count"))
+
+
+def test_the_summary_is_short_and_its_next_step_can_be_followed(run, table):
+    table.assign(year=2024).to_csv("my data.csv", index=False)
+    command = "label 'my data.csv' -t kind -o out.csv --ignore shop"
+    lines = run(command).out.splitlines()
+    titled = {line[:11].strip(): line[12:] for line in lines if line[0] != " "}
+    assert "/".join(titled) == "Rows/Labels/Set aside/Predicted/Accuracy/Next/More/Wrote"
+    assert titled["Set aside"] == "identifier (1): id"
+    assert [line[:8] for line in lines if "%" in line] == ["Accuracy"]
+    (suggest,) = (line.split("semikernel ")[1] for line in lines if "semikernel " in line)
+    assert run(suggest).status == 0
+    batch = read("batch.csv")
+    batch.assign(kind=TRUTH[batch["id"].astype(int)]).to_csv("batch.csv", index=False)
+    again = run(f"{command} --labels batch.csv").out
+    assert f"with {N_LABELED + len(batch)} labeled" in again
+    assert "with the same --labels" in again
+
+
+def test_many_classes_are_counted_and_not_listed(run, table):
+    names = [f"c{min(row, 14)}" if row < N_LABELED else "" for row in range(N)]
+    table.assign(kind=names).to_csv("data.csv", index=False)
+    assert "15 classes, from c14 (16) to c0 (1)\n" in run(QUICK).out
 
 
 def test_own_output_as_input_gives_the_same_result(run, table):

@@ -10,7 +10,7 @@ from sklearn.metrics import balanced_accuracy_score, precision_score, recall_sco
 from sklearn.utils.class_weight import compute_sample_weight
 
 from semikernel import SemiKernelClassifier
-from semikernel.evaluation import assess, estimate_accuracy, suspect_labels
+from semikernel.evaluation import Interval, assess, estimate_accuracy, suspect_labels
 
 
 class Oracle(ClassifierMixin, BaseEstimator):
@@ -104,8 +104,16 @@ def test_uneven_classes_lead_with_balanced_figures_and_the_largest_class_is_a_ba
     )
     assert estimate.largest_class.low < np.mean(y[500:] == 0) < estimate.largest_class.high
     assert assessment.baseline.verdict == "hurt"
+    assert f"does better, by about {-100 * assessment.baseline.gain.value:.0f} points" in str(
+        assessment.baseline
+    )
     gain = np.mean(y[500:] == predicted) - np.mean(y[500:] == 0)
     assert assessment.baseline.gain.low < gain < assessment.baseline.gain.high
+
+
+def test_an_interval_whose_ends_read_the_same_is_not_shown():
+    assert Interval(0.5, 0.4, 0.6).in_percent(level=0.9) == "50% (90% interval 40% to 60%)"
+    assert Interval(0.5, 0.499, 0.501).in_percent() == "50%"
 
 
 def test_the_right_labels_of_a_rare_class_are_no_suspects():

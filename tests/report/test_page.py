@@ -6,7 +6,7 @@ from sklearn.decomposition import PCA
 from sklearn.manifold import trustworthiness
 
 from semikernel import LabelingLoop, SemiKernelClassifier
-from semikernel.evaluation import assess
+from semikernel.evaluation import Group, assess
 from semikernel.report import write_report
 from semikernel.report.layout import layout
 from semikernel.workflow import export
@@ -23,6 +23,7 @@ def report(tmp_path_factory):
     model = SemiKernelClassifier().fit(X, labels)
     path = tmp_path_factory.mktemp("report") / "report.html"
     options = {"next_rows": [100, 200], "table": table, "title": MARKUP}
+    options["new_classes"] = [Group(np.arange(150, 170), 20, np.array([150]), [MARKUP])]
     write_report(path, model, X, labels, assess(model, X, labels), **options)
     return path
 
@@ -42,6 +43,7 @@ def test_the_page_shows_the_model(page):
     assert "90% interval" in page.inner_text("#accuracy")
     assert page.locator("#suspects td:nth-child(2)").all_inner_texts() == ["9"]
     assert page.locator("#next td:nth-child(2)").all_inner_texts() == ["102", "202"]
+    assert page.locator("#new-classes td").all_inner_texts()[:3] == ["20", MARKUP, "152"]
 
 
 def test_the_users_text_stays_text_and_nothing_is_fetched(page, report):

@@ -10,6 +10,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+#: A longer list is cut short.
+MAX_LISTED = 12
+#: Why a column may be set aside without a word in a short summary: the user asked for it, it has
+#: nothing to tell, or a note has said so.
+_EXPECTED_REASONS = ("ignored", "added by semikernel", "empty", "constant", "gives the label away")
+#: The type "number" also reads yes and no, or true and false.
+_KIND_NAMES = {"number": "number or yes/no"}
+
 _notes: list[str] = []
 
 
@@ -36,15 +44,10 @@ def show_notes(spelled: Callable[[str], str] = str) -> Iterator[None]:
         yield
 
 
-def shortened(items: Iterable[Any], limit: int = 12) -> str:
+def shortened(items: Iterable[Any], limit: int = MAX_LISTED) -> str:
     shown = [str(item) for item in items]
     more = f" and {len(shown) - limit:,} more" if len(shown) > limit else ""
     return ", ".join(shown[:limit]) + more
-
-
-def rest(count: int, where: str) -> list[str]:
-    """The last line of a list that leaves out `count` items, if it does."""
-    return [f"and {count:,} more {where}"] if count > 0 else []
 
 
 class Summary:
@@ -53,6 +56,8 @@ class Summary:
     def __init__(self) -> None:
         self.lines: list[str] = []
         self.fields: dict[str, Any] = {}
+        #: Notes for scripts alone, after those that were printed on the way.
+        self.notes: list[str] = []
 
     def add(self, title: str, *lines: str, **fields: Any) -> None:
         for position, line in enumerate(lines):
@@ -66,8 +71,12 @@ class Summary:
             self.add("Rows", f"{n:,}, with {n_labeled:,} labeled", rows=n, labeled=n_labeled)
 
     def add_counts(self, title: str, field: str, counts: Mapping[Any, int]) -> None:
-        shown = shortened(f"{name} ({count:,})" for name, count in counts.items())
-        self.add(title, shown or "none", **{field: {str(k): int(n) for k, n in counts.items()}})
+        items = {name: f"{name} ({count:,})" for name, count in counts.items()}
+        line = ", ".join(items.values()) or "none"
+        if len(counts) > MAX_LISTED:
+            by_size = sorted(counts, key=counts.__getitem__)
+            line = f"{len(counts):,} classes, from {items[by_size[-1]]} to {items[by_size[0]]}"
+        self.add(title, line, **{field: {str(name): int(n) for name, n in counts.items()}})
 
     def add_labels(self, labels: Any, subsample: Any = None) -> None:
         self.add_rows(subsample.n_rows if subsample else len(labels.y), sum(labels.counts.values()))
@@ -88,10 +97,15 @@ class Summary:
                 left_blank=columns.n_blank,
             )
 
-    def add_columns(self, encoder: Any) -> None:
+    def add_columns(self, encoder: Any, only_surprises: bool = False) -> None:
         """The columns that a fitted `TableEncoder` uses, and those that it set aside."""
-        self.add("Columns", *_by_value(encoder.kinds_), columns=encoder.kinds_)
-        self.add("Set aside", *_by_value(encoder.set_aside_), set_aside=encoder.set_aside_)
+        used = {name: _KIND_NAMES.get(kind, kind) for name, kind in encoder.kinds_.items()}
+        unused = encoder.set_aside_
+        if only_surprises:
+            used = {}
+            unused = {name: why for name, why in unused.items() if why not in _EXPECTED_REASONS}
+        self.add("Columns", *_by_value(used), columns=encoder.kinds_)
+        self.add("Set aside", *_by_value(unused), set_aside=encoder.set_aside_)
 
     def add_table(self, title: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         grid = [header, *rows]
@@ -102,7 +116,8 @@ class Summary:
         """Print it all, and the files written; on standard error if one of them was "-"."""
         names = [str(path) for path in written if path is not None]
         files = [name for name in names if name != "-"]
-        self.add("Wrote", *([", ".join(files)] if files else []), written=files, notes=_notes)
+        self.add("Wrote", *([", ".join(files)] if files else []), written=files)
+        self.fields["notes"] = [*_notes, *self.notes]
         lines = json.dumps(self.fields, indent=2).splitlines() if as_json else self.lines
         for line in lines:
             echo(line, error="-" in names)

@@ -17,6 +17,8 @@ from semikernel.evaluation.weighting import TOO_FEW, inference_or_reason
 LEVEL = 0.9
 #: Classes are uneven if the largest has this many times the rows of the smallest.
 UNEVEN = 4
+#: From this many labels on, an interval is only a few points wide, so figures get a decimal.
+PRECISE_LABELS = 500
 
 
 @dataclass(frozen=True)
@@ -81,22 +83,36 @@ class AccuracyEstimate:
         }
         return {name: figure for name, figure in figures.items() if figure}
 
+    @property
+    def basis(self) -> str:
+        """What the figures rest on, in words."""
+        return f"{self.n_tested:,} {'audit rows' if self.from_audit else 'held-out labels'}"
+
+    @property
+    def digits(self) -> int:
+        """The decimals of a percentage that so many labels warrant."""
+        return 1 if self.n_tested >= PRECISE_LABELS else 0
+
     def sentences(self) -> list[str]:
+        """The most telling figure, and how it relates to the share of rows that are right."""
         if self.reason:
             return [self.reason]
-        digits = 1 if self.n_tested >= 500 else 0
-        source = "audit rows" if self.from_audit else "held-out labels"
-        sentences = [
-            f"Estimated {name} {value:.{digits}%} ({self.level:.0%} interval {low:.{digits}%} to "
-            f"{high:.{digits}%}){'' if place else f', from {self.n_tested:,} {source}'}."
-            for place, (name, (value, low, high)) in enumerate(self.headlines().items())
+        figures = self.headlines()
+        name, first = next(iter(figures.items()))
+        found = [
+            f"Estimated {name} {first.in_percent(self.digits, self.level)}, from {self.basis}."
         ]
-        if self.is_uneven and self.largest_class:
-            sentences.append(
-                f"Always naming {self.classes['count'].idxmax()} would have an accuracy of "
-                f"{self.largest_class.value:.{digits}%}."
+        if name != "accuracy":
+            found.append(
+                "That weighs the classes, and not the rows. Of the rows, about "
+                f"{figures['accuracy'].in_percent(self.digits)} get the right class."
             )
-        return sentences
+        if self.is_uneven and self.largest_class:
+            found.append(
+                f"Always naming {self.classes['count'].idxmax()} would be right for "
+                f"{self.largest_class.value:.{self.digits}%}."
+            )
+        return found
 
     def __str__(self) -> str:
         return " ".join(self.sentences())

@@ -17,7 +17,9 @@ from semikernel.evaluation.suspects import suspects_of
 from semikernel.evaluation.task import with_audit
 from semikernel.evaluation.weighting import inference_or_reason
 
-#: A long tail of smaller classes would fill the summary with notices.
+#: A class is missed if its share of the predictions is below this part of its share of the rows.
+MISSED_RATIO = 0.2
+#: A long tail of smaller classes is expected to be missed.
 NOTABLE_SHARE = 0.01
 
 
@@ -40,19 +42,25 @@ class Assessment:
     suspects: pd.DataFrame
     confusions: pd.DataFrame
 
+    def missed_classes(self) -> list[Any]:
+        """The classes that are almost never predicted, although they are not very rare."""
+        shares, predicted = self._shares(), self.estimate.classes["predicted_share"]
+        is_missed = (predicted < MISSED_RATIO * shares) & (shares >= NOTABLE_SHARE)
+        return shares.index[is_missed].tolist()
+
     def notices(self) -> list[str]:
         """A sentence for each class that is almost never predicted."""
-        classes = self.estimate.classes
-        counts = classes["count"].fillna(classes["labels"])
-        shares = counts / counts.sum()
-        whole = "labels" if self.estimate.reason else "rows"
-        predicted = classes["predicted_share"]
-        rare = predicted[(predicted < shares / 5) & (shares >= NOTABLE_SHARE)]
+        shares, whole = self._shares(), "labels" if self.estimate.reason else "rows"
         return [
-            f"Class {name} has about {shares[name]:.0%} of the {whole} but only {share:.1%} of the "
-            "predictions. To catch more of it, weigh the classes equally, or use the find command."
-            for name, share in rare.items()
+            f"Class {name} has about {shares.loc[name]:.0%} of the {whole}, but is almost never "
+            "predicted. To catch more of it, weigh the classes equally, or use the find command."
+            for name in self.missed_classes()
         ]
+
+    def _shares(self) -> pd.Series:
+        """Of the rows or, without an estimate, of the labels."""
+        counts = self.estimate.classes["count"].fillna(self.estimate.classes["labels"])
+        return counts / counts.sum()
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON."""

@@ -43,17 +43,26 @@ class BaselineComparison:
     gain: Interval
 
     def __str__(self) -> str:
-        opening = {
-            "helped": "The unlabeled rows helped",
-            "hurt": "The unlabeled rows did not help",
-            "unclear": "No clear gain or loss from the unlabeled rows",
-        }[self.verdict]
-        gain, low, high = (f"{round(100 * end):+d}" for end in self.gain)
-        return (
-            f"{opening}: {self.metric} is {self.model_score:.0%}, against "
-            f"{self.baseline_score:.0%} for the best baseline ({self.name}); a gain of {gain} "
-            f"points ({low} to {high})."
-        )
+        best = f"best baseline ({self.name})"
+        if self.verdict == "unclear":
+            low, high = map(_points, self.gain[1:])
+            return (
+                f"No clear gain or loss against the {best}: {self.metric} is between "
+                f"{low} points lower and {high} points higher."
+            )
+        low, high = map(_points, sorted(self.gain[1:], key=abs))
+        lead = f"about {_points(self.gain.value)} points"
+        if low != high:
+            lead += f" ({low} to {high})"
+        if self.verdict == "helped":
+            return f"The unlabeled rows helped: {self.metric} is {lead} above that of the {best}."
+        return f"The {best} does better, by {lead} of {self.metric}."
+
+
+def _points(gain: float) -> str:
+    """The size of a gain or loss in percentage points. A small one must not read as none."""
+    points = 100 * abs(gain)
+    return f"{points:.0f}" if points >= 2 else f"{points:.1f}"
 
 
 def supervised_baselines(class_weight: Any, random_state: Seed) -> dict[str, Any]:

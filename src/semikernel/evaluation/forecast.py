@@ -15,6 +15,7 @@ from semikernel.core.types import Array
 from semikernel.evaluation.acceptance import percent, rounded_up
 from semikernel.evaluation.audits import Look
 from semikernel.evaluation.error_bound import error_bounds
+from semikernel.evaluation.inference import Interval
 from semikernel.evaluation.task import Task
 
 #: The priors' means and deviations: of the offset, and of the floor's logit.
@@ -58,10 +59,10 @@ class AuditForecast:
     warning: str | None = None
 
     def __str__(self) -> str:
+        share = Interval(self.share, self.low, self.high).in_percent(unit=" of the unlabeled rows")
         return self.warning or (
-            f"With {self.n_more:,} more audit rows, expect about {self.share:.0%} of the unlabeled "
-            f"rows ({self.low:.0%} to {self.high:.0%}) to be accepted at an error of at most "
-            f"{percent(self.max_error)}."
+            f"With {self.n_more:,} more audit rows, expect about {share} to be accepted at an "
+            f"error of at most {percent(self.max_error)}."
         )
 
     def to_dict(self) -> dict[str, Any]:

@@ -38,6 +38,14 @@ class Interval(NamedTuple):
     low: float
     high: float
 
+    def in_percent(self, digits: int = 0, level: float | None = None, unit: str = "") -> str:
+        """Such as "82% (59% to 97%)". Ends that read the same are left out."""
+        value, low, high = (f"{share:.{digits}%}" for share in self)
+        if low == high:
+            return value + unit
+        name = "" if level is None else f"{level:.0%} interval "
+        return f"{value}{unit} ({name}{low} to {high})"
+
 
 @dataclass(frozen=True)
 class Estimate:

@@ -13,14 +13,14 @@ from semikernel.core.progress import step
 from semikernel.core.rows import sample_indices, sample_rows, take
 from semikernel.core.types import Array, Rows
 from semikernel.encoding.inference import LEAK
-from semikernel.evaluation import Acceptance, Assessment, Reasons
+from semikernel.evaluation import Acceptance, Assessment, Group, Reasons
 from semikernel.report.colors import COLORS, color
 from semikernel.report.layout import layout
 from semikernel.report.previews import excerpt, thumbnail
 from semikernel.report.rendering import render
 
 MAX_MAP_ROWS, MAX_MAP_LABELS, MAX_LISTED_ROWS, MAX_KERNELS = 3_000, 500, 30, 8
-MAX_CONFUSIONS, MAX_REASONS, N_NEIGHBORS = 8, 10, 3
+MAX_CONFUSIONS, MAX_REASONS, N_NEIGHBORS, MAX_NEW_CLASSES, N_TYPICAL = 8, 10, 3, 10, 2
 
 
 def write_report(
@@ -32,6 +32,7 @@ def write_report(
     *,
     acceptance: Acceptance | None = None,
     reasons: Reasons | None = None,
+    new_classes: Sequence[Group] = (),
     next_rows: Sequence[int] | Array = (),
     table: pd.DataFrame | None = None,
     images: Sequence[str] | None = None,
@@ -50,6 +51,8 @@ def write_report(
         From `LabelingLoop.accept`.
     reasons
         From `LabelingLoop.reasons`, or `semikernel.evaluation.Reasons`.
+    new_classes
+        From `LabelingLoop.new_classes`.
     next_rows
         The rows to label next, from `semikernel.suggest`.
     table
@@ -71,6 +74,7 @@ def write_report(
     for suspect in suspects:
         nearest = reasons.neighbors(suspect["row"], N_NEIGHBORS) if reasons else []
         suspect["nearest"] = [(table.index[row], label) for row, label, _ in nearest]
+    kinds = model.encoder_.kinds_ if model.encoder_ else {}
     set_aside = model.encoder_.set_aside_ if model.encoder_ else {}
     render(
         path,
@@ -80,6 +84,8 @@ def write_report(
         acceptance=acceptance,
         columns=list(reasons.columns.items())[:MAX_REASONS] if reasons else [],
         words={name: words for name, words in reasons.words.items() if words} if reasons else {},
+        kinds=kinds,
+        set_aside=set_aside,
         leaks=[name for name, reason in set_aside.items() if reason == LEAK],
         confusions=assessment.confusions.head(MAX_CONFUSIONS).to_dict("records"),
         code_of={name: code for code, name in enumerate(assessment.estimate.classes.index)},
@@ -90,6 +96,10 @@ def write_report(
         kernels=sorted(model.kernel_weights_.items(), key=lambda item: -item[1])[:MAX_KERNELS],
         points=points,
         suspects=[rows.describe(suspect["row"]) | suspect for suspect in suspects],
+        new_classes=[
+            (group, [rows.describe(row) for row in group.typical[:N_TYPICAL]])
+            for group in new_classes[:MAX_NEW_CLASSES]
+        ],
         next_rows=[rows.describe(row) for row in next_rows],
     )
 
