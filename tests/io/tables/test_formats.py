@@ -15,11 +15,11 @@ from semikernel.core.errors import InputError
 from semikernel.io.tables import (
     default_suffix,
     is_table_folder,
-    json_lines,
     read_chunks,
     read_table,
     write_table,
 )
+from semikernel.io.tables.formats import json_records
 
 RECORDS = [
     {"id": 12345678901234567890, "x": 0.1 + 0.2, "text": "é\u2028\n", "tags": {"a": [1, None]}},
@@ -31,7 +31,7 @@ LINES = "".join(json.dumps(record) + "\n" for record in RECORDS)
 
 @pytest.mark.parametrize("pack", [str.encode, lambda text: gzip.compress(text.encode("utf-16"))])
 def test_json_values_come_back_as_they_were(read, tmp_path, monkeypatch, pack):
-    monkeypatch.setattr(json_lines, "CHUNK_ROWS", 1)  # the last key is in no first chunk
+    monkeypatch.setattr(json_records, "CHUNK_ROWS", 1)  # the last key is in no first chunk
     table = read(pack(LINES + "\n"))
     assert rows_of(table)[2] == ["3", "2", None, "[0.5, 1]", "spam"]
     write_table(tmp_path / "out.jsonl", table, {"p": [0.5, float("nan"), 1]})
@@ -99,7 +99,7 @@ def test_folders_that_are_no_whole_table(tmp_path):
 @pytest.mark.parametrize("suffix", [".jsonl", ".parquet"])
 def test_the_fields_of_records_are_learned_from(tmp_path, monkeypatch, suffix):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(json_lines, "CHUNK_ROWS", 7)
+    monkeypatch.setattr(json_records, "CHUNK_ROWS", 7)
     records = [
         {
             "user": {"size": {"kg": n + 0.5}, "city": "ab"[n % 2], "secret": n % 3},

@@ -12,13 +12,13 @@ from sheets import as_text, load_rows, rows_of, save_rows
 from semikernel.core.errors import InputError
 from semikernel.io.tables import (
     ReadOptions,
-    chunks,
-    delimited,
     read_chunks,
     read_table,
+    reading,
     table_writer,
     write_table,
 )
+from semikernel.io.tables.formats import delimited
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -118,7 +118,7 @@ def test_the_cuts_of_a_file_do_not_matter(tmp_path, sheet, batch_size):
 
 def test_sums_run_through_chunks(tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 1)
-    monkeypatch.setattr(chunks, "_MIN_ROWS", 8)
+    monkeypatch.setattr(reading, "_MIN_ROWS", 8)
     table = read_table(save_rows(tmp_path / "in.csv", [*FIRMS, ["Kaikki", *sums(DATA)]]))
     assert list(table.asides.row_numbers) == [32]
 

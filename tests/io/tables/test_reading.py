@@ -11,7 +11,7 @@ from sheets import rows_of
 from semikernel.core.errors import InputError
 from semikernel.encoding.cells import to_numbers
 from semikernel.io.tables import ReadOptions, read_chunks
-from semikernel.io.tables.text import HEAD_BYTES
+from semikernel.io.tables.input_file import HEAD_BYTES
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -74,9 +74,9 @@ def test_variants_give_the_clean_table(read, content):
         (bytes(range(256)) * 9, "not a table"),
         ("% Iris\n\n@RELATION iris\n@ATTRIBUTE a NUMERIC\n@DATA\n1\n", "is an ARFF file"),
         ("+1 1:0.5 3:2\n-1 2:1\n", "is a LIBSVM file"),
-        ('[\n  {"a": 1},\n  {"a": 2}\n]', "one JSON document"),
-        ('{"a": {"0": 1}, "b": {"0": 2}}', "one JSON document"),
-        ('{"rows": [{"a": 1}], "n": 1}', "one JSON document"),
+        ('[\n  {"a": 1},\n  {"a": 2\n]', "Line 4 .* not valid JSON"),
+        ("[[1, 2], [3, 4]]", "Item 1 .* not a JSON object"),
+        ('{"a": {"0": 1}, "b": {"0": 2}}', 'one JSON object.*orient="records"'),
         ("name,x\nAnn,1,a\nBob,2,\n", "Row 2 .* has 3 cells"),
         ("| a | b |\n|---|--:|\n| 1 | 2 |\n", "Markdown"),
         ("<html><table></table></html>", "HTML"),

@@ -19,13 +19,13 @@ from semikernel.core.errors import InputError
 from semikernel.io.tables import (
     ReadOptions,
     check_output,
-    delimited,
     read_chunks,
     read_table,
     row_writer,
     table_writer,
     write_table,
 )
+from semikernel.io.tables.formats import delimited
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from semikernel.core.types import Array
 from semikernel.encoding.added import added_for, predicted_targets
 from semikernel.encoding.cells import Cells, is_opaque, to_numbers, to_text
-from semikernel.io.tables.table import Table
+from semikernel.io.tables.table import Table, TableFile
 
 #: New columns by name, each with one value a row; None and NaN are empty cells.
 Added = Mapping[str, Any]
@@ -33,19 +33,16 @@ class NewCells(NamedTuple):
 
 
 def with_new_cells(
-    table: Table, added: Added, guard: Callable[[Cells], Cells]
+    table: Table, added: Added, escape: Callable[[Cells, TableFile], Cells]
 ) -> tuple[Table, Added]:
-    """The table with the `NewCells` in place, and the other added columns.
-
-    The own cells of a text file are written as they are, so new ones first go through `guard`.
-    """
+    """The table with the `NewCells` in place, and the other added columns."""
     new = {name: values for name, values in added.items() if isinstance(values, NewCells)}
     for name, (cells, is_new, values) in new.items():
         at, own = table.cells.schema.get_field_index(name), table.cells[name]
         typed = None if table.typed_cells is None else table.typed_cells.copy()
         if typed is not None:
             typed[is_new, at] = values[is_new]
-        cells = guard(cells) if table.source.format == "text" else cells
+        cells = escape(cells, table.source)
         if own.type != cells.type:
             own = (own if pa.types.is_null(own.type) else to_text(own)).cast(cells.type)
             table = replace(table, cells=_without_pandas_type(table.cells, name))

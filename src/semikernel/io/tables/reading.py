@@ -1,29 +1,24 @@
 """Opening a table file of any format, which its first bytes tell."""
 
 import gzip
-import io
 import os
-import sys
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
 from semikernel.core.errors import InputError
 from semikernel.core.progress import track
-from semikernel.io.tables import parquet
-from semikernel.io.tables.chunks import in_batches, joined, with_asides
-from semikernel.io.tables.delimited import read_delimited
-from semikernel.io.tables.formats import WHAT_IS_READ, refuse_other_formats
-from semikernel.io.tables.grid import longest_cell
-from semikernel.io.tables.json_lines import is_json_lines, read_json_lines
-from semikernel.io.tables.table import MAX_CELL_CHARACTERS, ReadOptions, Table
-from semikernel.io.tables.text import HEAD_BYTES, open_text
-from semikernel.io.tables.workbook import read_workbook
+from semikernel.io.options import ReadOptions
+from semikernel.io.tables.formats import format_of, parquet, usual_suffixes
+from semikernel.io.tables.input_file import input_name, is_stored, open_input
+from semikernel.io.tables.layout.rows import with_asides
+from semikernel.io.tables.table import MAX_CELL_CHARACTERS, Table, longest_cell
 
+#: Rows of data are told from others at least this many at a time, so that cuts do not matter.
+_MIN_ROWS = 1000
 _DETECT = ReadOptions()
 
 
@@ -48,18 +43,18 @@ def read_chunks(
     finished_only
         With `batch_size`, leave out a last row without its line end: it may be half written.
     """
-    name = "standard input" if str(path) == "-" else str(path)
+    name = input_name(path)
     errors: list[InputError] = []
     is_empty = True
     with ExitStack() as stack:
-        read = _read(path, name, options, batch_size, finished_only)
+        read = _read(path, options, batch_size, finished_only)
         chunks = _checked(stack.enter_context(closing(read)), name)
         if batch_size:
             chunks = _until_error(chunks, errors)
-        is_live = bool(batch_size) and not _is_stored(path)
-        pieces = ((chunk, False) for chunk in chunks) if is_live else joined(chunks)
+        is_live = bool(batch_size) and not is_stored(path)
+        pieces = ((chunk, False) for chunk in chunks) if is_live else _joined(chunks)
         chunks = with_asides(pieces, options.all_rows)
-        for chunk in in_batches(chunks, batch_size, is_live) if batch_size else chunks:
+        for chunk in _in_batches(chunks, batch_size, is_live) if batch_size else chunks:
             is_empty = False
             yield chunk
     if errors:
@@ -91,50 +86,48 @@ def _until_error(chunks: Iterator[Table], errors: list[InputError]) -> Iterator[
         errors.append(error)
 
 
-def _is_stored(path: str | os.PathLike[str]) -> bool:
-    """Whether all of it is there already, unlike what comes through a pipe."""
-    return str(path) != "-" and (Path(path).is_file() or Path(path).is_dir())
-
-
 def _read(
-    path: str | os.PathLike[str],
-    name: str,
-    options: ReadOptions,
-    batch_size: int | None,
-    finished_only: bool,
+    path: str | os.PathLike[str], options: ReadOptions, batch_size: int | None, finished_only: bool
 ) -> Generator[Table, None, None]:
-    if str(path) != "-" and parquet.is_table_folder(path):
+    if str(path) != "-" and Path(path).is_dir():
+        if not parquet.is_table_folder(path):
+            raise InputError(
+                f"{path} is a folder without Parquet files. Give a {usual_suffixes()} file."
+            )
         yield from parquet.read_parquet_folder(Path(path))
         return
-    with ExitStack() as stack:
-        file = _open(path, stack)
-        start = file.peek(HEAD_BYTES)
-        if start.startswith(parquet.MAGIC):
-            yield from parquet.read_parquet(
-                file if _is_stored(path) else io.BytesIO(file.read()), name
-            )
-        elif start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            yield read_workbook(file, name, options)
+    with open_input(path, options, batch_size, finished_only) as file:
+        found = format_of(file)
+        if found.is_text:
+            file.note_guess()
+        yield from found.read(file)
+
+
+def _joined(chunks: Iterable[Table]) -> Iterator[tuple[Table, bool]]:
+    """The same rows without short chunks, each with whether it is the last."""
+    ready: list[Table] = []
+    pending: list[Table] = []
+    n_pending = 0
+    for chunk in chunks:
+        pending.append(chunk)
+        if (n_pending := n_pending + len(chunk)) >= _MIN_ROWS:
+            if ready:
+                yield Table.join(ready), False
+            ready, pending, n_pending = pending, [], 0
+    if ready or pending:
+        yield Table.join(ready + pending), True
+
+
+def _in_batches(chunks: Iterable[Table], size: int, is_live: bool) -> Iterator[Table]:
+    """Batches of `size` rows of data. Those that arrive live do not wait to be filled."""
+    rest: list[Table] = []
+    for chunk in chunks:
+        chunk = Table.join([*rest, chunk]) if rest else chunk
+        while len(chunk) > size:
+            batch, chunk = chunk.split(chunk.row_numbers[size] - 1)
+            yield batch
+        if is_live:
+            yield chunk
         else:
-            refuse_other_formats(start, name)
-            with open_text(file, name, options, _is_stored(path), finished_only) as text:
-                if is_json_lines(text.head) and not options.separator:
-                    size = None if text.can_rewind else batch_size
-                    yield from read_json_lines(text, name, options.target, size)
-                else:
-                    yield from read_delimited(text, name, options, batch_size)
-
-
-def _open(path: str | os.PathLike[str], stack: ExitStack) -> io.BufferedReader:
-    if str(path) == "-":
-        raw = io.FileIO(sys.stdin.fileno(), closefd=False)
-    elif Path(path).is_dir():
-        raise InputError(f"{path} is a folder without Parquet files. {WHAT_IS_READ}")
-    elif not Path(path).exists():
-        raise FileNotFoundError(f"There is no file {path}. Check the path.")
-    else:
-        raw = io.FileIO(path)
-    file: Any = stack.enter_context(io.BufferedReader(raw, HEAD_BYTES))
-    if file.peek().startswith(b"\x1f\x8b"):
-        return stack.enter_context(io.BufferedReader(gzip.GzipFile(fileobj=file), HEAD_BYTES))
-    return file
+            rest = [chunk]
+    yield from rest

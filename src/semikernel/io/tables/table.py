@@ -1,8 +1,9 @@
 """Rows of a table file, with every cell as it was."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,25 +12,43 @@ import pyarrow.compute as pc
 
 from semikernel.core.errors import InputError
 from semikernel.core.types import Array
+from semikernel.encoding.cells import is_text
 from semikernel.encoding.frames import columns_like, find_column
 from semikernel.io.options import ReadOptions
 from semikernel.io.tables.decimals import with_decimal_point
-from semikernel.io.tables.nested import Field, as_records
 
 Row = Sequence[str]
+#: The keys that lead to a value within a record, such as ("address", "city").
+Field = tuple[str, ...]
 
 MAX_COLUMNS = 50_000
 MAX_CELL_CHARACTERS = 1_000_000
 
 
+def unique_names(header: Sequence[str]) -> list[str]:
+    """A different name for each column of a header whose names may be empty or repeat."""
+    names: dict[str, None] = {}
+    for position, written in enumerate(header):
+        name = written.strip() or f"Unnamed: {position}"
+        while name in names:
+            name = f"{name}.{position}"
+        names[name] = None
+    return list(names)
+
+
 @dataclass(frozen=True)
-class Source:
+class TableFile:
     """How a file was written, so that its rows can be written back the same way."""
 
     name: str
-    format: Literal["text", "json", "workbook", "parquet", "folder"]
+    #: The name of its `Format`.
+    format: str
     #: The column names as written, which may be empty or repeat.
     header: Sequence[str]
+    #: Whether its rows were laid out by hand, as text without types and with empty rows as space.
+    is_sheet: bool = False
+    #: Whether a record may leave out the keys that have no value, so that a column may be missing.
+    omits_gaps: bool = False
     separator: str = ","
     decimal: str = "."
     newline: str = "\n"
@@ -51,13 +70,7 @@ class Source:
     @property
     def names(self) -> list[str]:
         """The header with a different name for each column."""
-        names: dict[str, None] = {}
-        for position, written in enumerate(self.header):
-            name = written.strip() or f"Unnamed: {position}"
-            while name in names:
-                name = f"{name}.{position}"
-            names[name] = None
-        return list(names)
+        return unique_names(self.header)
 
     @property
     def batch_options(self) -> ReadOptions:
@@ -70,7 +83,7 @@ class Source:
 class Table:
     """Some or all rows of a file."""
 
-    source: Source
+    source: TableFile
     #: Text, with null for an empty cell; only Parquet has other types.
     cells: pa.Table
     #: Where each row stands in the file, as a spreadsheet counts.
@@ -92,7 +105,7 @@ class Table:
     @property
     def is_empty(self) -> Array:
         """Which rows are just space. Only a sheet has such: a record without values is data."""
-        rows = np.arange(len(self) if self.source.format in ("text", "workbook") else 0)
+        rows = np.arange(len(self) if self.source.is_sheet else 0)
         for position in range(self.cells.num_columns):
             if not len(rows):
                 break
@@ -161,11 +174,11 @@ class Table:
         cells = self.plain(*without)
         for key, fields in self.source.fields.items():
             if key in cells.schema.names and self.typed_cells is not None:
-                records = as_records(self.typed_cells[:, self.source.header.index(key)], fields)
+                records = _as_records(self.typed_cells[:, self.source.header.index(key)], fields)
                 cells = cells.set_column(cells.schema.get_field_index(key), key, records)
         while any(pa.types.is_struct(kind) for kind in cells.schema.types):
             cells = cells.flatten()
-        cells = cells.rename_columns(Source("", "json", cells.column_names).names)
+        cells = cells.rename_columns(unique_names(cells.column_names))
         return cells.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
 
     def plain(self, *without: str | None) -> pa.Table:
@@ -176,3 +189,62 @@ class Table:
         if self.source.decimal == ",":
             return pa.table([*map(with_decimal_point, cells.columns)], names=cells.column_names)
         return cells
+
+
+def to_cells(rows: Sequence[Row], source: TableFile, first_row: int) -> pa.Table:
+    """Rows as columns of text. A short row ends in empty cells; a long one is an error."""
+    width = len(source.header)
+    flat: list[str] = []
+    for number, row in enumerate(rows, first_row):
+        if len(row) > width and any(cell.strip() for cell in row[width:]):
+            raise InputError(
+                f"Row {number:,} of {source.name} has {len(row):,} cells, but the header has "
+                f"{width:,}. Put quotes around cells that hold {source.separator!r}, or pass "
+                "`separator=` or `header_row=`."
+            )
+        flat += row if len(row) == width else [*row, *[""] * width][:width]
+    cells = pa.array(flat, pa.string())
+    cells = pc.if_else(pc.equal(cells, ""), None, cells)
+    columns = [cells.take(np.arange(column, len(flat), width)) for column in range(width)]
+    return pa.table(columns, names=source.names)
+
+
+def longest_cell(table: Table, limit: int) -> str | None:
+    """The start of a sentence about a cell with more than `limit` characters, if there is one."""
+    for name, cells in zip(table.cells.column_names, table.cells.columns, strict=True):
+        if is_text(cells) and cells.nbytes > limit:
+            lengths = pc.utf8_length(cells).fill_null(0).to_numpy()
+            if lengths.max() > limit:
+                number = table.row_numbers[lengths.argmax()]
+                return f"Row {number:,} of {table.source.name} has a cell in {name!r}"
+    return None
+
+
+def _as_records(values: Iterable[Any], fields: Sequence[Field]) -> pa.StructArray:
+    """JSON objects with a text for each of `fields`."""
+    texts = [json_texts([_value_at(value, keys) for value in values]) for keys in fields]
+    return pa.StructArray.from_arrays(texts, [*map(".".join, fields)])
+
+
+def _value_at(value: Any, keys: Field) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return None if isinstance(value, dict) else value  # its own fields are other columns
+
+
+def json_texts(values: list[Any]) -> pa.Array:
+    """Values of JSON as a column of text."""
+    texts = [(value or None) if type(value) is str else _to_text(value) for value in values]
+    try:
+        return pa.array(texts, pa.string())
+    except UnicodeEncodeError:  # half an emoji, where a text was cut short
+        return pa.array([t and t.encode(errors="backslashreplace").decode() for t in texts], "str")
+
+
+def _to_text(value: Any) -> str | None:
+    if value is None or value != value:
+        return None
+    return repr(value) if type(value) in (int, float) else json.dumps(value, ensure_ascii=False)
+
+
+from semikernel.io.tables.table import TableFile as Source  # noqa: E402, F401  # MOVED

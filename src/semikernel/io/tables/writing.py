@@ -1,36 +1,29 @@
 """Writing rows back with added columns, in the format that the file name tells."""
 
 import gzip
-import json
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, cast
-
-import pyarrow as pa
-import pyarrow.parquet
+from typing import BinaryIO, cast
 
 from semikernel.core.errors import InputError
 from semikernel.io.atomic import atomic_path
-from semikernel.io.tables.json_lines import JsonLinesWriter
-from semikernel.io.tables.output import Added, Write, in_file_order, output_header, with_new_cells
-from semikernel.io.tables.parquet import is_table_folder
-from semikernel.io.tables.table import Source, Table
-from semikernel.io.tables.text_writer import TextWriter, guarded
+from semikernel.io.tables.formats import (
+    DEFAULT_FORMAT,
+    FORMATS,
+    GZIP_SUFFIX,
+    format_by_name,
+    usual_suffixes,
+)
+from semikernel.io.tables.formats.base import Format, Writer
+from semikernel.io.tables.formats.parquet import PARQUET, is_table_folder
+from semikernel.io.tables.output import Added, Write, with_new_cells
+from semikernel.io.tables.table import Table, TableFile
 
-_DELIMITED = (".csv", ".tsv", ".txt", ".tab")
-_JSON_LINES = (".jsonl", ".ndjson")
-_LINE_BY_LINE = (*_DELIMITED, *_JSON_LINES)
-_SUFFIXES = (*_LINE_BY_LINE, *(f"{suffix}.gz" for suffix in _LINE_BY_LINE), ".parquet", ".xlsx")
-#: The output for an input with each ending. Any other gives a CSV file.
-_DEFAULT_SUFFIXES = {
-    ".tsv": ".tsv",
-    **dict.fromkeys((".parquet", ".parq", ".pq"), ".parquet"),
-    **dict.fromkeys((*_JSON_LINES, ".json"), ".jsonl"),
-    **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), ".xlsx"),
-}
+#: Higher levels take several times as long, for a few percent.
+_GZIP_LEVEL = 3
 
 
 def write_table(path: str | os.PathLike[str], table: Table, added: Added) -> None:
@@ -42,95 +35,86 @@ def write_table(path: str | os.PathLike[str], table: Table, added: Added) -> Non
 @contextmanager
 def table_writer(path: str | os.PathLike[str]) -> Iterator[Write]:
     """Yield `write(table, added)`, to be called for each chunk. The file appears at the end."""
-    with ExitStack() as stack:
-        write_rows = _open_writer(path, stack)
+    suffix = output_suffix(path)
+    with _open_output(path, suffix) as file:
+        writer = _writer_of(output_format(path))(file, suffix)
 
         def write(table: Table, added: Added) -> None:
             _refuse_converting_a_guess(path, table.source)
-            write_rows(*with_new_cells(table, added, guarded))
+            writer.write(*with_new_cells(table, added, writer.escape))
 
-        yield write
+        is_complete = False
+        try:
+            yield write
+            is_complete = True
+        finally:
+            writer.close(is_complete)
 
 
-def row_writer(
-    file: BinaryIO, suffix: str = "", like: Source | None = None
-) -> TextWriter | JsonLinesWriter:
-    """A writer that flushes each chunk. `like` is the source of what `file` holds already."""
-    if suffix.startswith(_JSON_LINES) or (like and like.format == "json"):
-        return JsonLinesWriter(file)
-    return TextWriter(file, suffix, like=like)
+def row_writer(file: BinaryIO, suffix: str = "", like: TableFile | None = None) -> Writer:
+    """A writer of a format that goes line by line. `like` is what `file` holds already."""
+    held = (f for f in FORMATS if like and f.name == like.format and f.is_line_by_line)
+    return _writer_of(next(held, output_format(f"output{suffix}")))(file, suffix, like)
 
 
 def check_output(path: str | os.PathLike[str], table: Table, n_rows: int | None = None) -> None:
     """Refuse, before the work, what `path` cannot hold. `table` may be a sample of `n_rows`."""
     _refuse_converting_a_guess(path, table.source)
-    if output_suffix(path) == ".xlsx":
-        from semikernel.io.tables.excel_writer import check_size
+    _writer_of(output_format(path)).check(table, len(table) if n_rows is None else n_rows)
 
-        check_size(table, len(table) if n_rows is None else n_rows)
+
+def output_format(path: str | os.PathLike[str]) -> Format:
+    """The format in which `path` is written."""
+    output_suffix(path)
+    return format_by_name(path) or DEFAULT_FORMAT
 
 
 def output_suffix(path: str | os.PathLike[str]) -> str:
     """The ending that tells the format of `path`, or "" if it has none."""
-    known = [suffix for suffix in _SUFFIXES if str(path).lower().endswith(suffix)]
-    if not known and Path(path).suffix:
-        raise InputError(
-            f"Cannot write {path}: end its name in .csv, .tsv, .jsonl, .parquet or .xlsx."
-        )
-    return known[0] if known else ""
+    if named := format_by_name(path):
+        packings = ("", GZIP_SUFFIX) if named.is_line_by_line else ("",)
+        for suffix in (own + packing for own in named.suffixes for packing in packings):
+            if str(path).lower().endswith(suffix):
+                return suffix
+    if Path(path).suffix:
+        raise InputError(f"Cannot write {path}: end its name in {usual_suffixes()}.")
+    return ""
+
+
+def can_grow(path: str | os.PathLike[str]) -> bool:
+    """Whether rows can be appended to the output `path`, and be read as soon as they are."""
+    return output_format(path).is_line_by_line and not output_suffix(path).endswith(GZIP_SUFFIX)
 
 
 def default_suffix(file: str | os.PathLike[str]) -> str:
     """The ending of an output in the format of the input `file`."""
-    if is_table_folder(file):
-        return ".parquet"
-    return _DEFAULT_SUFFIXES.get(Path(str(file).lower().removesuffix(".gz")).suffix, ".csv")
+    named = PARQUET if is_table_folder(file) else format_by_name(file)
+    return (named if named and named.writer else DEFAULT_FORMAT).suffixes[0]
 
 
-def _open_writer(path: str | os.PathLike[str], stack: ExitStack) -> Write:
-    suffix = output_suffix(path)
+def _writer_of(written: Format) -> type[Writer]:
+    assert written.writer, "A format with `suffixes` needs a `writer`."
+    return written.writer
+
+
+@contextmanager
+def _open_output(path: str | os.PathLike[str], suffix: str) -> Iterator[BinaryIO]:
     if str(path) == "-":
-        return row_writer(sys.stdout.buffer).write
-    temporary = stack.enter_context(atomic_path(path))
-    if suffix == ".parquet":
-        return _ParquetWriter(temporary, stack).write
-    if suffix == ".xlsx":
-        from semikernel.io.tables.excel_writer import excel_writer
-
-        return stack.enter_context(excel_writer(temporary))
-    file = stack.enter_context(temporary.open("wb"))
-    if suffix.endswith(".gz"):
-        file = cast(Any, stack.enter_context(gzip.GzipFile("", "wb", 3, file, mtime=0)))
-    return row_writer(file, suffix).write
+        yield sys.stdout.buffer
+        return
+    with ExitStack() as stack:
+        temporary = stack.enter_context(atomic_path(path))
+        file: BinaryIO = stack.enter_context(temporary.open("wb"))
+        if suffix.endswith(GZIP_SUFFIX):
+            packed = gzip.GzipFile("", "wb", _GZIP_LEVEL, file, mtime=0)
+            file = cast(BinaryIO, stack.enter_context(packed))
+        yield file
 
 
-def _refuse_converting_a_guess(path: str | os.PathLike[str], source: Source) -> None:
-    """Only delimited text can take back the bytes of a file whose letters are in doubt."""
-    suffix = output_suffix(path)
-    if source.is_guessed and suffix and not suffix.startswith(_DELIMITED):
+def _refuse_converting_a_guess(path: str | os.PathLike[str], source: TableFile) -> None:
+    if source.is_guessed and not output_format(path).keeps_encoding:
         raise InputError(
             f"{source.name} does not say how its letters are encoded, and a wrong guess would "
             f'change them in {path}. Pass the right one, such as `encoding="{source.encoding}"`, '
-            "or write a .csv file."
+            f"or write a {DEFAULT_FORMAT.suffixes[0]} file."
         )
-
-
-class _ParquetWriter:
-    def __init__(self, path: Path, stack: ExitStack) -> None:
-        self.path = path
-        self.stack = stack
-        self.writer: pyarrow.parquet.ParquetWriter | None = None
-
-    def write(self, table: Table, added: Added) -> None:
-        rows, columns = in_file_order(table, added, keeps_empty=False)
-        columns = [*rows.cells.columns, *columns]
-        if self.writer is None:
-            names = Source("", "parquet", output_header(table, added)).names
-            title = {"title": json.dumps(table.title_lines)} if table.title_lines else {}
-            metadata = (table.cells.schema.metadata or {}) | title
-            schema = pa.table(columns, names=names, metadata=metadata).schema
-            # Trying a dictionary on fractions takes half the time of writing, and hardly ever pays.
-            coded = [field.name for field in schema if not pa.types.is_floating(field.type)]
-            writer = pyarrow.parquet.ParquetWriter(self.path, schema, use_dictionary=coded)
-            self.writer = self.stack.enter_context(writer)
-        self.writer.write_table(pa.table(columns, schema=self.writer.schema))

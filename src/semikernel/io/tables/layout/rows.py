@@ -6,6 +6,8 @@ alone.
 """
 
 import re
+import warnings
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 
@@ -16,8 +18,13 @@ import pyarrow.compute as pc
 from semikernel.core.types import Array
 from semikernel.encoding.cells import Cells, is_opaque, is_text, matches, to_numbers, to_text
 from semikernel.io.tables.decimals import with_decimal_point
-from semikernel.io.tables.profile import HEAD_ROWS, MAX_COLUMNS, NOTE, Agreement, Profile
-from semikernel.io.tables.sums import RunningSums
+from semikernel.io.tables.layout.profile import (
+    HEAD_ROWS,
+    NOTE,
+    PROFILED_COLUMNS,
+    RowAgreement,
+    SheetProfile,
+)
 from semikernel.io.tables.table import Row, Table
 
 _TOTAL = (
@@ -35,9 +42,51 @@ _EDGE_ROWS = 10
 _MAX_SUSPECTS = 10_000
 #: Sums are kept for this many columns, and through chunks of up to this many rows.
 _SUMMED_COLUMNS, _SUMMED_ROWS = 4, 10_000
+#: Totals are often formed before the cells are rounded.
+_TOLERANCE = 2e-3
+#: A number this many times the largest of at least `_MANY_ROWS` rows is not one of them.
+_DWARFING_FACTOR, _MANY_ROWS = 3, 10
+_MAX_NAMED_ROWS = 8
 
 
-class RowSorter:
+def with_asides(chunks: Iterable[tuple[Table, bool]], all_rows: bool) -> Iterator[Table]:
+    """Chunks of data, with all other rows as their asides. Empty rows at the end are dropped.
+
+    Each of `chunks` comes with whether it is the last.
+    """
+    row_filter = None
+    waiting: list[Table] = []
+    for chunk, is_last in chunks:
+        row_filter = row_filter or _RowFilter(chunk, all_rows)
+        waiting.append(row_filter.split(chunk, is_last))
+        if len(waiting[-1]):
+            table = Table.join(waiting)
+            yield _without_empty_end(table) if is_last else table
+            waiting = []
+    if row_filter is None or not row_filter.has_data:
+        return
+    if waiting and (rest := Table.join(waiting).asides) and not rest.is_empty.all():
+        # No data is left to carry these, and they must not be lost.
+        yield rest.take(np.flatnonzero(~rest.is_empty))
+        del row_filter.set_aside[-int((~rest.is_empty).sum()) :]
+    if numbers := row_filter.set_aside:
+        named = ", ".join(map(str, numbers[:_MAX_NAMED_ROWS]))
+        more = f" and {n:,} more" if (n := len(numbers) - _MAX_NAMED_ROWS) > 0 else ""
+        warnings.warn(
+            f"{chunk.source.name} has units, totals or notes in row {named}{more}. Such rows stay "
+            "in place, without a label. If they are data, pass `all_rows=True`.",
+            stacklevel=2,
+        )
+
+
+def _without_empty_end(table: Table) -> Table:
+    if not table.asides:
+        return table
+    last = table.asides.row_numbers[~table.asides.is_empty].max(initial=table.row_numbers[-1])
+    return replace(table, asides=table.asides.split(last)[0])
+
+
+class _RowFilter:
     """Moves the rows that are not data to the `asides` of their chunks, which come in order.
 
     Parameters
@@ -57,11 +106,11 @@ class RowSorter:
         self.positions = [] if all_rows else _telling_columns(first.cells[:HEAD_ROWS])
         self.header = [first.source.header[position].strip() for position in self.positions]
         rows = _texts(first.cells.select(self.positions)[:HEAD_ROWS])
-        self.profile = Profile([row for row in rows if not self._repeats_header(row)])
+        self.profile = SheetProfile([row for row in rows if not self._repeats_header(row)])
         self.columns = self.profile.columns
         numeric = [at for at, column in self.columns.items() if column.kind == "number"]
         self.summed = numeric[:_SUMMED_COLUMNS]
-        self.sums = RunningSums(len(self.summed))
+        self.sums = _RunningSums(len(self.summed))
         self.has_data = False
         self.set_aside: list[int] = []
 
@@ -120,7 +169,7 @@ class RowSorter:
         is_same = [cell == name for cell, name in zip(row, self.header, strict=True) if cell]
         return len(is_same) > max(len(row) / 2, 1) and all(is_same)
 
-    def _may_be_summary(self, found: Agreement, row: Row, is_last: bool) -> bool:
+    def _may_be_summary(self, found: RowAgreement, row: Row, is_last: bool) -> bool:
         if _name(found, _TOTAL) or _name(found, _STATISTIC) or found.is_bare:
             return True
         if not is_last:
@@ -129,7 +178,7 @@ class RowSorter:
         is_long = [self.columns[at].is_long(row[at]) for at in self.summed if row[at]]
         return sum(is_long) > len(is_long) / 2
 
-    def _is_summary(self, found: Agreement, numbers: Array) -> bool:
+    def _is_summary(self, found: RowAgreement, numbers: Array) -> bool:
         total, statistic = _name(found, _TOTAL), _name(found, _STATISTIC)
         is_sum = self.sums.is_sum(numbers, 2 if total else _MIN_UNNAMED_GROUP)
         is_label = found.is_bare and (total or statistic) not in found.familiar  # unlike a Max
@@ -148,7 +197,47 @@ class RowSorter:
         return np.array([*map(to_numbers, columns)]).reshape(len(columns), len(cells)).T
 
 
-def _is_caption(found: Agreement, is_first: bool, follows_aside: bool) -> bool:
+class _RunningSums:
+    """Sums of some columns, since the first row and since each subtotal."""
+
+    def __init__(self, n_columns: int) -> None:
+        #: The sums and the counts of all rows so far.
+        self.totals = np.zeros((2, n_columns))
+        #: What they were where each group began.
+        self.starts = self.totals[None].copy()
+        self.largest = np.zeros(n_columns)
+
+    def add(self, rows: Array) -> None:
+        is_known = np.isfinite(rows)
+        rows = np.where(is_known, rows, 0)
+        self.totals += [rows.sum(axis=0), is_known.sum(axis=0)]
+        self.largest = np.maximum(self.largest, np.abs(rows).max(axis=0, initial=0))
+
+    def close_group(self) -> None:
+        self.starts = np.concatenate([self.starts, [self.totals]])
+
+    def is_sum(self, row: Array, min_rows: int) -> bool:
+        """Whether most numbers are sums over one run of groups. Some may be means instead."""
+        is_sum, is_mean = self._matches(row, min_rows)
+        is_mostly = (is_sum | is_mean).sum(axis=1) > np.isfinite(row).sum() / 2
+        return bool((is_mostly & is_sum.any(axis=1)).any())
+
+    def is_mean(self, row: Array) -> bool:
+        is_known = np.isfinite(row)
+        return is_known.sum() > 1 and bool(self._matches(row, 2)[1][:, is_known].all(axis=1).any())
+
+    def is_dwarfed_by(self, row: Array) -> bool:
+        is_huge = (np.abs(row) > _DWARFING_FACTOR * self.largest) & (self.totals[1] >= _MANY_ROWS)
+        return bool(is_huge.sum() > np.isfinite(row).sum() / 2)
+
+    def _matches(self, row: Array, min_rows: int) -> tuple[Array, Array]:
+        """For each start and column, whether `row` is the sum since then, and whether the mean."""
+        sums, counts = (self.totals - self.starts).swapaxes(0, 1)
+        margin = np.where(counts >= min_rows, _TOLERANCE * np.abs(row), 0)
+        return np.abs(sums - row) < margin, np.abs(sums / np.maximum(counts, 1) - row) < margin
+
+
+def _is_caption(found: RowAgreement, is_first: bool, follows_aside: bool) -> bool:
     if found.numbers or found.typical:
         return False
     is_note = follows_aside or any(NOTE.match(cell) for cell in found.words)
@@ -159,7 +248,7 @@ def _is_caption(found: Agreement, is_first: bool, follows_aside: bool) -> bool:
     return found.is_sparse and len(found.lacking) > 1 and (is_note or is_alone)
 
 
-def _name(found: Agreement, pattern: str) -> str | None:
+def _name(found: RowAgreement, pattern: str) -> str | None:
     """The cell that calls its row a summary, if any does."""
     short = (cell for cell in found.words if len(cell.split()) <= _MAX_NAME_WORDS)
     return next((cell for cell in short if re.search(pattern, cell)), None)
@@ -170,7 +259,7 @@ def _telling_columns(head: pa.Table) -> list[int]:
     for position in range(head.num_columns):
         if head[position].null_count < len(head) and not is_opaque(head[position]):
             positions.append(position)
-        if len(positions) == MAX_COLUMNS:
+        if len(positions) == PROFILED_COLUMNS:
             break
     return positions
 

@@ -7,8 +7,9 @@ import numpy as np
 
 from semikernel.core.errors import InputError
 from semikernel.encoding.frames import columns_like
-from semikernel.io.tables.profile import Profile, cell_at, kind_of
-from semikernel.io.tables.table import ReadOptions, Row
+from semikernel.io.options import ReadOptions
+from semikernel.io.tables.layout.profile import SheetProfile, cell_at, kind_of
+from semikernel.io.tables.table import Row
 
 #: A row with this share of the cells of a full one is part of the table, and no title.
 _FULL = 0.7
@@ -62,7 +63,7 @@ class _Sheet:
     def __init__(self, rows: Sequence[Row], top: int, target: str | None) -> None:
         below = [row for row in rows[top + 1 :] if row != rows[top]]
         self.rows, self.top, self.target = rows, top, target
-        self.profile = Profile(below)
+        self.profile = SheetProfile(below)
 
     def rows_of_names(self, indices: list[int]) -> list[int]:
         """Those of these rows that stand above the data and could name its columns."""

@@ -13,7 +13,7 @@ from semikernel.io.tables.table import Row
 #: The layout is read from this many rows.
 HEAD_ROWS = 100
 #: And from this many columns that have cells: enough to tell, and quick on wide tables.
-MAX_COLUMNS = 32
+PROFILED_COLUMNS = 32
 #: The share of its cells that makes something usual in a column. It leaves room for a subtotal
 #: after every second row.
 _USUAL = 0.6
@@ -29,7 +29,7 @@ _PROSE_WORDS = 4
 #: How a footnote begins.
 NOTE = re.compile(r"(?i)(sources?|notes?):|generated|exported|printed|[*#©]")
 
-Kind = Literal["empty", "gap", "number", "date", "word"]
+CellKind = Literal["empty", "gap", "number", "date", "word"]
 _KINDS = re.compile(
     r"(?P<gap>n[/.]?a\.?|na[nt]|null|none|missing|unknown|[-–—?.]{1,2}|#[A-Z/0]+[!?]?|\\N|<na>)"
     r"|(?P<date>\d{1,4}([-/.])\d\d?\3\d{2,4}(?!\.?\d).*|\d\d?:\d\d.*|\d{4}-\d\d"
@@ -40,7 +40,7 @@ _KINDS = re.compile(
 )
 
 
-def kind_of(cell: str) -> Kind:
+def kind_of(cell: str) -> CellKind:
     """A rough sorting, which needs no decimal mark or order of dates."""
     if not cell:
         return "empty"
@@ -59,16 +59,18 @@ def _whole_digits(number: str) -> int:
     return len(re.sub(r"[.,](\d\d?|\d{4,})\D*$|(?<=^\d)\.\d+$|\D", "", number))
 
 
-class Column:
+class ColumnProfile:
+    """The usual contents of one column."""
+
     def __init__(self, cells: Sequence[str]) -> None:
         self.counts = Counter(filter(None, cells))
-        kinds = Counter[Kind]()
+        kinds = Counter[CellKind]()
         for cell, count in self.counts.items():
             kinds[kind_of(cell)] += count
         self.is_full = kinds.total() >= _USUAL * len(cells)
         del kinds["gap"]
-        values: list[Kind] = ["number", "date"]
-        self.kind: Kind = next((k for k in values if kinds[k] > _USUAL * kinds.total()), "word")
+        values: list[CellKind] = ["number", "date"]
+        self.kind: CellKind = next((k for k in values if kinds[k] > _USUAL * kinds.total()), "word")
         levels = {cell for cell, count in self.counts.items() if count > 1}
         repeats = sum(self.counts[level] for level in levels) > _USUAL * self.counts.total()
         #: The values that recur, if this is a column of categories.
@@ -95,7 +97,7 @@ class Column:
 
 
 @dataclass
-class Agreement:
+class RowAgreement:
     """The cells of one row, sorted by how they agree with their columns."""
 
     #: Numbers among numbers.
@@ -109,7 +111,7 @@ class Agreement:
     #: All cells but numbers, dates and gaps.
     words: list[str] = field(default_factory=list)
     #: The kinds of the usually full columns in which the row is empty.
-    lacking: list[Kind] = field(default_factory=list)
+    lacking: list[CellKind] = field(default_factory=list)
     #: Whether those are at least half of such columns.
     is_sparse: bool = False
     #: Whether hardly any other row is empty in one of them.
@@ -121,7 +123,7 @@ class Agreement:
         return bool(set(self.lacking) - {"number"}) and len({*self.words, *self.typical}) <= 1
 
 
-class Profile:
+class SheetProfile:
     """The usual contents of the first columns of `rows`."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
@@ -129,11 +131,11 @@ class Profile:
         # A few rows of one cell may be headings, which must not make each other look usual.
         others = [row for row in rows if sum(map(bool, row)) > 1]
         rows = others if len(others) > _MOSTLY * len(rows) else rows
-        self.columns: dict[int, Column] = {}
+        self.columns: dict[int, ColumnProfile] = {}
         for position in range(max(map(len, rows), default=0)):
             if any(cells := [cell_at(row, position) for row in rows]):
-                self.columns[position] = Column(cells)
-            if len(self.columns) == MAX_COLUMNS:
+                self.columns[position] = ColumnProfile(cells)
+            if len(self.columns) == PROFILED_COLUMNS:
                 break
         #: The columns that nearly all rows of several cells fill.
         self.musts = [
@@ -142,8 +144,8 @@ class Profile:
             if sum(bool(cell_at(row, position)) for row in others) >= _NEARLY_ALL * len(others)
         ]
 
-    def compare(self, row: Row) -> Agreement:
-        found = Agreement()
+    def compare(self, row: Row) -> RowAgreement:
+        found = RowAgreement()
         for position, column in self.columns.items():
             kind = kind_of(cell := cell_at(row, position))
             if kind == "word":
