@@ -11,8 +11,7 @@ import numpy as np
 
 from semikernel.core.errors import InputError
 from semikernel.core.extras import needs_extra
-from semikernel.core.images import SUFFIXES, read_pixels
-from semikernel.core.pixels import to_rgb, value_range
+from semikernel.core.images import SUFFIXES, read_pixels, to_rgb, value_range
 from semikernel.core.types import Array
 
 with needs_extra("vision"):
