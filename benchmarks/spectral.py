@@ -219,7 +219,7 @@ def _fit_mapped(folder, n):
 
 def gpu(options):
     """On the device against NumPy on the same machine, and against sums in float64."""
-    from semikernel.spectral.primal import Primal
+    from semikernel.spectral.solvers import PrimalSolver
     from semikernel.spectral.sums import graph_sums, label_sums
 
     X, _, given, *_ = generated(5000)
@@ -227,7 +227,7 @@ def gpu(options):
 
     def float64_scores(model, X, given, X_test):
         features = Nystrom(landmarks=model.basis_.landmarks_).approximate(model.kernel_, X)
-        system = Primal(features, graph_sums(features, X, np.float64))
+        system = PrimalSolver(features, graph_sums(features, X, np.float64))
         system.set_label_sums(label_sums(features, X, given, 2))
         return features.basis(X_test) @ system.solve(0.5, 1.0, False).weights[:, 1]
 

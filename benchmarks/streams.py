@@ -120,7 +120,7 @@ def commands(options):
 
 
 def long(options):
-    """1,000,000 generated rows. Memory is traced in a second run, since tracing takes time."""
+    """1,000,000 generated rows. RowBuffer is traced in a second run, since tracing takes time."""
     X, y = generate(1_000_000)
     shown = np.where(np.random.default_rng(0).random(len(y)) < 0.05, y, -1)
 

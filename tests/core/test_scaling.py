@@ -56,11 +56,11 @@ def test_a_scale_keeps_its_winsorizer_on_fewer_columns():
 
 
 def test_a_networks_inputs_ignore_sentinels():
-    scaling = pytest.importorskip("semikernel.neural.scaling")
+    scaling = pytest.importorskip("semikernel.neural.inputs")
     spoiled = np.where(np.random.default_rng(0).random(WINE.shape) < 0.05, -999, WINE)
     scaler = scaling.ColumnScaler().fit(spoiled, np.arange(0, len(WINE), 3))
     assert_array_equal(scaler.transform(spoiled), scaler.transform(winsorize(spoiled)))
-    assert scaler.familiarity(spoiled).min() > 0.8
+    assert scaler.in_range(spoiled).min() > 0.8
 
 
 @pytest.mark.parametrize("unmeasured", [0, -1])

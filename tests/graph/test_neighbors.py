@@ -4,8 +4,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
-from semikernel.graph.neighbors import NeighborIndex
-from semikernel.graph.searches import CellSearch
+from semikernel.graph.neighbors import InvertedFileSearch, NeighborIndex
 
 
 def cloud(n, width, seed=0):
@@ -37,7 +36,7 @@ def test_large_data_is_searched_approximately_and_finds_itself():
 
 def test_more_neighbors_than_the_nearest_cells_hold():
     X = cloud(600, 10)
-    found = CellSearch(X)(X[:20], 200)
+    found = InvertedFileSearch(X)(X[:20], 200)
     assert found.min() >= 0
     assert all(len(set(row)) == 200 for row in found)
 

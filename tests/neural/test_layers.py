@@ -6,7 +6,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from torch.func import functional_call
 
 from semikernel.neural import AverageBlock, ConvBlock, FourierMap, MaxoutBlock, conv_front_end
-from semikernel.neural.images import distort
+from semikernel.neural.inputs import augment_images
 
 POOLS = {
     AverageBlock: lambda z, block: np.mean(z, axis=0),
@@ -85,6 +85,6 @@ def test_front_end_has_few_outputs_at_any_image_size(shape, channels, features):
 def test_distortion_moves_a_dot_by_a_tenth_of_the_image(mirror, columns):
     images = torch.zeros(300, 2, 20, 10)
     images[:, 1, 10, 6 if mirror else 5] = 1
-    each, channel, row, column = distort(images, mirror).nonzero().T.tolist()
+    each, channel, row, column = augment_images(images, mirror).nonzero().T.tolist()
     assert each == list(range(300))
     assert (set(channel), set(row), set(column)) == ({1}, {8, 9, 10, 11, 12}, columns)

@@ -20,7 +20,7 @@ from sklearn.metrics import adjusted_rand_score
 from semikernel import KSC, MSSKSC, MSSKSCClustering
 from semikernel.features import Nystrom
 from semikernel.kernels import RBF, Laplacian
-from semikernel.spectral import precision
+from semikernel.spectral import sums
 from semikernel.spectral.sums import graph_sums
 
 RANK = 40
@@ -83,7 +83,7 @@ def like_a_gpu(monkeypatch):
 @pytest.mark.parametrize("approximation", ["nystrom", "reduced", "fourier"])
 @pytest.mark.parametrize("offset", [0, 1e4])
 def test_torch_runs_the_same_blocks(approximation, offset, monkeypatch):
-    monkeypatch.setattr(precision, "SMALL_WORK", 0)  # so that float32 is used
+    monkeypatch.setattr(sums, "SMALL_WORK", 0)  # so that float32 is used
     X, _, partial = rows(3000)
     X[:1000] += offset  # far rows take the routes with more digits
     model = given(approximation=approximation, device="cpu").fit(X, partial)

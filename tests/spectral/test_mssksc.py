@@ -15,9 +15,8 @@ from semikernel.core.ridge import leave_one_out
 from semikernel.datasets import hide_labels
 from semikernel.features import Nystrom
 from semikernel.kernels import RBF, BaggedCluster, Laplacian, Linear, Transformed
-from semikernel.spectral import precision
-from semikernel.spectral.dual import Dual
-from semikernel.spectral.primal import Primal
+from semikernel.spectral import sums
+from semikernel.spectral.solvers import DualSolver, PrimalSolver
 from semikernel.spectral.sums import graph_sums, label_sums
 
 GAMMA, GAMMA1, GAMMA2 = 0.5, 0.8, 3.0
@@ -37,7 +36,7 @@ def given(**parameters):
 def float64_scores(model, X, codes):
     """The same model from float64 sums over all of its features."""
     features = Nystrom(landmarks=model.basis_.landmarks_).approximate(model.kernel_, X)
-    system = Primal(features, graph_sums(features, X, np.float64))
+    system = PrimalSolver(features, graph_sums(features, X, np.float64))
     system.set_label_sums(label_sums(features, X, codes, 3))
     return features.basis(X) @ system.solve(model.gamma1_, model.gamma2_, False).weights
 
@@ -95,7 +94,9 @@ def test_without_gamma1_it_is_the_lssvm(kernel, approximation):
 def test_leave_one_out_equals_refitting(is_exact, intercept):
     X, _, partial = overlapping()
     kernel, labeled = RBF(GAMMA).fit(X), np.flatnonzero(partial >= 0)
-    system = Dual(kernel, X) if is_exact else Primal.from_rows(Nystrom(kernel, 20).fit(X), X)
+    system = (
+        DualSolver(kernel, X) if is_exact else PrimalSolver.from_rows(Nystrom(kernel, 20).fit(X), X)
+    )
 
     def scores(codes):
         weights, bias = system.fit(X, codes, 3, GAMMA1, GAMMA2, intercept)
@@ -117,7 +118,7 @@ def test_leave_one_out_equals_refitting(is_exact, intercept):
     ],
 )
 def test_float32_sums_agree_with_float64(gamma, gamma2, prepare, monkeypatch):
-    monkeypatch.setattr(precision, "SMALL_WORK", 0)
+    monkeypatch.setattr(sums, "SMALL_WORK", 0)
     X, _, partial = overlapping(4000, per_class=300)
     X = prepare(X).astype(np.float32)
     model = given(kernel__gamma=gamma, gamma2=gamma2, rank=200).fit(X, partial)
@@ -137,7 +138,7 @@ def test_huge_gamma2_on_a_wide_kernel_stays_accurate():
 def test_float32_sums_serve_each_approximation(approximation, monkeypatch):
     X, _, partial = overlapping(1000, per_class=30)
     expected = given(approximation=approximation, rank=50).fit(X, partial).decision_function(X)
-    monkeypatch.setattr(precision, "SMALL_WORK", 0)
+    monkeypatch.setattr(sums, "SMALL_WORK", 0)
     scores = given(approximation=approximation, rank=50).fit(X, partial).decision_function(X)
     assert 0 < np.abs(scores - expected).max() < 1e-3
 

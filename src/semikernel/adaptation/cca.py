@@ -9,8 +9,8 @@ from sklearn.utils import Tags, TransformerTags, check_scalar
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from semikernel.adaptation.base import OtherColumns
-from semikernel.adaptation.kernel import StandardRBF
-from semikernel.adaptation.moments import Moments, Projection, pair_moments
+from semikernel.adaptation.feature_space import FeatureProjection, Moments, pair_moments
+from semikernel.adaptation.standardizing import StandardRBF
 from semikernel.core.alignment import aligned
 from semikernel.core.errors import InputError
 from semikernel.core.linalg import (
@@ -25,8 +25,9 @@ from semikernel.core.threads import thread_map
 from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.features.approximation import Approximation
 from semikernel.features.base import FeatureMap
-from semikernel.kernels.base import Kernel, fresh_kernel
-from semikernel.learners.bases import fit_basis
+from semikernel.kernels.base import Kernel
+from semikernel.kernels.custom import fresh_kernel
+from semikernel.learners.feature_maps import fit_basis
 
 #: The values of γ to choose from, times the total scatter of the view's features.
 STRENGTHS = (1e2, 1e3, 1e4, 1e5, 1e6, 1e7)
@@ -121,7 +122,7 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, Storable, tag="adaptation.Kerne
         self.correlations_ = np.sum(weights[0] * (scatter[:split, split:] @ weights[1]), axis=0)
         weights, means = [w * moments.weight**0.5 for w in weights], np.split(moments.mean, [split])
         self.projections_ = [
-            Projection().fit(features, w, -mean @ w)
+            FeatureProjection().fit(features, w, -mean @ w)
             for features, w, mean in zip((first, second), weights, means, strict=True)
         ]
         return self

@@ -7,11 +7,14 @@ import scipy.sparse as sp
 from sklearn.utils.metaestimators import available_if
 
 from semikernel.adaptation.base import Domain, DomainAdapter, Side, class_pairs
-from semikernel.adaptation.calibrator import Calibrator
-from semikernel.adaptation.kernel import StandardRBF
-from semikernel.adaptation.moments import Moments, pair_moments
-from semikernel.adaptation.shift import undo_shift
-from semikernel.adaptation.space import FeatureSpace, Trial
+from semikernel.adaptation.feature_space import (
+    FeatureSpace,
+    Moments,
+    PenaltyTrial,
+    SimilarityCalibrator,
+    pair_moments,
+)
+from semikernel.adaptation.standardizing import StandardRBF, undo_shift
 from semikernel.core.errors import InputError
 from semikernel.core.labels import UNLABELED
 from semikernel.core.linalg import solve_regularized
@@ -19,9 +22,10 @@ from semikernel.core.rows import n_rows, sample_rows
 from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.features.approximation import Approximation
 from semikernel.features.base import fit_kernel
-from semikernel.kernels.base import Kernel, fresh_kernel
-from semikernel.learners.bases import fit_basis
-from semikernel.learners.members import fit_labeled, seeded_copy
+from semikernel.kernels.base import Kernel
+from semikernel.kernels.custom import fresh_kernel
+from semikernel.learners.feature_maps import fit_basis
+from semikernel.learners.wrappers import fit_labeled, seeded_copy
 
 #: One value for both domains, or (source, target).
 PerDomain: TypeAlias = float | tuple[float, float]
@@ -159,7 +163,7 @@ class RSPKCCA(DomainAdapter, tag="adaptation.RSPKCCA"):
         self.projections_ = tuple(map(FeatureSpace.projection, spaces, weights, references))
 
         near = _stack(known, borrowed) if self.borrowed_weight_ else known
-        self.calibrator_ = Calibrator(self.random_state).fit(
+        self.calibrator_ = SimilarityCalibrator(self.random_state).fit(
             spaces[1].features.kernel_, *near, trial.scores, trial.targets
         )
         self._fit_classifier(source, target)
@@ -246,8 +250,8 @@ class RSPKCCA(DomainAdapter, tag="adaptation.RSPKCCA"):
         known: Domain,
         labels: Moments,
         lent: Moments,
-        source_trial: Trial,
-    ) -> Trial:
+        source_trial: PenaltyTrial,
+    ) -> PenaltyTrial:
         """Choose the target's penalties and `borrowed_weight_`, on the rows of `known` class."""
         weights = BORROWED_WEIGHTS[bool(self.shared_columns) :] if lent.weight else (0.0,)
         if lent.weight and np.count_nonzero(np.bincount(known.codes) > 1) < 2:
@@ -325,7 +329,7 @@ def _labeled(domain: Domain) -> Domain:
     return domain if len(rows) == len(domain.codes) else Domain(domain.X[rows], domain.codes[rows])
 
 
-def _contradict(known: Domain, space: FeatureSpace, lent: Moments, trial: Trial) -> bool:
+def _contradict(known: Domain, space: FeatureSpace, lent: Moments, trial: PenaltyTrial) -> bool:
     """Whether target labels of every class agree with the source's rows only as chance would."""
     if len(np.unique(known.codes)) < space.n_classes:
         return False

@@ -1,8 +1,7 @@
 """Kernels: fixed formulas, kernels that learn from unlabeled rows, and their combinations."""
 
-from semikernel.kernels.algebra import Product, Scaled, Sum
 from semikernel.kernels.bagged_cluster import BaggedCluster
-from semikernel.kernels.base import Kernel
+from semikernel.kernels.base import Kernel, Product, Scaled, Sum
 from semikernel.kernels.chi_squared import ChiSquared
 from semikernel.kernels.conversions import center, distance_to_kernel, kernel_to_distance, normalize
 from semikernel.kernels.custom import Custom

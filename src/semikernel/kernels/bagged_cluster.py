@@ -12,8 +12,8 @@ from semikernel.core.errors import InputError
 from semikernel.core.landmarks import kmeans_centers, nearest_center
 from semikernel.core.rows import check_rows, draw_seed
 from semikernel.core.types import Array, Rows, Seed
-from semikernel.kernels.algebra import Composite
-from semikernel.kernels.base import Kernel, fresh_kernel
+from semikernel.kernels.base import Composite, Kernel
+from semikernel.kernels.custom import fresh_kernel
 from semikernel.kernels.precomputed import Precomputed
 from semikernel.kernels.rbf import RBF
 

@@ -1,10 +1,11 @@
-"""A kernel from the user's own function."""
+"""A kernel from the user's own function, which any `kernel=` parameter accepts."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
+from sklearn.base import clone
 
 from semikernel.core.errors import InputError
 from semikernel.core.rows import dense, n_rows
@@ -54,3 +55,16 @@ class Custom(Kernel, tag="kernels.Custom"):
     def block_diag(self, A: Matrix) -> Array:
         blocks = (A[start : start + DIAGONAL_ROWS] for start in range(0, n_rows(A), DIAGONAL_ROWS))
         return np.concatenate([self.block(rows, rows).diagonal().copy() for rows in blocks])
+
+
+def fresh_kernel(kernel: Any, default: Kernel) -> Kernel:
+    """An unfitted copy of an estimator's `kernel` parameter, or `default` in place of None."""
+    if kernel is None:
+        return default
+    if isinstance(kernel, Kernel):
+        return clone(kernel)
+    if callable(kernel) and not isinstance(kernel, type):
+        return Custom(kernel)
+    raise TypeError(
+        f"Expected a kernel from semikernel.kernels, such as RBF(), or a function; got {kernel!r}."
+    )

@@ -12,7 +12,8 @@ from semikernel.core.linalg import pivoted_whitening
 from semikernel.core.rows import n_rows, sample_rows, take
 from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.graph.affinity import neighbor_matrix
-from semikernel.kernels.base import FeatureKernel, Kernel, fresh_kernel
+from semikernel.kernels.base import FeatureKernel, Kernel
+from semikernel.kernels.custom import fresh_kernel
 from semikernel.kernels.rbf import RBF
 from semikernel.kernels.search import KernelIndex
 

@@ -11,8 +11,8 @@ from sklearn.utils.metaestimators import available_if
 
 from semikernel.core.estimators import record_columns
 from semikernel.core.types import Array, Matrix, Rows
-from semikernel.kernels.algebra import Composite, parts_have_features
-from semikernel.kernels.base import Kernel, fresh_kernel
+from semikernel.kernels.base import Composite, Kernel, parts_have_features
+from semikernel.kernels.custom import fresh_kernel
 from semikernel.kernels.rbf import RBF
 
 

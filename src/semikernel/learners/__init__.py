@@ -5,7 +5,7 @@ from semikernel.learners.centroid import KernelCentroid
 from semikernel.learners.kmeans import KernelKMeans
 from semikernel.learners.knn import KernelKNN
 from semikernel.learners.lssvm import LSSVM
-from semikernel.learners.self_training import Committee, SelfTraining
+from semikernel.learners.wrappers import Committee, SelfTraining
 
 __all__ = [
     "LSSVM",

@@ -17,9 +17,9 @@ from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.features.approximation import Approximation
 from semikernel.features.base import fit_kernel
 from semikernel.kernels import RBF, Kernel, kernel_to_distance
-from semikernel.kernels.base import fresh_kernel
-from semikernel.learners.bases import KernelColumns, fit_basis
-from semikernel.learners.members import fit_labeled, seeded_copy
+from semikernel.kernels.custom import fresh_kernel
+from semikernel.learners.feature_maps import EmpiricalKernelMap, fit_basis
+from semikernel.learners.wrappers import fit_labeled, seeded_copy
 
 MAX_GRAM_ROWS = 4000
 
@@ -102,7 +102,7 @@ class KernelClassifier(MetaEstimatorMixin, Classifier, tag="learners.KernelClass
             )
         elif self.input_ != "rows":
             refuse_exact(len(labeled), 'approximation="nystrom", and nothing "precomputed"')
-            self.basis_ = KernelColumns().approximate(self.kernel_, X)
+            self.basis_ = EmpiricalKernelMap().approximate(self.kernel_, X)
         self.estimator_ = fit_labeled(estimator, self._inputs(X), codes[labeled], self.classes_)
         if isinstance(estimator, SVC | NuSVC) and self.input_ != "features":
             self._support = self.kernel_.embed(take(X, self.estimator_.support_))

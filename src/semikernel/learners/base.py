@@ -15,8 +15,8 @@ from semikernel.core.types import Array, Rows, Seed
 from semikernel.features.approximation import Approximation
 from semikernel.features.base import FeatureMap, fit_kernel
 from semikernel.kernels import RBF, Kernel
-from semikernel.kernels.base import fresh_kernel
-from semikernel.learners.bases import fit_basis
+from semikernel.kernels.custom import fresh_kernel
+from semikernel.learners.feature_maps import fit_basis
 
 
 class KernelLearner(Classifier):

@@ -5,7 +5,7 @@ import numpy as np
 from semikernel.core.blocks import sum_blocks
 from semikernel.core.types import Array, Rows
 from semikernel.learners.base import LinearLearner
-from semikernel.learners.bases import KernelColumns
+from semikernel.learners.feature_maps import EmpiricalKernelMap
 
 
 class KernelCentroid(LinearLearner, tag="learners.KernelCentroid"):
@@ -39,5 +39,5 @@ class KernelCentroid(LinearLearner, tag="learners.KernelCentroid"):
             lambda rows, shares: [shares.T @ basis.basis(rows)], X, shares, width=basis.rank_
         )
         means = basis.whiten(totals).T
-        weights = shares if isinstance(basis, KernelColumns) else means
+        weights = shares if isinstance(basis, EmpiricalKernelMap) else means
         return 2 * weights, -np.sum(weights * means, axis=0)

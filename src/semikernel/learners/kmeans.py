@@ -21,8 +21,8 @@ from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.features.approximation import Approximation
 from semikernel.features.base import fit_kernel
 from semikernel.kernels import RBF, Kernel
-from semikernel.kernels.base import fresh_kernel
-from semikernel.learners.bases import fit_basis, squared_lengths
+from semikernel.kernels.custom import fresh_kernel
+from semikernel.learners.feature_maps import fit_basis, squared_lengths
 
 #: The centers are fitted on as many rows as give this many feature values.
 MAX_FEATURE_VALUES = 10_000_000

@@ -17,7 +17,7 @@ from semikernel.features.base import FeatureMap
 from semikernel.kernels import Kernel
 from semikernel.kernels.conversions import center
 from semikernel.learners.base import LinearLearner
-from semikernel.learners.bases import KernelColumns, OwnFeatures
+from semikernel.learners.feature_maps import EmpiricalKernelMap, ExplicitFeatures
 
 #: The ridges to choose from, as multiples of the labeled rows' variance under the kernel.
 RIDGES = np.logspace(-6, 1, 29)
@@ -89,10 +89,10 @@ class LSSVM(LinearLearner, tag="learners.LSSVM"):
         codes = 2 * targets - 1 - mean_code
         basis = self._fit_basis(X)
         copies = np.arange(len(codes)) if self.ridge else _number_copies(basis, X)
-        if isinstance(basis, KernelColumns):
+        if isinstance(basis, EmpiricalKernelMap):
             gram = basis.gram()
             mean_basis, self.weights_ = gram.mean(axis=0), self._solve_dual(gram, codes, copies)
-        elif isinstance(basis, OwnFeatures):
+        elif isinstance(basis, ExplicitFeatures):
             features = basis.transform(X)
             mean_basis = np.asarray(features.mean(axis=0)).ravel()
             self.weights_ = self._solve_on(features, mean_basis, codes, copies)

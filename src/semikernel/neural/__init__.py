@@ -5,13 +5,13 @@ from semikernel.core.errors import needs_extra
 with needs_extra("neural"):
     from semikernel.neural.classifier import NeuralKernelClassifier
     from semikernel.neural.cross_domain import CrossDomainClassifier
-    from semikernel.neural.images import conv_front_end
     from semikernel.neural.layers import (
         AverageBlock,
         ConvBlock,
         FourierMap,
         KernelBlock,
         MaxoutBlock,
+        conv_front_end,
     )
 
 __all__ = [

@@ -17,8 +17,7 @@ from semikernel.core.progress import show_progress
 from semikernel.core.rows import draw_seed
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.neural.layers import AverageBlock, ConvBlock, MaxoutBlock
-from semikernel.neural.plan import Plan, make_plan
-from semikernel.neural.training import seeded, training_backends
+from semikernel.neural.training import TrainingPlan, make_plan, seeded, training_backends
 
 BLOCKS = {"hybrid": AverageBlock, "average": AverageBlock, "maxout": MaxoutBlock, "conv": ConvBlock}
 CPU = torch.device("cpu")
@@ -81,14 +80,14 @@ class KernelNetwork(Classifier):
         )
 
     @contextmanager
-    def _training(self, sharpness: float = 1) -> Iterator[tuple[Any, torch.device]]:
+    def _training(self, gamma_factor: float = 1) -> Iterator[tuple[Any, torch.device]]:
         """Yield a new network to train, and its device; afterwards keep its weights.
 
-        `sharpness` multiplies the default γ.
+        `gamma_factor` multiplies the default γ.
         """
         require_device(self.device)
         device = find_device(self.device)
-        self.gamma_ = self.gamma or sharpness / self.width
+        self.gamma_ = self.gamma or gamma_factor / self.width
         progress = show_progress() if self.verbose else nullcontext()
         seed = draw_seed(self.random_state)
         with progress, device_memory(), seeded(seed, device), training_backends(device):
@@ -97,7 +96,7 @@ class KernelNetwork(Classifier):
         self.weights_ = {name: value.cpu().numpy() for name, value in network.state_dict().items()}
         self.__dict__.pop("_network_on", None)
 
-    def _plan(self, rows: int, max_batch_size: int = 1024) -> Plan:
+    def _plan(self, rows: int, max_batch_size: int = 1024) -> TrainingPlan:
         return make_plan(
             rows,
             self.batch_size,

@@ -24,12 +24,17 @@ from semikernel.core.labels import UNLABELED
 from semikernel.core.rows import check_rows
 from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.neural.base import KernelNetwork, check_choice
-from semikernel.neural.images import conv_front_end, distort
-from semikernel.neural.inputs import Inputs, batches
-from semikernel.neural.plan import Plan
+from semikernel.neural.inputs import (
+    ColumnScaler,
+    ImageScaler,
+    InputScaler,
+    ScaledInputs,
+    augment_images,
+    batches,
+)
+from semikernel.neural.layers import conv_front_end
 from semikernel.neural.prediction import evaluate, numpy_scores
-from semikernel.neural.scaling import ColumnScaler, ImageScaler, Scaler
-from semikernel.neural.training import train
+from semikernel.neural.training import TrainingPlan, train
 
 #: From this many labeled rows, early_stopping="auto" holds some out.
 MANY_LABELS = 10_000
@@ -200,8 +205,8 @@ class NeuralKernelClassifier(
         if not (sp.issparse(X) and self._suits_numpy(X)):
             return evaluate(self.network_, self.scaler_, X, damp=True)
         scores = numpy_scores(self.network_, self.scaler_, X, np.float64)
-        familiarity = map_blocks(self.scaler_.familiarity, X, width=X.shape[1])
-        return scores * familiarity[:, None]
+        in_range = map_blocks(self.scaler_.in_range, X, width=X.shape[1])
+        return scores * in_range[:, None]
 
     def _suits_numpy(self, X: Matrix) -> bool:
         """Only a network on the processor and without a front end is kept in float64."""
@@ -216,7 +221,7 @@ class NeuralKernelClassifier(
             raise InputError(f"X has shape {X.shape}, but the model was fitted on {fitted_on}.")
         return X
 
-    def _fit_scaler(self, X: Matrix, labeled: Array) -> Scaler:
+    def _fit_scaler(self, X: Matrix, labeled: Array) -> InputScaler:
         if X.ndim > 2:
             return ImageScaler().fit(X)
         return ColumnScaler(drop_constant=self.front_end is None).fit(X, labeled)
@@ -234,7 +239,7 @@ class NeuralKernelClassifier(
         parts["output"] = nn.Linear(self.rank, len(self.classes_))
         return nn.Sequential(parts)
 
-    def _choose_plan(self, X: Matrix, rows: Array, codes: Array) -> Plan:
+    def _choose_plan(self, X: Matrix, rows: Array, codes: Array) -> TrainingPlan:
         plan = self._plan(len(rows), MAX_IMAGE_BATCH) if X.ndim > 2 else self._plan(len(rows))
         plan = replace(plan, patience=self.patience or math.ceil(plan.epochs / 2))
         is_small_table = X.ndim == 2 and MIN_TRIAL_LABELS <= len(rows) < MANY_LABELS
@@ -242,7 +247,7 @@ class NeuralKernelClassifier(
             return plan
         is_held = _share_of_each_class(codes, TRIAL_SHARE, self.random_state)
 
-        def last_validation_loss(candidate: Plan) -> float:
+        def last_validation_loss(candidate: TrainingPlan) -> float:
             short = replace(candidate, rows=(~is_held).sum(), epochs=math.ceil(plan.epochs / 2))
             self._train(X, rows, codes, is_held, replace(short, patience=math.inf))
             return self.history_["validation"][-1]
@@ -261,21 +266,23 @@ class NeuralKernelClassifier(
             )
         return is_held
 
-    def _train(self, X: Matrix, rows: Array, codes: Array, is_held: Array, plan: Plan) -> None:
+    def _train(
+        self, X: Matrix, rows: Array, codes: Array, is_held: Array, plan: TrainingPlan
+    ) -> None:
         order = np.argsort(is_held, kind="stable")  # the held rows come last
         row_weights = compute_sample_weight(self.class_weight, self.classes_[codes])
         # More rows bear a narrower kernel, unless a front end supplies the detail.
         has_front_end = X.ndim > 2 or self.front_end is not None
-        sharpness = 1 if has_front_end else max(plan.rows / 1000, 1) ** 0.25
-        with self._training(sharpness) as (network, device):
-            inputs = Inputs(self.scaler_, X, rows[order], device)
+        gamma_factor = 1 if has_front_end else max(plan.rows / 1000, 1) ** 0.25
+        with self._training(gamma_factor) as (network, device):
+            inputs = ScaledInputs(self.scaler_, X, rows[order], device)
             targets = torch.from_numpy(codes[order]).to(device, torch.long)
             weights = torch.from_numpy(row_weights[order] / row_weights.mean()).float().to(device)
 
             def row_losses(batch: Tensor) -> Tensor:
                 x = inputs[batch]
                 if network.training and x.ndim > 2 and self.augment:
-                    x = distort(x, mirror=self.augment == "mirror")
+                    x = augment_images(x, mirror=self.augment == "mirror")
                 return weights[batch] * cross_entropy(network(x), targets[batch], reduction="none")
 
             @torch.no_grad()

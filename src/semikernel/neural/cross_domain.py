@@ -13,10 +13,9 @@ from semikernel.adaptation.base import Domain, DomainAdapter, Side, class_pairs
 from semikernel.core.labels import UNLABELED
 from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.neural.base import KernelNetwork
-from semikernel.neural.inputs import Inputs, batches
+from semikernel.neural.inputs import ColumnScaler, ScaledInputs, batches
 from semikernel.neural.layers import KernelBlock
 from semikernel.neural.prediction import evaluate
-from semikernel.neural.scaling import ColumnScaler
 from semikernel.neural.training import train
 
 SIDES: tuple[Side, Side] = ("source", "target")
@@ -170,8 +169,8 @@ device, verbose, unlabeled, random_state
         plan = self._plan(max(map(len, [pairs, *labeled.values()])))
         with self._training() as (network, device):
 
-            def inputs(side: Side, rows: Array) -> Inputs:
-                return Inputs(self.scalers_[side], domains[side].X, rows, device)
+            def inputs(side: Side, rows: Array) -> ScaledInputs:
+                return ScaledInputs(self.scalers_[side], domains[side].X, rows, device)
 
             def class_losses(side: Side) -> Iterator[Tensor]:
                 rows = labeled[side]

@@ -1,9 +1,14 @@
-"""Neural-kernel layers: affine maps, pooled, then a fixed random Fourier map."""
+"""Kernel blocks and the convolutional front end, as `torch.nn` modules."""
 
+import math
+from collections.abc import Sequence
 from functools import reduce
 
 import torch
 from torch import Tensor, nn
+
+#: The last feature maps are averaged down to at most this many cells a side.
+MAX_CELLS = 4
 
 
 class FourierMap(nn.Module):
@@ -128,3 +133,27 @@ class ConvBlock(KernelBlock):
 
     def pool(self, z: Tensor) -> Tensor:
         return (self.mixing[:, None] * z).sum(dim=-2)
+
+
+def conv_front_end(shape: Sequence[int], channels: Sequence[int] = (32, 64, 128)) -> nn.Sequential:
+    """3×3 convolutions for images of `shape` (channels, height, width), giving flat features.
+
+    Each entry of `channels` is one convolution, with batch normalization and ReLU. A run of
+    equal entries ends in 2×2 max pooling, so (32, 32, 64, 64) halves the image twice, unless it
+    is down to 4×4.
+    """
+    inputs, *sides = shape
+    layers = nn.Sequential()
+    for outputs, following in zip(channels, [*channels[1:], None], strict=True):
+        layers.append(nn.Conv2d(inputs, outputs, 3, padding=1, bias=False))
+        if outputs != following and max(sides) > MAX_CELLS:
+            # Pooling first leaves a quarter of the work to the two layers after it.
+            layers.append(nn.MaxPool2d(2, ceil_mode=True))
+            sides = [math.ceil(side / 2) for side in sides]
+        layers.extend([nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)])
+        inputs = outputs
+    rows, columns = (math.ceil(side / MAX_CELLS) for side in sides)
+    if rows * columns > 1:
+        layers.append(nn.AvgPool2d((rows, columns), ceil_mode=True))
+    layers.append(nn.Flatten())
+    return layers.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -14,15 +14,14 @@ from semikernel.core.blocks import map_blocks
 from semikernel.core.devices import device_memory
 from semikernel.core.progress import track
 from semikernel.core.types import Array, Matrix
-from semikernel.neural.inputs import HIDDEN_WIDTH, block_width, spans
+from semikernel.neural.inputs import HIDDEN_WIDTH, InputScaler, block_width, spans
 from semikernel.neural.layers import KernelBlock, MaxoutBlock
-from semikernel.neural.scaling import Scaler
 from semikernel.neural.training import settings_lock
 
 
 @device_memory()
-def evaluate(network: nn.Module, scaler: Scaler, X: Matrix, damp: bool = False) -> Array:
-    """The output of `network` for all rows of X; with `damp`, times each row's `familiarity`."""
+def evaluate(network: nn.Module, scaler: InputScaler, X: Matrix, damp: bool = False) -> Array:
+    """The output of `network` for all rows of X; with `damp`, times each row's `in_range`."""
     weight = next(network.parameters())
     blocks, outputs = spans(X.shape[0], scaler), []
     # While another thread trains, float32 products go to another library, which rounds otherwise.
@@ -32,7 +31,7 @@ def evaluate(network: nn.Module, scaler: Scaler, X: Matrix, damp: bool = False) 
             block = X[span]
             scaled = torch.from_numpy(scaler.transform(block)).to(weight).contiguous()
             output = network(scaled).cpu().numpy()
-            outputs.append(output * scaler.familiarity(block)[:, None] if damp else output)
+            outputs.append(output * scaler.in_range(block)[:, None] if damp else output)
     return np.concatenate(outputs, dtype=np.float64)
 
 

@@ -1,4 +1,4 @@
-"""What KSC and both forms of MSS-KSC share: input, the choice of solver, and scoring."""
+"""What KSC and both forms of MSS-KSC share: checks of the input, the solver, and scoring."""
 
 from contextlib import AbstractContextManager
 from functools import partial
@@ -9,15 +9,16 @@ import pandas as pd
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from semikernel.core.blocks import map_blocks
 from semikernel.core.devices import check_device
 from semikernel.core.errors import InputError
-from semikernel.core.estimators import any_rows
+from semikernel.core.estimators import PartlyLabeled, any_rows
 from semikernel.core.labels import UNLABELED
 from semikernel.core.rows import check_rows, n_rows
-from semikernel.core.sources import as_partitions, is_partitioned
+from semikernel.core.sources import as_partitions, is_partitioned, reduce_partitions
 from semikernel.core.storable import Storable
 from semikernel.core.threads import serial_blas
-from semikernel.core.types import Rows, Seed
+from semikernel.core.types import Array, Rows, Seed
 from semikernel.features.approximation import (
     Approximation,
     make_feature_map,
@@ -25,16 +26,20 @@ from semikernel.features.approximation import (
 )
 from semikernel.features.base import FeatureMap, fit_kernel
 from semikernel.kernels import RBF, Kernel
-from semikernel.kernels.base import fresh_kernel
-from semikernel.spectral.decision import DecisionFunction
-from semikernel.spectral.dual import Dual
-from semikernel.spectral.pool import TuningPool, draw_pool
-from semikernel.spectral.primal import Primal
-from semikernel.spectral.system import Expansion, System
-from semikernel.spectral.tuning_set import TuningSet, is_formula
+from semikernel.kernels.custom import fresh_kernel
+from semikernel.spectral.solvers import (
+    DecisionFunction,
+    DualSolver,
+    Expansion,
+    PrimalSolver,
+    SpectralSolver,
+)
+from semikernel.spectral.tuning import TuningPool, TuningSet, draw_pool, is_formula
 
 #: Kernels, landmarks and hyperparameters come from this many rows, or 10 for each landmark.
 POOL_ROWS = 10_000
+
+MAX_GAMMA1 = 0.999
 
 
 class SpectralModel(Storable):
@@ -110,19 +115,19 @@ class SpectralModel(Storable):
         y = np.where(pool.codes == UNLABELED, np.nan, pool.codes) if len(pool.labeled) else None
         return features.approximate(kernel, pool.rows, y)
 
-    def _system(
+    def _solver(
         self, kernel: Kernel, X: Rows, pool: TuningPool, *, needs_degrees: bool = True
-    ) -> System:
+    ) -> SpectralSolver:
         if self.approximation_ == "exact":
-            return Dual(kernel, pool.rows)
+            return DualSolver(kernel, pool.rows)
         features = self._features(kernel, pool, self.landmarks)
         if not needs_degrees:
-            return Primal(features, None, self.device)
-        return Primal.from_rows(features, X, self.device)
+            return PrimalSolver(features, None, self.device)
+        return PrimalSolver.from_rows(features, X, self.device)
 
-    def _keep(self, system: System, expansion: Expansion) -> None:
+    def _keep(self, solver: SpectralSolver, expansion: Expansion) -> None:
         """Hold on to what prediction needs. The whitening is in the weights already."""
-        self.basis_ = system.features.unwhitened()
+        self.basis_ = solver.features.unwhitened()
         self.weights_, self.bias_ = expansion
 
     @property
@@ -138,3 +143,32 @@ class SpectralModel(Storable):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+class SemiSupervisedSpectralModel(SpectralModel, PartlyLabeled):
+    """What both forms of MSS-KSC add: partly labeled targets, γ₁ and γ₂."""
+
+    _stored: ClassVar[tuple[str, ...]] = ("gamma1_", "gamma2_")
+
+    gamma1: float | None
+    gamma2: float | None
+
+    def _start_with_labels(self, X: Rows, y: Any, *, needs_degrees: bool) -> tuple[Rows, Any]:
+        """The checked rows and their class codes, which stay with the partitions of Dask rows."""
+        if self.gamma1 is not None and not 0 <= self.gamma1 <= MAX_GAMMA1:
+            raise InputError(f"gamma1 must be from 0 to {MAX_GAMMA1}; got {self.gamma1}.")
+        if self.gamma2 is not None and not 0 < self.gamma2 < np.inf:
+            raise InputError(f"gamma2 must be positive; got {self.gamma2}.")
+        X = self._start(X, needs_degrees=needs_degrees)
+        if not is_partitioned(X):
+            return X, self._fit_labels(X, np.asarray(y) if is_partitioned(y) else y)
+        if not is_partitioned(y):
+            return X, as_partitions(self._fit_labels(X, y), like=X)
+        y = as_partitions(y, like=X)
+        distinct = reduce_partitions(_distinct, lambda parts: _distinct(np.concatenate(parts)), y)
+        self._fit_labels(distinct, distinct)
+        return X, map_blocks(self.label_encoder_.encode, y, width=1, scale=32)
+
+
+def _distinct(labels: Array) -> Array:
+    return pd.unique(labels.ravel())

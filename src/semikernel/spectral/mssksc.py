@@ -15,11 +15,9 @@ from semikernel.core.rows import sample_indices, sample_rows, take
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.features.approximation import Approximation
 from semikernel.kernels import Kernel
-from semikernel.spectral.decision import DecisionFunction
-from semikernel.spectral.pool import TuningPool
-from semikernel.spectral.semisupervised import SemiSupervised
-from semikernel.spectral.system import System
-from semikernel.spectral.tuning import tune
+from semikernel.spectral.base import SemiSupervisedSpectralModel
+from semikernel.spectral.solvers import DecisionFunction, SpectralSolver
+from semikernel.spectral.tuning import TuningPool, tune
 
 #: Labeled rows on which probabilities are calibrated.
 _CALIBRATION_ROWS = 300
@@ -27,7 +25,7 @@ _CALIBRATION_ROWS = 300
 _MAX_SPREAD = 3
 
 
-class MSSKSC(Classifier, SemiSupervised, tag="spectral.MSSKSC"):
+class MSSKSC(Classifier, SemiSupervisedSpectralModel, tag="spectral.MSSKSC"):
     """Scores that fit the labels and follow the clusters of all rows.
 
     For each class, e = Φw + b is the stationary point of
@@ -112,10 +110,10 @@ class MSSKSC(Classifier, SemiSupervised, tag="spectral.MSSKSC"):
         tuning, pool = self._tuning_set(X, codes, len(self.classes_))
         with self._threads(pool):
             kernel, self.gamma1_, self.gamma2_ = tune(tuning, self.gamma1, self.gamma2)
-            system = self._system(kernel, X, pool, needs_degrees=self.gamma1_ != 0)
+            solver = self._solver(kernel, X, pool, needs_degrees=self.gamma1_ != 0)
             settings = self.gamma1_, self.gamma2_, bool(self.fit_intercept)
-            self._keep(system, system.fit(X, codes, len(self.classes_), *settings))
-            self.temperature_ = self._calibrate(system, pool, self._checked_spread(pool))
+            self._keep(solver, solver.fit(X, codes, len(self.classes_), *settings))
+            self.temperature_ = self._calibrate(solver, pool, self._checked_spread(pool))
         self._transduction = Deferred(
             partial(_classify, self._decision, self.classes_, X, codes), X
         )
@@ -153,12 +151,12 @@ class MSSKSC(Classifier, SemiSupervised, tag="spectral.MSSKSC"):
             )
         return float(spread)
 
-    def _calibrate(self, system: System, pool: TuningPool, spread: float) -> float:
+    def _calibrate(self, solver: SpectralSolver, pool: TuningPool, spread: float) -> float:
         """The temperature that explains the labels, each from a fit without it."""
         n_classes = len(self.classes_)
         probes = pool.labeled[sample_indices(len(pool.labeled), _CALIBRATION_ROWS, 0)]
         rows, codes = take(pool.rows, probes), pool.codes[probes]
-        leverage = system.leverage(rows, pool.numbers[probes])
+        leverage = solver.leverage(rows, pool.numbers[probes])
         scores = self._decision.read(rows)
         left_out = leave_one_out(scores, sign_codes(codes, n_classes), leverage)
         # By the prior, a typical row's best class is e²·Q times as likely as its worst.

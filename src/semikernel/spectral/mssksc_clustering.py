@@ -10,14 +10,19 @@ from semikernel.core.labels import one_hot
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.features.approximation import Approximation
 from semikernel.kernels import Kernel
-from semikernel.spectral.cluster_tuning import choose_count, choose_kernel, partition_cost
-from semikernel.spectral.clusterer import Assignment, SpectralClusterer, assign, make_codebook
-from semikernel.spectral.pool import TuningPool
-from semikernel.spectral.primal import Primal
-from semikernel.spectral.semisupervised import SemiSupervised
+from semikernel.spectral.base import SemiSupervisedSpectralModel
+from semikernel.spectral.ksc import (
+    Assignment,
+    SpectralClusterer,
+    assign,
+    choose_count,
+    choose_kernel,
+    make_codebook,
+    partition_cost,
+)
+from semikernel.spectral.solvers import Expansion, PrimalSolver, SpectralSolver
 from semikernel.spectral.sums import label_sums
-from semikernel.spectral.system import Expansion, System
-from semikernel.spectral.tuning_set import TuningSet
+from semikernel.spectral.tuning import TuningPool, TuningSet
 
 #: The values to try. The first of each serves while the bandwidth is chosen.
 _GAMMA1S, _GAMMA2S = (0.9, 0.5, 0.99), (10.0, 1.0, 100.0)
@@ -25,7 +30,9 @@ _GAMMA1S, _GAMMA2S = (0.9, 0.5, 0.99), (10.0, 1.0, 100.0)
 _CLASS_EMPHASIS = 2
 
 
-class MSSKSCClustering(SpectralClusterer, SemiSupervised, tag="spectral.MSSKSCClustering"):
+class MSSKSCClustering(
+    SpectralClusterer, SemiSupervisedSpectralModel, tag="spectral.MSSKSCClustering"
+):
     """Clusters that respect a few labels, and may be more than the labeled classes.
 
     A row's scores are those of `MSSKSC`, which part the labeled classes, followed by those of
@@ -93,9 +100,9 @@ class MSSKSCClustering(SpectralClusterer, SemiSupervised, tag="spectral.MSSKSCCl
         with self._threads(pool):
             count = self.n_clusters or choose_count(tuning, at_least=n_classes)
             kernel, self.gamma1_, self.gamma2_ = self._tune(tuning, count)
-            system = self._system(kernel, X, pool)
-            guided = system.fit(X, codes, n_classes, self.gamma1_, self.gamma2_, intercept=False)
-            self._keep(system, _join(tuning, system, guided, count))
+            solver = self._solver(kernel, X, pool)
+            guided = solver.fit(X, codes, n_classes, self.gamma1_, self.gamma2_, intercept=False)
+            self._keep(solver, _join(tuning, solver, guided, count))
             scores = self._decision.read(pool.rows)
             codebook = make_codebook(scores, count, self.assignment, self.random_state)
         self._set_codebook(self._classes_first(codebook, scores, pool), X, count)
@@ -111,19 +118,19 @@ class MSSKSCClustering(SpectralClusterer, SemiSupervised, tag="spectral.MSSKSCCl
         gamma2s = _GAMMA2S if self.gamma2 is None else (self.gamma2,)
         pairs, (rows, codes, *_) = list(product(gamma1s, gamma2s)), tuning.sample
 
-        def take_labels(system: Primal) -> Primal:
-            system.set_label_sums(label_sums(system.features, rows, codes, tuning.n_classes))
-            return system
+        def take_labels(solver: PrimalSolver) -> PrimalSolver:
+            solver.set_label_sums(label_sums(solver.features, rows, codes, tuning.n_classes))
+            return solver
 
-        def embed(system: Primal, pair: tuple[float, float]) -> Expansion:
-            return _join(tuning, system, system.solve(*pair, intercept=False), count)
+        def embed(solver: PrimalSolver, pair: tuple[float, float]) -> Expansion:
+            return _join(tuning, solver, solver.solve(*pair, intercept=False), count)
 
-        kernel = choose_kernel(tuning, count, lambda system: embed(take_labels(system), pairs[0]))
+        kernel = choose_kernel(tuning, count, lambda solver: embed(take_labels(solver), pairs[0]))
         if len(pairs) == 1:
             return kernel, *pairs[0]
-        system = take_labels(tuning.system(kernel))
+        solver = take_labels(tuning.solver(kernel))
         costs = [
-            partition_cost(tuning, tuning.scores(system, embed(system, p)), count) for p in pairs
+            partition_cost(tuning, tuning.scores(solver, embed(solver, p)), count) for p in pairs
         ]
         return kernel, *pairs[np.argmin(costs)]
 
@@ -135,11 +142,11 @@ class MSSKSCClustering(SpectralClusterer, SemiSupervised, tag="spectral.MSSKSCCl
         return codebook[np.r_[matched, np.setdiff1d(np.arange(len(codebook)), matched)]]
 
 
-def _join(tuning: TuningSet, system: System, guided: Expansion, count: int) -> Expansion:
+def _join(tuning: TuningSet, solver: SpectralSolver, guided: Expansion, count: int) -> Expansion:
     """The class scores beside KSC's, each group scaled by its spread on the tuning set."""
-    free = system.directions(max(count - 1, 1))[1]
+    free = solver.directions(max(count - 1, 1))[1]
     joined = Expansion(np.hstack([guided.weights, free.weights]), np.r_[guided.bias, free.bias])
-    variances = np.square(tuning.scores(system, joined)).mean(axis=0)
+    variances = np.square(tuning.scores(solver, joined)).mean(axis=0)
     is_guided = np.arange(len(variances)) < len(guided.bias)
     spreads = np.where(is_guided, variances[is_guided].mean(), variances[~is_guided].mean()) ** 0.5
     scales = np.where(is_guided, _CLASS_EMPHASIS, 1) / np.where(spreads > 0, spreads, 1)

@@ -1,23 +1,45 @@
-"""Choosing the bandwidth, γ₁ and γ₂ of MSS-KSC."""
+"""Choosing hyperparameters on small trial problems.
 
-from collections.abc import Sequence
-from functools import partial
+A pool of rows is drawn once. A `TuningSet` is a sample of the pool, with the bandwidths to try on
+it. `tune` chooses the bandwidth, γ₁ and γ₂ of MSS-KSC there, and the clusterers choose theirs.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import rel_entr
+from sklearn.base import clone
 
-from semikernel.core.blocks import map_blocks
-from semikernel.core.labels import sign_codes
+from semikernel.core.blocks import map_blocks, sum_blocks
+from semikernel.core.labels import UNLABELED, sign_codes
 from semikernel.core.linalg import squared_norms
 from semikernel.core.ridge import KernelRidgePath, RidgePath
-from semikernel.core.rows import take
+from semikernel.core.rows import draw_seed, n_rows, sample_indices, take
+from semikernel.core.sources import collect, fetch_rows
 from semikernel.core.threads import thread_map
-from semikernel.core.types import Array, Rows
+from semikernel.core.types import Array, Rows, Seed
+from semikernel.features import Nystrom
+from semikernel.features.base import FeatureMap
 from semikernel.kernels import Kernel
-from semikernel.spectral.primal import Primal
-from semikernel.spectral.tuning_set import TuningSet
+from semikernel.kernels.exponential import Exponential
+from semikernel.spectral.solvers import DecisionFunction, Expansion, PrimalSolver, SpectralSolver
+
+#: A class keeps about this many labeled rows, however rare it is.
+_PER_CLASS = 10
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
+
+#: Trials for an exact model are exact too, on this many rows plus some labeled ones.
+EXACT_ROWS = 500
+N_BANDWIDTHS = 8
+N_NEIGHBORS = 10
+#: The widest kernel tried has this multiple of the default γ. The narrowest has decayed to
+#: exp(−NARROWEST_DECAY) at a typical row's farthest neighbor.
+WIDEST_FACTOR, NARROWEST_DECAY = 1 / 8, 6
+#: Rows whose neighbors are looked up.
+PROBE_ROWS = 1000
 
 #: Most of the gain from unlabeled rows lies close to 1.
 GAMMA1S: Sequence[float] = (0.5, 0.9, 0.99, 0.999)
@@ -32,7 +54,128 @@ _MAX_SURPLUS = 10
 _CUT_COST, _IMBALANCE_COST = 8, 2
 
 
-class Trial(NamedTuple):
+class TuningPool(NamedTuple):
+    """Rows in memory, their class codes, and their positions in what they were drawn from."""
+
+    rows: Rows
+    codes: Array
+    numbers: Array
+    #: How many labeled rows there were to draw from.
+    n_labeled: int = 0
+
+    @property
+    def labeled(self) -> Array:
+        return np.flatnonzero(self.codes != UNLABELED)
+
+
+def draw_pool(
+    X: Rows, codes: Any, n_classes: int, size: int, n_labeled: int, random_state: Seed
+) -> TuningPool:
+    """`size` uniform rows and about `n_labeled` labeled ones, the same wherever X is kept."""
+    seed = draw_seed(random_state)
+    numbers = sample_indices(n_rows(X), size, seed)
+    if codes is None:
+        return TuningPool(fetch_rows(X, numbers), np.full(len(numbers), UNLABELED), numbers)
+    (counts,) = sum_blocks(
+        lambda codes: [np.bincount(codes + 1, minlength=n_classes + 1)[1:]],
+        codes,
+        width=1,
+        scale=32,
+    )
+    numbers = np.union1d(numbers, _draw_labeled(codes, counts, n_labeled, seed))
+    drawn_codes = np.asarray(fetch_rows(codes, numbers))
+    return TuningPool(fetch_rows(X, numbers), drawn_codes, numbers, int(counts.sum()))
+
+
+def _draw_labeled(codes: Any, counts: Array, size: int, seed: int) -> Array:
+    """Thin each class by a function of the row number alone, which needs no talk between blocks."""
+    rates = np.maximum(size / counts.sum(), _PER_CLASS / counts.clip(1))
+
+    def drawn(start: int, partition: Rows) -> Array:
+        codes = np.asarray(partition)
+        labeled = np.flatnonzero(codes != UNLABELED)
+        turns = (start + labeled + seed % 1000) * _GOLDEN_RATIO
+        return start + labeled[turns - np.floor(turns) < rates[codes[labeled]]]
+
+    return np.asarray(collect(drawn, codes))
+
+
+def is_formula(kernel: Kernel) -> bool:
+    """Whether the kernel is exp(−γ·distance) on numbers, and so learns no more than γ."""
+    return isinstance(kernel, Exponential)
+
+
+class TuningSet:
+    """A sample of the pool, the kernels to try on it, and its neighbor pairs to judge them by.
+
+    `approximate` makes the feature map of a kernel; with None, trials are exact.
+    """
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        pool: TuningPool,
+        n_classes: int,
+        approximate: Callable[[Kernel], FeatureMap] | None,
+        rank: int,
+        random_state: Seed,
+    ) -> None:
+        self.kernel, self.n_classes, self.seed = kernel, n_classes, draw_seed(random_state)
+        self._pool, self.n_labeled = pool, pool.n_labeled
+        self._size = EXACT_ROWS if approximate is None else max(3 * rank, 2 * EXACT_ROWS)
+        self.features = approximate or self._exact_features
+
+    @cached_property
+    def sample(self) -> TuningPool:
+        rows, codes = self._pool.rows, self._pool.codes if self.n_classes else None
+        return draw_pool(rows, codes, self.n_classes, self._size, 2 * self._size // 3, self.seed)
+
+    @property
+    def has_bandwidths(self) -> bool:
+        return is_formula(self.kernel) and self.kernel.get_params()["gamma"] is None
+
+    @cached_property
+    def kernels(self) -> list[Kernel]:
+        """From wider than the data to where a row hardly feels its tenth neighbor."""
+        if not self.has_bandwidths:
+            return [self.kernel]
+        decays = -np.log(self._neighborhoods[2].min(axis=1).clip(1e-300))
+        decays = decays[decays > 1e-9]  # repeated rows tell nothing about the scale
+        narrowest = max(NARROWEST_DECAY / np.median(decays), 2) if len(decays) else 8
+        factors = np.geomspace(WIDEST_FACTOR, narrowest, N_BANDWIDTHS)
+        gammas = self.kernel.gamma_ * factors
+        return [clone(self.kernel).set_params(gamma=float(g)).fit(self.sample.rows) for g in gammas]
+
+    def solver(self, kernel: Kernel) -> PrimalSolver:
+        return PrimalSolver.from_rows(self.features(kernel), self.sample.rows)
+
+    def scores(self, solver: SpectralSolver, expansion: Expansion) -> Array:
+        return DecisionFunction(solver.features, *expansion).read(self.sample.rows)
+
+    def cut(self, groups: Array) -> float:
+        """How often neighbors get different groups, against how often any two rows do."""
+        rows, neighbors, _ = self._neighborhoods
+        chance = 1 - np.square(np.bincount(groups) / len(groups)).sum()
+        apart = np.mean(groups[rows, None] != groups[neighbors])
+        return float((apart + 1 / len(rows)) / (chance + 1 / len(rows)))
+
+    @cached_property
+    def _neighborhoods(self) -> tuple[Array, Array, Array]:
+        """Some rows, their nearest other rows by the kernel, and the kernel values."""
+        embedded = self.kernel.embed(self.sample.rows)
+        rows = sample_indices(n_rows(embedded), PROBE_ROWS, self.seed)
+        values = self.kernel.gram(take(embedded, rows), embedded)
+        closeness = self.kernel.block_diag(embedded) / -2 + values
+        closeness[np.arange(len(rows)), rows] = -np.inf
+        count = max(min(N_NEIGHBORS, values.shape[1] // 10), 1)
+        neighbors = np.argpartition(closeness, -count)[:, -count:]
+        return rows, neighbors, np.take_along_axis(values, neighbors, axis=1)
+
+    def _exact_features(self, kernel: Kernel) -> FeatureMap:
+        return Nystrom(rank=len(self.sample.codes)).approximate(kernel, self.sample.rows)
+
+
+class TuningTrial(NamedTuple):
     risk: float
     kernel: Kernel
     gamma1: float
@@ -73,14 +216,14 @@ def _descend(tuning: TuningSet, gamma2: float | None) -> Kernel:
 
 def _best_trial(
     tuning: TuningSet, gamma1s: Sequence[float], gamma2: float | None, kernel: Kernel
-) -> Trial:
+) -> TuningTrial:
     """One kernel's best γ₁ and γ₂. Its sums serve every γ₁, and one decomposition serves every γ₂.
 
     Without the bias, MSS-KSC is ridge regression on the features Ψ·(1 − γ₁λ)^(−½).
     """
     sample, features = tuning.sample, tuning.features(kernel)
     if any(gamma1s):
-        eigenvalues, rotation = Primal.from_rows(features, sample.rows).spectrum()
+        eigenvalues, rotation = PrimalSolver.from_rows(features, sample.rows).spectrum()
     else:
         eigenvalues, rotation = np.zeros(features.rank_), features.whiten(np.eye(features.rank_))
     coordinates = features.unwhitened().dot(take(sample.rows, sample.labeled), rotation)
@@ -102,7 +245,7 @@ def _best_trial(
     predictions = map_blocks(predict, sample.rows, width=max(weights.shape))
     risks = losses + [_implausibility(tuning, predicted) for predicted in predictions.T]
     row, column = divmod(risks.argmin(), len(gamma2s))
-    return Trial(risks.min(), kernel, gamma1s[row], float(gamma2s[column]))
+    return TuningTrial(risks.min(), kernel, gamma1s[row], float(gamma2s[column]))
 
 
 def _ridge_path(design: Array, targets: Array, gamma2s: Array) -> tuple[Array, Array]:

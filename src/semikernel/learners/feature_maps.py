@@ -1,4 +1,4 @@
-"""The functions of a row from which a learner builds its scores."""
+"""The feature map on which a learner builds its scores: explicit, empirical or approximate."""
 
 from copy import deepcopy
 from typing import Any, Self
@@ -18,7 +18,7 @@ from semikernel.features.base import FeatureMap
 from semikernel.kernels import Kernel
 
 
-class OwnFeatures(FeatureMap, tag="learners.OwnFeatures"):
+class ExplicitFeatures(FeatureMap, tag="learners.OwnFeatures"):
     """A kernel's finite feature map. Sparse features stay sparse.
 
     Dense ones are measured from a typical row, so that their products lose no digits.
@@ -52,7 +52,7 @@ class OwnFeatures(FeatureMap, tag="learners.OwnFeatures"):
         return scores - self.origin_ @ weights
 
 
-class KernelColumns(Reduced, tag="learners.KernelColumns"):
+class EmpiricalKernelMap(Reduced, tag="learners.KernelColumns"):
     """k(x, z) for every fitted row z, in which dual solutions are written."""
 
     def approximate(self, kernel: Kernel, X: Rows, y: Any = None) -> Self:
@@ -76,16 +76,16 @@ def fit_basis(
 ) -> tuple[FeatureMap, str]:
     """A basis for the rows X under a fitted kernel, and what `approximation` resolved to.
 
-    An exact basis is the kernel's own features if it has any. Otherwise it is `KernelColumns`
+    An exact basis is the kernel's own features if it has any. Otherwise it is `EmpiricalKernelMap`
     for a learner that has a `dual` form, and Nyström features on every row for the others.
     """
     check_scalar(rank, "rank", (int, np.integer), min_val=1)
     n = n_rows(X)
     if approximation in ("auto", "exact") and hasattr(kernel, "transform"):
-        return OwnFeatures().approximate(kernel, X), "exact"
+        return ExplicitFeatures().approximate(kernel, X), "exact"
     resolved = resolve_approximation(approximation, n, exact_up_to=2 * rank)
     if resolved != "exact":
         basis = make_feature_map(resolved, None, rank, random_state=random_state)
     else:
-        basis = KernelColumns() if dual else make_feature_map("nystrom", None, n)
+        basis = EmpiricalKernelMap() if dual else make_feature_map("nystrom", None, n)
     return basis.approximate(kernel, X), resolved

@@ -1,9 +1,10 @@
-"""The default kernel of a view, whose columns may have any units."""
+"""Columns in any units: the default kernel of a view, and source rows in the target's units."""
 
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.base import clone
 
 from semikernel.core.linalg import squared_norms, total_variance
 from semikernel.core.rows import check_rows, n_rows, sample_rows
@@ -70,3 +71,24 @@ def _spacing(rows: Matrix) -> float:
     """The median squared distance to the tenth neighbor."""
     distances = NeighborIndex().fit(rows).query(sample_rows(rows, 100), min(11, n_rows(rows)))[0]
     return float(np.median(distances[:, -1]))
+
+
+def undo_shift(rows: Matrix, X_source: Matrix, X: Matrix) -> tuple[Matrix, bool]:
+    """Source `rows` with the target's column means and deviations, and whether they were moved.
+
+    Another mix of the same classes changes those moments too, and matching them would then harm.
+    So the rows move only if that leaves the target's rows nearer to the source's.
+    """
+    sources, targets = sample_rows(X_source, 1000), sample_rows(X, 500)
+    if is_mostly_zero(sources):
+        return rows, False
+    source_scale, scale = z_scores(X_source), z_scores(X)
+    index = NeighborIndex().fit(source_scale(sources))
+
+    def gap(scale: Scale) -> float:
+        return (index.query(scale(targets), 1)[0] ** 0.5).mean()
+
+    # The target's own winsorizer applies either way, or its outliers would decide.
+    if gap(clone(source_scale).set_params(fences=scale.fences)) <= gap(scale):
+        return rows, False
+    return source_scale(rows) * scale.knee + scale.origin, True

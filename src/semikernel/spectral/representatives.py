@@ -1,4 +1,7 @@
-"""What the unlabeled rows say: that the classes have moved, or that a new cluster has opened."""
+"""The bounded set of rows that stand for a stream's past, and how recent rows differ from it.
+
+The unlabeled rows may show that the classes have moved, or that a new cluster has opened.
+"""
 
 from typing import Any, Self
 
@@ -12,7 +15,6 @@ from semikernel.core.linalg import squared_norms
 from semikernel.core.scaling import ColumnSummary, summarize
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array
-from semikernel.spectral.streams.memory import Memory
 
 #: Rows that must lie together to open a cluster, and rows kept of all new clusters.
 MIN_CLUSTER_ROWS, CLUSTER_CAPACITY = 5, 100
@@ -29,6 +31,52 @@ REACH_IN_TAILS, REACH_IN_SPACINGS = 6, 1.5
 HANDED_ROWS = 20
 
 
+class RowBuffer(Storable, tag="spectral.Memory"):
+    """Rows in groups, oldest first.
+
+    Attributes
+    ----------
+    rows_ : ndarray of shape (m, d)
+    groups_ : ndarray of shape (m,)
+        The class code or cluster number of each row.
+    is_given_ : ndarray of shape (m,)
+        Whether that is a given label, and not the model's own.
+    """
+
+    _stored = ("rows_", "groups_", "is_given_")
+
+    def clear(self, n_columns: int) -> Self:
+        self.rows_ = np.empty((0, n_columns))
+        self.groups_, self.is_given_ = np.empty(0, np.intp), np.empty(0, bool)
+        return self
+
+    @property
+    def size(self) -> int:
+        return len(self.groups_)
+
+    def add(self, rows: Array, groups: Array, *, is_given: bool = False) -> None:
+        self.rows_ = np.concatenate([self.rows_, rows])
+        self.groups_ = np.concatenate([self.groups_, groups])
+        self.is_given_ = np.concatenate([self.is_given_, np.full(len(rows), is_given)])
+
+    def keep(self, index: Array) -> None:
+        self.rows_, self.groups_ = self.rows_[index], self.groups_[index]
+        self.is_given_ = self.is_given_[index]
+
+    def renew(self, index: Array) -> None:
+        """Count these rows as the newest."""
+        self.keep(np.argsort(np.isin(np.arange(self.size), index), kind="stable"))
+
+    def trim(self, capacity: int) -> None:
+        """Drop the oldest rows. Half the room is shared equally, so that no group dies out."""
+        by_group = np.argsort(self.groups_, kind="stable")
+        counts = np.unique(self.groups_, return_counts=True)[1]
+        newer = np.empty(self.size, int)
+        newer[by_group] = np.repeat(counts.cumsum(), counts) - np.arange(self.size) - 1
+        is_safe = newer < max(capacity // max(2 * len(counts), 1), 1)
+        self.keep(np.sort(np.argsort(is_safe, kind="stable")[-capacity:]))
+
+
 class DriftMonitor(Storable, tag="spectral.DriftMonitor"):
     """Compares recent rows with the memory, by distances on standardized columns.
 
@@ -38,17 +86,17 @@ class DriftMonitor(Storable, tag="spectral.DriftMonitor"):
         The standard deviation of each column; infinite for a constant one.
     reach_ : float
         Rows that are farther apart than this do not belong together.
-    clusters_ : Memory
+    clusters_ : RowBuffer
         Rows beyond the reach of all classes, by the number of their cluster, from 1.
     """
 
     _stored = ("center_", "spreads_", "drift_left_", "reach_", "clusters_", "n_opened_")
 
     def clear(self, n_columns: int) -> Self:
-        self.clusters_, self.n_opened_, self.drift_left_ = Memory().clear(n_columns), 0, 0
+        self.clusters_, self.n_opened_, self.drift_left_ = RowBuffer().clear(n_columns), 0, 0
         return self
 
-    def measure(self, memory: Memory, recent: Array) -> ColumnSummary:
+    def measure(self, memory: RowBuffer, recent: Array) -> ColumnSummary:
         """Take the columns' scales and the reach from these rows, and return their summary."""
         rows = np.concatenate([memory.rows_, recent])
         columns = summarize(rows)
@@ -112,7 +160,7 @@ class DriftMonitor(Storable, tag="spectral.DriftMonitor"):
         clusters.keep(clusters.groups_ > 0)
         clusters.trim(CLUSTER_CAPACITY)
 
-    def hand_over(self, memory: Memory) -> bool:
+    def hand_over(self, memory: RowBuffer) -> bool:
         """Give each new cluster that a label has reached to that label's class, if any."""
         clusters, given = self.clusters_, np.flatnonzero(memory.is_given_)
         if not clusters.size or not len(given):
@@ -127,14 +175,14 @@ class DriftMonitor(Storable, tag="spectral.DriftMonitor"):
         clusters.keep(~is_reached)
         return bool(is_reached.any())
 
-    def retract(self, memory: Memory, first_new: int) -> None:
+    def retract(self, memory: RowBuffer, first_new: int) -> None:
         """Drop the model's own labels that lie nearest to a label of a class it did not know."""
         given = np.flatnonzero(memory.is_given_)
         nearest = given[self.nearest(memory.rows_, memory.rows_[given])[1]]
         has_given = np.isin(memory.groups_, memory.groups_[given])
         memory.keep(memory.is_given_ | (memory.groups_[nearest] < first_new) | ~has_given)
 
-    def cluster_numbers(self, X: Array, memory: Memory) -> Array:
+    def cluster_numbers(self, X: Array, memory: RowBuffer) -> Array:
         rows = np.concatenate([memory.rows_, self.clusters_.rows_])
         numbers = np.concatenate([np.zeros(memory.size, int), self.clusters_.groups_])
 

@@ -1,5 +1,6 @@
-"""Incremental MSS-KSC."""
+"""Incremental MSS-KSC, and the kernel ridge regression that it grows a label at a time."""
 
+from contextlib import nullcontext
 from numbers import Integral
 from typing import Any, Self
 
@@ -8,21 +9,23 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_scalar, gen_batches
 from sklearn.utils.validation import validate_data
 
+from semikernel.core.blocks import map_blocks
 from semikernel.core.calibration import probabilities
 from semikernel.core.errors import InputError
 from semikernel.core.estimators import Classifier
 from semikernel.core.labels import UNLABELED, LabelEncoder, one_hot
+from semikernel.core.linalg import inverse_cholesky
 from semikernel.core.rows import sample_rows
 from semikernel.core.scaling import ColumnSummary
+from semikernel.core.storable import Storable
 from semikernel.core.threads import serial_blas
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.features.base import fit_kernel
-from semikernel.kernels.base import Kernel, fresh_kernel
+from semikernel.kernels import Kernel
+from semikernel.kernels.custom import fresh_kernel
+from semikernel.spectral.discriminant import DiscriminantKernel
 from semikernel.spectral.mssksc import MSSKSC
-from semikernel.spectral.streams.drift import DriftMonitor
-from semikernel.spectral.streams.kernel import DiscriminantKernel
-from semikernel.spectral.streams.memory import Memory
-from semikernel.spectral.streams.ridge import IncrementalRidge
+from semikernel.spectral.representatives import DriftMonitor, RowBuffer
 
 #: Unlabeled rows that a review looks at, and labels that may come between two reviews.
 RECENT_ROWS, REVIEW_LABELS = 100, 100
@@ -76,7 +79,7 @@ class IncrementalMSSKSC(Classifier, tag="spectral.IncrementalMSSKSC"):
     accuracy_ : float
         On about the last 20 labels, each predicted before it was learned. It starts again from 0
         if the rows jump while labels are scarce.
-    memory_ : Memory
+    memory_ : RowBuffer
         The representatives.
 
     Examples
@@ -159,7 +162,10 @@ class IncrementalMSSKSC(Classifier, tag="spectral.IncrementalMSSKSC"):
         self.given_kernel_ = self.kernel and fresh_kernel(self.kernel, self.kernel).fit(X)
         if self.given_kernel_ and not self.given_kernel_.is_nonnegative:
             raise InputError(f"{self.kernel!r} can be negative. Use a kernel such as RBF().")
-        self.memory_, self.monitor_ = Memory().clear(X.shape[1]), DriftMonitor().clear(X.shape[1])
+        self.memory_, self.monitor_ = (
+            RowBuffer().clear(X.shape[1]),
+            DriftMonitor().clear(X.shape[1]),
+        )
         self.recent_ = X[:0].copy()
         self.n_rows_seen_ = self.new_rows_ = self.new_labels_ = 0
         self.accuracy_, self.label_share_, self.temperature_ = 0.0, SCARCE_SHARE, FIRST_TEMPERATURE
@@ -320,3 +326,63 @@ class IncrementalMSSKSC(Classifier, tag="spectral.IncrementalMSSKSC"):
 def _probabilities(scores: Array, temperature: float) -> Array:
     """A row's scores sum to 1 among the representatives, and to 0 far from them."""
     return probabilities(scores, temperature, in_range=scores.sum(axis=1).clip(1e-3, 1))
+
+
+class IncrementalRidge(Storable, tag="spectral.IncrementalRidge"):
+    """e(x) = Σ αⱼ·k(x, zⱼ), where (Ω + diag(ridges))·α = targets.
+
+    Attributes
+    ----------
+    factor_ : ndarray
+        The lower triangular F for which FᵀF is the inverse of that matrix, with room to grow.
+    """
+
+    _stored = ("kernel_", "anchors_", "factor_", "alpha_")
+
+    def fit(self, kernel: Kernel, X: Array, targets: Array, ridges: Array, room: int) -> Self:
+        self.kernel_, self.anchors_ = kernel, kernel.embed(X)
+        factor = _inverse_factor(kernel.block(self.anchors_, self.anchors_), ridges)
+        self.alpha_ = factor.T @ (factor @ targets)
+        self.factor_ = np.zeros((len(X) + room,) * 2)
+        self.factor_[: len(X), : len(X)] = factor
+        return self
+
+    def grow(self, X: Array, targets: Array, ridge: float) -> Array:
+        """Border the system with more rows, and return the scores that they had before."""
+        new, old = self.kernel_.embed(X), len(self.alpha_)
+        self.anchors_ = _joined(self.anchors_, new)
+        values = self.kernel_.block(new, self.anchors_)
+        factor, border = self.factor_[:old, :old], self.factor_[old : old + len(X), : old + len(X)]
+        scores, explained = values[:, :old] @ self.alpha_, values[:, :old] @ factor.T
+        corner = _inverse_factor(values[:, old:] - explained @ explained.T, ridge)
+        border[:, :old], border[:, old:] = -corner @ explained @ factor, corner
+        alpha = border.T @ (corner @ (targets - scores))
+        alpha[:old] += self.alpha_
+        self.alpha_ = alpha
+        return scores
+
+    def similarities(self, X: Array | None = None) -> Array:
+        """The kernel between X and the fitted rows; by default among those, with 0 for itself."""
+        if X is not None:
+            return self.kernel_.block(self.kernel_.embed(X), self.anchors_)
+        values = self.kernel_.block(self.anchors_, self.anchors_)
+        np.fill_diagonal(values, 0)
+        return values
+
+    def __call__(self, X: Array) -> Array:
+        alpha = self.alpha_
+        with serial_blas() if len(X) <= 2000 else nullcontext():  # threads only slow a small batch
+            return map_blocks(lambda rows: self.similarities(rows) @ alpha, X, width=len(alpha))
+
+
+def _inverse_factor(gram: Array, ridges: Array | float) -> Array:
+    try:
+        return inverse_cholesky(gram, ridges)
+    except np.linalg.LinAlgError:
+        raise InputError("The kernel matrix is singular to rounding. Lower `gamma2=`.") from None
+
+
+def _joined(first: Any, second: Any) -> Any:
+    if isinstance(first, tuple):
+        return tuple(map(_joined, first, second))
+    return np.concatenate([first, second])

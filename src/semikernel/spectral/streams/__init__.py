@@ -1,1 +1,0 @@
-"""MSS-KSC for rows that keep coming."""
