@@ -2,9 +2,9 @@ import struct
 
 import numpy as np
 import pytest
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, TiffImagePlugin
 
-from semikernel.core.images import read_image
+from semikernel.core.images import read_image, read_pages
 
 COLORS = np.kron([[[200, 30, 30], [30, 200, 30], [30, 30, 200]]], np.ones((32, 16, 1))).astype("u1")
 PICTURE = Image.fromarray(COLORS)
@@ -97,3 +97,23 @@ def test_too_many_pixels_are_refused_from_the_header(tmp_path):
     (tmp_path / "a.pgm").write_bytes(b"P5 50000 50000 255 ")
     with pytest.raises(ValueError, match="too many pixels"):
         read_image(tmp_path / "a.pgm")
+
+
+def test_no_page_of_a_stack_is_passed_over(tmp_path):
+    pages = [Image.fromarray(np.roll(COLORS, 16 * n, axis=1)) for n in range(3)]
+    pages[0].save(path := tmp_path / "a.tif", save_all=True, append_images=pages[1:])
+    with pytest.raises(ValueError, match="TIFF file of 3 pages"):
+        read_image(path)
+    np.testing.assert_array_equal(list(read_pages(path)), pages)
+
+    pages[0].save(path := tmp_path / "a.gif", save_all=True, append_images=pages[1:])
+    with pytest.warns(UserWarning, match="first frame"):
+        np.testing.assert_array_equal(read_image(path), COLORS)
+
+
+def test_a_preview_is_no_second_page(tmp_path):
+    with TiffImagePlugin.AppendingTiffWriter(tmp_path / "a.tif", new=True) as file:
+        PICTURE.save(file, "TIFF")
+        file.newFrame()
+        PICTURE.reduce(4).save(file, "TIFF", tiffinfo={ExifTags.Base.NewSubfileType: 1})
+    np.testing.assert_array_equal(read_image(tmp_path / "a.tif"), COLORS)

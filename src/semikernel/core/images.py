@@ -1,6 +1,9 @@
 """Images as people save them, and pixels of any depth as 8-bit RGB. This needs Pillow alone."""
 
 import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -12,12 +15,17 @@ from semikernel.core.types import Array
 
 with needs_extra("vision"):
     from PIL import ExifTags, Image, UnidentifiedImageError
+    from PIL.TiffImagePlugin import TiffImageFile
 
 # Pillow opens more, but some of that, such as PostScript, runs other programs.
 FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "BMP", "GIF", "AVIF", "PPM", "JPEG2000")
 SUFFIXES = frozenset(
     ".avif .bmp .gif .jfif .jp2 .jpeg .jpg .pbm .pgm .png .ppm .tif .tiff .webp".split()  # noqa: SIM905
 )
+TIFF_SUFFIXES = (".tif", ".tiff")
+_ANIMATIONS = ("GIF", "PNG", "WEBP", "AVIF")
+#: These bits of a TIFF page's type.
+_PREVIEW_OR_MASK = 0b101
 #: What turns a picture upright, by its EXIF orientation.
 TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -41,20 +49,58 @@ def read_image(path: str | os.PathLike[str], at_least: int | None = None) -> Arr
 
 def read_pixels(path: str | os.PathLike[str], at_least: int | None = None) -> Array:
     """The upright pixels: gray at the file's own depth, or 8-bit RGB, or 8-bit RGBA."""
-    with Path(path).open("rb") as file:
-        try:
-            image: Image.Image = Image.open(file, formats=FORMATS)
+    with _opened(path) as image:
+        pages = _pages(image)
+        if len(pages) == 1:
+            if image.format in _ANIMATIONS and getattr(image, "is_animated", False):
+                warnings.warn("Only the first frame of an animated image is used.", stacklevel=2)
             if at_least:
                 image.draft("RGB", (at_least, at_least))
-            image.load()
+            return _pixels(image)
+    raise InputError(
+        f"{path} is a TIFF file of {len(pages):,} pages, and not one image. Save the page that "
+        "you mean as a file of its own, or track through all of them as through a video."
+    )
+
+
+def read_pages(path: str | os.PathLike[str]) -> Iterator[Array]:
+    """The pixels of each page of a TIFF file, as `read_pixels` gives them."""
+    with _opened(path) as image:
+        for page in _pages(image):
+            image.seek(page)
+            yield _pixels(image)
+
+
+@contextmanager
+def _opened(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
+    with Path(path).open("rb") as file:
+        try:
+            yield Image.open(file, formats=FORMATS)
         except UnidentifiedImageError:
             raise InputError(
                 f"{path} is not an image in a known format. Save it as PNG, JPEG or TIFF."
             ) from None
         except Image.DecompressionBombError:
             raise InputError(f"{path} has too many pixels. Save a smaller copy.") from None
-        except (OSError, SyntaxError, ValueError) as error:
+        except (OSError, SyntaxError, TypeError, ValueError) as error:
             raise InputError(f"{path} is damaged ({error}). Save or copy it again.") from error
+
+
+def _pages(image: Image.Image) -> list[int]:
+    """The pictures in a file, without the previews and masks that a TIFF file may hold too."""
+    if not isinstance(image, TiffImageFile) or image.n_frames == 1:
+        return [0]
+    pages = [0]
+    for page in range(1, image.n_frames):
+        image.seek(page)
+        if not image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & _PREVIEW_OR_MASK:
+            pages.append(page)
+    image.seek(0)
+    return pages
+
+
+def _pixels(image: Image.Image) -> Array:
+    image.load()
     image = _upright(image)
     if image.mode.startswith(("I", "F")):
         return np.asarray(image)

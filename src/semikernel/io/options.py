@@ -20,7 +20,8 @@ class ReadOptions:
     quotes: bool = True
     #: Whether rows that look like units, totals or notes are data too.
     all_rows: bool = False
-    #: A column to expect. It tells the sheet and the header row from others.
+    #: A column to expect. It tells the sheet and the header row from others. If it is a field of
+    #: a record, as in review.topic, that is read as a column too.
     target: str | None = None
     #: The encoding of the file if it is not Unicode.
     code_page: str | None = None

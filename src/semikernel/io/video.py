@@ -1,8 +1,8 @@
-"""Frames from a folder or a video file, and a video file from frames; one at a time."""
+"""Frames from a folder, a video or a TIFF stack, and a video from frames; one at a time."""
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
@@ -11,7 +11,14 @@ import numpy as np
 
 from semikernel.core.errors import InputError
 from semikernel.core.extras import needs_extra
-from semikernel.core.images import SUFFIXES, read_pixels, to_rgb, value_range
+from semikernel.core.images import (
+    SUFFIXES,
+    TIFF_SUFFIXES,
+    read_pages,
+    read_pixels,
+    to_rgb,
+    value_range,
+)
 from semikernel.core.types import Array
 
 with needs_extra("vision"):
@@ -23,9 +30,17 @@ DEFAULT_RATE = Fraction(24)
 
 
 def read_frames(source: str | os.PathLike[str]) -> Iterator[Array]:
-    """The upright frames of a video file or a folder, as uint8 of shape (height, width, 3)."""
+    """The upright frames of a video file, a folder or a TIFF file of many pages.
+
+    Each is uint8 of shape (height, width, 3).
+    """
     source = Path(source)
-    return _folder_frames(source) if source.is_dir() else _video_frames(source)
+    if source.is_dir():
+        return _alike(((str(file), read_pixels(file)) for file in frame_files(source)), source)
+    if _is_stack(source):
+        pages = enumerate(read_pages(source), 1)
+        return _alike(((f"Page {number}", pixels) for number, pixels in pages), source)
+    return _video_frames(source)
 
 
 def frame_files(folder: Path) -> list[Path]:
@@ -43,7 +58,7 @@ def frame_files(folder: Path) -> list[Path]:
 
 def frame_rate(source: Path) -> Fraction:
     """Frames a second, or `DEFAULT_RATE` where the source does not tell."""
-    if source.is_dir():
+    if source.is_dir() or _is_stack(source):
         return DEFAULT_RATE
     with _open_video(source) as video:
         rate = video.streams.video[0].average_rate
@@ -71,14 +86,18 @@ def video_writer(path: Path, rate: Fraction) -> Iterator[Callable[[Array], None]
         container.mux(stream.encode())
 
 
-def _folder_frames(folder: Path) -> Iterator[Array]:
-    for number, file in enumerate(frame_files(folder)):
-        pixels = read_pixels(file)
+def _is_stack(source: Path) -> bool:
+    return source.suffix.lower() in TIFF_SUFFIXES
+
+
+def _alike(images: Iterable[tuple[str, Array]], source: Path) -> Iterator[Array]:
+    """Images, each with its name, as frames of one size and one range of values."""
+    for number, (name, pixels) in enumerate(images):
         if number == 0:
             limits, shape = value_range(pixels), pixels.shape[:2]
         if pixels.shape[:2] != shape:
             raise InputError(
-                f"{file} differs in size from the first frame. Move it out of {folder}."
+                f"{name} differs in size from the first frame. Move it out of {source}."
             )
         yield to_rgb(pixels, limits)
 

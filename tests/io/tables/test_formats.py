@@ -1,8 +1,9 @@
-"""JSON Lines, and folders of Parquet files."""
+"""JSON, folders of Parquet files, and what it takes to add a format."""
 
 import gzip
 import json
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,13 +14,17 @@ import semikernel as sk
 from semikernel import workflow
 from semikernel.core.errors import InputError
 from semikernel.io.tables import (
+    ReadOptions,
     default_suffix,
+    formats,
     is_table_folder,
     read_chunks,
     read_table,
     write_table,
 )
 from semikernel.io.tables.formats import json_records
+from semikernel.io.tables.formats.base import Format
+from semikernel.io.tables.table import Table, TableFile, to_cells
 
 RECORDS = [
     {"id": 12345678901234567890, "x": 0.1 + 0.2, "text": "é\u2028\n", "tags": {"a": [1, None]}},
@@ -143,3 +148,49 @@ def test_new_rows_may_lack_a_key_that_was_often_missing(tmp_path, monkeypatch):
     (tmp_path / "new.jsonl").write_text('{"note": "a"}\n')
     with pytest.raises(InputError, match="no column 'x'"):
         workflow.predict("m.skm", "new.jsonl", "out.jsonl")
+
+
+@pytest.mark.filterwarnings("ignore:Read only the rows under 'results'")
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize(
+    "dump",
+    [
+        lambda indent: json.dumps(RECORDS, indent=indent),
+        lambda indent: json.dumps({"count": 3, "results": RECORDS}, indent=indent),
+        lambda indent: "\n".join(json.dumps(record, indent=indent) for record in RECORDS),
+    ],
+    ids=["array", "array in an object", "one after the other"],
+)
+def test_json_documents_are_read_as_their_lines_would_be(read, dump, indent):
+    table, lines = read(dump(indent)), read(LINES)
+    assert table.cells.equals(lines.cells)
+    assert table.typed_cells.tolist() == lines.typed_cells.tolist()
+
+
+@pytest.mark.parametrize("name", ["in.jsonl", "in.parquet", "folder"])
+def test_a_target_within_a_record_is_a_column_and_no_feature(tmp_path, name):
+    records = [{"x": n, "a": {"b": {"kind": [7, None][n % 2]}, "by": "me"}} for n in range(4)]
+    (tmp_path / "folder").mkdir()
+    for path in ("in.parquet", "folder/0.parquet"):
+        pq.write_table(pa.Table.from_pylist(records), tmp_path / path)
+    (tmp_path / "in.jsonl").write_text("".join(f"{json.dumps(r)}\n" for r in records))
+    options, out = ReadOptions(target="A.b.kind"), tmp_path / "out.jsonl"
+    for path in (tmp_path / name, out):
+        table = read_table(path, options)
+        assert list(table.features(table.find(options.target))) == ["x", "a.by"]
+        write_table(out, table, {})
+        written = [*map(json.loads, out.read_text().splitlines())]
+        assert written == [r | {"a.b.kind": r["a"]["b"]["kind"]} for r in records]
+
+
+def test_a_new_format_needs_only_its_place_in_the_list(read, monkeypatch):
+    def read_arff(file):
+        top, _, data = file.lines.read().partition("@data\n")
+        names = [line.split()[1] for line in top.splitlines() if line.startswith("@attribute")]
+        source, rows = TableFile(file.name, "arff", names), [r.split(",") for r in data.split()]
+        yield Table(source, to_cells(rows, source, 1), np.arange(len(rows)) + 1)
+
+    arff = Format("arff", lambda file: file.head.startswith("@relation"), read_arff)
+    monkeypatch.setattr(formats, "FORMATS", (arff, *formats.FORMATS))
+    table = read("@relation r\n@attribute x real\n@attribute y string\n@data\n1,a\n2,b\n")
+    assert table.cells.to_pydict() == {"x": ["1", "2"], "y": ["a", "b"]}

@@ -1,3 +1,6 @@
+import json
+import re
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -111,7 +114,7 @@ def test_a_placeholder_in_most_rows_is_asked_about():
     assert read([*cells[:9], *[None] * 9]) == [*cells[:9], *[None] * 9]
 
 
-@pytest.mark.parametrize("rest", [["-1"] * 20, ["offen"] * 20, ["TBD"]])
+@pytest.mark.parametrize("rest", [["0"] * 20, ["offen"] * 20, ["TBD"]])
 def test_any_label_may_be_the_placeholder_where_gaps_are_expected(rest):
     reader = LabelReader("y")
     reader.read(pa.array(["1", "2", *rest]))
@@ -123,3 +126,56 @@ def test_any_label_may_be_the_placeholder_where_gaps_are_expected(rest):
 def test_other_ways_to_say_unknown_are_asked_about(word):
     with pytest.raises(ValueError, match="98% of the rows say"):
         read(["a", "b", *[word] * 98])
+
+
+@pytest.mark.parametrize(
+    "rest", [["-1"] * 7, ["-99.0"] * 7, ["Pending"] * 7, ["TODO"] * 4 + ["not yet labeled"] * 3]
+)
+def test_placeholders_in_most_rows_are_asked_about_with_remedies_that_work(rest):
+    cells = ["0", "1", "?", *rest]
+    with pytest.raises(ValueError, match="70% of the rows say") as error:
+        read(cells)
+    as_gaps, as_classes = map(json.loads, re.findall("`unlabeled=(.*?)`", str(error.value)))
+    assert read(cells, unlabeled=as_gaps) == [0, 1, *[None] * 8]
+    assert [label is None for label in read(cells, unlabeled=as_classes)] == [
+        cell == "?" for cell in cells
+    ]
+
+
+def test_a_large_class_is_no_placeholder():
+    assert read(["1", "1", None, *["-1"] * 7]) == [1, 1, None, *[-1] * 7]
+    assert read(["spam", "eggs", None, *["ham"] * 7]).count("ham") == 7
+    assert read(["a", *["unknown"] * 9], classes=["a", "unknown"]).count("unknown") == 9
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ['["café"]', "[]", '["it\'s"]', None],
+        ["['café']", "[ ]", '["it\'s"]', ""],
+        ['["caf\\u00e9"]', '[""]', "it's", "[]"],
+        [["café"], [], ["it's"], None],
+    ],
+)
+def test_a_list_of_one_label_is_that_label(cells):
+    assert read(cells) == ["café", None, "it's", None]
+
+
+def test_other_brackets_are_part_of_a_name():
+    assert read(["[1,5]", "(5,9]", "[draft]", None]) == ["[1,5]", "(5,9]", "[draft]", None]
+    assert read([[3], [], [4]]) == [3, None, 4]
+
+
+def test_several_labels_in_a_row_are_asked_about():
+    cells = ['["a"]', '["a", "b"]', "[]"]
+    with pytest.raises(ValueError, match=r"several labels in a row.*exact_labels=True"):
+        read(cells)
+    assert read(cells, exact=True) == ["a", '["a", "b"]', None]
+
+
+def test_exact_labels_keep_codes_apart():
+    codes = ["250.0", "250.00", "250", "+250", "m²", "m2", *(f"{n}.1" for n in range(60))]
+    assert read([*codes, None], exact=True) == [*codes, None]
+    assert read(["250.00", "250.0"], classes=codes[:2]) == ["250.00", "250.0"]
+    with pytest.warns(UserWarning, match="'250.0' and '250.00' are taken as one"):
+        assert len(set(read(codes[:2]))) == 1

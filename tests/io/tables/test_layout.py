@@ -267,3 +267,31 @@ def test_a_footnote_may_have_more_commas_than_the_header(tmp_path):
     table = read_table(path)
     assert len(table) == len(DATA)
     assert table.asides.cells["firm"].drop_null().to_pylist() == notes
+
+
+@pytest.mark.parametrize("at", [1, 2, 20, 30])
+@pytest.mark.parametrize("target", [None, "kind"])
+@pytest.mark.parametrize("title", [[], [["Messages"], []]])
+def test_a_row_that_has_spilled_into_empty_columns_is_no_header(tmp_path, at, target, title):
+    kinds = ["ham", "spam"] * 5 + [""] * 20
+    rows = [["kind", "text"], *([kind, f"see you at {n}"] for n, kind in enumerate(kinds))]
+    rows[at] = ["spam", "send the voucher", " unit 4", " mill lane"]
+    padded = [[*row, *[""] * 5][:5] for row in [*title, *rows]]
+    table = read_table(save_rows(tmp_path / "in.csv", padded), ReadOptions(target=target))
+    assert (table.source.header[:2], len(table)) == (rows[0], 30)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx"])
+@pytest.mark.parametrize("n_first", [2, 30, 150])
+@pytest.mark.parametrize("order", [[0, 2, 1, 3, 4, 5], [5, 4, 3, 2, 1, 0], [0, 2, 3, 4, 5]])
+def test_a_second_table_in_another_order_is_not_read_as_the_first(tmp_path, order, n_first, suffix):
+    second = [[row[at] for at in order] for row in [[*map(str.upper, NAMES)], *DATA]]
+    path = save_rows(tmp_path / f"in{suffix}", [NAMES, *(DATA * 5)[:n_first], [], *second])
+    with pytest.raises(InputError, match=f"Row {n_first + 3} .* second table"):
+        read_table(path)
+    assert len(read_table(path, ReadOptions(all_rows=True))) == n_first + 31
+
+
+def test_values_may_be_the_names_of_the_columns(tmp_path):
+    rows = [[*"ABC"], *([*row] for row in ["BCA", "AAB", "CAB", "BBC"] * 8)]
+    assert len(read_table(save_rows(tmp_path / "in.csv", rows), ReadOptions(header_row=1))) == 32

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pytest
 from sheets import rows_of
 
+from semikernel.cells import to_numbers
 from semikernel.core.errors import InputError
-from semikernel.encoding.cells import to_numbers
-from semikernel.io.tables import ReadOptions, read_chunks
+from semikernel.io.tables import ReadOptions, input_file, read_chunks
 from semikernel.io.tables.input_file import HEAD_BYTES
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -67,6 +67,7 @@ def test_variants_give_the_clean_table(read, content):
         ("a,b\n1,2\n3,4\n5,6,7\n", "Row 4 .* has 3 cells"),
         ('a,b\n1,x\n2,"open\n3,y\n', "Row 3 .* quote"),
         ('a,b\n1,"Hi" she said\n', "Row 2 .*quotes=False"),
+        ('a,b,c\n1,"x",2\n1,"say "a", "b" now",2\n', "Row 3 .* double those within it[^`]*$"),
         ("a;b\n1.234;x\n999;y\n", "decimal="),
         pytest.param(gzip.compress(CLEAN.encode())[:-12], "damaged or cut short", id="cut gzip"),
         (b"PAR1\x15 and no more", "damaged or cut short"),
@@ -80,6 +81,12 @@ def test_variants_give_the_clean_table(read, content):
         ("name,x\nAnn,1,a\nBob,2,\n", "Row 2 .* has 3 cells"),
         ("| a | b |\n|---|--:|\n| 1 | 2 |\n", "Markdown"),
         ("<html><table></table></html>", "HTML"),
+        ("TY  - JOUR\nAU  - Doe, A.\nER  - \n".encode("utf-16"), "is an RIS file"),
+        ("PMID- 123\nTI  - A title, long\n", "PubMed"),
+        ("@article{doe2020,\n  title = {A},\n}\n", "BibTeX"),
+        ("-- a dump\nCREATE TABLE t (a int, b int);\n", "SQL dump"),
+        (bytes(range(8)) + b"DUCK@" + bytes(99), "DuckDB"),
+        (b"II*\0\x08" + bytes(99), "is an image"),
         (b"SQLite format 3\0\x10", "SQLite"),
         pytest.param(gzip.compress(b"X\n\0\0\0\3"), "R data", id="R data"),
         pytest.param("a,b\n1," + "x" * 1_000_001, "over the limit", id="huge cell"),
@@ -248,3 +255,29 @@ def test_a_code_page_gives_the_right_letters(read, encoding, words):
 
 def test_a_lone_text_may_hold_another_separator(read):
     assert rows_of(read("text\nGood; not great\n")) == [["Good; not great"]]
+
+
+@pytest.mark.parametrize("inner", "|;\t,")
+@pytest.mark.parametrize("separator", "|;\t,")
+@pytest.mark.parametrize("title", ["", "Issues\n"])
+def test_the_lines_within_a_cell_are_no_rows(read, separator, inner, title):
+    note = "Links:" + f"\n[log{inner}here]" * 9
+    rank = "0" if inner == separator else f"0{inner}i"
+    rows = [[f"item {n}", rank, "" if n % 3 else f'"{note}"'] for n in range(1, 9)]
+    table = read(title + "".join(f"{separator.join(row)}\n" for row in [[*"abc"], *rows]))
+    assert rows_of(table) == [[cell.strip('"') or None for cell in row] for row in rows]
+
+
+@pytest.mark.parametrize("text", ['for "lunch, two" ref 7', '5" disk', 'say "hi"', '"Hi" all'])
+def test_quotes_within_a_quoted_cell_need_not_be_doubled(read, text):
+    table = read(f'n,text,kind\n1,"a ""b""\nc",x\n2,"{text}",\n3,"d",y\n')
+    assert rows_of(table) == [["1", 'a "b"\nc', "x"], ["2", text, None], ["3", "d", "y"]]
+    assert list(table.row_numbers) == [2, 3, 4]
+
+
+def test_plain_text_may_go_on_in_utf_8_after_the_part_that_is_looked_at(read, monkeypatch):
+    monkeypatch.setattr(input_file, "START_BYTES", 64)
+    content = "n,text\n" + "1,plain\n" * 20 + "2,Grüße\n"
+    assert rows_of(read(content))[-1] == ["2", "Grüße"]
+    with pytest.raises(InputError, match='encoding="cp1252"'):
+        read(content.encode("cp1252"))

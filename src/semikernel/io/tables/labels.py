@@ -1,39 +1,44 @@
 """The target column of a file as classes."""
 
+import ast
 import json
 import re
 import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 import pyarrow as pa
 
+from semikernel.cells import MAYBE_UNLABELED, UNLABELED_MARKS, Cells, distinct, to_text
 from semikernel.core.errors import InputError
 from semikernel.core.types import Array
-from semikernel.encoding.cells import Cells, distinct, to_text
 
 MAX_CLASSES = 1000
-#: Words that mark an unlabeled row in some files and are a class in others.
-_GAP_WORDS = {"na", "n/a", "nan", "null", "<na>", "-"}
-#: What a spreadsheet shows where a formula found no label.
-_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!")
 #: Labels that are typed where the class is not known yet.
 _PLACEHOLDER = re.compile(
-    r"(?i)(un|not[ _]?)(known|label+ed|classified|categori[sz]ed|assigned|reviewed|sorted|tagged)"
-    r"|to[ _]?do|tb[acd]|[?._]+"
+    r"(?i)(un|not[ _-]?(yet[ _-])?|to[ _-]?be[ _-])"
+    r"(known|label+ed|classified|categori[sz]ed|assigned|reviewed|sorted|tagged|annotated)"
+    r"|no[ _-]?label|to[ _-]?(do|label|review)|tb[acd]|[?._]+"
 )
+#: These do the same, but are a class too often to be doubted unless they fill most rows.
+_SENTINEL = re.compile(r"(?i)-(1|9+|100)|pending|missing|un(set|defined|decided|checked)|--+")
 #: Nobody means different classes by Yes and yes.
 _TRUTHS = {"y", "n", "yes", "no", "true", "false", "ok"}
-#: A label with this share of the rows may be standing in for gaps.
-_PLACEHOLDER_SHARE = 0.8
+#: Placeholders in more than the first share of the rows may be standing in for gaps. So may any
+#: label in the second share, if gaps are expected and there are none.
+_PLACEHOLDER_SHARE, _DOMINANT_SHARE = 0.5, 0.8
 #: A spelling that is this much rarer than another of the same word is a slip.
 _STRAY_SHARE = 0.2
 #: The apostrophe that keeps text from being a formula.
 _ESCAPE = re.compile(r"^'(?=[=+@-])")
 _NUMBER = re.compile(r"[+-]?(0|[1-9]\d{0,14})([.,]\d+)?(e[+-]?\d\d?)?")
+#: Labeling tools export a list for each row, and pandas writes one with single quotes.
+_ITEM = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+_SHORT_LIST = re.compile(rf"\s*\[\s*({_ITEM}|-?\d+|)\s*\]\s*")
+_LONG_LIST = re.compile(rf"\s*\[\s*({_ITEM})([,\s]+({_ITEM}))+\s*\]\s*")
 
 
 class LabelReader:
@@ -41,7 +46,8 @@ class LabelReader:
 
     Cells that differ only in case, spaces or a number's spelling are one class, named by the most
     common of them, unless case may be what tells two classes apart. Names become integers if
-    the first ones are all written as such.
+    the first ones are all written as such. A list of one label is that label, and an empty list
+    is an empty cell.
 
     Parameters
     ----------
@@ -51,7 +57,8 @@ class LabelReader:
         The texts that mean unlabeled, besides an empty cell. By default "?" does, and words such
         as "NA" do in a column without other gaps.
     exact
-        Whether case and a final full stop tell classes apart.
+        Whether case, a final full stop and the spelling of a number tell classes apart. Then any
+        numbers are classes, and so is a list of several labels.
     classes
         Classes that are known already, as those of a model.
     """
@@ -64,19 +71,18 @@ class LabelReader:
         classes: Collection[Any] = (),
     ) -> None:
         self.name = name
-        self.exact = exact or len({str(label).casefold() for label in classes}) < len(classes)
+        self.exact = exact or len({_loose_key(str(label)) for label in classes}) < len(classes)
         self.is_told = bool(unlabeled)
-        self.gaps = {"", *map(self.key, unlabeled or ["?", *_ERRORS])}
+        self.gaps = {"", *map(self.key, unlabeled or UNLABELED_MARKS)}
         self.classes = {self.key(str(label)): label for label in classes}
+        self._known = set(self.classes)
         #: How often each spelling has occurred so far, by key.
         self.spellings = {key: Counter([str(label)]) for key, label in self.classes.items()}
 
     def key(self, text: str) -> str:
         """What all spellings of a class share."""
-        text = _ESCAPE.sub("", " ".join(unicodedata.normalize("NFKC", text).split()))
-        if _NUMBER.fullmatch(text):
-            return re.sub(r"^\+|[.,](00?|0{4,})$", "", text)  # 1,000 is not 1
-        return text if self.exact else re.sub(r"(?<=\w)\.$", "", text.casefold())
+        text = _out_of_list(text)
+        return _plain(text, "NFC") if self.exact else _loose_key(text)
 
     def read(self, cells: Cells) -> Array:
         """Labels as objects. Classes keep their names from one call to the next."""
@@ -89,7 +95,8 @@ class LabelReader:
         for values, positions in (distinct(label_text(cells)) for cells in columns):
             if len(values) > 10 * MAX_CLASSES:
                 self._refuse_count(len(values))
-            texts = [text or "" for text in values.to_pylist()]
+            texts = [_out_of_list(text or "") for text in values.to_pylist()]
+            self._refuse_several_labels(texts)
             keys = [self.key(text) for text in texts]
             for key, text, count in zip(keys, texts, np.bincount(positions).tolist(), strict=True):
                 spellings.setdefault(key, Counter())[" ".join(text.split())] += count
@@ -101,8 +108,8 @@ class LabelReader:
         self._refuse_telling_case()
         new = {k: v for k, v in spellings.items() if k not in self.gaps and k not in self.classes}
         self._refuse_non_classes(new, is_complete=self.gaps.isdisjoint(spellings))
-        if not self.is_told and _PLACEHOLDER.fullmatch(key := self._dominant()):
-            self._refuse_placeholder(key)
+        if not self.is_told and self._share(*(keys := self._placeholders())) > _PLACEHOLDER_SHARE:
+            self._refuse_placeholders(keys)
         self._add_classes(new, is_boolean=pa.types.is_boolean(columns[0].type))
         return [np.array([*map(self.classes.get, keys)], object)[at] for keys, at in keyed]
 
@@ -118,30 +125,50 @@ class LabelReader:
         """Where unlabeled rows are expected and none was read, stop if some label may mark them."""
         if self.is_told or not self.gaps.isdisjoint(self.spellings) or len(self.classes) < 3:
             return
-        if key := next(filter(_PLACEHOLDER.fullmatch, self.classes), self._dominant()):
-            self._refuse_placeholder(key)
+        if words := [key for key in self.classes if _PLACEHOLDER.fullmatch(key)]:
+            self._refuse_placeholders(words)
+        if self._share(largest := max(self.spellings, key=self._count)) >= _DOMINANT_SHARE:
+            self._refuse_placeholders([largest])
 
-    def _dominant(self) -> str:
-        """The class of nearly all rows, or "" if there is none."""
-        key = max(self.spellings, key=lambda key: self.spellings[key].total(), default="")
-        return key if key and self._share(key) >= _PLACEHOLDER_SHARE else ""
+    def _placeholders(self) -> list[str]:
+        """The labels so far that are often written for "no label", unless a model has them."""
+        keys = [key for key in self.spellings if key not in self.gaps and key not in self._known]
+        if self.spellings.keys() - self.gaps <= {"-1", "1"}:  # the usual names of two classes
+            return []
+        return [key for key in keys if _PLACEHOLDER.fullmatch(key) or _SENTINEL.fullmatch(key)]
 
-    def _share(self, key: str) -> float:
-        return self.spellings[key].total() / sum(c.total() for c in self.spellings.values())
+    def _share(self, *keys: str) -> float:
+        """The share of the rows so far that have one of these keys."""
+        n_rows = sum(map(self._count, self.spellings))
+        return sum(map(self._count, keys)) / max(n_rows, 1)
+
+    def _count(self, key: str) -> int:
+        return self.spellings[key].total()
 
     def _usual(self, key: str) -> str:
         return self.spellings[key].most_common(1)[0][0]
 
-    def _refuse_placeholder(self, key: str) -> None:
+    def _refuse_placeholders(self, keys: list[str]) -> NoReturn:
+        words = [*map(self._usual, keys)]
+        marks = [self._usual(key) for key in self.spellings if key in self.gaps]
         raise InputError(
-            f"In {self.name!r}, {self._share(key):.0%} of the rows say {self._usual(key)!r}. "
-            + _choice(self._usual(key))
+            f"In {self.name!r}, {self._share(*keys):.0%} of the rows say "
+            f"{' or '.join(map(repr, words))}. {_choice(words, marks)}"
         )
+
+    def _refuse_several_labels(self, texts: list[str]) -> None:
+        for text in filter(_LONG_LIST.fullmatch, texts):
+            if not self.exact and self.key(text) not in self.classes:
+                raise InputError(
+                    f"Column {self.name!r} has several labels in a row, as in {text[:60]}, and a "
+                    "row can have only one class. Keep one of them, or pass `exact_labels=True` to "
+                    "make each such list a class of its own."
+                )
 
     def _decide_gap_words(self, spellings: dict[str, Counter[str]]) -> None:
         """A word such as NA marks the unlabeled rows only if nothing else does."""
         keys = sorted(spellings.keys() - self.gaps - self.classes.keys())
-        words = [key for key in keys if key.casefold() in _GAP_WORDS]
+        words = [key for key in keys if key.casefold() in MAYBE_UNLABELED]
         others = [self._usual(key) for key in self.spellings.keys() - self.gaps - set(words)]
         marks = [key for key in ("", "?") if key in self.spellings]
         for key in words:
@@ -151,12 +178,12 @@ class LabelReader:
             if marks:
                 mark = repr(marks[0]) if marks[0] else "empty cells"
                 raise InputError(
-                    f"Column {self.name!r} has both {mark} and {word!r}. {_choice(word, marks)}"
+                    f"Column {self.name!r} has both {mark} and {word!r}. {_choice([word], marks)}"
                 )
             codes = [other for other in others if re.fullmatch("[A-Z][A-Za-z]", other)]
             if key.casefold() == "na" and len(codes) > len(others) / 2 and self._share(key) <= 0.5:
                 raise InputError(
-                    f"Column {self.name!r} has {word!r} beside {min(codes)!r}. {_choice(word)}"
+                    f"Column {self.name!r} has {word!r} beside {min(codes)!r}. {_choice([word])}"
                 )
             warnings.warn(
                 f"{word!r} in {self.name!r} is taken as unlabeled. If it is a class, pass "
@@ -188,7 +215,7 @@ class LabelReader:
         n_classes, n_labels = len(new), sum(counts.total() for counts in new.values())
         numbers = [float(key.replace(",", ".")) for key in new if _NUMBER.fullmatch(key.lower())]
         is_continuous = False
-        if len(numbers) > 0.9 * n_classes:
+        if len(numbers) > 0.9 * n_classes and not self.exact:
             rarely_repeats = n_classes > n_labels / 2
             if all(number.is_integer() for number in numbers):
                 is_spread = n_classes > 20 and np.ptp(numbers) > 2 * n_classes
@@ -198,7 +225,8 @@ class LabelReader:
         if is_continuous:
             raise InputError(
                 f"Column {self.name!r} looks continuous: it has {n_classes:,} different numbers. "
-                "semikernel predicts classes, so group them into ranges or choose another column."
+                "semikernel predicts classes, so group them into ranges or choose another column. "
+                "If they are codes of classes, pass `exact_labels=True`."
             )
         if len(self.classes) + n_classes > MAX_CLASSES:
             self._refuse_count(len(self.classes) + n_classes)
@@ -220,7 +248,9 @@ class LabelReader:
         whole = [key for key in new if re.fullmatch(r"-?(0|[1-9]\d{0,14})", key)]
         are_integers = isinstance(known[0], int) if known else whole == list(names.values())
         for key, name in names.items():
-            if len(counts := new[key]) > 1 and key not in whole:
+            # Programs write 250 as 250.0, but 250.0 and 250.00 may be two codes.
+            counts = new[key]
+            if len(counts.keys() - {key} if key in whole else counts) > 1:
                 warnings.warn(
                     f"{' and '.join(map(repr, sorted(counts)))} are taken as one class. To keep "
                     "them apart, pass `exact_labels=True`.",
@@ -237,6 +267,32 @@ class LabelReader:
                 self.classes[key] = int(key) if are_integers else _ESCAPE.sub("", name)
 
 
+def one_spelling(text: str) -> str:
+    """The same text for all spellings that differ in spaces or as 7 and 7.0 do. Case stays."""
+    text = _plain(text, "NFKC")
+    if _NUMBER.fullmatch(text):
+        return re.sub(r"^\+|[.,](00?|0{4,})$", "", text)  # 1,000 is not 1
+    return text
+
+
+def _loose_key(text: str) -> str:
+    return re.sub(r"(?<=\w)\.$", "", one_spelling(text).casefold())
+
+
+def _plain(text: str, form: Literal["NFC", "NFKC"]) -> str:
+    return _ESCAPE.sub("", " ".join(unicodedata.normalize(form, text).split()))
+
+
+def _out_of_list(text: str) -> str:
+    """The label in a list of one, and "" for an empty list. Any other text is itself."""
+    if not (found := _SHORT_LIST.fullmatch(text)):
+        return text
+    try:
+        return str(ast.literal_eval(found[1])) if found[1] else ""
+    except (SyntaxError, ValueError):
+        return text
+
+
 def _by_case(counts: Counter[str]) -> Counter[str]:
     cases = Counter[str]()
     for text, count in counts.items():
@@ -244,12 +300,11 @@ def _by_case(counts: Counter[str]) -> Counter[str]:
     return cases
 
 
-def _choice(word: str, marks: Sequence[str] = ()) -> str:
+def _choice(words: Sequence[str], marks: Sequence[str] = ()) -> str:
+    """Both settings that decide about `words`. The `marks` mean unlabeled under either."""
     marks = [mark for mark in marks if mark]
-    return (
-        f"Pass {_setting([*marks, word])} if that means unlabeled, or {_setting(marks or [''])} if "
-        "it is a class."
-    )
+    as_gaps, as_classes = _setting([*marks, *words]), _setting(marks or [""])
+    return f"Pass {as_gaps} if that means unlabeled, or {as_classes} if it is a class."
 
 
 def _setting(texts: Sequence[str]) -> str:
@@ -257,6 +312,7 @@ def _setting(texts: Sequence[str]) -> str:
 
 
 def label_text(cells: Cells) -> Cells:
+    """The cells of a target as text."""
     if pa.types.is_floating(cells.type):
         cells = pa.array(cells.to_numpy(zero_copy_only=False), from_pandas=True)  # NaN is empty
     return to_text(cells)

@@ -94,13 +94,14 @@ def _read(
             raise InputError(
                 f"{path} is a folder without Parquet files. Give a {usual_suffixes()} file."
             )
-        yield from parquet.read_parquet_folder(Path(path))
+        yield from parquet.read_parquet_folder(Path(path), options.target)
         return
     with open_input(path, options, batch_size, finished_only) as file:
         found = format_of(file)
         if found.is_text:
             file.note_guess()
-        yield from found.read(file)
+        for chunk in found.read(file):
+            yield chunk.with_field(options.target)
 
 
 def _joined(chunks: Iterable[Table]) -> Iterator[tuple[Table, bool]]:

@@ -1,8 +1,8 @@
 """Rows of a table file, with every cell as it was."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,12 +10,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from semikernel.cells import is_text, with_decimal_point
 from semikernel.core.errors import InputError
 from semikernel.core.types import Array
-from semikernel.encoding.cells import is_text
 from semikernel.encoding.frames import columns_like, find_column
 from semikernel.io.options import ReadOptions
-from semikernel.io.tables.decimals import with_decimal_point
 
 Row = Sequence[str]
 #: The keys that lead to a value within a record, such as ("address", "city").
@@ -169,16 +168,23 @@ class Table:
             raise InputError(f"{self.source.name} has two columns {found!r}. Rename one of them.")
         return found
 
+    def with_field(self, name: str | None) -> Self:
+        """If `name` is a field of a record, as in review.topic, with a column that repeats it."""
+        if not name or "." not in name or self.has(name):
+            return self
+        flat = self._flattened(self.cells)
+        if len(found := columns_like(name, flat.column_names)) != 1:
+            return self
+        name, typed = found[0], self.typed_cells
+        if typed is not None:
+            typed = np.column_stack([typed, self._typed_field(typed, name)])
+        source = replace(self.source, header=[*self.source.header, name])
+        cells = self.cells.append_column(name, flat[name])
+        return replace(self, source=source, cells=cells, typed_cells=typed)
+
     def features(self, *without: str | None) -> pd.DataFrame:
         """The frame to give a model: `plain` cells, with a column for each field of a record."""
-        cells = self.plain(*without)
-        for key, fields in self.source.fields.items():
-            if key in cells.schema.names and self.typed_cells is not None:
-                records = _as_records(self.typed_cells[:, self.source.header.index(key)], fields)
-                cells = cells.set_column(cells.schema.get_field_index(key), key, records)
-        while any(pa.types.is_struct(kind) for kind in cells.schema.types):
-            cells = cells.flatten()
-        cells = cells.rename_columns(unique_names(cells.column_names))
+        cells = self._flattened(self.plain(*without))
         return cells.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True)
 
     def plain(self, *without: str | None) -> pa.Table:
@@ -189,6 +195,32 @@ class Table:
         if self.source.decimal == ",":
             return pa.table([*map(with_decimal_point, cells.columns)], names=cells.column_names)
         return cells
+
+    def _flattened(self, cells: pa.Table) -> pa.Table:
+        """Some of the columns, with one for each field of their records.
+
+        A field that the table also has as a column is left out, since that may be the target.
+        """
+        for key, fields in self.source.fields.items():
+            if key in cells.schema.names and self.typed_cells is not None:
+                records = _as_records(self.typed_cells[:, self.source.header.index(key)], fields)
+                cells = cells.set_column(cells.schema.get_field_index(key), key, records)
+        if not any(map(pa.types.is_struct, cells.schema.types)):
+            return cells
+        own, names, columns = set(self.cells.column_names), [], []
+        for name, column in zip(cells.column_names, cells.columns, strict=True):
+            for path, leaves in _leaves(name, column):
+                if path == name or path not in own:
+                    names.append(path)
+                    columns.append(leaves)
+        return pa.table(columns, names=unique_names(names))
+
+    def _typed_field(self, typed: Array, name: str) -> Array:
+        """The values of JSON in the field of that name."""
+        paths = ((key, *keys) for key, fields in self.source.fields.items() for keys in fields)
+        key, *keys = next(path for path in paths if ".".join(path) == name)
+        records = typed[:, self.source.header.index(key)]
+        return np.fromiter((_value_at(record, keys) for record in records), object, len(records))
 
 
 def to_cells(rows: Sequence[Row], source: TableFile, first_row: int) -> pa.Table:
@@ -220,13 +252,22 @@ def longest_cell(table: Table, limit: int) -> str | None:
     return None
 
 
+def _leaves(name: str, cells: pa.ChunkedArray) -> Iterator[tuple[str, pa.ChunkedArray]]:
+    """A column itself, or if it holds records, each of their fields under its dotted name."""
+    if not pa.types.is_struct(cells.type):
+        yield name, cells
+        return
+    for inner, values in zip(cells.type, cells.flatten(), strict=True):
+        yield from _leaves(f"{name}.{inner.name}", values)
+
+
 def _as_records(values: Iterable[Any], fields: Sequence[Field]) -> pa.StructArray:
     """JSON objects with a text for each of `fields`."""
     texts = [json_texts([_value_at(value, keys) for value in values]) for keys in fields]
     return pa.StructArray.from_arrays(texts, [*map(".".join, fields)])
 
 
-def _value_at(value: Any, keys: Field) -> Any:
+def _value_at(value: Any, keys: Sequence[str]) -> Any:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return None if isinstance(value, dict) else value  # its own fields are other columns

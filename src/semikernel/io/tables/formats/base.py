@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from semikernel.encoding.cells import Cells
+from semikernel.cells import Cells
 from semikernel.io.tables.input_file import InputFile
 from semikernel.io.tables.output import Added
 from semikernel.io.tables.table import Table, TableFile

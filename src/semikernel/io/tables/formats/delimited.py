@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -16,12 +17,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from semikernel.cells import (
+    Cells,
+    find_decimal,
+    in_one_piece,
+    is_text,
+    matches,
+    to_numbers,
+    to_text,
+)
 from semikernel.core.errors import InputError
 from semikernel.core.threads import thread_map
 from semikernel.core.types import Array
-from semikernel.encoding.cells import Cells, in_one_piece, is_text, matches, to_numbers, to_text
 from semikernel.io.options import ReadOptions
-from semikernel.io.tables.decimals import find_decimal
 from semikernel.io.tables.formats.base import Format, Writer
 from semikernel.io.tables.formats.unsupported import other_format
 from semikernel.io.tables.input_file import InputFile
@@ -34,6 +42,10 @@ CHUNK_CHARACTERS = 2**23
 MAX_LINE_CHARACTERS = 2**26
 _SEPARATORS = "\t;|,"
 _LINE = re.compile(r"[^\r\n]*(\r\n?|\n)|[^\r\n]+")
+#: A cell in quotes, under any of those separators or a space.
+_QUOTED = r'(?<![^\t;|, \r\n])"(?:[^"]++|"")*+"(?![^\t;|, \r\n])'
+#: A line, with those that its quoted cells run on to.
+_RECORD = re.compile(rf'(?:[^"\r\n]++|{_QUOTED}|")++')
 #: All but the last, which may hold the names.
 _COMMENTS = re.compile(r"(#[# ][^\r\n]*\r?\n(?=#)|#\r?\n(?=#))+")
 _BLOCK_CELLS = 2**20
@@ -76,6 +88,25 @@ class Dialect:
         cell = rf'("([^"]|"")*"|[^"{ends}][^{ends}]*)?'
         return pc.match_substring_regex(block, rf"^{cell}([{ends}]{cell})*$").as_py()
 
+    def has_quoted_cell(self, text: str) -> bool:
+        ends = rf"{re.escape(self.separator)}\r\n"
+        return bool(re.search(rf'(?<![^{ends}])"([^"]++|"")*+"(?![^{ends}])', text))
+
+    def split_loosely(self, line: str) -> Row | None:
+        """The cells of a line in which only a quote before a separator closes a cell.
+
+        Some programs put quotes around a cell, but do not double those within it.
+        """
+        separator, line = re.escape(self.separator), line.rstrip("\r\n") + self.separator
+        cell = re.compile(rf'"(.*?)"{separator}|(?!")(.*?){separator}')
+        row, end = [], 0
+        while end < len(line):
+            if not (found := cell.match(line, end)):
+                return None
+            row.append(found[1] or found[2] or "")
+            end = found.end()
+        return row
+
 
 def _find_dialect(head: str, options: ReadOptions) -> Dialect:
     separator = options.separator or _find_separator(head)
@@ -89,17 +120,20 @@ def _find_dialect(head: str, options: ReadOptions) -> Dialect:
 
 
 def _find_separator(head: str) -> str:
-    rows = {separator: Dialect(separator).head_rows(head) for separator in _SEPARATORS}
-    best = max(_SEPARATORS, key=lambda separator: _evenness(rows[separator]))
-    n_split, n_even = _evenness(rows[best])
-    if n_even < sum(map(bool, rows[best])) and (_is_spaced(head, False) or _is_spaced(head, True)):
+    # Quoted cells are emptied first, so that all separators are tried on the same rows.
+    comments = _COMMENTS.match(head)
+    records = _RECORD.finditer(head, comments.end() if comments else 0, MAX_CELL_CHARACTERS)
+    lines = [re.sub(_QUOTED, '""', record[0]) for record in itertools.islice(records, HEAD_ROWS)]
+    best = max(_SEPARATORS, key=lambda separator: _evenness(lines, separator))
+    n_split, n_even = _evenness(lines, best)
+    if n_even < len(lines) and (_is_spaced(head, False) or _is_spaced(head, True)):
         return " "
     return best if n_split else ","
 
 
-def _evenness(rows: list[Row]) -> tuple[int, int]:
+def _evenness(lines: list[str], separator: str) -> tuple[int, int]:
     """How well a separator fits: the rows that it splits, and those with the usual width."""
-    widths = [len(row) for row in rows if row]
+    widths = [line.count(separator) + 1 for line in lines]
     split = [width for width in widths if width > 1]
     is_lone = len(split) == 1 < len(widths) and widths[0] == 1  # a text below its one name
     if len(split) < len(widths) / 2 or not split or is_lone:
@@ -152,6 +186,7 @@ def read_delimited(file: InputFile) -> Iterator[Table]:
         is_guessed=file.is_guessed,
         has_blank_lines=[] in below,
     )
+    parser.width = len(source.header)
     decimal = options.decimal
     if batch_size and not decimal:  # one batch may be too small to tell
         cells = pa.array(itertools.chain(*below), pa.string())
@@ -170,27 +205,54 @@ class _Parser:
         self.name = file.name
         self.dialect = dialect
         self.n_rows = 0
+        #: The number of columns, once the header is read.
+        self.width = 0
 
     def rows(self, lines: Iterable[str] = ()) -> Iterator[Row]:
         """The rows of `lines`, and then those of the rest of the file."""
-        lines = itertools.chain(lines, iter(self._line, ""))
-        try:
-            for row in self.dialect.rows(lines, strict=True):
-                self.n_rows += 1
-                yield row
-        except csv.Error as error:
-            if self.file.finished_only and "end of data" in str(error):
+        row_lines: list[str] = []
+
+        def remembered() -> Iterator[str]:
+            for line in itertools.chain(lines, iter(self._line, "")):
+                row_lines.append(line)
+                yield line
+
+        reader = self.dialect.rows(remembered(), strict=True)
+        while True:
+            try:
+                row = next(reader, None)
+            except csv.Error as error:
+                row = self._misquoted_row(row_lines, error)
+            if row is None:
                 return
-            where = f"Row {self.n_rows + 1:,} of {self.name}"
-            if "limit" in str(error):
-                raise InputError(
-                    f"{where} has a cell over the limit of {MAX_CELL_CHARACTERS:,} characters. "
-                    "Shorten it, or close its quotes."
-                ) from error
+            row_lines.clear()
+            self.n_rows += 1
+            yield row
+
+    def _misquoted_row(self, lines: list[str], error: csv.Error) -> Row | None:
+        """The row that the csv module refuses, if its cells are clear. None ends the file."""
+        if self.file.finished_only and "end of data" in str(error):
+            return None
+        where = f"Row {self.n_rows + 1:,} of {self.name}"
+        if "limit" in str(error):
             raise InputError(
-                f"{where} has a quote that does not close at the end of its cell. Mend it, or "
-                "pass `quotes=False` if quotes are ordinary characters in this file."
+                f"{where} has a cell over the limit of {MAX_CELL_CHARACTERS:,} characters. "
+                "Shorten it, or close its quotes."
             ) from error
+        if self._uses_quotes and len(lines) == 1:
+            row = self.dialect.split_loosely(lines[0])
+            if row and len(row) == self.width:
+                return row
+        otherwise = " If quotes are ordinary characters in this file, pass `quotes=False`."
+        raise InputError(
+            f"{where} has a quote that does not close at the end of its cell. Put that cell in "
+            'quotes and double those within it, as in "say ""hi"" now".'
+            + ("" if self._uses_quotes else otherwise)
+        ) from error
+
+    @cached_property
+    def _uses_quotes(self) -> bool:
+        return self.dialect.has_quoted_cell(self.file.head)
 
     def batches(self, source: TableFile, size: int) -> Iterator[Table]:
         rows = self.rows()

@@ -25,12 +25,12 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
+from semikernel.cells import find_decimal
 from semikernel.core.errors import InputError
 from semikernel.core.progress import track
 from semikernel.core.types import Array
 from semikernel.encoding.frames import columns_like, listing
 from semikernel.io.options import ReadOptions
-from semikernel.io.tables.decimals import find_decimal
 from semikernel.io.tables.formats.base import Format, Writer
 from semikernel.io.tables.input_file import InputFile
 from semikernel.io.tables.layout.header import find_header

@@ -61,11 +61,14 @@ class ParquetPart:
     groups: Sequence[int]
     start: int
     n_rows: int
+    #: As for `ReadOptions`.
+    target: str | None = None
 
     def read(self) -> Iterator[Table]:
         with _open(self.file) as parquet:
             parts = map(self._conformed, _parts(parquet, self.groups))
-            yield from _numbered(parts, self.source, self.schema.metadata, self.start)
+            for chunk in _numbered(parts, self.source, self.schema.metadata, self.start):
+                yield chunk.with_field(self.target)
 
     def _conformed(self, part: pa.Table) -> pa.Table:
         own = dict(zip(part.column_names, part.columns, strict=True))
@@ -74,9 +77,9 @@ class ParquetPart:
         return pa.table([own[f.name].cast(f.type) for f in self.schema], names=self.source.names)
 
 
-def read_parquet_folder(folder: Path) -> Iterator[Table]:
+def read_parquet_folder(folder: Path, target: str | None) -> Iterator[Table]:
     """The rows of all files, in the order of their names. A folder `year=2024` gives a column."""
-    for part in parquet_parts(folder):
+    for part in parquet_parts(folder, target):
         yield from part.read()
 
 
@@ -86,7 +89,7 @@ def parquet_files(path: Path) -> list[Path]:
     )
 
 
-def parquet_parts(path: Path) -> list[ParquetPart]:
+def parquet_parts(path: Path, target: str | None = None) -> list[ParquetPart]:
     """The parts of a folder of Parquet files, or of one such file. Only their footers are read."""
     if (path / "_delta_log").exists():
         raise InputError(
@@ -107,7 +110,8 @@ def parquet_parts(path: Path) -> list[ParquetPart]:
         for number in np.unique(numbers):
             groups = np.flatnonzero(numbers == number).tolist()
             n = int(sizes[groups].sum())
-            parts.append(ParquetPart(source, schema, file.resolve(), values, groups, start, n))
+            part = ParquetPart(source, schema, file.resolve(), values, groups, start, n, target)
+            parts.append(part)
             start += n
     return parts
 

@@ -27,9 +27,7 @@ def find_header(rows: Sequence[Row], name: str, options: ReadOptions) -> tuple[i
         return options.header_row, []
     if lacks_first_name(rows[0], rows[1:]):
         rows = [["", *rows[0]], *rows[1:]]
-    sizes = {index: _count_cells(rows[index]) for index in filled}
-    full = min(max(sizes.values()), statistics.mode(len(rows[i]) for i in reversed(filled)))
-    top = next(index for index in filled if sizes[index] > _FULL * full)
+    top = _find_top(rows, filled, options.target)
     sheet = _Sheet(rows, top, options.target)
     candidates = sheet.rows_of_names(filled)
     if not candidates:
@@ -38,6 +36,8 @@ def find_header(rows: Sequence[Row], name: str, options: ReadOptions) -> tuple[i
             f"Add a row of column names, or pass `header_row={top + 1}` if these are the names."
         )
     best = max(candidates, key=sheet.rank)
+    # Of two tables with the same names, the first must not pass for a title.
+    best = next((i for i in filled if top <= i < best and is_rearranged(rows[i], rows[best])), best)
     if best + 1 in candidates and sheet.names_the_rest(best + 1, best):
         return best + 2, rows[best]
     if best - 1 in candidates and sheet.names_the_rest(best - 1, best):
@@ -55,6 +55,28 @@ def lacks_first_name(header: Row, rows: Sequence[Row]) -> bool:
     is_numbered = [row[0] for row in rows] == [str(n + 1) for n in range(len(rows))]
     are_names = len({row[0] for row in rows}) == len(rows) > 1
     return are_names and (all(is_filled) or (is_numbered and any(is_filled)))
+
+
+def is_rearranged(row: Row, header: Row) -> bool:
+    """Whether `row` has most of the names in `header`, and some of them in other columns."""
+    own, names = ([cell.strip().casefold() for cell in cells] for cells in (row, header))
+    shared = {name for name in set(own).intersection(names) if kind_of(name) == "word"}
+    is_moved = any(own.index(name) != names.index(name) for name in shared)
+    return is_moved and len(shared) > max(sum(map(bool, names)) / 2, 1)
+
+
+def _find_top(rows: Sequence[Row], filled: list[int], target: str | None) -> int:
+    """The index of the first row that is part of the table, and no title."""
+    sizes = {index: _count_cells(rows[index]) for index in filled}
+    full = min(max(sizes.values()), statistics.mode(len(rows[i]) for i in reversed(filled)))
+    top = next(index for index in filled if sizes[index] > _FULL * full)
+    # A row of data can be the fullest, if a cell of it has spilled into columns that are otherwise
+    # empty. A row above it, which is as full as most, then looks more like names.
+    usual = statistics.median(sizes.values())
+    above = [index for index in filled if index < top and sizes[index] > _FULL * usual]
+    if not above:
+        return top
+    return max([top, *above], key=_Sheet(rows, above[0], target).likeness_to_names)
 
 
 class _Sheet:
@@ -90,6 +112,10 @@ class _Sheet:
         n_breaks = sum(not any(map(str.strip, row)) for row in self.rows[:index])
         is_titled = self._has_target(index) and index >= self.top
         return is_titled, len(names), n_breaks if self._are_names(index) else -1, -index
+
+    def likeness_to_names(self, index: int) -> tuple[bool, int]:
+        for_data, against = self._votes(index)
+        return self._has_target(index), against - for_data
 
     def names_the_rest(self, index: int, main: int) -> bool:
         """Whether one row names all columns that the `main` row leaves unnamed or in groups."""

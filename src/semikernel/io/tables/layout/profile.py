@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from semikernel.cells import MISSING, looks_like_date
 from semikernel.io.tables.table import Row
 
 #: The layout is read from this many rows.
@@ -30,14 +31,14 @@ _PROSE_WORDS = 4
 NOTE = re.compile(r"(?i)(sources?|notes?):|generated|exported|printed|[*#©]")
 
 CellKind = Literal["empty", "gap", "number", "date", "word"]
-_KINDS = re.compile(
-    r"(?P<gap>n[/.]?a\.?|na[nt]|null|none|missing|unknown|[-–—?.]{1,2}|#[A-Z/0]+[!?]?|\\N|<na>)"
-    r"|(?P<date>\d{1,4}([-/.])\d\d?\3\d{2,4}(?!\.?\d).*|\d\d?:\d\d.*|\d{4}-\d\d"
-    r"|(\w+,? )?(\d\d?[ -])?(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\w*[ ,.-]+\d.*)"
-    r"|(?P<word>\[[^,]*\]|\(.*[a-z]{2}.*\))"  # a unit, such as [1] or (1000 EUR)
-    r"|(?P<number>(\W{0,3}|[a-z]{3} |R\$ ?)\d[\d.,'’\s]*(e[+-]?\d+)?([^\d\s/-]{0,4}|-)|-?inf)",
-    re.IGNORECASE,
+#: A unit, such as [1] or (1000 EUR).
+_UNIT = re.compile(r"(?i)\[[^,]*\]|\(.*[a-z]{2}.*\)")
+#: Digits in any style, perhaps with a sign, a currency or a short unit.
+_NUMBER = re.compile(
+    r"(?i)(\W{0,3}|[a-z]{3} |R\$ ?)\d[\d.,:'’\s]*(e[+-]?\d+)?([^\d\s/-]{0,4}|-)|-?inf"
 )
+#: No number or date is longer, so longer cells are not searched.
+_MAX_VALUE_LENGTH = 50
 
 
 def kind_of(cell: str) -> CellKind:
@@ -46,8 +47,13 @@ def kind_of(cell: str) -> CellKind:
         return "empty"
     if cell.removeprefix("-").replace(".", "", 1).isdecimal():
         return "number"
-    found = _KINDS.fullmatch(cell) if len(cell) < 50 else None
-    return found.lastgroup if found else "word"  # type: ignore[return-value]
+    if len(cell) >= _MAX_VALUE_LENGTH:
+        return "word"
+    if cell.lower() in MISSING:
+        return "gap"
+    if looks_like_date(cell):
+        return "date"
+    return "number" if _NUMBER.fullmatch(cell) and not _UNIT.fullmatch(cell) else "word"
 
 
 def _shape(cell: str) -> str:

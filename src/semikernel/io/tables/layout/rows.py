@@ -15,15 +15,26 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from semikernel.cells import (
+    Cells,
+    is_among,
+    is_opaque,
+    is_text,
+    matches,
+    to_numbers,
+    to_text,
+    with_decimal_point,
+)
+from semikernel.core.errors import InputError
 from semikernel.core.types import Array
-from semikernel.encoding.cells import Cells, is_opaque, is_text, matches, to_numbers, to_text
-from semikernel.io.tables.decimals import with_decimal_point
+from semikernel.io.tables.layout.header import is_rearranged
 from semikernel.io.tables.layout.profile import (
     HEAD_ROWS,
     NOTE,
     PROFILED_COLUMNS,
     RowAgreement,
     SheetProfile,
+    kind_of,
 )
 from semikernel.io.tables.table import Row, Table
 
@@ -47,6 +58,10 @@ _TOLERANCE = 2e-3
 #: A number this many times the largest of at least `_MANY_ROWS` rows is not one of them.
 _DWARFING_FACTOR, _MANY_ROWS = 3, 10
 _MAX_NAMED_ROWS = 8
+#: Rows are searched in this many columns of each kind. More would find the same rows again.
+_SEARCHED_COLUMNS = 2
+#: No more than this share of the rows are headers of further tables.
+_MAX_HEADER_SHARE = 0.1
 
 
 def with_asides(chunks: Iterable[tuple[Table, bool]], all_rows: bool) -> Iterator[Table]:
@@ -116,6 +131,8 @@ class _RowFilter:
 
     def split(self, chunk: Table, is_last: bool) -> Table:
         is_aside = chunk.is_empty
+        if self.columns and chunk.source.is_sheet:
+            self._refuse_second_table(chunk)
         if self.columns:
             self._mark(chunk, is_aside, is_last)
         self.has_data |= not is_aside.all()
@@ -123,6 +140,28 @@ class _RowFilter:
             return chunk
         data, asides = (chunk.take(np.flatnonzero(mask)) for mask in (~is_aside, is_aside))
         return replace(data, asides=asides, title=chunk.title)
+
+    def _refuse_second_table(self, chunk: Table) -> None:
+        """Its cells could be read by name, but then not be written back in their places."""
+        header = chunk.source.header
+        names = [name.strip() for name in header if kind_of(name.strip()) == "word"]
+        spellings = [
+            case(name) for name in names for case in (str, str.lower, str.upper, str.title)
+        ]
+        has_name = np.zeros(len(chunk), bool)
+        for position in self.positions[:_SEARCHED_COLUMNS]:
+            has_name |= _holds(is_among(chunk.cells[position], spellings))
+        # Where many rows hold such words, as in answers A to D under these names, they are values.
+        if not 0 < has_name.sum() <= max(_MAX_HEADER_SHARE * len(chunk), 1):
+            return
+        suspects = chunk.take(np.flatnonzero(has_name)[:HEAD_ROWS])
+        for number, row in zip(suspects.row_numbers, _texts(suspects.cells), strict=True):
+            if is_rearranged(row, header):
+                raise InputError(
+                    f"Row {number:,} of {chunk.source.name} begins a second table, with the "
+                    "columns in another order. Put them in the same order, or move that table to "
+                    "a file of its own. If the row is data, pass `all_rows=True`."
+                )
 
     def _mark(self, chunk: Table, is_aside: Array, is_last: bool) -> None:
         cells = chunk.cells.select(self.positions)
@@ -156,9 +195,9 @@ class _RowFilter:
                 n_lacking += cells[at].is_null().to_numpy()
         is_odd |= n_lacking >= max(len(full) / 3, 1)
         texts = [at for at in full if is_text(cells[at])]
-        for at in [at for at in texts if full[at] != "word"][:2]:
+        for at in [at for at in texts if full[at] != "word"][:_SEARCHED_COLUMNS]:
             is_odd |= _holds(pc.greater_equal(cells[at], "A"))  # begins with a letter
-        for at in [at for at in texts if full[at] == "word"][:2]:
+        for at in [at for at in texts if full[at] == "word"][:_SEARCHED_COLUMNS]:
             is_odd |= matches(cells[at], _TOTAL) | _holds(pc.equal(cells[at], self.header[at]))
         filled = np.flatnonzero(~is_empty)
         is_odd &= is_odd[filled].sum() <= _MAX_SUSPECTS
@@ -166,7 +205,8 @@ class _RowFilter:
         return np.flatnonzero(is_odd & ~is_empty)
 
     def _repeats_header(self, row: Row) -> bool:
-        is_same = [cell == name for cell, name in zip(row, self.header, strict=True) if cell]
+        pairs = zip(row, self.header, strict=True)
+        is_same = [cell.casefold() == name.casefold() for cell, name in pairs if cell]
         return len(is_same) > max(len(row) / 2, 1) and all(is_same)
 
     def _may_be_summary(self, found: RowAgreement, row: Row, is_last: bool) -> bool:
