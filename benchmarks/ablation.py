@@ -16,14 +16,11 @@ from trials import TASKS
 from variants import VARIANTS
 
 from semikernel.auto import RowIndex
-from semikernel.auto.mix import Mix
+from semikernel.auto.stacking import Stack
 
-#: A change in these modules takes a new index; one in those leaves the mix as it is.
-INDEXING = "index.", "views.", "candidates.", "members.standard."
-AFTER_MIXING = (
-    *("calibration.", "fitting.", "learned_graph.", "metric.", "propagation.", "selection."),
-    *("shares.", "evaluation."),
-)
+#: A change in these modules takes a new index; one in those leaves the stack as it is.
+INDEXING = "index.", "members.standard."
+AFTER_STACKING = "calibration.", "fitting.", "metric_learning.", "propagation.", "evaluation."
 
 
 def changed(names):
@@ -34,25 +31,25 @@ def changed(names):
     return stack
 
 
-def remembered_mix(mixes, index, labels, members):
-    if (key := (index.key, labels.numbers.tobytes(), labels.codes.tobytes())) not in mixes:
-        mixes[key] = Mix(index, labels, members)
-    return mixes[key]
+def remembered_stack(stacks, index, labels, members):
+    if (key := (index.key, labels.numbers.tobytes(), labels.codes.tobytes())) not in stacks:
+        stacks[key] = Stack(index, labels, members)
+    return stacks[key]
 
 
 def measure(options, task, kind, name):
     """For each variant and trial on one set, the log ratio of its losses to the default's."""
     warnings.simplefilter("ignore")
     X, trials = TASKS[task].trials(options, kind, name)
-    index, records, same_mix = RowIndex(X), [], {"fitting.Mix": partial(remembered_mix, {})}
-    with changed(same_mix):
+    index, records, same_stack = RowIndex(X), [], {"fitting.Stack": partial(remembered_stack, {})}
+    with changed(same_stack):
         default = [losses(index) for _, losses in trials]
     for variant, names, kinds in VARIANTS[task]:
         is_asked = not options.only or any(word in variant for word in options.only)
         if not is_asked or (kinds and kind not in kinds):
             continue
-        is_late = all(name.startswith(AFTER_MIXING) for name in names)
-        with changed(names | same_mix if is_late else names):
+        is_late = all(name.startswith(AFTER_STACKING) for name in names)
+        with changed(names | same_stack if is_late else names):
             own = RowIndex(X) if any(name.startswith(INDEXING) for name in names) else index
             for (group, losses), before in zip(trials, default, strict=True):
                 records.append((variant, group, name, *np.log(losses(own) / before)))

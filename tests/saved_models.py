@@ -21,7 +21,7 @@ from semikernel.encoding import ScaledTableEncoder, TableEncoder, TableModel
 from semikernel.io.models import FORMAT_VERSION
 
 FOLDER = Path(__file__).parent / "io" / f"format_{FORMAT_VERSION}"
-#: The files that open without a migration.
+#: The files whose classes are today's, apart from renamed fields.
 CURRENT = sorted(FOLDER.parent.glob("format_[2-9]/*.skm"))
 METHODS = ["predict", "predict_proba", "decision_function", "transform", "novelty", "project"]
 

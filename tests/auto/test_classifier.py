@@ -11,7 +11,8 @@ from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 
 import semikernel as sk
-from semikernel.auto import index, supervision
+from semikernel.auto import labeled_set
+from semikernel.auto.index import row_index
 from semikernel.datasets import hide_labels, make_concentric, make_linked, make_two_moons
 
 DIGITS, DIGIT = (part[:700] for part in load_digits(return_X_y=True))
@@ -209,8 +210,8 @@ def test_works_in_a_pipeline():
 
 
 def test_rows_beyond_the_graph_are_labeled_as_new_rows(monkeypatch, model):
-    monkeypatch.setattr(index, "SAMPLE_ROWS", 400)
-    monkeypatch.setattr(index, "MAX_NODES", 600)
+    monkeypatch.setattr(row_index, "SAMPLE_ROWS", 400)
+    monkeypatch.setattr(row_index, "MAX_NODES", 600)
     sampled = fit(DIGITS, FEW_DIGITS)
     assert sampled.is_sampled_
     assert not model.is_sampled_
@@ -218,8 +219,8 @@ def test_rows_beyond_the_graph_are_labeled_as_new_rows(monkeypatch, model):
     assert np.mean(sampled.transduction_ == model.transduction_) > 0.93
 
 
-def test_labels_beyond_the_anchors_count(monkeypatch):
-    monkeypatch.setattr(supervision, "MAX_ANCHORS", 40)
+def test_labels_beyond_the_inducing_points_count(monkeypatch):
+    monkeypatch.setattr(labeled_set, "MAX_INDUCING", 40)
     X, y = load_digits(return_X_y=True)
     assert fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.96
 

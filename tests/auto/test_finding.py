@@ -4,9 +4,9 @@ import pytest
 import scipy.sparse as sp
 from scipy.special import expit, ndtri
 
-from semikernel.auto.expectations import Finding
-from semikernel.auto.finding import find
-from semikernel.auto.standings import Standings
+from semikernel.auto.active.expectations import Finding
+from semikernel.auto.active.finding import find
+from semikernel.auto.active.ranking import Ranking
 from semikernel.core.errors import InputError
 
 
@@ -84,9 +84,9 @@ def test_the_posterior_finds_a_known_curve():
     curve = lambda places: expit(-4 - 2 * ndtri(places))  # noqa: E731
     for seed in range(10):
         places, chances = np.random.default_rng(seed).random((2, 3000))
-        standings = Standings(np.arange(n), np.zeros(n), n, n * places)
+        ranking = Ranking(np.arange(n), np.zeros(n), n, n * places)
         is_member = chances < curve(places)
-        found = Finding("rare", standings, np.arange(3000), is_member, origins, None, seed)
+        found = Finding("rare", ranking, np.arange(3000), is_member, origins, None, seed)
         figures.append([found.left.value, found.at(500).precision.value])
     left, precision = np.mean(figures, axis=0)
     rates = curve((np.arange(n) + 0.5) / n)

@@ -6,11 +6,11 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import multivariate_normal
 from sklearn.metrics.pairwise import rbf_kernel
 
-from semikernel.auto import regression
-from semikernel.auto.interpolation import LandmarkRidge
-from semikernel.auto.metric import learn_metric
-from semikernel.auto.shares import sinkhorn_offsets
-from semikernel.auto.views import principal_axes
+from semikernel.auto.calibration.priors import sinkhorn_offsets
+from semikernel.auto.index.views import principal_axes
+from semikernel.auto.interpolation import SmoothTrend
+from semikernel.auto.members import gaussian_process
+from semikernel.auto.metric_learning import learn_metric
 from semikernel.kernels import Precomputed
 
 X = np.random.default_rng(0).normal(size=(25, 3))
@@ -18,13 +18,16 @@ GRAM, TARGETS = rbf_kernel(X), np.sin(X[:, :1])
 
 
 def process(gram):
-    kernel, labels = Precomputed(gram), MagicMock(anchor_codes=np.zeros(25), targets=TARGETS)
+    kernel, labels = Precomputed(gram), MagicMock()
+    labels.evidence_subset.return_value = np.arange(25), TARGETS
     labels.__len__.return_value = 25
-    return regression.GaussianProcess(kernel, kernel.fit_embed(np.arange(25)[:, None]), labels)
+    return gaussian_process.GaussianProcess(
+        kernel, kernel.fit_embed(np.arange(25)[:, None]), labels
+    )
 
 
 def test_leave_one_out_equals_refitting(monkeypatch):
-    monkeypatch.setattr(regression, "NOISES", np.array([0.1]))
+    monkeypatch.setattr(gaussian_process, "NOISES", np.array([0.1]))
     for row, held_out in enumerate(process(GRAM).fit(X).held_out):
         rest = np.arange(25) != row
         weights = np.linalg.solve(GRAM[rest][:, rest] + 0.1 * np.eye(24), TARGETS[rest])
@@ -34,7 +37,7 @@ def test_leave_one_out_equals_refitting(monkeypatch):
 def test_evidence_is_the_normal_density_at_its_best_amplitude():
     def density(gram):
         logs = []
-        for noise in regression.NOISES:
+        for noise in gaussian_process.NOISES:
             covariance = gram + noise * np.eye(25)
             amplitude = TARGETS[:, 0] @ np.linalg.solve(covariance, TARGETS[:, 0]) / 25
             logs.append(multivariate_normal(cov=amplitude * covariance).logpdf(TARGETS[:, 0]))
@@ -46,14 +49,14 @@ def test_evidence_is_the_normal_density_at_its_best_amplitude():
 
 
 def test_gradient_products_equal_finite_differences():
-    trend = LandmarkRidge().fit(X, np.sin(X[:, :2]))
+    trend = SmoothTrend().fit(X, np.sin(X[:, :2]))
     slopes = np.array([(trend(X + d) - trend(X - d)).ravel() / 2e-5 for d in 1e-5 * np.eye(3)])
     assert_allclose(4 * trend.gradient_products(X), slopes @ slopes.T, rtol=1e-5)
 
 
 def test_firm_offsets_give_the_shares():
     shares = np.array([0.6, 0.3, 0.1])
-    offsets = sinkhorn_offsets(X, shares, firmness=1)
+    offsets = sinkhorn_offsets(X, shares, shrinkage=1)
     assert_allclose(softmax(X + offsets, axis=1).mean(axis=0), shares, atol=1e-6)
 
 

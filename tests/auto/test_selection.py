@@ -10,8 +10,13 @@ from scipy.stats import dirichlet_multinomial, multinomial, norm
 
 import semikernel as sk
 from semikernel.auto import RowIndex, find
-from semikernel.auto.posterior import Normal, fit_posterior, implied_shares
-from semikernel.auto.selection import Overlap, Scored, infer_selection, log_dirichlet_multinomial
+from semikernel.auto.calibration.posterior import NormalPrior, fit_posterior, implied_shares
+from semikernel.auto.calibration.selection import (
+    OverlapTest,
+    ScoredLabels,
+    infer_selection,
+    log_dirichlet_multinomial,
+)
 
 
 def only(y, rows):
@@ -43,7 +48,7 @@ def test_the_posterior_is_that_of_the_plain_formula(picked):
     truth = (population @ [1, 0.5] + [1, 0, -1] + random.gumbel(size=(4000, 3))).argmax(axis=1)
     rows = np.concatenate([np.flatnonzero(truth == code)[:60] for code in range(3)])
     rows = rows if picked else np.arange(180)
-    prior = Normal(np.zeros(5), np.ones(5))
+    prior = NormalPrior(np.zeros(5), np.ones(5))
 
     def loss(theta):
         chances = softmax(population @ theta[3:] + theta[:3], axis=1)
@@ -77,9 +82,9 @@ def test_the_chance_of_a_sequence_of_labels_is_scipys():
 
 def test_the_two_sample_test_passes_samples_and_finds_a_shift_in_one_column():
     samples = np.random.default_rng(0).exponential(size=(30, 400, 6))
-    assert all(Overlap(X[:80], X[80:]).is_alike(np.ones(80)) for X in samples)
+    assert all(OverlapTest(X[:80], X[80:]).is_alike(np.ones(80)) for X in samples)
     shifted = [X[np.argsort(X[:, 0])] for X in samples[:3]]
-    assert not any(Overlap(X[-80:], X[:-80]).is_alike(np.ones(80)) for X in shifted)
+    assert not any(OverlapTest(X[-80:], X[:-80]).is_alike(np.ones(80)) for X in shifted)
 
 
 @pytest.mark.parametrize("origin", ["given", "audit"])
@@ -88,8 +93,8 @@ def test_share_draws_cover_the_truth_and_believe_an_audit(origin):
     codes = np.append(np.arange(200) % 2, random.random(1000) < 0.2)
     points = random.normal(2.0 * codes)[:, None]
     scores = -((points - [0, 2]) ** 2)[:, :, None] / 2  # the exact log likelihoods
-    labels = Scored(scores[:200], codes[:200], np.full(200, origin))
-    selection = infer_selection(labels, scores[200:], Overlap(points[:200], points[200:]), 0)
+    labels = ScoredLabels(scores[:200], codes[:200], np.full(200, origin))
+    selection = infer_selection(labels, scores[200:], OverlapTest(points[:200], points[200:]), 0)
     low, high = np.quantile(selection.shares[:, 1], [0.025, 0.975])
     assert (low < 0.2 < high < 0.35) if origin == "given" else low > 0.27
 

@@ -6,7 +6,7 @@ from sklearn.datasets import load_digits, make_blobs
 from sklearn.metrics.pairwise import rbf_kernel
 
 import semikernel as sk
-from semikernel.auto.suggestions import NOISE, _reduce_variance
+from semikernel.auto.active.suggestions import NOISE, _reduce_variance
 from semikernel.datasets import hide_labels
 
 X, Y = make_blobs(300, centers=[[0, 0], [10, 0], [0, 10], [40, 40]], random_state=0)

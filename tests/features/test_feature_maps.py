@@ -10,6 +10,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
 
 from semikernel.features import Nystrom, RandomFourier, Reduced
+from semikernel.features.nystrom import NystromRidge
 from semikernel.kernels import RBF, ChiSquared, Geodesic, Laplacian, Linear, Polynomial, Spectral
 
 X = np.random.default_rng(0).uniform(0, 3, (300, 4))
@@ -112,3 +113,25 @@ def test_stratify_reaches_each_class():
     rows, _, _ = blobs(3000)
     y = np.r_[[0, 1], np.full(len(rows) - 2, -1)]
     assert_array_equal(Reduced(rank=8, stratify=True).fit(rows, y).landmarks_[:2], rows[:2])
+
+
+def ridge_problem():
+    rows = np.random.default_rng(0).normal(size=(60, 3))
+    kernel = RBF().fit(rows)
+    return rows, np.sin(rows[:, :2]), kernel, NystromRidge(kernel, kernel.embed(rows[:15]), 0.3)
+
+
+def test_nystrom_ridge_is_ridge_regression_on_nystrom_features():
+    rows, targets, kernel, regression = ridge_problem()
+    features = Nystrom(landmarks=rows[:15]).approximate(kernel, rows).transform(rows)
+    expected = Ridge(0.3, fit_intercept=False).fit(features, targets).predict(features)
+    coefficients = regression.coefficients(kernel.embed(rows), targets)
+    assert_allclose(kernel(rows, rows[:15]) @ coefficients, expected, atol=1e-6)
+
+
+def test_nystrom_ridge_counts_a_row_of_weight_two_twice_and_is_left_as_it_was():
+    rows, targets, kernel, regression = ridge_problem()
+    basis, twice = kernel(rows, rows[:15]), np.r_[:60, :20]
+    weighted = regression.with_rows(basis[:20], weight=2).with_rows(basis[20:])
+    expected = regression.coefficients(kernel.embed(rows[twice]), targets[twice])
+    assert_allclose(weighted.solve(basis[twice].T @ targets[twice]), expected)

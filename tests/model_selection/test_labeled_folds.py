@@ -9,6 +9,7 @@ from sklearn.semi_supervised import LabelSpreading
 
 from semikernel import LSSVM
 from semikernel.model_selection import LabeledKFold, labeled_scorer
+from semikernel.model_selection.strata import stratified_folds
 
 X, Y, PARTIAL = blobs()
 
@@ -53,3 +54,17 @@ def test_scorer_uses_the_marker_of_the_fit():
     assert labeled_scorer()(LSSVM().fit(X, PARTIAL), X, np.where(Y == 1, 1, -1)) == 1
     with pytest.raises(ValueError, match="no labeled row"):
         labeled_scorer()(search, X, 0 * Y)
+
+
+def test_every_stratum_and_all_rows_are_spread_evenly():
+    strata = np.random.default_rng(0).integers(7, size=50)
+    folds = stratified_folds(strata, 4)
+    assert np.ptp(np.bincount(folds)) == 1
+    assert all(np.ptp(np.bincount(folds[strata == s], minlength=4)) <= 1 for s in range(7))
+
+
+def test_tie_breaks_make_folds_independent_of_the_order_of_rows():
+    random = np.random.default_rng(0)
+    strata, keys, order = random.integers(3, size=20), random.random(20), random.permutation(20)
+    shuffled = stratified_folds(strata[order], 3, keys[order])
+    assert_array_equal(shuffled, stratified_folds(strata, 3, keys)[order])

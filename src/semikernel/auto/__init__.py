@@ -1,11 +1,13 @@
-"""The default classifier, and the choice of rows to label next."""
+"""The default classifier and clusterer, and the choice of rows to label next."""
 
+from semikernel.auto.active import new_classes  # noqa: F401  # MOVED
+from semikernel.auto.active.expectations import Finding
+from semikernel.auto.active.finding import find
+from semikernel.auto.active.new_classes import NewClasses
+from semikernel.auto.active.suggestions import suggest
 from semikernel.auto.classifier import SemiKernelClassifier
 from semikernel.auto.clustering import SemiKernelClustering
-from semikernel.auto.finding import Finding, find
 from semikernel.auto.index import RowIndex
-from semikernel.auto.new_classes import NewClasses
-from semikernel.auto.suggestions import suggest
 
 __all__ = [
     "Finding",

@@ -9,13 +9,13 @@ from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from semikernel.auto.fitting import Fit, fit_labels
-from semikernel.auto.index import RowIndex, index_of
-from semikernel.auto.members import Member, given_member
+from semikernel.auto.distillation import DistilledPredictor, distillation_pays, row_hashes
+from semikernel.auto.fitting import ClassifierFit, fit_labels
+from semikernel.auto.index import EncodedRows, RowIndex, index_of
+from semikernel.auto.labeled_set import LabeledSet
+from semikernel.auto.members import Member, given_member, standard_members
 from semikernel.auto.out_of_core import by_partition, fit_out_of_core, is_out_of_core
-from semikernel.auto.rows import EncodedRows
-from semikernel.auto.shortcut import Shortcut, pays, row_digests
-from semikernel.auto.supervision import Supervision
+from semikernel.auto.propagation import LearnedGraph
 from semikernel.core.errors import InputError
 from semikernel.core.estimators import Classifier
 from semikernel.core.familiarity import Familiarity
@@ -35,7 +35,7 @@ class SemiKernelClassifier(Classifier, tag="auto.SemiKernelClassifier"):
     """Label many rows from a few labels, with no scaling or tuning.
 
     Kernels on graphs of the rows, kernels that weigh the columns, trees and linear models are
-    mixed by how well each predicts held-out labels. A metric is learned from that mix, and the
+    stacked by how well each predicts held-out labels. A metric is learned from that stack, and the
     labels spread over a graph in it, as far as graphs have earned trust.
 
     X may be an array, a sparse matrix, or a data frame of numbers, categories, dates and texts.
@@ -47,7 +47,7 @@ class SemiKernelClassifier(Classifier, tag="auto.SemiKernelClassifier"):
     columns
         For a data frame: types by column name, as in `semikernel.encoding.TableEncoder`.
     kernels
-        More kernels for the mix. They get an array as it is, and a frame's features as z-scores.
+        More kernels for the stack. They get an array as it is, and a frame's features as z-scores.
     class_weight
         Weights by class, which multiply the probabilities; or "balanced", with which a rare
         class counts as much as a common one.
@@ -67,7 +67,7 @@ class SemiKernelClassifier(Classifier, tag="auto.SemiKernelClassifier"):
     novelty_ : ndarray of shape (n,)
         From 0 for a row like a labeled one, to 1 for a row unlike any.
     kernel_weights_ : dict
-        The weight of each kernel and other member of the mix, heaviest first.
+        The weight of each kernel and other member of the stack, heaviest first.
     is_sampled_ : bool
         Whether the graph holds only a sample, as it does beyond 100,000 rows.
     encoder_ : TableEncoder or None
@@ -105,7 +105,7 @@ class SemiKernelClassifier(Classifier, tag="auto.SemiKernelClassifier"):
 
     @property
     def class_shares_(self) -> Array:
-        return self.calibrator_.shares
+        return self.calibrator_.priors
 
     if not TYPE_CHECKING:  # which would take any name for an attribute
 
@@ -138,13 +138,13 @@ class SemiKernelClassifier(Classifier, tag="auto.SemiKernelClassifier"):
         fit = self._fit(index, codes, members, origins, getattr(previous, "_graph", None))
         self._graph = fit.graph if index is X else None  # it is large, and only serves this index
         self.predictor_, self.calibrator_ = fit.predictor(), fit.calibrator
-        self.familiarity_ = _weighted(index.familiarity, fit.mix.importances)
+        self.familiarity_ = _weighted(index.familiarity, fit.stack.importances)
         self.profile_ = index.profile
-        self.class_offsets_, self.class_share_draws_ = self._class_offsets(fit), fit.shares.draws
-        self.kernel_weights_, self.is_sampled_ = fit.mix.weights, index.is_sampled
-        for given in members[len(index.members) :]:
+        self.class_offsets_, self.class_share_draws_ = self._class_offsets(fit), fit.priors.draws
+        self.kernel_weights_, self.is_sampled_ = fit.stack.weights_by_name, index.is_sampled
+        for given in members[len(index.cached(standard_members)) :]:
             self.kernel_weights_.setdefault(given.name, 0.0)
-        if pays(index.rows, len(index.nodes), len(self.classes_)):
+        if distillation_pays(index.rows, len(index.nodes), len(self.classes_)):
             self.predictor_.shortcut_ = self._shortcut(index, fit, previous)
 
         logits, novelty = np.empty((len(index), len(self.classes_))), np.empty(len(index))
@@ -229,7 +229,8 @@ class SemiKernelClassifier(Classifier, tag="auto.SemiKernelClassifier"):
         self.encoder_ = index.encoder
         kernels = self.kernels or []
         kernels = kernels if isinstance(kernels, Sequence) else [kernels]
-        return index, codes, [*index.members, *(given_member(index, k) for k in kernels)]
+        given = [given_member(index, kernel) for kernel in kernels]
+        return index, codes, [*index.cached(standard_members), *given]
 
     def _fit(
         self,
@@ -237,24 +238,29 @@ class SemiKernelClassifier(Classifier, tag="auto.SemiKernelClassifier"):
         codes: Array,
         members: list[Member],
         origins: Any,
-        graph: Any = None,
+        graph: LearnedGraph | None = None,
         like: Self | None = None,
-    ) -> Fit:
-        labels = Supervision(index, codes, len(self.classes_), origins)
-        shares, draws = self._by_class("class_shares", np.nan), like and like.class_share_draws_
+    ) -> ClassifierFit:
+        labels = LabeledSet(index, codes, len(self.classes_), origins)
+        shares = self._by_class("class_shares", default=np.nan)
+        draws = like.class_share_draws_ if like else None
         return fit_labels(index, labels, members, shares, graph, draws)
 
-    def _shortcut(self, index: RowIndex, fit: Fit, previous: Self | None) -> Shortcut:
-        known, keys = getattr(previous, "_digests", (None, np.arange(0)))
+    def _shortcut(
+        self, index: RowIndex, fit: ClassifierFit, previous: Self | None
+    ) -> DistilledPredictor:
+        known, keys = getattr(previous, "_hashes", (None, np.arange(0)))
         if known != index.key:
-            keys = index.on_nodes(lambda rows: row_digests(rows.matrix))
-        self._digests = index.key, keys
+            keys = index.on_nodes(lambda rows: row_hashes(rows.matrix))
+        self._hashes = index.key, keys
         values = np.column_stack([fit.logits, fit.novelty])
-        return Shortcut().fit(keys, fit.graph.nodes, values, fit.calibrator, self.class_offsets_)
+        return DistilledPredictor().fit(
+            keys, fit.graph.nodes, values, fit.calibrator, self.class_offsets_
+        )
 
-    def _class_offsets(self, fit: Fit) -> Array:
+    def _class_offsets(self, fit: ClassifierFit) -> Array:
         if isinstance(self.class_weight, str):
-            return -np.log(fit.shares.mean * len(self.classes_))
+            return -np.log(fit.priors.mean * len(self.classes_))
         return np.log(self._by_class("class_weight", default=1))
 
     def _by_class(self, parameter: str, default: float) -> Array:

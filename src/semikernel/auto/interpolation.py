@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 
 from semikernel.core.blocks import block_slices
-from semikernel.core.linalg import solve_regularized
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array
+from semikernel.features.nystrom import NystromRidge
 from semikernel.graph.affinity import NeighborGraph
 from semikernel.kernels import RBF
 
-N_LANDMARKS, RIDGE = 300, 0.05
+N_LANDMARKS, RIDGE, JITTER = 300, 0.05, 1e-6
 #: Views have a total variance of 1, so this is the Gaussian kernel's default width.
 KERNEL = RBF(gamma=1.0)
 TREND_ROWS = 3000
@@ -21,16 +21,15 @@ TREND_ROWS = 3000
 N_PROBES = 5
 
 
-class LandmarkRidge(Storable, tag="auto.LandmarkRidge"):
+class SmoothTrend(Storable, tag="auto.LandmarkRidge"):
     """Gaussian kernel ridge regression on a view, with its last rows as the landmarks."""
 
     _stored = ("landmarks_", "mean_", "coefficients_")
 
     def fit(self, rows: Array, values: Array) -> Self:
         self.landmarks_, self.mean_ = rows[-N_LANDMARKS:].copy(), values.mean(axis=0)
-        gram = KERNEL(rows, self.landmarks_)
-        system = gram.T @ gram + RIDGE * gram[-N_LANDMARKS:]
-        self.coefficients_ = solve_regularized(system, gram.T @ (values - self.mean_), 1e-6)
+        regression = NystromRidge(KERNEL, KERNEL.embed(self.landmarks_), RIDGE, JITTER)
+        self.coefficients_ = regression.coefficients(KERNEL.embed(rows), values - self.mean_)
         return self
 
     def __call__(self, rows: Array) -> Array:
@@ -56,7 +55,7 @@ class GraphInterpolator(Storable, tag="auto.GraphInterpolator"):
         """Fit to the graph's own rows, whose `values` must be equal for equal rows."""
         self.graph_ = copy(graph)
         self.graph_.index_ = copy(graph.index_).set_params(n_probes=N_PROBES)
-        self.trend_ = LandmarkRidge().fit(rows[:TREND_ROWS], values[:TREND_ROWS])
+        self.trend_ = SmoothTrend().fit(rows[:TREND_ROWS], values[:TREND_ROWS])
         residuals = graph.node_means(values) - self.trend_(graph.index_.points_)
         self.residuals_ = residuals.astype(np.float32)
         return self
@@ -74,7 +73,7 @@ def extend(scores: Array, nodes: Array, graph: NeighborGraph) -> Array:
     n = len(scores)
     if n == len(nodes):
         return scores
-    trend = LandmarkRidge().fit(nodes[:n], scores)(nodes)
+    trend = SmoothTrend().fit(nodes[:n], scores)(nodes)
     misses = np.zeros((len(nodes), scores.shape[1] + 1), np.float32)
     misses[:n] = np.column_stack([scores - trend[:n], np.ones(n)])
     nearby = graph.diffuse(misses, n_steps=1)[n:]

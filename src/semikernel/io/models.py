@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from semikernel.core.errors import InputError
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array
 from semikernel.io.atomic import atomic_path
+from semikernel.io.migration import migrate
 from semikernel.io.schema import build, flatten, rebuild
 
 FORMAT_VERSION = 3
@@ -47,11 +49,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     version, tree, arrays = _read(path)
     try:
-        if version > 1:  # format 3 only added classes and parameters
-            return rebuild(tree, arrays, build)
-        from semikernel.io.migration import from_format_1
-
-        return rebuild(tree, arrays, from_format_1)
+        make = build if version == FORMAT_VERSION else partial(migrate, version)
+        return rebuild(tree, arrays, make)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         # The checksum matched, so the file is as its writer meant it.
         raise InputError(

@@ -70,7 +70,7 @@ def flatten(model: Storable) -> tuple[Any, dict[str, Array]]:
 
 def build(name: str, parameters: Fields, fitted: Fields) -> Any:
     """An object of the stored class `name`."""
-    cls = _stored_class(name)
+    cls = stored_class(name)
     model = cls(**parameters)
     for attribute, value in fitted.items():
         if attribute not in cls._stored_attributes():
@@ -118,7 +118,8 @@ def rebuild(
     return value(tree)
 
 
-def _stored_class(tag: str) -> type[Storable]:
+def stored_class(tag: str) -> type[Storable]:
+    """The class that has this tag."""
     packages = _import_packages()
     while tag not in STORABLE_CLASSES:
         if next(packages, None) is None:

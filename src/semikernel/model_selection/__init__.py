@@ -1,6 +1,6 @@
 """Cross-validation and scoring when most rows have no label."""
 
-from semikernel.model_selection.folds import LabeledKFold
-from semikernel.model_selection.scoring import labeled_scorer
+import lazy_loader
 
-__all__ = ["LabeledKFold", "labeled_scorer"]
+# The names in __init__.pyi load on first use, so that a model that only predicts starts quickly.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,4 +1,7 @@
-"""The members of the mix: models that answer for themselves, on fitted and new rows alike."""
+"""The members of the stack: models that learn the labels, each in its own way.
+
+To add one, subclass `Member` and list it in `standard.standard_members`.
+"""
 
 from semikernel.auto.members.base import Member
 from semikernel.auto.members.standard import given_member, standard_members

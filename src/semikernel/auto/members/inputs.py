@@ -3,38 +3,11 @@
 import numpy as np
 import scipy.sparse as sp
 
-from semikernel.auto.rows import EncodedRows
-from semikernel.auto.views import scaled
+from semikernel.auto.index import EncodedRows
+from semikernel.auto.index.views import scaled
 from semikernel.core.scaling import Scale
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array, Matrix
-
-
-class Input(Storable, tag="auto.Input"):
-    """The encoded rows as they are."""
-
-    def __call__(self, rows: EncodedRows) -> Matrix:
-        return rows.matrix
-
-
-class SpanInput(Input, tag="auto.SpanInput"):
-    """Some adjacent columns, such as those of a text or a vector."""
-
-    def __init__(self, start: int, stop: int) -> None:
-        self.start = start
-        self.stop = stop
-
-    def __call__(self, rows: EncodedRows) -> Array:
-        return rows.matrix[:, self.start : self.stop]
-
-
-class ScaledInput(Input, tag="auto.ScaledInput"):
-    def __init__(self, scale: Scale, is_cosine: bool = False) -> None:
-        self.scale = scale
-        self.is_cosine = is_cosine
-
-    def __call__(self, rows: EncodedRows) -> Matrix:
-        return scaled(rows.matrix, self.scale, self.is_cosine)
 
 
 class WithAxes(Storable, tag="auto.WithAxes"):
@@ -56,6 +29,35 @@ class WithAxes(Storable, tag="auto.WithAxes"):
     def __call__(self, X: Matrix) -> Array:
         values = self.scale(X)
         return np.hstack([values, values[:, self.numbers] @ self.axes])
+
+
+class Input(Storable, tag="auto.Input"):
+    """The encoded rows as they are."""
+
+    def __call__(self, rows: EncodedRows) -> Matrix:
+        return rows.matrix
+
+
+class SpanInput(Input, tag="auto.SpanInput"):
+    """Some adjacent columns, such as those of a text or a vector."""
+
+    def __init__(self, start: int, stop: int) -> None:
+        self.start = start
+        self.stop = stop
+
+    def __call__(self, rows: EncodedRows) -> Array:
+        return rows.matrix[:, self.start : self.stop]
+
+
+class ScaledInput(Input, tag="auto.ScaledInput"):
+    """Scaled columns, which for a cosine are cut to unit rows."""
+
+    def __init__(self, scale: Scale | WithAxes, is_cosine: bool = False) -> None:
+        self.scale = scale
+        self.is_cosine = is_cosine
+
+    def __call__(self, rows: EncodedRows) -> Matrix:
+        return scaled(rows.matrix, self.scale, self.is_cosine)
 
 
 class NGramInput(Input, tag="auto.NGramInput"):

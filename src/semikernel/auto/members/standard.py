@@ -1,11 +1,13 @@
 """Which members some rows get."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
+from semikernel.auto.index import RowIndex
+from semikernel.auto.index.views import COUNTS, FITTING_ROWS, OWN_SCALE, view_name
 from semikernel.auto.members.base import Member
 from semikernel.auto.members.forest import Forest
 from semikernel.auto.members.inputs import Input, NGramInput, ScaledInput, SpanInput, WithAxes
@@ -15,8 +17,8 @@ from semikernel.auto.members.kernel import (
     KernelMember,
     SupervisedKernelMember,
 )
+from semikernel.auto.members.model_average import ModelAverage
 from semikernel.auto.members.tuned import TunedText
-from semikernel.auto.views import COUNTS, FITTING_ROWS, OWN_SCALE, view_name
 from semikernel.core.scaling import Scale, summarize
 from semikernel.core.types import Matrix
 from semikernel.encoding.vectors import EmbeddedColumn
@@ -24,9 +26,6 @@ from semikernel.kernels import RBF, Additive, Linear, Weighted
 from semikernel.kernels.base import fresh_kernel
 from semikernel.kernels.basis import ColumnBasis
 from semikernel.kernels.relevance import MAX_COLUMNS
-
-if TYPE_CHECKING:
-    from semikernel.auto.index import RowIndex
 
 #: Each member's odds are 1, but these are the odds of the trees and the column kernels where all
 #: columns share a unit: distances between whole rows then mean much.
@@ -42,11 +41,17 @@ TUNED_ODDS = 2
 MAX_NUMBERS = 30
 
 
-def standard_members(index: "RowIndex") -> list[Member]:
-    return [*_column_members(index), *_wide_members(index), *_tuned_members(index)]
+def standard_members(index: RowIndex) -> list[Member]:
+    """The members of the default's stack, with the part of their work that needs no labels."""
+    return [
+        ModelAverage(index.candidates, index.graphs),
+        *_column_members(index),
+        *_wide_members(index),
+        *_tuned_members(index),
+    ]
 
 
-def given_member(index: "RowIndex", kernel: Any) -> Member:
+def given_member(index: RowIndex, kernel: Any) -> Member:
     """A user's kernel. It gets an array as it is, and a table's features as z-scores."""
     inputs = ScaledInput(summarize(index.sample).z_scores()) if index.encoder else Input()
     kernel = fresh_kernel(kernel, RBF())
@@ -57,7 +62,8 @@ def given_member(index: "RowIndex", kernel: Any) -> Member:
     return KernelMember(name, 1, inputs).on(kernel.fit(index.on_nodes(inputs)))
 
 
-def _column_members(index: "RowIndex") -> Iterator[Member]:
+def _column_members(index: RowIndex) -> Iterator[Member]:
+    """Trees and kernels that single out some of the numbers and categories."""
     if not (scale := index.standardized):
         return
     is_one_unit = OWN_SCALE in index.views and not index.has_categories
@@ -88,14 +94,14 @@ def _with_axes(scale: Scale, sample: Matrix) -> WithAxes:
     return WithAxes(scale, numbers, axes[:, variances > 1e-6].astype(np.float32))
 
 
-def _tuned_members(index: "RowIndex") -> Iterator[Member]:
+def _tuned_members(index: RowIndex) -> Iterator[Member]:
     for column in index.encoder.encoders_ if index.encoder else ():
         if isinstance(column, EmbeddedColumn) and getattr(column.embedder, "tune", False):
             member = TunedText(TUNED_ODDS, column.name, column.embedder, index.seed)
             yield member.among(index.rows, index.order)
 
 
-def _wide_members(index: "RowIndex") -> Iterator[Member]:
+def _wide_members(index: RowIndex) -> Iterator[Member]:
     """Views keep 100 components, which is too few for many classes or for telling rare words."""
     if COUNTS in index.views and sp.issparse(index.views[COUNTS].parts[0].scale(index.sample[:1])):
         inputs = ScaledInput(index.views[COUNTS].parts[0].scale, is_cosine=True)

@@ -5,14 +5,14 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
+from semikernel.auto.index import EncodedRows
+from semikernel.auto.labeled_set import LabeledSet
 from semikernel.auto.members.base import Member
-from semikernel.auto.rows import EncodedRows
-from semikernel.auto.supervision import Supervision
 from semikernel.core.labels import UNLABELED
 from semikernel.core.types import Array
 from semikernel.encoding.vectors import contents
 
-#: Tuning takes this many labels at most, unless the anchors are more.
+#: Tuning takes this many labels at most, unless the inducing points are more.
 MAX_LABELS = 2000
 #: The rows from which it draws unlabeled texts.
 N_CANDIDATES = 4000
@@ -33,29 +33,26 @@ class TunedText(Member, tag="auto.TunedText"):
         self.column = column
         self.embedder = embedder
         self.seed = seed
-
-    @property
-    def name(self) -> str:  # type: ignore[override]
-        return f"tuned encoder of column {self.column}"
+        self.name = f"tuned encoder of column {column}"
 
     def among(self, rows: EncodedRows, order: Array) -> Self:
         """Draw unlabeled texts from the first of `rows` in this `order`."""
         self._candidates = self._texts(rows[order[:N_CANDIDATES]])
         return self
 
-    def fit(self, labels: Supervision) -> Self:
-        n = max(MAX_LABELS, labels.n_anchors)
+    def fit(self, labels: LabeledSet) -> Self:
+        n = max(MAX_LABELS, labels.n_inducing)
         texts, codes = self._texts(labels.rows[:n]), labels.codes[:n]
-        self.held_out_ = np.zeros((labels.n_anchors, labels.n_classes))
+        self.held_out_ = np.zeros((labels.n_inducing, labels.n_classes))
         self.embedder_, self.n_classes_ = None, labels.n_classes
         if len(set(codes[texts.astype(bool)])) < 2:
             return self
-        unlabeled = self._candidates[labels.node_codes[:N_CANDIDATES] == UNLABELED]
+        unlabeled = self._candidates[~labels.is_labeled_node[:N_CANDIDATES]]
         self.embedder_ = clone(self.embedder).set_params(
             tune=True, unlabeled=UNLABELED, random_state=self.seed
         )
         self.embedder_.fit(np.append(texts, unlabeled), [*codes, *[UNLABELED] * len(unlabeled)])
-        held_out = self.embedder_.held_out_scores_[: labels.n_anchors]
+        held_out = self.embedder_.held_out_scores_[: labels.n_inducing]
         self.held_out_[:, self.embedder_.classes_] = held_out
         return self
 

@@ -1,21 +1,33 @@
-"""A cheap copy of a fitted model, which answers the rows that are clearly of one class."""
+"""Distillation: a cheap student of a fitted model answers the rows that are clearly of one class.
+
+Its teacher, the full model, has to search the graph for each row, and keeps only the close calls.
+"""
 
 from collections.abc import Callable
-from typing import Self
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
+from scipy.special import softmax
 
+from semikernel.auto.calibration.calibrator import LogitCalibrator
+from semikernel.auto.index import EncodedRows
+from semikernel.auto.index.views import View
 from semikernel.core.blocks import map_blocks
 from semikernel.core.distances import squared_norms
-from semikernel.core.linalg import inverse_definite
+from semikernel.core.rows import dense
 from semikernel.core.storable import Storable
-from semikernel.core.types import Array
+from semikernel.core.types import Array, Matrix
+from semikernel.features.nystrom import NystromRidge
+from semikernel.kernels import RBF
 
+#: Fewer nodes cannot teach a student, and with more classes or columns it saves little time.
+MIN_NODES, MAX_CLASSES, MAX_COLUMNS = 2000, 100, 1000
 TRAINING_ROWS, MAX_LANDMARKS, ROWS_PER_LANDMARK = 8000, 500, 8
 #: So many rows of each class are landmarks, however rare it is.
 LANDMARKS_PER_CLASS = 3
 #: Views have a total variance of 1. The wide kernel suits many columns, the narrow one few.
-GAMMAS, RIDGE = (1.5, 6.0), 0.01
+GAMMAS, RIDGE, JITTER = (1.5, 6.0), 0.01, 0.001
 #: What the student may cost, by the teacher's own probabilities: in accuracy, in the mean recall of
 #: the classes, and as the mean Kullback–Leibler divergence.
 MAX_LOSS, MAX_BALANCED_LOSS, MAX_DIVERGENCE = 0.002, 0.004, 0.015
@@ -25,7 +37,7 @@ MIN_CLOSE_CALLS, MAX_CLOSE_CALLS = 0.02, 0.7
 FADE = 1.1
 
 
-class Student(Storable, tag="auto.Student"):
+class DistilledModel(Storable, tag="auto.Student"):
     """Gaussian kernel ridge regression, on landmarks, of a teacher's logits and novelty.
 
     It also learns how closely it follows the teacher, which falls to 0 away from the fitted rows.
@@ -69,14 +81,15 @@ class Student(Storable, tag="auto.Student"):
         self.exponents_ = self.gamma * np.vstack(
             [2 * landmarks.T, -squared_norms(landmarks), -np.ones(len(landmarks))], dtype="f"
         )
-        gram = self._similarities(rows).astype(np.float64)
-        inverse = inverse_definite(gram.T @ gram + RIDGE * gram[: len(landmarks)], RIDGE / 10)
-        self.mean_ = np.append(values.mean(axis=0), 0)
-        coefficients = inverse @ (gram.T @ (values - self.mean_[:-1]))
-        misses = np.linalg.norm(gram @ coefficients + self.mean_[:-1] - values, axis=1)
+        kernel, basis = RBF(self.gamma), self._similarities(rows).astype(np.float64)
+        regression = NystromRidge(kernel, kernel.embed(landmarks), RIDGE, JITTER).with_rows(basis)
+        mean = values.mean(axis=0)
+        of_values = regression.solve(basis.T @ (values - mean))
+        misses = np.linalg.norm(basis @ of_values + mean - values, axis=1)
         closeness = 1 / (1 + misses / (misses.mean() + 1e-9))
-        self.coefficients_ = np.column_stack([coefficients, inverse @ (gram.T @ closeness)])
-        self.coefficients_ = self.coefficients_.astype(np.float32)
+        of_closeness = regression.solve(basis.T @ closeness)
+        self.mean_ = np.append(mean, 0)
+        self.coefficients_ = np.column_stack([of_values, of_closeness]).astype(np.float32)
 
     def _similarities(self, rows: Array) -> Array:
         # One product of augmented rows gives −γ‖x − z‖². The floor avoids slow subnormal numbers.
@@ -97,9 +110,9 @@ class Student(Storable, tag="auto.Student"):
 
 def best_student(
     rows: Array, values: Array, offsets: Array, probabilities: Callable[[Array], Array]
-) -> Student | None:
+) -> DistilledModel | None:
     """The student that leaves the fewest rows to its teacher, or None if none would save time."""
-    students = (Student(gamma, offsets).fit(rows, values, probabilities) for gamma in GAMMAS)
+    students = (DistilledModel(gamma, offsets).fit(rows, values, probabilities) for gamma in GAMMAS)
     best = min(students, key=lambda student: student.share_left_)
     return best if best.share_left_ <= MAX_CLOSE_CALLS else None
 
@@ -121,3 +134,76 @@ def _n_safe(teacher: Array, student: Array) -> int:
     is_safe &= (losses / sizes[taught]).cumsum() <= MAX_BALANCED_LOSS * np.count_nonzero(sizes)
     is_safe &= divergences.cumsum() <= MAX_DIVERGENCE * len(rows)
     return int(is_safe.sum())
+
+
+class DistilledPredictor(Storable, tag="auto.Shortcut"):
+    """Looks up the nodes' own values, and asks a student about other rows.
+
+    The student is trained when it is first needed or saved, so a round of labeling does not wait.
+    """
+
+    _stored = ("keys_", "values_", "student_")
+
+    def fit(
+        self, keys: Array, nodes: Array, values: Array, calibrator: LogitCalibrator, offsets: Array
+    ) -> Self:
+        """`keys` are the nodes' `row_hashes`, and `offsets` are added to calibrated logits."""
+        self.keys_, first = np.unique(keys, return_index=True)
+        self.values_ = values[first].astype(np.float32)
+        probabilities = partial(_probabilities, calibrator, offsets)
+        self._train = partial(best_student, nodes, values, offsets, probabilities)
+        return self
+
+    @cached_property
+    def student_(self) -> DistilledModel | None:
+        with np.errstate(under="ignore"):
+            return self._train()
+
+    def __call__(
+        self, rows: EncodedRows, view: View, teacher: Callable[[EncodedRows], Array]
+    ) -> Array:
+        """The logits of the rows, and their novelty in a last column."""
+        if (student := self.student_) is None:
+            return teacher(rows)
+
+        def answer(block: Matrix) -> Array:
+            values, weights = student(view(block))
+            keys = row_hashes(block)
+            nodes = self.keys_.searchsorted(keys).clip(max=len(self.keys_) - 1)
+            is_node = self.keys_[nodes] == keys
+            values[is_node], weights[is_node] = self.values_[nodes[is_node]], 0
+            return np.column_stack([values, weights])
+
+        answers = map_blocks(answer, rows.matrix, width=MAX_LANDMARKS)
+        values, weights = answers[:, :-1], answers[:, -1:]
+        if len(close := np.flatnonzero(weights)):
+            values[close] += weights[close] * (teacher(rows[close]) - values[close])
+        return values
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Every copy, such as a worker's, gets the same student."""
+        return {name: getattr(self, name) for name in self._stored}
+
+
+def distillation_pays(rows: EncodedRows, n_nodes: int, n_classes: int) -> bool:
+    """Texts and vectors take longer to encode than to label, and need their own members."""
+    groups = rows.encoder.groups_ if rows.encoder else []
+    is_plain = all(group.kind in ("numbers", "categories") for group in groups)
+    is_narrow = rows.matrix.shape[1] <= MAX_COLUMNS and n_classes <= MAX_CLASSES
+    return is_plain and is_narrow and n_nodes >= MIN_NODES
+
+
+def row_hashes(X: Matrix) -> Array:
+    """64 bits that tell a row from any other, whatever its type or layout."""
+    factors = np.random.PCG64(0).random_raw(X.shape[1]) | np.uint64(1)
+
+    def hashes(rows: Matrix) -> Array:
+        bits = np.add(dense(rows), 0, dtype=np.float64).view(np.uint64)  # -0.0 becomes 0.0
+        bits ^= bits >> np.uint64(32)
+        return np.einsum("ij,j->i", bits, factors)
+
+    return map_blocks(hashes, X, width=16 * X.shape[1])
+
+
+def _probabilities(calibrator: LogitCalibrator, offsets: Array, values: Array) -> Array:
+    return softmax(calibrator(values[:, :-1], values[:, -1].clip(0, 1)) + offsets, axis=1)

@@ -2,17 +2,16 @@
 
 import warnings
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from semikernel.auto.candidates import GRAPH_COLUMNS
 from semikernel.auto.classifier import SemiKernelClassifier
-from semikernel.auto.guidance import Guidance
 from semikernel.auto.index import RowIndex
+from semikernel.auto.index.candidates import GRAPH_COLUMNS
 from semikernel.core.blocks import block_slices
 from semikernel.core.errors import InputError
 from semikernel.core.progress import step
@@ -21,6 +20,9 @@ from semikernel.core.storable import Storable
 from semikernel.core.threads import serial_blas
 from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.graph.affinity import NeighborGraph
+
+if TYPE_CHECKING:
+    from semikernel.auto.clustering.spectral import LabelGuidance
 
 MAX_CLUSTERS = 500
 
@@ -89,7 +91,7 @@ class SemiKernelClustering(ClusterMixin, Storable, tag="auto.SemiKernelClusterin
         `labels` has a class for a few rows. They guide the clusters, which may be more than those
         classes.
         """
-        from semikernel.auto.partitions import Partitioner  # slow to import; prediction needs none
+        from semikernel.auto.clustering import spectral  # slow to import; prediction needs none
 
         if self.n_clusters is not None:
             check_scalar(self.n_clusters, "n_clusters", (int, np.integer), min_val=1)
@@ -100,12 +102,15 @@ class SemiKernelClustering(ClusterMixin, Storable, tag="auto.SemiKernelClusterin
         validate_data(self, X.X if isinstance(X, RowIndex) else X, skip_check_array=True)
         index = X if isinstance(X, RowIndex) else RowIndex(X, self.columns, self.random_state)
         self.encoder_, self.profile_ = index.encoder, index.profile
-        guidance = self._guidance(index, labels)
+        self.__dict__.pop("classes_", None)
+        guidance = None
+        if labels is not None:
+            guidance = spectral.LabelGuidance(self._fit_classifier(index, labels), index, labels)
         with step("Clustering"):
-            partitioner = Partitioner(index, guidance)
-            count = self.n_clusters or partitioner.choose_count(MAX_CLUSTERS)
-            partition = partitioner.best(min(count, partitioner.n_distinct))
-            self.view_ = partitioner.search_view()
+            clusterer = spectral.MultiViewSpectralClustering(index, guidance)
+            count = self.n_clusters or clusterer.choose_count(MAX_CLUSTERS)
+            partition = clusterer.best(min(count, clusterer.n_distinct))
+            self.view_ = clusterer.search_view()
             self.graph_ = NeighborGraph().fit(self._project(index.sample))
             self.closeness_ = self.graph_.node_means(partition.closeness).astype(np.float32)
             self._renumber(self._assign(index.matrix), guidance)
@@ -133,10 +138,7 @@ class SemiKernelClustering(ClusterMixin, Storable, tag="auto.SemiKernelClusterin
     def _project(self, matrix: Matrix) -> Array:
         return self.view_(matrix)[:, :GRAPH_COLUMNS]
 
-    def _guidance(self, index: RowIndex, labels: Any) -> Guidance | None:
-        self.__dict__.pop("classes_", None)
-        if labels is None:
-            return None
+    def _fit_classifier(self, index: RowIndex, labels: Any) -> SemiKernelClassifier:
         model = SemiKernelClassifier(unlabeled=self.unlabeled, random_state=index.seed)
         self.classes_ = model.fit(index, labels).classes_
         if len(self.classes_) > (room := self.n_clusters or MAX_CLUSTERS):
@@ -144,7 +146,7 @@ class SemiKernelClustering(ClusterMixin, Storable, tag="auto.SemiKernelClusterin
                 f"The labels have {len(self.classes_):,} classes, more than {room} clusters can "
                 "hold. Raise `n_clusters=`, or give fewer classes."
             )
-        return Guidance(model, index, labels)
+        return model
 
     def _assign(self, matrix: Matrix) -> Array:
         def assign(span: slice) -> Array:
@@ -155,7 +157,7 @@ class SemiKernelClustering(ClusterMixin, Storable, tag="auto.SemiKernelClusterin
         spans = block_slices(matrix.shape[0], width=self.closeness_.shape[1] + 100, scale=8)
         return np.concatenate([assign(span) for span in spans])
 
-    def _renumber(self, clusters: Array, guidance: Guidance | None) -> None:
+    def _renumber(self, clusters: Array, guidance: "LabelGuidance | None") -> None:
         """The clusters of the classes come first, then the others by size. Empty ones go."""
         from scipy.optimize import linear_sum_assignment
 

@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 from uuid import uuid4
 
 import numpy as np
-import scipy.sparse as sp
 from scipy.spatial.distance import pdist
-from sklearn.utils import check_array
 
-from semikernel.auto.candidates import Candidate, GraphCandidate, graph_candidate, linear_candidate
-from semikernel.auto.members import Member, standard_members
-from semikernel.auto.rows import EncodedRows
-from semikernel.auto.views import (
+from semikernel.auto.index.candidates import (
+    Candidate,
+    GraphCandidate,
+    graph_candidate,
+    linear_candidate,
+)
+from semikernel.auto.index.rows import EncodedRows, encode_rows
+from semikernel.auto.index.views import (
     ALL_COLUMNS,
     AS_VECTORS,
     DENOISED,
@@ -24,16 +26,17 @@ from semikernel.auto.views import (
     standard_views,
 )
 from semikernel.core.blocks import map_blocks
-from semikernel.core.errors import InputError
 from semikernel.core.familiarity import Familiarity
 from semikernel.core.progress import track
 from semikernel.core.rows import draw_seed
 from semikernel.core.scaling import Scale
 from semikernel.core.threads import serial_blas, thread_map
 from semikernel.core.types import Array, Rows, Seed
-from semikernel.encoding import ColumnGroup, TableEncoder, is_table
+from semikernel.encoding import ColumnGroup
 from semikernel.encoding.leaks import without_leaks
 from semikernel.encoding.profile import RowProfile
+
+Result = TypeVar("Result")
 
 #: Rows on which kernels are weighed and the metric is learned.
 SAMPLE_ROWS = 4000
@@ -72,7 +75,7 @@ class RowIndex:
     def __init__(
         self, X: Rows, columns: Mapping[str, Any] | None = None, random_state: Seed = 0
     ) -> None:
-        self.rows = _encode(X, columns)
+        self.rows = encode_rows(X, columns)
         self.X, self.matrix, self.encoder = X, self.rows.matrix, self.rows.encoder
         self.seed, self.key = draw_seed(random_state), uuid4()  # the key outlives pickling
         # Random draws go by this rank, so that the order of a table's columns changes nothing.
@@ -95,10 +98,11 @@ class RowIndex:
 
         self.graphs = list(track(thread_map(link, names), "Linking similar rows", len(names)))
         self.candidates: list[Candidate] = [*self.graphs]
-        for name in (n for n in self.views if n == WHITENED or (n in names and n not in VARIANTS)):
-            view, rows = self.views[name], self.in_views[name]
-            self.candidates.append(linear_candidate(name, view, rows, self.odds(name)))
-        self.members: list[Member] = standard_members(self)
+        for name, view in self.views.items():
+            if name == WHITENED or (name in names and name not in VARIANTS):
+                linear = linear_candidate(name, view, self.in_views[name], self.odds(name))
+                self.candidates.append(linear)
+        self._cache: dict[Callable[[RowIndex], Any], Any] = {}
         self._nodes_in = dict(self.in_views) if len(self) <= SAMPLE_ROWS else {}
         self._sampled_nodes = self.rows[self.nodes] if self.is_sampled else None
 
@@ -145,6 +149,12 @@ class RowIndex:
     def profile(self) -> RowProfile:
         return RowProfile().fit(self.matrix, self.encoder, self.X)
 
+    def cached(self, function: Callable[["RowIndex"], Result]) -> Result:
+        """`function` of this index, computed once. It is for further work that needs no labels."""
+        if function not in self._cache:
+            self._cache[function] = function(self)
+        return self._cache[function]
+
     def odds(self, name: str) -> float:
         """The prior odds of a view."""
         if name == DENOISED:  # if few directions stand out of much noise, the others are noise
@@ -174,24 +184,16 @@ def index_of(
     return RowIndex(X, without_leaks(X, codes, columns, origins), random_state)
 
 
-def _encode(X: Rows, columns: Mapping[str, Any] | None) -> EncodedRows:
-    if is_table(X):
-        encoder = TableEncoder(columns)
-        return EncodedRows(X, *encoder.fit_read(X), encoder)
-    if columns:
-        raise InputError("`columns=` names the columns of a data frame, but X is not one.")
-    X = check_array(X, accept_sparse="csr", input_name="X")
-    return EncodedRows.of(sp.csr_array(X) if sp.issparse(X) else X)
-
-
 def _random_order(rows: EncodedRows, feature_ranks: Array, seed: int) -> tuple[Array, Array]:
     """The order, and each row's turn in it. Equal rows share a turn."""
-    random, width = np.random.default_rng(seed), rows.matrix.shape[1]
+    random, width = np.random.default_rng(seed), len(feature_ranks)
     direction = random.standard_normal(width)[feature_ranks]
     keys = map_blocks(lambda block: block @ direction, rows.matrix, width=min(width, 1000))
     by_key, places = keys.argsort(), random.permutation(len(rows))
-    order, turns = np.empty((2, len(rows)), np.intp)
-    order[places], turns[by_key] = by_key, places[keys[by_key].searchsorted(keys[by_key])]
+    first_equal = keys[by_key].searchsorted(keys[by_key])
+    order, turns = np.empty_like(by_key), np.empty_like(by_key)
+    order[places] = by_key
+    turns[by_key] = places[first_equal]
     return order, turns
 
 

@@ -1,19 +1,19 @@
-"""Rows as the members of the mix read them."""
+"""Rows, both as they were given and as numbers."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.utils import check_array
 
+from semikernel.core.errors import InputError
 from semikernel.core.rows import take
 from semikernel.core.types import Array, Matrix, Rows
-from semikernel.encoding import TableEncoder
+from semikernel.encoding import TableEncoder, is_table
 from semikernel.encoding.frames import find_column, named_columns
 from semikernel.encoding.text import TextColumn
-
-#: Longer blocks of texts are cut up, since n-grams take some kilobytes a text.
-MAX_NGRAM_ROWS = 20_000
 
 
 @dataclass
@@ -55,3 +55,14 @@ class EncodedRows:
             column = next(text for text in texts if text.name == name)
             self._ngrams[name] = column.ngrams(column.parse(self.cells(name)))
         return self._ngrams[name]
+
+
+def encode_rows(X: Rows, columns: Mapping[str, Any] | None) -> EncodedRows:
+    """Check X, and fit an encoder to it if it is a table."""
+    if is_table(X):
+        encoder = TableEncoder(columns)
+        return EncodedRows(X, *encoder.fit_read(X), encoder)
+    if columns:
+        raise InputError("`columns=` names the columns of a data frame, but X is not one.")
+    X = check_array(X, accept_sparse="csr", input_name="X")
+    return EncodedRows.of(sp.csr_array(X) if sp.issparse(X) else X)

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_consistent_length, check_scalar
 
-from semikernel.auto.candidates import GraphCandidate
+from semikernel.auto.active.ranking import class_scores
 from semikernel.auto.classifier import SemiKernelClassifier
 from semikernel.auto.index import RowIndex, index_of
-from semikernel.auto.ranking import class_scores
-from semikernel.auto.supervision import Supervision
+from semikernel.auto.index.candidates import GraphCandidate
+from semikernel.auto.labeled_set import LabeledSet
 from semikernel.core.alignment import aligns_labels
 from semikernel.core.errors import InputError
 from semikernel.core.labels import UNLABELED, LabelEncoder
@@ -109,7 +109,7 @@ def _most_informative(
     index: RowIndex, codes: Array, is_open: Array, n: int, model: SemiKernelClassifier | None
 ) -> Array:
     """The picks, as positions among the nodes."""
-    labels = Supervision(index, codes, codes.max() + 1)
+    labels = LabeledSet(index, codes, codes.max() + 1)
     if labels.n_classes < 2:
         kernels, interest = index.graphs, np.ones(index.sample.shape[0])
     else:
@@ -118,7 +118,7 @@ def _most_informative(
         assert model._graph
         kernels, interest = [model._graph.kernel], _interest(model, index)
     size = len(interest)
-    rows, copies = _unseen(kernels[0], is_open[:size], labels.node_codes[:size] != UNLABELED)
+    rows, copies = _unseen(kernels[0], is_open[:size], labels.is_labeled_node[:size])
     if not len(rows):
         return rows
     mass = copies * interest[rows]
@@ -147,18 +147,18 @@ def _unseen(kernel: GraphCandidate, is_open: Array, is_labeled: Array) -> tuple[
 
 
 def _posterior_covariance(
-    candidates: Sequence[GraphCandidate], rows: Array, labels: Supervision
+    candidates: Sequence[GraphCandidate], rows: Array, labels: LabeledSet
 ) -> Array:
     """Among `rows`, for a Gaussian process on the candidates' mean kernel that knows the labels."""
-    anchors = labels.rows.matrix[: labels.n_anchors]
+    inducing = labels.rows.matrix[: labels.n_inducing]
 
     def gram(candidate: GraphCandidate) -> Array:
-        both = take(candidate.rows, rows)
-        if labels.n_anchors:
-            both = _stacked(candidate.embed(candidate.view(anchors)), both)
+        both: Rows = take(candidate.rows, rows)
+        if labels.n_inducing:
+            both = _stacked(candidate.embed(candidate.view(inducing)), both)
         return candidate.kernel.block(both, both, np.float32)
 
-    prior, n = np.mean([gram(candidate) for candidate in candidates], axis=0), labels.n_anchors
+    prior, n = np.mean([gram(candidate) for candidate in candidates], axis=0), labels.n_inducing
     if not n:
         return prior
     solved = solve_regularized(prior[:n, :n], prior[:n, n:], NOISE).astype(np.float32)

@@ -21,7 +21,7 @@ from semikernel.core.types import Array
 _MAX_STEPS, _TOLERANCE, _TINY = 20, 0.01, 1e-100
 
 
-class Normal(NamedTuple):
+class NormalPrior(NamedTuple):
     """Independent priors on the offsets, and then on the slopes."""
 
     mean: Array
@@ -29,7 +29,7 @@ class Normal(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Posterior:
+class LaplacePosterior:
     """A normal distribution of the offsets and slopes, and the log probability of the labels."""
 
     mode: Array
@@ -63,8 +63,8 @@ def fit_posterior(
     weights: Array,
     is_picked: Array,
     population: Array,
-    prior: Normal,
-) -> Posterior:
+    prior: NormalPrior,
+) -> LaplacePosterior:
     """Fisher scoring, from the prior's mean.
 
     Parameters
@@ -106,7 +106,7 @@ def fit_posterior(
         if trial[0] < value:
             break
         parameters, (value, own, others) = parameters + step, trial
-    return Posterior(parameters, root, value - np.log(root.diagonal() * prior.spread).sum())
+    return LaplacePosterior(parameters, root, value - np.log(root.diagonal() * prior.spread).sum())
 
 
 def _moments(scores: Array, probabilities: Array, counts: Array) -> tuple[Array, Array]:

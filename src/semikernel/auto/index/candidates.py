@@ -1,11 +1,11 @@
-"""Candidate kernels, each on one view."""
+"""The candidate kernels of model averaging, each on one view."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from semikernel.auto.views import View
+from semikernel.auto.index.views import View
 from semikernel.core.types import Array, Rows
 from semikernel.kernels import RBF, Kernel, Linear, Spectral
 
@@ -41,17 +41,22 @@ class Candidate:
 class GraphCandidate(Candidate):
     """A spectral kernel plus a Gaussian one. The spectral features come first in `rows`."""
 
+    rows: tuple[Array, Rows]
     spectral: Spectral
     gaussian: RBF
 
-    def embed(self, coordinates: Array) -> Rows:
+    def embed(self, coordinates: Array) -> tuple[Array, Rows]:
         return self.spectral.embed(coordinates[:, :GRAPH_COLUMNS]), self.gaussian.embed(coordinates)
 
 
+@dataclass
 class ClusterCandidate(Candidate):
     """A spectral kernel that is about 1 within each part of its graph, and 0 between them."""
 
-    def embed(self, coordinates: Array) -> Rows:
+    kernel: Spectral
+    rows: Array
+
+    def embed(self, coordinates: Array) -> Array:
         return self.kernel.embed(coordinates[:, :GRAPH_COLUMNS])
 
 
@@ -70,12 +75,12 @@ def linear_candidate(name: str, view: View, rows: Array, prior: float) -> Candid
 
 
 def cluster_candidates(
-    graphs: Sequence[GraphCandidate], anchors: dict[str, Array], codes: Array
+    graphs: Sequence[GraphCandidate], inducing: dict[str, Array], codes: Array
 ) -> list[ClusterCandidate]:
     """For each graph that falls into one part for each class, a kernel of those parts.
 
-    Such a coincidence says more than a few labels can, so it raises the odds. `anchors` has the
-    coordinates of the labeled rows in each view.
+    Such a coincidence says more than a few labels can, so it raises the odds. `inducing` has the
+    coordinates of the inducing points in each view, and `codes` their classes.
     """
     n_classes, candidates = len(np.unique(codes)), []
     for graph in graphs:
@@ -86,13 +91,21 @@ def cluster_candidates(
         if (gap := outside / (PLAIN_GAP * inside + 1e-6)) <= 1:
             continue
         kernel = graph.spectral.with_transfer(width=outside / graph.spectral.unit_ / 2)
-        if _parts_are_classes(kernel.embed(anchors[graph.view_name][:, :GRAPH_COLUMNS]), codes):
+        if _parts_are_classes(kernel.embed(inducing[graph.view_name][:, :GRAPH_COLUMNS]), codes):
             rows = kernel.node_features(kernel.graph_.nodes_).astype(np.float64)
             odds = min(gap**2, MAX_CLUSTER_ODDS)
             candidates.append(
                 ClusterCandidate(graph.view_name, graph.view, "clusters", kernel, rows, odds)
             )
     return candidates
+
+
+def cluster_odds(shares: Sequence[tuple[Candidate, float]]) -> float:
+    """How much more a mean of candidates deserves trust for its clusters; 1 without any."""
+    return sum(
+        share * (candidate.prior if isinstance(candidate, ClusterCandidate) else 1)
+        for candidate, share in shares
+    )
 
 
 def _parts_are_classes(features: Array, codes: Array) -> bool:

@@ -1,8 +1,9 @@
-"""Partitions of an index's sample, and how to choose among them."""
+"""Spectral clustering of an index's sample, and the choice of the number of clusters."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,10 +14,12 @@ from sklearn.base import clone
 from sklearn.cluster import KMeans
 from sklearn.metrics.pairwise import euclidean_distances
 
-from semikernel.auto.candidates import GRAPH_COLUMNS, GraphCandidate
-from semikernel.auto.guidance import Guidance
+from semikernel.auto.active.new_classes import NewClasses
+from semikernel.auto.classifier import SemiKernelClassifier
 from semikernel.auto.index import RowIndex
-from semikernel.auto.views import (
+from semikernel.auto.index.candidates import GRAPH_COLUMNS, GraphCandidate
+from semikernel.auto.index.row_index import SAMPLE_ROWS
+from semikernel.auto.index.views import (
     ALL_COLUMNS,
     N_COMPONENTS,
     View,
@@ -25,7 +28,7 @@ from semikernel.auto.views import (
     view_name,
 )
 from semikernel.core.distances import squared_norms
-from semikernel.core.labels import one_hot
+from semikernel.core.labels import UNLABELED, one_hot
 from semikernel.core.linalg import leading_eigenpairs, unit_rows
 from semikernel.core.rows import distinct_rows
 from semikernel.core.threads import thread_map
@@ -50,10 +53,36 @@ CLUSTER_COST = 2
 TEXT_COLUMNS = 6
 #: Eigenvalues under this are all as good as 0.
 TINY_EIGENVALUE = 3e-5
+#: The weight of the class probabilities beside spectral features of length 1.
+LABEL_WEIGHT = 2.0
+
+
+class LabelGuidance:
+    """Features that draw the rows of a class together, from a `model` fitted on `index` and `y`.
+
+    Attributes
+    ----------
+    features : ndarray of shape (sample, Q)
+        Class probabilities, which fade to 0 for rows that no label reaches.
+    view, coordinates
+        The model's metric, in which rows of a class are neighbors, and the sample in it.
+    labeled, codes : ndarray
+        The labeled rows of the index, and their class numbers.
+    """
+
+    def __init__(self, model: SemiKernelClassifier, index: RowIndex, y: Any) -> None:
+        codes, sample = model.label_encoder_.encode(y), index.order[:SAMPLE_ROWS]
+        self.labeled = np.flatnonzero(codes != UNLABELED)
+        self.codes, self.view = codes[self.labeled], model.predictor_.view
+        self.coordinates = self.view(index.sample)
+        is_reached = 1 - NewClasses(model, index, y).scores_of(index.sample)
+        guesses = model.label_distributions_[sample] * is_reached[:, None]
+        given = one_hot(codes[sample], len(model.classes_))
+        self.features = LABEL_WEIGHT * np.where(given.any(axis=1, keepdims=True), given, guesses)
 
 
 @dataclass(frozen=True)
-class Partition:
+class SpectralPartition:
     """The k-means `centers` and `clusters` of the sample's `features`."""
 
     features: Array
@@ -74,7 +103,7 @@ class Partition:
         return float(1 - np.mean(distances[:, 0] / distances[:, 1].clip(1e-12)))
 
 
-class Partitioner:
+class MultiViewSpectralClustering:
     """Cuts the sample of an index into clusters, by the spectra of all its graphs.
 
     Attributes
@@ -85,7 +114,7 @@ class Partitioner:
         How many rows that view tells apart.
     """
 
-    def __init__(self, index: RowIndex, guidance: Guidance | None = None) -> None:
+    def __init__(self, index: RowIndex, guidance: LabelGuidance | None = None) -> None:
         self.guidance = guidance
         self.graphs, self.weights = _weighted_graphs(index)
         parts = [index.in_views[graph.view_name] for graph in self.graphs]
@@ -103,7 +132,7 @@ class Partitioner:
         if _has_unit_vectors(index):
             self._blends = [UNIT_VECTOR_BLEND]
 
-    def best(self, count: int) -> Partition:
+    def best(self, count: int) -> SpectralPartition:
         """Of the partitions at each blend, the one that cuts the graphs best."""
         self._spectra(count)
         partitions = thread_map(lambda blend: self.cut(count, blend), self._blends)
@@ -141,11 +170,11 @@ class Partitioner:
         near = by_gap[np.abs(by_gap - best) <= best / 5]
         return best_with([*by_gap[:2].tolist(), *near[:2].tolist()])
 
-    def cut(self, count: int, blend: float) -> Partition:
+    def cut(self, count: int, blend: float) -> SpectralPartition:
         features = self.features(count, blend)
         start = _ward_centers(features, count)
         kmeans = KMeans(len(start), init=start, n_init=1, tol=1e-3).fit(features)
-        return Partition(features, kmeans.cluster_centers_, kmeans.labels_)
+        return SpectralPartition(features, kmeans.cluster_centers_, kmeans.labels_)
 
     def features(self, count: int, blend: float) -> Array:
         """The leading directions of all spectral features side by side, then the coordinates.
@@ -176,7 +205,7 @@ class Partitioner:
         clarity = SILHOUETTE_WEIGHT * partition.silhouette + GAP_WEIGHT * min(gap, 1) * evenness
         return self._cohesion(partition) + clarity - CLUSTER_COST * count / self.n_distinct
 
-    def _cohesion(self, partition: Partition) -> float:
+    def _cohesion(self, partition: SpectralPartition) -> float:
         """The share of edge weight inside clusters, and a reward for saying much.
 
         Unlike modularity's, this reward does not dwindle as clusters get many.

@@ -1,6 +1,6 @@
 """Views: narrow copies of the rows, each with its own idea of which rows are alike."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import scipy.sparse as sp
@@ -36,7 +36,7 @@ MIN_GAINS = 0.1, 0.02
 WHITENING_RIDGE = 0.05
 
 
-class Projection(Storable, tag="auto.Projection"):
+class ScaledProjection(Storable, tag="auto.Projection"):
     """Scaled columns, for a cosine cut to unit rows, then projected and centered."""
 
     def __init__(self, scale: Scale, is_cosine: bool, axes: Array, center: Array) -> None:
@@ -48,15 +48,17 @@ class Projection(Storable, tag="auto.Projection"):
     def __call__(self, X: Matrix) -> Array:
         return scaled(X, self.scale, self.is_cosine) @ self.axes - self.center
 
-    def times(self, matrix: Array) -> "Projection":
+    def times(self, matrix: Array) -> "ScaledProjection":
         matrix = matrix.astype(np.float32)
-        return Projection(self.scale, self.is_cosine, self.axes @ matrix, self.center @ matrix)
+        return ScaledProjection(
+            self.scale, self.is_cosine, self.axes @ matrix, self.center @ matrix
+        )
 
 
 class View(Storable, tag="auto.View"):
     """A sum of projections."""
 
-    def __init__(self, parts: list[Projection]) -> None:
+    def __init__(self, parts: list[ScaledProjection]) -> None:
         self.parts = parts
 
     @property
@@ -84,7 +86,7 @@ def principal_view(X: Matrix, scale: Scale, is_cosine: bool = False) -> View:
         norms = squared_norms(rows - rows.mean(axis=0))
         rows = rows[norms <= (EXTREME_RATIO * np.quantile(norms, 0.95) or np.inf)]
     axes = principal_axes(rows, N_COMPONENTS)
-    return View([Projection(scale, is_cosine, axes, np.asarray(rows.mean(axis=0)) @ axes)])
+    return View([ScaledProjection(scale, is_cosine, axes, np.asarray(rows.mean(axis=0)) @ axes)])
 
 
 def principal_axes(X: Matrix, count: int) -> Array:
@@ -101,7 +103,7 @@ def principal_axes(X: Matrix, count: int) -> Array:
 
 def _leading_subspace(X: Matrix, mean: Array, size: int) -> Array:
     """Subspace iteration on the covariance, which centers X without making it dense."""
-    basis = np.random.default_rng(0).standard_normal((X.shape[1], size), dtype=np.float32)
+    basis: Array = np.random.default_rng(0).standard_normal((X.shape[1], size), dtype=np.float32)
     basis = basis[mean.argsort(kind="stable").argsort()]  # whatever the order of the columns
     for _ in range(3):
         basis = X.T @ (X @ basis - mean @ basis)
@@ -124,10 +126,10 @@ def standard_views(X: Matrix, groups: Sequence[ColumnGroup]) -> dict[str, View]:
         variances = views[first](X[:FITTING_ROWS]).var(axis=0) + 1e-30
         views[DENOISED] = _denoised(views[first], variances, min(X.shape[0], FITTING_ROWS))
         views[WHITENED] = _whitened(views[first], variances)
-    members = [views[name] for name in dict.fromkeys([first, *apart])]
-    if len(members) > 1:
-        rows = np.hstack([view(X[:FITTING_ROWS]) for view in members])
-        views[ALL_COLUMNS] = combine(members, principal_axes(rows, N_COMPONENTS))
+    separate = [views[name] for name in dict.fromkeys([first, *apart])]
+    if len(separate) > 1:
+        rows = np.hstack([view(X[:FITTING_ROWS]) for view in separate])
+        views[ALL_COLUMNS] = combine(separate, principal_axes(rows, N_COMPONENTS))
     return views
 
 
@@ -177,7 +179,7 @@ def _whitened(view: View, variances: Array) -> View:
     return combine([view], np.diag(gains / np.sqrt(gains**2 @ variances)))
 
 
-def scaled(X: Matrix, scale: Scale, is_cosine: bool) -> Matrix:
+def scaled(X: Matrix, scale: Callable[[Matrix], Matrix], is_cosine: bool) -> Matrix:
     rows = scale(X)
     if not is_cosine:
         return rows

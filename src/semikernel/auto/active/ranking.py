@@ -9,7 +9,7 @@ Bayes, which adds up weak signs and does best when hardly a row is labeled.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -43,8 +43,42 @@ MIN_BACKGROUND = 30
 #: ones. This is its ridge, as a share of the features' total variance.
 RIDGE = 0.003
 
+#: Of rows beyond memory, so many first ones are listed.
+MAX_LISTED = 100_000
+
 #: Maps prepared rows to scores, a column a fold.
 Scorer = Callable[[Array], Array]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The first `rows` of `n_rows` unlabeled ones, by falling `scores`.
+
+    `depths` tells how many of all outscore each labeled row, in the fold that did not see it.
+    """
+
+    rows: Array
+    scores: Array
+    n_rows: int
+    depths: Array
+
+    @classmethod
+    def of(cls, rows: Array, scores: Array, labeled: Array, folds: Array) -> Self:
+        """`scores` and `labeled` have a column a fold, and `folds` has each labeled row's own."""
+        depths = np.zeros(len(folds))
+        for fold in np.unique(folds):
+            ranking, own = np.sort(-scores[:, fold]), -labeled[folds == fold, fold]
+            ends = [np.searchsorted(ranking, own, side) for side in ("left", "right")]
+            depths[folds == fold] = np.mean(ends, axis=0)
+        means = scores.mean(axis=1)
+        order = np.argsort(-means, kind="stable")
+        return cls(rows[order], means[order], len(rows), depths)
+
+    def merged(self, later: Self) -> Self:
+        rows, scores = np.append(self.rows, later.rows), np.append(self.scores, later.scores)
+        first = np.argsort(-scores, kind="stable")[:MAX_LISTED]
+        n_rows, depths = self.n_rows + later.n_rows, self.depths + later.depths
+        return type(self)(rows[first], scores[first], n_rows, depths)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import pickle
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -12,12 +13,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
 import semikernel as sk
-from semikernel.auto import RowIndex, learned_graph, regression, supervision
+from semikernel.auto import RowIndex, classifier, labeled_set, propagation
+from semikernel.auto.calibration.priors import ClassPriors
+from semikernel.auto.labeled_set import LabeledSet
+from semikernel.auto.members import Member, gaussian_process, standard_members
 from semikernel.auto.members.forest import Forest
 from semikernel.auto.members.kernel import ColumnMember
-from semikernel.auto.mixer import mixing_weights
-from semikernel.auto.shares import Shares
-from semikernel.auto.supervision import Supervision
+from semikernel.auto.stacking import stacking_weights
 from semikernel.datasets import hide_labels
 from semikernel.kernels import Custom, Laplacian, Weighted
 
@@ -49,7 +51,7 @@ def test_a_threshold_and_a_level_are_as_sharp_on_new_rows_as_on_fitted_ones():
 
 
 def test_many_labels_reach_new_rows_beside_them(monkeypatch):
-    monkeypatch.setattr(supervision, "MAX_ANCHORS", 100)
+    monkeypatch.setattr(labeled_set, "MAX_INDUCING", 100)
     random = np.random.default_rng(0)
     spots = random.random((800, 2))
     y = 1 * (spots[:, 0] > 0.5) ^ (random.random(800) < 0.25)
@@ -58,7 +60,7 @@ def test_many_labels_reach_new_rows_beside_them(monkeypatch):
 
 
 def test_a_fully_labeled_table_is_not_forced_to_its_estimated_shares():
-    shares = Shares(np.full((10, 2), 0.5))
+    shares = ClassPriors(np.full((10, 2), 0.5))
     logits = np.repeat([[9.0, 0], [0, 9]], [600, 400], axis=0)
     assert np.ptp(shares.offsets(logits)) > 1
     assert np.ptp(shares.offsets(logits, n_labeled=1000)) == 0
@@ -125,7 +127,7 @@ def test_confidence_falls_outside_the_fitted_rows_in_a_column_that_counts():
     assert 0.5 < outside < min(inside, beside) - 0.1
 
 
-def test_a_given_kernel_joins_the_mix():
+def test_a_given_kernel_joins_the_stack():
     random = np.random.default_rng(0)
     X = random.random((600, 2))
     y = 1 * (np.sin(90 * X[:, 0]) > 0)
@@ -133,6 +135,43 @@ def test_a_given_kernel_joins_the_mix():
     without, added = (fit(X[:300], first(y[:300], 40), kernels=k) for k in (None, [waves]))
     assert added.score(X[300:], y[300:]) > max(without.score(X[300:], y[300:]) + 0.2, 0.85)
     assert next(iter(added.kernel_weights_)).startswith("Custom")
+
+
+class Waves(Member):
+    """All that a new member has to write."""
+
+    name = "waves"
+
+    def fit(self, labels):
+        signs, targets = self._signs(labels.rows), labels.targets
+        self.slopes_ = np.mean(signs * targets, axis=0)
+        others = (len(labels) * self.slopes_ - signs * targets) / (len(labels) - 1)
+        self.held_out_ = (signs * others)[: labels.n_inducing]
+        return self
+
+    def scores(self, rows):
+        return self._signs(rows) * self.slopes_
+
+    def _signs(self, rows):
+        return np.sign(np.sin(90 * rows.matrix[:, :1]))
+
+
+def test_a_new_member_takes_one_class_and_one_listing(monkeypatch):
+    monkeypatch.setattr(classifier, "standard_members", lambda i: [Waves(), *standard_members(i)])
+    X = np.random.default_rng(0).random((400, 2))
+    y = 1 * (np.sin(90 * X[:, 0]) > 0)
+    model = fit(X[:200], first(y[:200], 40))
+    assert next(iter(model.kernel_weights_)) == "waves"
+    assert model.score(X[200:], y[200:]) > 0.9
+
+
+def test_the_members_are_made_once_for_an_index(monkeypatch):
+    counted = Mock(wraps=standard_members)
+    monkeypatch.setattr(classifier, "standard_members", counted)
+    index = RowIndex(DIGITS[:60])
+    for n_labels in 20, 30:
+        fit(index, first(DIGIT[:60], n_labels))
+    assert counted.call_count == 1
 
 
 def test_given_kernels_serve_a_table_and_are_saved(tmp_path):
@@ -151,7 +190,7 @@ def test_an_index_stands_for_its_rows_and_no_fit_changes_it():
 
 
 def test_a_graph_is_kept_until_the_labels_outgrow_it(monkeypatch):
-    monkeypatch.setattr(learned_graph, "MIN_REUSED_ROWS", 0)
+    monkeypatch.setattr(propagation, "MIN_REUSED_ROWS", 0)
     index = RowIndex(DIGITS)
     earlier = pickle.loads(pickle.dumps(fit(index, first(DIGIT, 100))))
 
@@ -170,8 +209,8 @@ def test_a_graph_is_kept_until_the_labels_outgrow_it(monkeypatch):
 def test_held_out_scores_know_nothing_of_their_own_labels(kind):
     X, y = np.random.default_rng(0).normal(size=(200, 150)), np.arange(200) % 2
     index = RowIndex(X)
-    labels = Supervision(index, y, 2)
-    member = next(member for member in index.members if isinstance(member, kind)).fit(labels)
+    labels = LabeledSet(index, y, 2)
+    member = next(m for m in standard_members(index) if isinstance(m, kind)).fit(labels)
     fitted, held_out = member.scores(labels.rows), member.held_out_
     assert np.mean(fitted.argmax(axis=1) == labels.codes) > 0.75
     assert np.mean(held_out.argmax(axis=1) == labels.codes) < 0.58
@@ -191,7 +230,8 @@ def test_stored_trees_answer_as_scikit_learns(monkeypatch):
 
     index = RowIndex(DIGITS)
     monkeypatch.setattr(DecisionTreeClassifier, "fit", fit_and_keep)
-    forest = index.members[0].fit(Supervision(index, first(DIGIT, 100), 10))
+    forest = next(member for member in standard_members(index) if isinstance(member, Forest))
+    forest.fit(LabeledSet(index, first(DIGIT, 100), 10))
     rows = forest.scale(DIGITS)[:, forest.order]
     expected = np.mean([pickle.loads(tree).predict_proba(rows) for tree in grown], axis=0)
     assert_allclose(forest.scores(index.rows) + forest.shares_, expected, atol=1e-9)
@@ -199,12 +239,12 @@ def test_stored_trees_answer_as_scikit_learns(monkeypatch):
 
 def test_many_classes_are_solved_as_few_are(monkeypatch):
     index = RowIndex(DIGITS)
-    labels = Supervision(index, hide_labels(DIGIT, per_class=3), 10)
+    labels = LabeledSet(index, hide_labels(DIGIT, per_class=3), 10)
     kernel, rows = Laplacian().fit(DIGITS), DIGITS[labels.numbers]
-    monkeypatch.setattr(regression, "NOISES", np.array([0.1]))
-    whole = regression.GaussianProcess(kernel, kernel.embed(rows), labels)
-    monkeypatch.setattr(regression, "MAX_ANCHORS", 12)
-    partly = regression.GaussianProcess(kernel, kernel.embed(rows), labels)
+    monkeypatch.setattr(gaussian_process, "NOISES", np.array([0.1]))
+    whole = gaussian_process.GaussianProcess(kernel, kernel.embed(rows), labels)
+    monkeypatch.setattr(labeled_set, "MAX_INDUCING", 12)
+    partly = gaussian_process.GaussianProcess(kernel, kernel.embed(rows), labels)
     assert partly.log_evidence != whole.log_evidence
     assert_allclose(partly.fit(kernel.embed(rows)), whole.fit(kernel.embed(rows)), atol=1e-9)
 
@@ -212,15 +252,17 @@ def test_many_classes_are_solved_as_few_are(monkeypatch):
 def test_the_logistic_fit_is_scikit_learns():
     X = np.random.default_rng(0).normal(size=(60, 3))
     codes = (X[:, 0] > np.median(X[:, 0])).astype(int)
-    coefficients, _ = regression.solve_logistic(X @ X.T / 4, SimpleNamespace(anchor_codes=codes))
+    coefficients, _ = gaussian_process.solve_logistic(
+        X @ X.T / 4, SimpleNamespace(inducing_codes=codes)
+    )
     peer = LogisticRegression(C=0.25, fit_intercept=False, tol=1e-9).fit(X, codes)
     assert_allclose(X.T @ coefficients / 4, peer.coef_.T, atol=1e-4)
 
 
-def test_the_mixer_finds_the_weights_that_made_the_targets():
+def test_stacking_finds_the_weights_that_made_the_targets():
     scores = np.random.default_rng(0).normal(size=(3, 2000, 2))
     targets = 0.7 * scores[0] + 0.3 * scores[1] + np.random.default_rng(1).normal(size=(2000, 2))
-    assert_allclose(mixing_weights(scores, targets, [1, 1, 1]), [0.7, 0.3, 0], atol=0.05)
+    assert_allclose(stacking_weights(scores, targets, [1, 1, 1]), [0.7, 0.3, 0], atol=0.05)
     assert_allclose(
-        mixing_weights(scores[:, :0], targets[:0], [1, 3, 4]), [1 / 8, 3 / 8, 1 / 2], atol=0.02
+        stacking_weights(scores[:, :0], targets[:0], [1, 3, 4]), [1 / 8, 3 / 8, 1 / 2], atol=0.02
     )
