@@ -16,8 +16,8 @@ from sklearn.preprocessing import StandardScaler
 from ways import SETS, read, some_rows
 
 import semikernel as sk
-from semikernel.evaluation.held_out import hold_out
-from semikernel.evaluation.suspects import suspects_of
+from semikernel.evaluation.cross_validation import cross_validate
+from semikernel.evaluation.label_issues import label_issues
 
 N_LABELS, RATES, MAX_CLASSES = 500, (0.05, 0.23), 20
 
@@ -55,10 +55,11 @@ def compare(data, rate):
     rows, given = labels_with_slips(data.y, rate, np.random.default_rng(len(data.name)))
     labels = keep_labels(data.y, rows)
     labels[rows] = given
-    held_out = hold_out(sk.SemiKernelClassifier(unlabeled=-1), data.index, labels, None, None, 0)
+    model = sk.SemiKernelClassifier(unlabeled=-1)
+    held_out = cross_validate(model, data.index, labels, None, None, 0)
     truth = given != data.y[rows], given == np.bincount(data.y).argmin()
-    places = pd.Index(suspects_of(held_out, every_label=True)["row"]).get_indexer(rows)
-    is_listed = np.isin(rows, suspects_of(held_out)["row"])
+    places = pd.Index(label_issues(held_out, every_label=True)["row"]).get_indexer(rows)
+    is_listed = np.isin(rows, label_issues(held_out)["row"])
     yield "semikernel", judged(-places, is_listed, *truth)
     for name, probabilities in {
         "cleanlab": peer_probabilities(data, rows, given),

@@ -12,7 +12,7 @@ from ways import ALL_WAYS, SETS, draw, read
 
 import semikernel as sk
 from semikernel.evaluation.baselines import supervised_baselines
-from semikernel.evaluation.task import Task
+from semikernel.evaluation.cross_validation import refitter_for
 
 FIGURES = ["accuracy", "balanced", "largest", "recall", "precision", "count", "confusion", "gain"]
 
@@ -78,7 +78,7 @@ def coverage(model, data, labeling, estimate, confusions=(), baseline=None):
 def baseline_answers(name, model, data, labeling, classes):
     if (baseline := supervised_baselines(None, 0).get(name)) is None:
         return np.full(len(data.y), classes["count"].idxmax())
-    features = Task.of(model, data.index, labeling.labels, None, None, 0).features
+    features = refitter_for(model, data.index).features()
     rows = labeling.rows
     return clone(baseline).fit(features[rows], labeling.labels[rows]).predict(features)
 

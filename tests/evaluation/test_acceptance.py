@@ -11,8 +11,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from semikernel.core.subsample import Subsample
 from semikernel.evaluation import AuditDraw, Auditor
-from semikernel.evaluation.audits import looks
-from semikernel.evaluation.error_bound import chance_of_missing, error_bounds
+from semikernel.evaluation.risk_control.audits import interim_analyses
+from semikernel.evaluation.risk_control.error_bound import chance_of_missing, error_bounds
 
 N = 3000
 #: Rows 0 and 1 show the two classes; the others are ranked by their number.
@@ -72,8 +72,8 @@ def test_all_bounds_hold_together_as_often_as_promised(n_rows, n):
 
 
 @pytest.mark.parametrize("first_draw", [0, 20, 60, 200])
-def test_the_looks_share_all_of_the_risk_and_no_more(first_draw):
-    assert sum(look.risk for look in looks(first_draw, 0.9)) == pytest.approx(0.1)
+def test_the_interim_analyses_share_all_of_the_risk_and_no_more(first_draw):
+    assert sum(each.risk for each in interim_analyses(first_draw, 0.9)) == pytest.approx(0.1)
 
 
 def test_a_small_audit_vouches_for_a_wide_bound_and_can_grow_for_a_narrow_one():
@@ -139,7 +139,7 @@ def test_skipped_audit_rows_count_as_errors():
     assert (result.share, result.n_more, result.n_waiting) == (0, 60, 60)
 
 
-def test_later_labels_wait_for_the_next_look():
+def test_later_labels_wait_for_the_next_analysis():
     truth, rows = (np.arange(N) < 2400).astype(int), draw(210)
     first = audited(truth, rows[:200]).accept()
     later = audited(truth, rows[:200], [0, 1, *rows[200:]], order=[0, 1, *rows]).accept()
@@ -250,7 +250,7 @@ def test_the_least_sure_audit_rows_show_which_sure_rows_to_doubt():
     assert np.mean(truth[result.rows] == 0) <= 0.05
 
 
-def test_answers_that_come_after_the_look_change_no_ranking():
+def test_answers_that_come_after_the_analysis_change_no_ranking():
     truth, audit = (np.arange(N) < 2400).astype(int), draw(200)
     y = np.where(np.isin(np.arange(N), audit[:180]), truth, -1)
     y[:2] = 0, 1
@@ -282,7 +282,7 @@ def test_accepted_rows_are_counted_by_class_and_a_lone_class_is_pointed_out():
 
 
 def test_rows_beyond_memory_are_accepted_as_those_within():
-    class Pieces:
+    class Chunks:
         def map_chunks(self, function):
             return [function(start, ROWS[start : start + 700]) for start in range(0, N, 700)]
 
@@ -290,10 +290,10 @@ def test_rows_beyond_memory_are_accepted_as_those_within():
     y = np.where(np.isin(np.arange(N), drawn.rows), truth, -1)
     y[:2] = 0, 1
     held = np.union1d(np.arange(0, N, 5), np.flatnonzero(y >= 0))
-    subsample = Subsample(Pieces(), N, held, held % 5 == 0)
+    subsample = Subsample(Chunks(), N, held, held % 5 == 0)
     found = Auditor(Ranker(), ROWS[held], y[held], draws=[drawn], subsample=subsample).accept()
-    pieces = enumerate(Pieces().gather(found.outside.accepted))
-    rows = np.concatenate([held[found.rows], *(700 * i + rows for i, (rows, _) in pieces)])
+    chunks = enumerate(Chunks().map_chunks(found.outside.accepted))
+    rows = np.concatenate([held[found.rows], *(700 * i + rows for i, (rows, _) in chunks)])
     whole = with_draws(truth, drawn).accept()
     assert sorted(rows) == sorted(whole.rows)
     assert found.to_dict() == whole.to_dict()

@@ -20,7 +20,7 @@ from sklearn.svm import SVC
 from semikernel import LSSVM, SemiKernelClassifier
 from semikernel.encoding import TableModel
 from semikernel.evaluation import assess, estimate_accuracy, suspect_labels
-from semikernel.evaluation.task import MAX_UNLABELED
+from semikernel.evaluation.cross_validation import MAX_UNLABELED
 from semikernel.model_selection import LabeledKFold
 
 

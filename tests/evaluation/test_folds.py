@@ -5,7 +5,8 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 
 from semikernel.evaluation import compare, estimate_accuracy
-from semikernel.evaluation.folds import KEPT, deal_folds
+from semikernel.evaluation.folds import folds_of_units
+from semikernel.model_selection.folds import NO_FOLD
 
 NEAREST = KNeighborsClassifier(1)
 
@@ -59,9 +60,9 @@ def test_every_refit_sees_every_class():
         codes, units = (
             np.unique(random.integers(n, size=25), return_inverse=True)[1] for n in (9, 12)
         )
-        folds = deal_folds(codes, units, 0)
+        folds = folds_of_units(codes, units, 0)
         assert all(len(set(folds[units == unit])) == 1 for unit in units)
-        assert all(set(codes[folds != fold]) == set(codes) for fold in set(folds) - {KEPT})
+        assert all(set(codes[folds != fold]) == set(codes) for fold in set(folds) - {NO_FOLD})
 
 
 def sorted_by_class():

@@ -8,7 +8,7 @@ from sklearn.manifold import trustworthiness
 from semikernel import LabelingLoop, SemiKernelClassifier
 from semikernel.evaluation import Group, assess
 from semikernel.report import write_report
-from semikernel.report.layout import layout
+from semikernel.report.plots import embed_2d
 from semikernel.workflow import export
 
 MARKUP = '</title></style><img src="x.png" id="injected"> {{ 7 * 7 }} & Ünï'
@@ -97,7 +97,7 @@ def test_odd_data_gets_a_whole_page(tmp_path, X, y):
 
 def test_the_map_keeps_neighbors_better_than_principal_components():
     X = load_digits().data[:600]
-    assert trustworthiness(X, layout(X)) > 0.96 > trustworthiness(X, PCA(2).fit_transform(X))
+    assert trustworthiness(X, embed_2d(X)) > 0.96 > trustworthiness(X, PCA(2).fit_transform(X))
 
 
 def test_the_page_names_leaks_reasons_confusions_and_what_is_accepted(browser, tmp_path):

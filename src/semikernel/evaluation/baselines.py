@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
@@ -14,9 +13,16 @@ from semikernel.core.progress import step
 from semikernel.core.rows import sample_rows
 from semikernel.core.threads import thread_map
 from semikernel.core.types import Array, Seed
-from semikernel.evaluation.held_out import class_costs
-from semikernel.evaluation.inference import Answers, Estimate, Inference, Interval, Weighting
-from semikernel.evaluation.task import Task
+from semikernel.evaluation.class_predictions import ClassPredictions, class_costs
+from semikernel.evaluation.cross_validation import Refitter, refitter_for
+from semikernel.evaluation.folds import FoldedSample
+from semikernel.evaluation.prediction_powered import (
+    BaselinePredictions,
+    Estimate,
+    Inference,
+    Interval,
+    Weighting,
+)
 
 #: Beyond this many labels the baselines would cost more than the fit.
 MAX_LABELS = 5_000
@@ -80,40 +86,40 @@ def against_baselines(
     inference: Inference, level: float, random_state: Seed
 ) -> BaselineComparison | None:
     """The best baseline is picked on the very labels that score it, which favors the baselines."""
-    task, class_weight = inference.held_out.task, inference.held_out.class_weight
-    if task.is_tested.sum() > MAX_LABELS or task.features is None:
+    sample, class_weight = inference.out_of_fold.sample, inference.out_of_fold.class_weight
+    if sample.is_tested.sum() > MAX_LABELS or sample.features is None:
         return None
     baselines = supervised_baselines(class_weight, random_state)
+    refitters = [refitter_for(baseline, sample.features) for baseline in baselines.values()]
     with (
         step("Comparing with supervised baselines"),
         warnings.catch_warnings(action="ignore"),  # about convergence and small classes
     ):
-        answers = list(thread_map(lambda model: answers_of(model, task), list(baselines.values())))
-    return best_of(inference, dict(zip(baselines, answers, strict=True)), level)
+        found = list(thread_map(lambda refitter: _predictions(refitter, sample), refitters))
+    return _against_best(inference, dict(zip(baselines, found, strict=True)), level)
 
 
-def best_of(
-    inference: Inference, answers: dict[str, tuple[Answers, Answers]], level: float
+def _against_best(
+    inference: Inference, baselines: dict[str, BaselinePredictions], level: float
 ) -> BaselineComparison:
-    held_out, class_weight = inference.held_out, inference.held_out.class_weight
+    out_of_fold, class_weight = inference.out_of_fold, inference.out_of_fold.class_weight
 
-    def gain_over(tested: Answers, unlabeled: Answers) -> Interval:
+    def gain_over(baseline: BaselinePredictions) -> Interval:
         def gain(weighting: Weighting) -> Estimate:
-            theirs = weighting.score(class_weight, weighting.found_by(tested, unlabeled))
-            return weighting.score(class_weight, weighting.found) + -theirs
+            theirs = weighting.score(class_weight, weighting.found_by(baseline))
+            return weighting.score(class_weight, weighting.found) - theirs
 
         return Interval(*inference.intervals(gain, level)[:, 0].clip(-1, 1).tolist())
 
     shares = inference.shares(level)[0]
-    largest = np.argmax(
-        shares * class_costs(class_weight, held_out.task.classes, shares.clip(1e-9))
+    costs = class_costs(class_weight, out_of_fold.sample.classes, shares.clip(1e-9))
+    largest = np.argmax(shares * costs)
+    tested, unlabeled = np.arange(len(out_of_fold.tested)), np.arange(len(out_of_fold.unlabeled))
+    constant = BaselinePredictions(
+        tested, np.full_like(tested, largest), unlabeled, np.full_like(unlabeled, largest)
     )
-    always = (
-        Answers(np.arange(n), np.full(n, largest))
-        for n in (len(held_out.tested), len(held_out.unlabeled))
-    )
-    gains = {name: gain_over(*answered) for name, answered in answers.items()}
-    gains[LARGEST_CLASS] = gain_over(*always)
+    gains = {name: gain_over(baseline) for name, baseline in baselines.items()}
+    gains[LARGEST_CLASS] = gain_over(constant)
     name, gain = min(gains.items(), key=lambda item: item[1].value)
     score = inference.interval(lambda weighting: weighting.score(class_weight), level).value
     return BaselineComparison(
@@ -126,26 +132,22 @@ def best_of(
     )
 
 
-def answers_of(baseline: Any, task: Task) -> tuple[Answers, Answers]:
+def _predictions(baseline: Refitter, sample: FoldedSample) -> BaselinePredictions:
     """What a baseline says of held-out rows, and with all labels of some unlabeled ones."""
-    features, labels = task.features, task.classes[task.codes]
-    assert features is not None
 
     def predict(shown: Array, asked: Array) -> Array:
         if not len(asked):
             return asked
-        model = clone(baseline).fit(features[shown], labels[shown])
-        return np.searchsorted(task.classes, model.predict(features[asked]))
+        return ClassPredictions.decode(baseline.fit_predict(sample, shown, asked)).predicted
 
-    tested, others = np.flatnonzero(task.is_tested), np.flatnonzero(~task.is_labeled)
-    n_folds = int(np.ceil(task.n_folds * min(ENOUGH_TESTED / len(tested), 1)))
-    folds = [np.flatnonzero(task.folds[tested] == fold) for fold in range(n_folds)]
-    predicted = [
-        predict(task.is_labeled & (task.folds != fold), tested[positions])
-        for fold, positions in enumerate(folds)
-    ]
+    tested, others = np.flatnonzero(sample.is_tested), np.flatnonzero(~sample.is_labeled)
+    n_folds = int(np.ceil(sample.n_folds * min(ENOUGH_TESTED / len(tested), 1)))
+    folds = [np.flatnonzero(sample.folds[tested] == fold) for fold in range(n_folds)]
+    predicted = [predict(sample.training(fold), tested[rows]) for fold, rows in enumerate(folds)]
     asked = sample_rows(np.arange(len(others)), N_ASKED)
-    return (
-        Answers(np.concatenate(folds), np.concatenate(predicted)),
-        Answers(asked, predict(task.is_labeled, others[asked])),
+    return BaselinePredictions(
+        np.concatenate(folds),
+        np.concatenate(predicted),
+        asked,
+        predict(sample.is_labeled, others[asked]),
     )

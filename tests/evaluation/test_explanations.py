@@ -5,7 +5,7 @@ import scipy.sparse as sp
 
 from semikernel import LabelingLoop, SemiKernelClassifier
 from semikernel.core.errors import InputError
-from semikernel.evaluation.reasons import Reasons
+from semikernel.evaluation import Reasons
 
 
 def few(truth, n=80):

@@ -1,77 +1,48 @@
 """Given labels that the other labels contradict.
 
-A labeler names the true class, but with some chance slips to another. Held-out probabilities have
-learned those slips too, so the true class's are sharper:
+A labeler names the true class, but with some chance errs and names another. Held-out
+probabilities have learned that noise too, so the true class's are sharper:
 
     P(true class c | row) ∝ exp(offset[c] + slope · held-out logit(row, c))
 
-The offsets, the slope and the rate of slips are fitted to the labels. Bayes' rule then gives each
-label's chance to be a slip, which allows for how rare its class is and how well the model does.
+The offsets, the slope and the noise rate are fitted to the labels. Bayes' rule then gives each
+label's chance to be wrong, which allows for how rare its class is and how well the model does.
 """
-
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import expit, logit, softmax
 
-from semikernel.core.alignment import aligns_labels
 from semikernel.core.labels import one_hot
-from semikernel.core.types import Array, Rows, Seed
-from semikernel.evaluation.held_out import HeldOut, hold_out
+from semikernel.core.types import Array
+from semikernel.evaluation.out_of_fold import OutOfFold
 
 #: Looking at a right label again costs less than keeping a wrong one. From this chance on, about
 #: half of the listed labels are wrong in benchmarks/suspects.py.
 MIN_CHANCE = 0.15
-#: Until refits agree with so many labels of a class, they cannot tell its rows from slips.
+#: Until refits agree with so many labels of a class, they cannot tell its rows from label errors.
 MIN_CONFIRMED = 3
-#: The prior's center for the rate of slips, and its spread in log odds. It is vague, and high,
+#: The prior's center for the noise rate, and its spread in log odds. It is vague, and high,
 #: since labels can rule a high rate out but seldom show one.
 RATE, RATE_SPREAD = 0.15, 2
 #: Even well-known test sets have about so many (Northcutt et al. 2021). Without a floor, the fit
-#: explains a few blatant slips away as the model's overconfidence.
+#: explains a few blatant errors away as the model's overconfidence.
 MIN_RATE = 0.03
 
 
-@aligns_labels
-def suspect_labels(
-    estimator: Any,
-    X: Rows,
-    y: Any,
-    *,
-    origins: Any = None,
-    groups: Any = None,
-    every_label: bool = False,
-    random_state: Seed = 0,
-) -> pd.DataFrame:
-    """The labels that a refit of `estimator`, which never saw them, contradicts.
-
-    Parameters
-    ----------
-    every_label
-        Rank all labels that can be held out, and not only the suspects.
-
-    Returns
-    -------
-    DataFrame
-        Most doubtful first: the `row` number, its given `label`, the `likely` class, and the
-        refit's `confidence` in that class.
-    """
-    return suspects_of(hold_out(estimator, X, y, origins, groups, random_state), every_label)
-
-
-def suspects_of(held_out: HeldOut, every_label: bool = False) -> pd.DataFrame:
-    codes, classes = held_out.codes, held_out.task.classes
-    probabilities = held_out.tested.probabilities
-    chances = slip_chances(probabilities, codes) if len(codes) else np.zeros(0)
+def label_issues(out_of_fold: OutOfFold, every_label: bool = False) -> pd.DataFrame:
+    """The frame that `suspect_labels` describes."""
+    codes, classes = out_of_fold.codes, out_of_fold.sample.classes
+    probabilities = out_of_fold.tested.probabilities
+    chances = error_probabilities(probabilities, codes) if len(codes) else np.zeros(0)
     likely, best = probabilities.argmax(axis=1), probabilities.max(axis=1)
     confirmed = np.bincount(codes, likely == codes)
     is_suspect = (chances > MIN_CHANCE) & (likely != codes) & (confirmed[codes] >= MIN_CONFIRMED)
     order = np.argsort(-chances, kind="stable")
     order = order if every_label else order[is_suspect[order]]
     columns = {
-        "row": held_out.rows[order],
+        "row": out_of_fold.rows[order],
         "label": classes[codes[order]],
         "likely": classes[likely[order]],
         "confidence": best[order],
@@ -79,7 +50,7 @@ def suspects_of(held_out: HeldOut, every_label: bool = False) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def slip_chances(probabilities: Array, codes: Array) -> Array:
+def error_probabilities(probabilities: Array, codes: Array) -> Array:
     """For each label, the chance that it is wrong, given its row's held-out `probabilities`."""
     n_classes = probabilities.shape[1]
     is_given = one_hot(codes, n_classes) > 0
@@ -88,7 +59,7 @@ def slip_chances(probabilities: Array, codes: Array) -> Array:
     spreads = np.append(np.ones(n_classes + 1), RATE_SPREAD)
 
     def true_classes(parameters: Array) -> tuple[Array, Array, float]:
-        """Their chances before the label is seen, and jointly with it; and the rate of slips."""
+        """Their chances before the label is seen, and jointly with it; and the noise rate."""
         *offsets, log_slope, log_odds = parameters
         before = softmax(base + offsets + np.exp(log_slope) * logits, axis=1)
         rate = expit(logit(RATE) + log_odds)

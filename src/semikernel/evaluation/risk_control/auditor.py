@@ -1,9 +1,9 @@
 """Accepting as many of a model's labels as an audit can vouch for.
 
-The audit is read at a few sizes that are fixed before any of its labels is seen. Each such look has
-its own share of the risk, and its own model, which is fitted on the other labels that came before
-it and on no audit label. The shares add up to 1 − level, so all looks hold together, however often
-one asks, whenever one stops, and however the model has changed between them.
+The audit is read at a few sizes that are fixed before any of its labels is seen. Each such interim
+analysis has its own share of the risk, and its own model, which is fitted on the other labels that
+came before it and on no audit label. The shares add up to 1 − level, so all analyses hold together,
+however often one asks, whenever one stops, and however the model has changed between them.
 """
 
 import math
@@ -15,44 +15,50 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import check_consistent_length
 
+from semikernel.auto import RowIndex
 from semikernel.auto.out_of_core import for_pieces
 from semikernel.core.alignment import aligned
 from semikernel.core.errors import InputError
-from semikernel.core.labels import UNLABELED, LabelEncoder
+from semikernel.core.labels import UNLABELED
 from semikernel.core.origins import Origin
 from semikernel.core.progress import step
 from semikernel.core.rows import take
 from semikernel.core.subsample import Subsample
 from semikernel.core.types import Array, Rows
-from semikernel.evaluation.acceptance import Acceptance, rounded_up
-from semikernel.evaluation.audits import (
+from semikernel.evaluation.class_predictions import ClassPredictions
+from semikernel.evaluation.cross_validation import (
+    Refitter,
+    encode_labels,
+    refitter_for,
+    setting,
+    split,
+)
+from semikernel.evaluation.risk_control.acceptance import Acceptance, rounded_up
+from semikernel.evaluation.risk_control.audits import (
     Audit,
     AuditDraw,
-    Look,
+    InterimAnalysis,
     audits_of,
-    checked,
-    looks,
+    checked_draws,
+    interim_analyses,
     usual_size,
 )
-from semikernel.evaluation.error_bound import error_bounds
-from semikernel.evaluation.forecast import NO_MODEL_YET, AuditForecast, simulate
-from semikernel.evaluation.outside import Outside, counts_below
-from semikernel.evaluation.peeling import FittedModel, PeeledRanking
-from semikernel.evaluation.task import (
-    Task,
-    fit_on_some,
-    fitted_probabilities,
-    setting,
-    some_labels,
+from semikernel.evaluation.risk_control.error_bound import error_bounds
+from semikernel.evaluation.risk_control.forecast import NO_MODEL_YET, AuditForecast, simulate
+from semikernel.evaluation.risk_control.peeling import (
+    PeeledRanking,
+    RowsBeyondMemory,
+    StageModel,
+    counts_below,
 )
 
-#: A look is taken once this share of its rows have a label. The others count as errors.
+#: An analysis is made once this share of its rows have a label. The others count as errors.
 MIN_ANSWERED = 0.9
 
 
 @dataclass(frozen=True)
-class Findings:
-    """What a look has found, whatever error is asked for.
+class InterimResult:
+    """What an interim analysis has found, whatever error is asked for.
 
     A depth that ends just before an error of the audit holds the most rows for the errors found.
     So only those depths, and that of all rows, are candidates.
@@ -63,7 +69,7 @@ class Findings:
     rows: Array
     keys: Array
     probabilities: Array
-    outside: Outside | None
+    outside: RowsBeyondMemory | None
     #: For each depth: its end, its unlabeled rows by class, and its labeled rows that are wrong.
     cutoffs: Array
     counts: Array
@@ -114,7 +120,7 @@ class Auditor:
     def __init__(
         self,
         estimator: Any,
-        X: Rows,
+        X: Rows | RowIndex,
         y: Any,
         *,
         draws: Sequence[AuditDraw] = (),
@@ -127,8 +133,7 @@ class Auditor:
     ) -> None:
         self.estimator, self.origins = estimator, origins
         self.X, y = aligned(X, y)
-        encoder = LabelEncoder(setting(estimator, "unlabeled", "auto")).fit(y)
-        self.codes, self.classes = encoder.encode(y), encoder.classes_
+        self.codes, self.classes = encode_labels(y, setting(estimator, "unlabeled", "auto"))
         check_consistent_length(self.X, self.codes, origins)
         n = len(self.codes)
         self.subsample = None if subsample is None or subsample.is_whole else subsample
@@ -141,18 +146,14 @@ class Auditor:
         if audit is not None and len(draws):
             raise InputError("Pass `draws=` or `audit=`, not both.")
         if audit is not None:
-            (draw,) = checked([AuditDraw(audit, np.ones(n, bool))], n)
+            (draw,) = checked_draws([AuditDraw(audit, np.ones(n, bool))], n)
             draws = [AuditDraw(self.positions[draw.rows], np.ones(self.n_rows, bool))]
-        draws = checked(draws, self.n_rows)
+        draws = checked_draws(draws, self.n_rows)
         drawn = self._held(np.concatenate([np.arange(0), *(draw.rows for draw in draws)]))
         others = np.setdiff1d(np.flatnonzero(self.is_labeled), drawn)
-        order = np.append(others, drawn) if order is None else order
-        self.times = np.full(n, np.inf)
-        self.times[order] = np.arange(len(order))
-        self.times[~self.is_labeled] = np.inf
+        self.times = self._label_times(np.append(others, drawn) if order is None else order)
         if audit is not None:
-            is_closed = self.is_excluded | (self.times < self.times[drawn].min(initial=np.inf))
-            draws[0].among[np.setdiff1d(self.positions[is_closed], draws[0].rows)] = False
+            draws = [self._without_closed_rows(draws[0])]
 
         tests = self._without_training_rows(draws, others)
         if sum(len(draw.rows) for draw in tests) < len(drawn):
@@ -160,11 +161,11 @@ class Auditor:
         if not first_draw and tests and audit is None:
             first_draw = tests[0].size
         self.audits = audits_of(tests, first_draw, self.positions[self.is_labeled])
-        self._findings: dict[tuple[Audit, int], Findings] = {}
+        self._results: dict[tuple[Audit, int], InterimResult] = {}
 
     def accept(self, max_error: float = 0.05, level: float = 0.9) -> Acceptance:
         """The most rows whose labels can be shown to err at most that often."""
-        _, n_more, n_waiting = self._next_look(max_error, level)
+        _, n_more, n_waiting = self._next_analysis(max_error, level)
         nothing = np.arange(0), self.classes[:0], np.empty((0, len(self.classes)))
         result = Acceptance(max_error, level, *nothing, dict.fromkeys(self.classes.tolist(), 0))
         if tested := self._tested(level):
@@ -184,22 +185,33 @@ class Auditor:
 
         `n` is the size of a first draw that you have in mind. It takes a few fits.
         """
-        look, n_more, _ = self._next_look(max_error, level, n)
-        blank, shown, n_rows = AuditForecast(max_error, level, n_more), self.is_labeled.copy(), 0
+        analysis, n_more, _ = self._next_analysis(max_error, level, n)
+        blank = AuditForecast(max_error, level, n_more)
+        shown, n_rows = self.is_labeled.copy(), self.n_open
         if audit := self._running():
-            shown[self._held(audit.rows)], n_rows = False, audit.draws[0].n_population
-        if len(classes := self.classes[np.unique(self.codes[shown])]) < 2:
+            shown[self._held(audit.rows)] = False
+            n_rows = audit.draws[0].n_population
+        if len(np.unique(self.codes[shown])) < 2:
             return replace(blank, warning=NO_MODEL_YET)
-        if look is None:
-            return replace(blank, warning="This audit has had its last look. More rows add none.")
+        if analysis is None:
+            return replace(
+                blank, warning="This audit has been read for the last time. More rows add none."
+            )
         if n_more >= self.n_open:
             warning = f"An audit would take all {self.n_open:,} unlabeled rows, and accept none."
             return replace(blank, warning=warning)
-        estimator = _for_classes(self.estimator, classes.tolist())
-        y = some_labels(self.codes, self.classes, shown)
+        refitter, codes, known = self._refitter(self.X, np.where(shown, self.codes, UNLABELED))
         with step("Forecasting the audit"):
-            task = Task.of(estimator, self.X, y, self.origins, None, 0)
-            found = simulate(estimator, task, look, n_rows or self.n_open, max_error)
+            refitter, sample = split(refitter, codes, self.classes[known], self.origins, None, 0)
+            unlabeled = np.flatnonzero(~sample.is_labeled)
+            found = simulate(
+                ClassPredictions.decode(refitter.out_of_fold(sample)),
+                sample.codes[sample.is_tested],
+                ClassPredictions.decode(refitter.fit_predict(sample, sample.is_labeled, unlabeled)),
+                analysis,
+                n_rows,
+                max_error,
+            )
         return replace(blank, **found)
 
     def _held(self, rows: Array) -> Array:
@@ -208,6 +220,19 @@ class Auditor:
         if np.any(self.positions[found] != rows):
             raise InputError("X must hold all rows that were drawn for an audit.")
         return found
+
+    def _label_times(self, order: Any) -> Array:
+        """For each row, its place in the `order` of labeling; infinite if it has no label."""
+        times = np.full(len(self.codes), np.inf)
+        times[order] = np.arange(len(order))
+        times[~self.is_labeled] = np.inf
+        return times
+
+    def _without_closed_rows(self, draw: AuditDraw) -> AuditDraw:
+        """A draw "from all rows" passed over those that were excluded or had a label already."""
+        start = self.times[self._held(draw.rows)].min(initial=np.inf)
+        closed = self.positions[self.is_excluded | (self.times < start)]
+        return draw.without(np.setdiff1d(closed, draw.rows))
 
     def _without_training_rows(self, draws: Sequence[AuditDraw], known: Array) -> list[AuditDraw]:
         """Rows that were labeled before there was a model to test train the first one."""
@@ -224,7 +249,7 @@ class Auditor:
         return tests
 
     def _time_of(self, audit: Audit, size: int) -> float:
-        """When enough of a look's rows had their label."""
+        """When enough of the first `size` rows had their label."""
         if audit.size < size:
             return np.inf
         times = np.sort(self.times[self._held(audit.first(size).rows)])
@@ -244,50 +269,64 @@ class Auditor:
         is_over = audit.is_outdated_by(coming, self.positions[self.is_labeled])
         return audit if is_waiting or not is_over else None
 
-    def _next_look(
+    def _next_analysis(
         self, max_error: float, level: float, n: int | None = None
-    ) -> tuple[Look | None, int, int]:
-        """The next look that is large enough, the labels that it lacks, and the rows drawn."""
+    ) -> tuple[InterimAnalysis | None, int, int]:
+        """The next analysis that is large enough, the labels that it lacks, and the rows drawn."""
         usual, audit = usual_size(max_error, level), self._running()
         if audit is None:
-            planned = [look for look in looks(n or usual, level) if look.is_planned]
-            look = next((look for look in planned if look.size >= usual / 2), planned[-1])
-            return look, min(look.size, self.n_open), 0
-        for look in looks(audit.first_draw, level):
-            # A planned look has most of the risk, so it gets by with fewer rows.
-            if look.size < (usual / 2 if look.is_planned else max(audit.planned, usual)):
+            planned = [
+                analysis for analysis in interim_analyses(n or usual, level) if analysis.is_planned
+            ]
+            analysis = next(
+                (analysis for analysis in planned if analysis.size >= usual / 2), planned[-1]
+            )
+            return analysis, min(analysis.size, self.n_open), 0
+        for analysis in interim_analyses(audit.first_draw, level):
+            # A planned analysis has most of the risk, so it gets by with fewer rows.
+            if analysis.size < (usual / 2 if analysis.is_planned else max(audit.planned, usual)):
                 continue
-            if self._time_of(audit, look.size) == np.inf:
-                sample = audit.first(look.size)
+            if self._time_of(audit, analysis.size) == np.inf:
+                sample = audit.first(analysis.size)
                 n_waiting = int(np.sum(~self.is_labeled[self._held(sample.rows)]))
-                return look, min(look.size - sample.size + n_waiting, self.n_open), n_waiting
+                return (
+                    analysis,
+                    min(analysis.size - sample.size + n_waiting, self.n_open),
+                    n_waiting,
+                )
         return None, 0, 0
 
-    def _tested(self, level: float) -> list[tuple[Findings, Array]]:
-        """The looks of the latest audit that has had one, with their bounds on the error."""
+    def _tested(self, level: float) -> list[tuple[InterimResult, Array]]:
+        """The analyses of the latest audit that has had one, with their bounds on the error."""
         for audit in reversed(self.audits):
-            every = looks(audit.first_draw, level)
-            if taken := [look for look in every if self._time_of(audit, look.size) < np.inf]:
-                # Each look takes fits, and the planned and the latest one are the strongest.
-                strongest = [look for look in taken if look.is_planned or look == taken[-1]]
+            every = interim_analyses(audit.first_draw, level)
+            if taken := [
+                analysis for analysis in every if self._time_of(audit, analysis.size) < np.inf
+            ]:
+                # Each takes fits, and the planned and the latest analysis are the strongest.
+                strongest = [
+                    analysis for analysis in taken if analysis.is_planned or analysis == taken[-1]
+                ]
                 for size, *_ in strongest:
-                    if (audit, size) not in self._findings:
+                    if (audit, size) not in self._results:
                         with step("Testing the model on the audit"):
-                            self._findings[audit, size] = self._look(audit, size)
-                found = [(self._findings[audit, size], risk) for size, risk, _ in strongest]
-                return [(findings, findings.errors(risk)) for findings, risk in found]
+                            self._results[audit, size] = self._analyze(audit, size)
+                found = [(self._results[audit, size], risk) for size, risk, _ in strongest]
+                return [(result, result.errors(risk)) for result, risk in found]
         return []
 
     def _accept(
-        self, found: Findings, errors: Array, blank: Acceptance, max_error: float | None = None
+        self, found: InterimResult, errors: Array, blank: Acceptance, max_error: float | None = None
     ) -> Acceptance:
         passed = np.flatnonzero(errors <= (max_error or blank.max_error))
         cutoff = found.cutoffs[passed].max(initial=-np.inf)
-        counts, n = found.counts[passed].max(axis=0, initial=0), found.keys.searchsorted(cutoff)
+        counts = found.counts[passed].max(axis=0, initial=0)
+        n = found.keys.searchsorted(cutoff)
+        outside = replace(found.outside, cutoff=cutoff) if found.outside and any(counts) else None
         return replace(
             blank,
             rows=found.rows[:n],
-            labels=self.classes[found.probabilities[:n].argmax(axis=1)],
+            labels=self.classes[ClassPredictions.decode(found.probabilities[:n]).predicted],
             probabilities=found.probabilities[:n],
             counts=dict(zip(self.classes.tolist(), counts.tolist(), strict=True)),
             share=int(counts.sum()) / max(self.n_open, 1),
@@ -295,27 +334,26 @@ class Auditor:
             n_unused=found.n_unused,
             n_lost=found.sample.n_lost,
             n_uncovered=self._n_uncovered(found.sample),
-            outside=replace(found.outside, cutoff=cutoff)
-            if found.outside and any(counts)
-            else None,
+            outside=outside,
         )
 
-    def _look(self, audit: Audit, size: int) -> Findings:
+    def _analyze(self, audit: Audit, size: int) -> InterimResult:
         sample, time = audit.first(size), self._time_of(audit, size)
-        is_other, is_audited = self.is_labeled.copy(), np.zeros(len(self.codes), bool)
-        is_other[self._held(audit.rows)], is_audited[self._held(sample.rows)] = False, True
+        every_row = np.arange(len(self.codes))
+        is_other = self.is_labeled & ~np.isin(every_row, self._held(audit.rows))
+        is_audited = np.isin(every_row, self._held(sample.rows))
         shown = is_other & (self.times < time)
         rows = np.flatnonzero(sample.among[self.positions] & ~shown & ~self.is_excluded)
         sample = sample.with_lost(self.positions[is_audited & self.is_excluded])
         is_audited, is_known = is_audited[rows], self.is_labeled[rows]
-        # Answers that come after the look change no ranking, or it would be another test.
+        # Answers that come after the analysis change no ranking, or it would be another test.
         ranking, keys, probabilities = PeeledRanking.fit(
             lambda is_peeled, is_asked: self._fit(shown, rows[is_peeled], rows[is_asked]),
             self.positions[rows],
             is_audited & (self.times[rows] <= time),
             self.subsample.is_drawn[rows] if self.subsample else np.ones(len(rows), bool),
         )
-        is_wrong = probabilities.argmax(axis=1) != self.codes[rows]
+        is_wrong = ClassPredictions.decode(probabilities).is_wrong(self.codes[rows])
         cutoffs = np.append(np.sort(keys[is_wrong & is_audited]), np.inf)
         n_known_wrong = np.sort(keys[is_wrong & is_known]).searchsorted(cutoffs)
         order = np.argsort(keys)
@@ -324,32 +362,40 @@ class Auditor:
         if self.subsample:
             is_outside = sample.among.copy()
             is_outside[self.positions] = False
-            outside = Outside(ranking, is_outside)
-            counts += outside.counts(self.subsample.source, cutoffs)
+            outside = RowsBeyondMemory(ranking, is_outside)
+            counts += outside.counts(self.subsample, cutoffs)
         ranked = rows[order], keys[order], probabilities[order]
         n_unused = int(np.sum(is_other & ~shown))
-        return Findings(sample, *ranked, outside, cutoffs, counts, n_known_wrong, n_unused)
+        return InterimResult(sample, *ranked, outside, cutoffs, counts, n_known_wrong, n_unused)
 
-    def _fit(self, shown: Array, peeled: Array, asked: Array) -> tuple[FittedModel, Array]:
+    def _fit(self, shown: Array, peeled: Array, asked: Array) -> tuple[StageModel, Array]:
         """A model of the labels `shown` and those of the rows `peeled`, and its answers."""
         origins = np.full(len(shown), Origin.GIVEN.value, object)
         if self.origins is not None:
             origins[shown] = np.asarray(self.origins, object)[shown]
-        shown, origins[peeled] = shown.copy(), Origin.SUGGESTED.value  # they are the hard rows
-        shown[peeled] = True
-        known, codes = np.unique(self.codes[shown]), np.full(len(shown), UNLABELED)
-        codes[shown], classes = known.searchsorted(self.codes[shown]), self.classes[known]
-        estimator = _for_classes(self.estimator, classes.tolist())
-        if self.subsample is None:
-            model = fit_on_some(estimator, self.X, codes, classes, shown, origins)
-            fitted = FittedModel(model, known, len(self.classes))
-            return fitted, fitted.widened(fitted_probabilities(model, self.X, asked))
-        # Audit rows are in memory for their labels. The model must know them no better than others.
-        rows = np.flatnonzero(self.subsample.is_drawn | shown)
-        X = take(self.X, rows)
-        model = fit_on_some(estimator, X, codes[rows], classes, shown[rows], origins[rows])
-        fitted = FittedModel(for_pieces(model), known, len(self.classes))
-        return fitted, fitted.predict(take(self.X, asked))
+        origins[peeled] = Origin.SUGGESTED.value  # they are the hard rows
+        codes = np.where(shown, self.codes, UNLABELED)
+        codes[peeled] = self.codes[peeled]
+        X = self.X
+        if self.subsample:
+            # Audit rows are in memory for their labels. The model must know them no better than
+            # it knows the rows beyond memory.
+            rows = np.flatnonzero(self.subsample.is_drawn | (codes != UNLABELED))
+            X, codes, origins = take(X, rows), codes[rows], origins[rows]
+        refitter, codes, known = self._refitter(X, codes)
+        model = refitter.fit(codes, self.classes[known], origins)
+        if self.subsample:
+            stage = StageModel(for_pieces(model), known, len(self.classes))
+            return stage, stage.predict(take(self.X, asked))
+        stage = StageModel(model, known, len(self.classes))
+        return stage, stage.widened(refitter.probabilities(model, asked))
+
+    def _refitter(self, X: Rows | RowIndex, codes: Array) -> tuple[Refitter, Array, Array]:
+        """For just the classes in `codes`: a refitter, the codes among them, and those classes."""
+        known = np.unique(codes[codes != UNLABELED])
+        estimator = _for_classes(self.estimator, self.classes[known].tolist())
+        codes = np.where(codes == UNLABELED, UNLABELED, known.searchsorted(codes))
+        return refitter_for(estimator, X), codes, known
 
 
 def _for_classes(estimator: Any, classes: list[Any]) -> Any:

@@ -1,4 +1,4 @@
-"""Estimated accuracy on the unlabeled rows, overall and class by class."""
+"""Estimates for the unlabeled rows: accuracy, the figures of each class, and confusions."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,19 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from semikernel.core.alignment import aligns_labels
-from semikernel.core.errors import InputError
-from semikernel.core.types import Array, Rows, Seed
-from semikernel.evaluation.held_out import HeldOut, hold_out
-from semikernel.evaluation.inference import Inference, Interval
-from semikernel.evaluation.task import with_audit
-from semikernel.evaluation.weighting import TOO_FEW, inference_or_reason
+from semikernel.core.types import Array
+from semikernel.evaluation.out_of_fold import OutOfFold
+from semikernel.evaluation.prediction_powered import Inference, Interval
+from semikernel.evaluation.selection_bias import TOO_FEW
 
+#: The share of cases in which an interval is meant to hold the truth, unless another is asked for.
 LEVEL = 0.9
 #: Classes are uneven if the largest has this many times the rows of the smallest.
 UNEVEN = 4
 #: From this many labels on, an interval is only a few points wide, so figures get a decimal.
 PRECISE_LABELS = 500
+#: Pairs of classes whose confusion is estimated.
+MAX_PAIRS = 20
+CONFUSION_COLUMNS = ["class", "mistaken_for", "rows", "rows_low", "rows_high", "seen"]
 
 
 @dataclass(frozen=True)
@@ -118,99 +119,79 @@ class AccuracyEstimate:
         return " ".join(self.sentences())
 
 
-@aligns_labels
-def estimate_accuracy(
-    estimator: Any,
-    X: Rows,
-    y: Any,
-    *,
-    audit: Any = None,
-    origins: Any = None,
-    groups: Any = None,
-    level: float = LEVEL,
-    random_state: Seed = 0,
-) -> AccuracyEstimate:
-    """Estimate the accuracy that `estimator`, fitted on X and y, has on the unlabeled rows.
-
-    Each label is predicted by a refit that never saw it. What the model's probabilities miss
-    there corrects what they expect of the unlabeled rows.
-
-    Parameters
-    ----------
-    estimator
-        Any classifier, ours or scikit-learn's, and left unchanged. If it has been fitted, then on
-        this X and y.
-    audit
-        Numbers of rows that were drawn at random, as by `suggest(audit=True)`. If at least 10 of
-        them are labeled, only they are scored, so the choice of the other labels brings no bias.
-    origins
-        For each row, how it came to be labeled: "given", "suggested", "audit" or "searched".
-    groups
-        For each row, its patient, day or the like. A group's labels are held out together.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_iris
-    >>> from sklearn.naive_bayes import GaussianNB
-    >>> X, y = load_iris(return_X_y=True)
-    >>> y[1::2] = -1
-    >>> estimate = estimate_accuracy(GaussianNB(), X, y)
-    >>> estimate.low < 0.95 < estimate.high
-    True
-    """
-    check_level(level)
-    held_out = hold_out(estimator, X, y, with_audit(origins, audit, y), groups, random_state)
-    return accuracy_of(held_out, inference_or_reason(held_out, random_state), level)
-
-
 def is_uneven(counts: Array) -> bool:
     return bool(counts.max() >= UNEVEN * counts.min())
 
 
-def check_level(level: float) -> None:
-    if not 0 < level < 1:
-        raise InputError(f"`level=` must lie between 0 and 1, such as 0.9; got {level}.")
-
-
-def accuracy_of(held_out: HeldOut, inference: Inference | str, level: float) -> AccuracyEstimate:
-    facts = level, int(held_out.is_scored.sum()), held_out.from_audit
+def accuracy_of(
+    out_of_fold: OutOfFold, inference: Inference | str, level: float
+) -> AccuracyEstimate:
+    facts = level, int(out_of_fold.is_scored.sum()), out_of_fold.from_audit
     if isinstance(inference, str):
-        classes = _class_table(held_out, None, level)
+        classes = _class_table(out_of_fold, None, level)
         return AccuracyEstimate(None, None, None, *facts, classes, reason=inference)
 
     def score(class_weight: Any) -> Interval:
         return inference.interval(lambda weighting: weighting.score(class_weight), level)
 
-    classes, class_weight = _class_table(held_out, inference, level), held_out.class_weight
-    is_largest = np.arange(len(classes)) == classes["count"].argmax()
+    classes, class_weight = _class_table(out_of_fold, inference, level), out_of_fold.class_weight
     return AccuracyEstimate(
         *score(None),
         *facts,
         classes,
         balanced=score("balanced"),
         weighted=None if class_weight is None else score(class_weight),
-        largest_class=Interval(*inference.shares(level)[:, is_largest].ravel().tolist())
-        if held_out.has_target
-        else inference.interval(lambda weighting: weighting.members.dot(1.0 * is_largest), level),
+        largest_class=_class_share(inference, int(classes["count"].argmax()), level),
     )
 
 
-def _class_table(held_out: HeldOut, inference: Inference | None, level: float) -> pd.DataFrame:
-    task, n_classes = held_out.task, len(held_out.task.classes)
-    named = held_out.target if held_out.has_target else held_out.tested
-    assigned = np.bincount(held_out.target.predicted, held_out.target_weights, n_classes)
-    n = held_out.n_unlabeled if held_out.has_target else np.nan
-    columns = {"labels": task.label_counts, "predicted_share": assigned / n}
+def _class_share(inference: Inference, code: int, level: float) -> Interval:
+    """Among the unlabeled rows or, if those are too few, among new rows."""
+    if inference.out_of_fold.has_population:
+        return Interval(*inference.shares(level)[:, code].tolist())
+    is_class = np.arange(len(inference.out_of_fold.sample.classes)) == code
+    return inference.interval(lambda weighting: weighting.members.dot(1.0 * is_class), level)
+
+
+def _class_table(out_of_fold: OutOfFold, inference: Inference | None, level: float) -> pd.DataFrame:
+    sample, n_classes = out_of_fold.sample, len(out_of_fold.sample.classes)
+    named = out_of_fold.population if out_of_fold.has_population else out_of_fold.tested
+    assigned = np.bincount(
+        out_of_fold.population.predicted, out_of_fold.population_weights, n_classes
+    )
+    n = out_of_fold.n_unlabeled if out_of_fold.has_population else np.nan
+    columns = {"labels": sample.label_counts, "predicted_share": assigned / n}
     figures = dict.fromkeys(["precision", "recall", "count"], np.full((3, n_classes), np.nan))
     if inference:
-        is_tested, is_named = held_out.is_class_tested, np.isin(range(n_classes), named.predicted)
+        is_tested, is_named = (
+            out_of_fold.is_class_tested,
+            np.isin(range(n_classes), named.predicted),
+        )
         precision = inference.intervals(lambda w: w.found / w.predicted, level).clip(0, 1)
         recall = inference.intervals(lambda w: w.recall, level).clip(0, 1)
         figures["precision"] = np.where(is_tested & is_named, precision, np.nan)
-        left = (inference.shares(level) * held_out.n_unlabeled).round().astype(int)
+        left = (inference.shares(level) * out_of_fold.n_unlabeled).round().astype(int)
         may_be_found = is_named | (left[0] > 0)
         figures["recall"] = np.where(is_tested & may_be_found, recall * is_named, np.nan)
-        figures["count"] = task.label_counts + left
+        figures["count"] = sample.label_counts + left
     for name, ends in figures.items():
         columns |= dict(zip([name, f"{name}_low", f"{name}_high"], ends, strict=True))
-    return pd.DataFrame(columns, pd.Index(task.classes, name="class"))
+    return pd.DataFrame(columns, pd.Index(sample.classes, name="class"))
+
+
+def confusions_of(inference: Inference, level: float) -> pd.DataFrame:
+    """The pairs that cost the most `rows`, of those that were `seen` among the held-out labels."""
+    out_of_fold, classes = inference.out_of_fold, inference.out_of_fold.sample.classes
+    pairs = np.column_stack([out_of_fold.codes, out_of_fold.tested.predicted])[
+        out_of_fold.is_scored
+    ]
+    pairs, seen = np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0, return_counts=True)
+    if not len(pairs) or not out_of_fold.n_unlabeled:
+        return pd.DataFrame(columns=CONFUSION_COLUMNS)
+    commonest = np.argsort(-seen, kind="stable")[:MAX_PAIRS]
+    true, named = pairs[commonest].T
+    shares = inference.intervals(lambda weighting: weighting.confused(true, named), level)
+    rows = (shares.clip(0, 1) * out_of_fold.n_unlabeled).round().astype(int)
+    columns = classes[true], classes[named], *rows, seen[commonest]
+    frame = pd.DataFrame(dict(zip(CONFUSION_COLUMNS, columns, strict=True))).query("rows > 0")
+    return frame.sort_values("rows", ascending=False, kind="stable", ignore_index=True)

@@ -10,22 +10,24 @@ ranking that was fixed beforehand. `error_bound` needs no more than that.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from semikernel.core.rows import take
-from semikernel.core.subsample import lots
+from semikernel.core.subsample import Subsample, lots
 from semikernel.core.types import Array, Rows
+from semikernel.evaluation.class_predictions import ClassPredictions
 
 #: The shares of the rows that remain after each peeling. Each takes a fit; more gained nothing.
 REMAINING = (0.85, 0.7, 0.55, 0.4)
-#: Ties fall by lots of their own, since a file's order may follow its classes.
+#: Ties are broken by a hash of their own, since a file's order may follow its classes.
 _TIES_SEED, _TIES_WEIGHT = 2**40, 1e-9
 
 
-class FittedModel(NamedTuple):
-    """A model, and the numbers of its classes among all `n_classes`."""
+class StageModel(NamedTuple):
+    """The model of one stage of peeling, and the numbers of its classes among all `n_classes`."""
 
     model: Any
     known: Array
@@ -47,13 +49,13 @@ class PeeledRanking:
     The first model answers. Each later one takes the rows whose keys are up to its cutoff.
     """
 
-    models: tuple[FittedModel, ...]
+    models: tuple[StageModel, ...]
     cutoffs: tuple[float, ...]
 
     @classmethod
     def fit(
         cls,
-        refit: Callable[[Array, Array], tuple[FittedModel, Array]],
+        refit: Callable[[Array, Array], tuple[StageModel, Array]],
         positions: Array,
         is_answered: Array,
         is_typical: Array,
@@ -71,7 +73,7 @@ class PeeledRanking:
         """
         is_kept = np.ones(len(positions), bool)
         model, answers = refit(~is_kept, is_kept)
-        predicted = answers.argmax(axis=1)
+        predicted = ClassPredictions.decode(answers).predicted
         keys, models, cutoffs = _keys(answers, predicted, positions, 0), [model], []
         for remaining in REMAINING if is_typical.any() else ():
             cutoffs.append(float(np.quantile(keys[is_typical], remaining)))
@@ -84,7 +86,7 @@ class PeeledRanking:
     def rank(self, rows: Rows, positions: Array) -> tuple[Array, Array]:
         """The keys and probabilities of other rows of that table."""
         answers = self.models[0].predict(rows)
-        predicted = answers.argmax(axis=1)
+        predicted = ClassPredictions.decode(answers).predicted
         keys = _keys(answers, predicted, positions, 0)
         for stage, cutoff in enumerate(self.cutoffs, 1):
             if len(kept := np.flatnonzero(keys <= cutoff)):
@@ -97,6 +99,48 @@ class PeeledRanking:
 
 
 def _keys(probabilities: Array, predicted: Array, positions: Array, stage: int) -> Array:
-    """The doubt about each answer, lowered so that a later stage comes before all earlier ones."""
-    doubts = 1 - probabilities[np.arange(len(predicted)), predicted]
-    return doubts + _TIES_WEIGHT * lots(positions, _TIES_SEED) - 2 * stage
+    """Each answer's uncertainty, lowered so that a later stage comes before all earlier ones."""
+    uncertainty = ClassPredictions(predicted, probabilities).uncertainty
+    return uncertainty + _TIES_WEIGHT * lots(positions, _TIES_SEED) - 2 * stage
+
+
+@dataclass(frozen=True)
+class RowsBeyondMemory:
+    """The rows of a large table that X lacks and `is_open` marks, ranked chunk by chunk.
+
+    Those with keys below `cutoff` are accepted.
+    """
+
+    ranking: PeeledRanking
+    is_open: Array
+    cutoff: float = np.inf
+
+    def accepted(self, start: int, rows: Rows) -> tuple[Array, Array]:
+        """Which rows of a chunk are accepted, and their probabilities."""
+        keys, probabilities = self._rank(start, rows)
+        accepted = np.flatnonzero(keys < self.cutoff)
+        return accepted, probabilities[accepted]
+
+    def counts(self, subsample: Subsample, cutoffs: Array) -> Array:
+        """`counts_below` for all of these rows, in one pass."""
+        return np.asarray(sum(subsample.source.map_chunks(partial(self._counts, cutoffs))))
+
+    def wrapped(self, wrap: Callable[[Any], Any]) -> Self:
+        """The same for chunks in another form, which `wrap` of a model can read."""
+        return replace(self, ranking=self.ranking.wrapped(wrap))
+
+    def _counts(self, cutoffs: Array, start: int, rows: Rows) -> Array:
+        return counts_below(cutoffs, *self._rank(start, rows))
+
+    def _rank(self, start: int, rows: Rows) -> tuple[Array, Array]:
+        positions = np.arange(start, start + len(rows))
+        keys, probabilities = self.ranking.rank(rows, positions)
+        return np.where(self.is_open[positions], keys, np.inf), probabilities
+
+
+def counts_below(cutoffs: Array, keys: Array, probabilities: Array) -> Array:
+    """For each of the ascending cutoffs, the rows of each class whose keys are below it."""
+    counts = np.zeros((len(cutoffs) + 1, probabilities.shape[1]), int)
+    predicted = ClassPredictions.decode(probabilities).predicted
+    np.add.at(counts, (cutoffs.searchsorted(keys, "right"), predicted), 1)
+    return counts[:-1].cumsum(axis=0)

@@ -15,26 +15,28 @@ MAX_CHANGE = 0.1
 #: An audit is planned at the size of its first draw. One under the least size may be a mere start,
 #: so the audit is planned at the default size too. One under half of it is surely no more.
 MIN_PLANNED, DEFAULT_PLANNED = 100, 200
-#: The planned looks share this much of the risk. The others, at these multiples, share the rest.
-PLANNED_RISK, OTHER_LOOKS = 0.86, (0.5, 1.5, 2, 3, 5, 10, 20)
+#: The planned analyses share this much of the risk. Others, at these multiples, share the rest.
+PLANNED_RISK, OTHER_SIZES = 0.86, (0.5, 1.5, 2, 3, 5, 10, 20)
 #: An audit should meet this many errors if the rows err at the very bound, at a level of 90%.
 USUAL_ERRORS = 10
 
 
-class Look(NamedTuple):
-    """An interim analysis: the size at which an audit is read, and its share of the risk."""
+class InterimAnalysis(NamedTuple):
+    """The size at which an audit is read, and the share of the risk that this spends."""
 
     size: int
     risk: float
     is_planned: bool
 
 
-def looks(first_draw: int, level: float) -> list[Look]:
-    """All looks at an audit, smallest first."""
+def interim_analyses(first_draw: int, level: float) -> list[InterimAnalysis]:
+    """All analyses of an audit, smallest first."""
     sizes, risk = _planned_sizes(first_draw), 1 - level
-    planned = (Look(size, risk * PLANNED_RISK / len(sizes), True) for size in sizes)
-    rest = risk * (1 - PLANNED_RISK) / len(OTHER_LOOKS)
-    return sorted([*planned, *(Look(math.ceil(m * sizes[-1]), rest, False) for m in OTHER_LOOKS)])
+    planned_risk = risk * PLANNED_RISK / len(sizes)
+    other_risk = risk * (1 - PLANNED_RISK) / len(OTHER_SIZES)
+    planned = [InterimAnalysis(size, planned_risk, True) for size in sizes]
+    others = [InterimAnalysis(math.ceil(m * sizes[-1]), other_risk, False) for m in OTHER_SIZES]
+    return sorted(planned + others)
 
 
 def _planned_sizes(first_draw: int) -> list[int]:
@@ -95,7 +97,7 @@ class AuditDraw(NamedTuple):
         return self.without(rows)._replace(n_lost=self.n_lost + len(rows))
 
 
-def checked(draws: Sequence[AuditDraw], n_rows: int) -> list[AuditDraw]:
+def checked_draws(draws: Sequence[AuditDraw], n_rows: int) -> list[AuditDraw]:
     """The draws as arrays, if they fit a table of `n_rows`."""
     found = []
     for draw in draws:

@@ -19,7 +19,8 @@ from scipy.special import ndtr, ndtri
 
 from semikernel.core.labels import one_hot
 from semikernel.core.types import Array
-from semikernel.evaluation.held_out import Guesses, HeldOut, class_costs
+from semikernel.evaluation.class_predictions import class_costs
+from semikernel.evaluation.out_of_fold import OutOfFold
 
 #: A normal interval has no width where no label has erred. So its variance allows for so many more
 #: that did, as Agresti and Coull's does: then it ends where the exact one would.
@@ -68,8 +69,9 @@ class Estimate:
         step = np.maximum(self.step, other.step)
         return Estimate(self.value + other.value, self.influence + other.influence, step)
 
-    def __neg__(self) -> "Estimate":
-        return Estimate(-self.value, -self.influence, self.step)
+    def __sub__(self, other: "Estimate") -> "Estimate":
+        step = np.maximum(self.step, other.step)
+        return Estimate(self.value - other.value, self.influence - other.influence, step)
 
     def __truediv__(self, whole: "Estimate") -> "Estimate":
         """A part of a whole, which is taken to be no less than one label."""
@@ -83,11 +85,16 @@ class Estimate:
         return Estimate(self.value[None] @ weights, self.influence @ weights[:, None], step)
 
 
-class Answers(NamedTuple):
-    """Another model's classes for some rows, which may repeat if it was fitted several times."""
+class BaselinePredictions(NamedTuple):
+    """Another model's classes for some of the tested rows, and for some of the unlabeled ones.
 
-    positions: Array
-    predicted: Array
+    Positions count within each kind of row. They may repeat, if it was fitted several times.
+    """
+
+    tested_positions: Array
+    tested: Array
+    unlabeled_positions: Array
+    unlabeled: Array
 
 
 @dataclass(frozen=True)
@@ -104,7 +111,7 @@ class Weighting:
         The share of rows in classes that have no label. Every model is wrong on those.
     """
 
-    held_out: HeldOut
+    out_of_fold: OutOfFold
     weights: Array
     class_weights: Array
     shares: Array | None = None
@@ -130,11 +137,14 @@ class Weighting:
         """Labels that were picked by class tell it alone, however unsure the shares are."""
         if self.shares is None:
             return self.found / self.members
-        held_out, zeros = self.held_out, np.zeros(len(self.shares))
-        labels = one_hot(held_out.codes, len(zeros))
+        out_of_fold, zeros = self.out_of_fold, np.zeros(len(self.shares))
+        labels = one_hot(out_of_fold.codes, len(zeros))
         found, members = (
             _rectified(zeros, cells, self.weights, self.class_weights)
-            for cells in (labels * (held_out.tested.predicted == held_out.codes)[:, None], labels)
+            for cells in (
+                labels * (out_of_fold.tested.predicted == out_of_fold.codes)[:, None],
+                labels,
+            )
         )
         return found / members
 
@@ -145,52 +155,54 @@ class Weighting:
     def score(self, class_weight: Any = None, found: Estimate | None = None) -> Estimate:
         """The accuracy, with classes weighted as by a classifier's `class_weight`."""
         if isinstance(class_weight, str):
-            is_tested = self.held_out.is_class_tested
+            is_tested = self.out_of_fold.is_class_tested
             return (found / self.members if found else self.recall).dot(is_tested / is_tested.sum())
-        found, classes = found or self.found, self.held_out.task.classes
+        found, classes = found or self.found, self.out_of_fold.sample.classes
         costs = class_costs(class_weight, classes, np.ones(len(classes)))
         return found.dot((1 - self.unseen) * costs) / self.members.dot(costs)
 
-    def found_by(self, tested: Answers, unlabeled: Answers) -> Estimate:
+    def found_by(self, baseline: BaselinePredictions) -> Estimate:
         """`found` for another model, from where it disagrees on tested and on unlabeled rows."""
-        held_out, n_classes = self.held_out, len(self.class_weights)
+        out_of_fold, n_classes = self.out_of_fold, len(self.class_weights)
 
-        def lead(guesses: Guesses, answers: Answers) -> Array:
-            ours = guesses.predicted[answers.positions]
-            return one_hot(answers.predicted, n_classes) - one_hot(ours, n_classes)
+        def lead(theirs: Array, ours: Array) -> Array:
+            return one_hot(theirs, n_classes) - one_hot(ours, n_classes)
 
-        rows, shape = tested.positions, (len(self.weights), len(tested.positions))
+        rows = baseline.tested_positions
+        shape = len(self.weights), len(rows)
         answered = sp.csr_array((np.ones(len(rows)), (rows, np.arange(len(rows)))), shape)
+        leads = lead(baseline.tested, out_of_fold.tested.predicted[rows])
         # A row that was answered twice is still one label.
-        misses = answered @ (lead(held_out.tested, tested) * self._misses[rows])
+        misses = answered @ (leads * self._misses[rows])
         counts = answered.sum(axis=1)
         weights = self.weights * (counts > 0) / max(self.weights @ (counts > 0), 1e-300)
         expected = np.zeros(n_classes)
-        if held_out.has_target:
-            chances = held_out.unlabeled.probabilities[unlabeled.positions]
-            expected = np.mean(lead(held_out.unlabeled, unlabeled) * chances, axis=0)
+        if out_of_fold.has_population:
+            asked, ours = baseline.unlabeled_positions, out_of_fold.unlabeled
+            leads = lead(baseline.unlabeled, ours.predicted[asked])
+            expected = np.mean(leads * ours.probabilities[asked], axis=0)
         residuals = misses / counts.clip(1)[:, None]
         return self.found + _rectified(expected, residuals, weights, self.class_weights)
 
     @cached_property
     def _misses(self) -> Array:
         """Each label less its probabilities. Without unlabeled rows, those have no use."""
-        held_out = self.held_out
-        labels = one_hot(held_out.codes, len(self.class_weights))
-        return labels - held_out.has_target * held_out.tested.probabilities
+        out_of_fold = self.out_of_fold
+        labels = one_hot(out_of_fold.codes, len(self.class_weights))
+        return labels - out_of_fold.has_population * out_of_fold.tested.probabilities
 
     def _share(self, cells: Callable[[Array, Array], Array], of: Any = slice(None)) -> Estimate:
         """The mean of `cells(predicted, true)`, whose arguments are one-hot. It is linear in the
         second, so probabilities in its place give what is expected."""
-        held_out, n_classes = self.held_out, len(self.class_weights)
-        tested, target = held_out.tested, held_out.target
+        out_of_fold, n_classes = self.out_of_fold, len(self.class_weights)
+        tested, population = out_of_fold.tested, out_of_fold.population
         predicted = one_hot(tested.predicted, n_classes)
-        residuals = cells(predicted, one_hot(held_out.codes, n_classes))
+        residuals = cells(predicted, one_hot(out_of_fold.codes, n_classes))
         expected = np.zeros(residuals.shape[1])
-        if held_out.has_target:
+        if out_of_fold.has_population:
             residuals = residuals - cells(predicted, tested.probabilities)
-            rows = cells(one_hot(target.predicted, n_classes), target.probabilities)
-            expected = np.average(rows, axis=0, weights=held_out.target_weights)
+            rows = cells(one_hot(population.predicted, n_classes), population.probabilities)
+            expected = np.average(rows, axis=0, weights=out_of_fold.population_weights)
         return _rectified(expected, residuals, self.weights, self.class_weights[of])
 
 
@@ -206,7 +218,7 @@ class Inference:
     They reach `stretch` times as far out as their level asks for.
     """
 
-    held_out: HeldOut
+    out_of_fold: OutOfFold
     weightings: list[Weighting]
     stretch: float = 1
 
@@ -216,7 +228,7 @@ class Inference:
 
     def intervals(self, figure: Callable[[Weighting], Estimate], level: float) -> Array:
         """The values of some figures, and the two ends of their intervals, in three rows."""
-        n_rows = self.held_out.n_unlabeled if self.held_out.has_target else np.inf
+        n_rows = self.out_of_fold.n_unlabeled if self.out_of_fold.has_population else np.inf
         return self._ends([(w, figure(w)) for w in self.weightings], n_rows, REFIT_SPREAD, level)
 
     def shares(self, level: float) -> Array:
@@ -228,14 +240,14 @@ class Inference:
             return Estimate(shares, 0 * weighting.members.influence, 0 * shares)
 
         estimates = [(weighting, members(weighting)) for weighting in self.weightings]
-        gap = 0 if self.held_out.from_audit else REFIT_SPREAD
-        return self._ends(estimates, max(self.held_out.n_unlabeled, 1), gap, level).clip(0, 1)
+        gap = 0 if self.out_of_fold.from_audit else REFIT_SPREAD
+        return self._ends(estimates, max(self.out_of_fold.n_unlabeled, 1), gap, level).clip(0, 1)
 
     def _ends(
         self, estimates: list[tuple[Weighting, Estimate]], n_rows: float, gap: float, level: float
     ) -> Array:
         """For figures about `n_rows` rows, whose log odds may be off by a further `gap`."""
-        units, n = self.held_out.units, len(self.held_out.units)
+        units, n = self.out_of_fold.units, len(self.out_of_fold.units)
         by_unit = sp.csr_array((np.ones(n), (units, np.arange(n))))  # a unit's rows err together
         values, spreads = [], []
         for weighting, estimate in estimates:

@@ -1,30 +1,40 @@
-"""The report: what goes on the page. The template says how it looks."""
+"""The reports on labels and on clusters: what goes on each page. Templates say how it looks."""
 
-import os
+import base64
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import jinja2
 import numpy as np
 import pandas as pd
+from PIL import Image
 
+from semikernel import __version__
+from semikernel.auto import SemiKernelClustering
+from semikernel.core.images import read_image
 from semikernel.core.labels import UNLABELED
 from semikernel.core.progress import step
 from semikernel.core.rows import sample_indices, sample_rows, take
-from semikernel.core.types import Array, Rows
+from semikernel.core.types import Array, File, Rows
 from semikernel.encoding.inference import LEAK
 from semikernel.evaluation import Acceptance, Assessment, Group, Reasons
-from semikernel.report.colors import COLORS, color
-from semikernel.report.layout import layout
-from semikernel.report.previews import excerpt, thumbnail
-from semikernel.report.rendering import render
+from semikernel.io.atomic import atomic_path
+from semikernel.report.plots import COLORS, color, embed_2d
 
-MAX_MAP_ROWS, MAX_MAP_LABELS, MAX_LISTED_ROWS, MAX_KERNELS = 3_000, 500, 30, 8
-MAX_CONFUSIONS, MAX_REASONS, N_NEIGHBORS, MAX_NEW_CLASSES, N_TYPICAL = 8, 10, 3, 10, 2
+#: A map with more points than this is slow to draw, and no clearer.
+MAX_MAP_ROWS, MAX_MAP_LABELS = 3_000, 500
+#: Lists end where a reader would stop.
+MAX_LISTED_ROWS, MAX_KERNELS, MAX_CONFUSIONS, MAX_REASONS, MAX_NEW_CLASSES = 30, 8, 8, 10, 10
+#: Rows that are shown beside a suspect label, and as typical of a group.
+N_NEIGHBORS, N_TYPICAL_ROWS, N_TYPICAL_IMAGES = 3, 3, 5
+#: How much of one row is shown.
+MAX_CELLS, MAX_CELL_CHARACTERS, THUMBNAIL_SIDE = 8, 160, 128
 
 
 def write_report(
-    path: str | os.PathLike[str],
+    path: File,
     model: Any,
     X: Rows,
     y: Any,
@@ -65,7 +75,7 @@ def write_report(
     """
     codes = model.label_encoder_.encode(y)
     table = pd.DataFrame(index=range(len(codes))) if table is None else table
-    rows = _Rows(model, codes, table, images, n_rows or len(codes))
+    rows = _FittedRows(model, codes, table, images, n_rows or len(codes))
     suspects = assessment.suspects.head(MAX_LISTED_ROWS).to_dict("records")
     next_rows = np.asarray(next_rows, dtype=int)[:MAX_LISTED_ROWS]
     marked = np.array([*(suspect["row"] for suspect in suspects), *next_rows], dtype=int)
@@ -76,7 +86,7 @@ def write_report(
         suspect["nearest"] = [(table.index[row], label) for row, label, _ in nearest]
     kinds = model.encoder_.kinds_ if model.encoder_ else {}
     set_aside = model.encoder_.set_aside_ if model.encoder_ else {}
-    render(
+    _render(
         path,
         "report.html",
         title=title,
@@ -97,15 +107,64 @@ def write_report(
         points=points,
         suspects=[rows.describe(suspect["row"]) | suspect for suspect in suspects],
         new_classes=[
-            (group, [rows.describe(row) for row in group.typical[:N_TYPICAL]])
+            (group, [rows.describe(row) for row in group.typical[:N_TYPICAL_ROWS]])
             for group in new_classes[:MAX_NEW_CLASSES]
         ],
         next_rows=[rows.describe(row) for row in next_rows],
     )
 
 
+def write_cluster_report(
+    path: File,
+    model: SemiKernelClustering,
+    X: Rows,
+    clusters: Sequence[Group],
+    *,
+    table: pd.DataFrame | None = None,
+    images: Sequence[str] | None = None,
+    title: str = "Clusters",
+) -> None:
+    """Write one HTML page that needs no network and runs no script.
+
+    `model` was fitted on X, and `clusters` come from `evaluation.describe_clusters`. `table` and
+    `images` are as for `write_report`.
+    """
+    numbers = model.labels_
+    cells = pd.DataFrame(index=range(len(numbers))) if table is None else table
+    middles = [group.typical[0] for group in clusters]
+    rows = np.union1d(sample_indices(len(numbers), MAX_MAP_ROWS, 0), middles)
+    with step("Drawing the map"):
+        positions = embed_2d(model.project(take(X, rows)))
+
+    def card(number: int, group: Group) -> dict[str, Any]:
+        typical = group.typical[: N_TYPICAL_ROWS if images is None else N_TYPICAL_IMAGES]
+        return {
+            "number": number,
+            "group": group,
+            "color": COLORS[number % len(COLORS)],
+            "at": positions[rows.searchsorted(middles[number])],
+            "rows": [
+                {
+                    "name": cells.index[row],
+                    "cells": _first_cells(cells.iloc[row]),
+                    "image": None if images is None else _thumbnail(images[row]),
+                }
+                for row in typical
+            ],
+        }
+
+    _render(
+        path,
+        "clusters.html",
+        title=title,
+        n_rows=len(numbers),
+        clusters=[card(number, group) for number, group in enumerate(clusters)],
+        points=list(zip(cells.index[rows], numbers[rows], positions, strict=True)),
+    )
+
+
 @dataclass
-class _Rows:
+class _FittedRows:
     """The training rows, as the parts of the page need them."""
 
     model: Any
@@ -139,7 +198,7 @@ class _Rows:
     def map(self, X: Rows, marked: Array) -> dict[int, dict[str, Any]]:
         labeled = sample_rows(np.flatnonzero(self.codes != UNLABELED), MAX_MAP_LABELS)
         rows = np.union1d(sample_indices(len(self.codes), MAX_MAP_ROWS, 0), [*labeled, *marked])
-        positions = layout(self.model.project(take(X, rows)))
+        positions = embed_2d(self.model.project(take(X, rows)))
         is_ringed = np.isin(rows, labeled)
         return {
             int(rows[i]): self._facts(rows[i]) | {"at": positions[i], "is_labeled": is_ringed[i]}
@@ -147,8 +206,8 @@ class _Rows:
         }
 
     def describe(self, row: int) -> dict[str, Any]:
-        image = None if self.images is None else thumbnail(np.asarray(self.images)[row])
-        return self._facts(row) | {"cells": excerpt(self.table.iloc[row]), "image": image}
+        image = None if self.images is None else _thumbnail(np.asarray(self.images)[row])
+        return self._facts(row) | {"cells": _first_cells(self.table.iloc[row]), "image": image}
 
     def _facts(self, row: int) -> dict[str, Any]:
         return {
@@ -158,3 +217,43 @@ class _Rows:
             "confidence": self.confidence[row],
             "novelty": self.model.novelty_[row],
         }
+
+
+def _first_cells(row: pd.Series) -> list[tuple[str, str]]:
+    """Column names and texts of the first cells that are not empty."""
+    texts = ((str(name), _text(cell)) for name, cell in row.dropna().items())
+    return [(name, text) for name, text in texts if text][:MAX_CELLS]
+
+
+def _thumbnail(path: str) -> str | None:
+    """A small JPEG as a data URL, without the photo's metadata; `None` if it cannot be read."""
+    try:
+        image = Image.fromarray(read_image(path, at_least=THUMBNAIL_SIDE))
+    except (OSError, ValueError):
+        return None
+    image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+    image.save(file := io.BytesIO(), "JPEG", quality=85)
+    return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+def _text(cell: object) -> str:
+    text = f"{cell:.6g}" if isinstance(cell, float) else " ".join(str(cell).split())
+    return text if len(text) <= MAX_CELL_CHARACTERS else text[: MAX_CELL_CHARACTERS - 1] + "…"
+
+
+def _render(path: File, template: str, **values: Any) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"percent": _percent, "thousands": "{:,.0f}".format}
+    page = environment.get_template(template).render(version=__version__, **values)
+    with atomic_path(path) as temporary:
+        temporary.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _percent(share: float | None) -> str:
+    return "–" if pd.isna(share) else f"{share:.0%}"
