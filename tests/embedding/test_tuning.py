@@ -15,7 +15,7 @@ import semikernel as sk
 from semikernel.auto import RowIndex
 from semikernel.core import progress
 from semikernel.embedding import TextEmbedder, cache, networks, trainer, tuning
-from semikernel.embedding.recipe import read_recipe
+from semikernel.embedding.settings import read_settings
 from semikernel.encoding import TableModel
 
 TEXTS, PETS = pet_texts(80)
@@ -97,7 +97,7 @@ def test_only_the_latest_tunings_stay_in_the_cache(model, monkeypatch):
 @pytest.mark.parametrize("model_type", [*trainer.SEPARABLE, "llama"])
 def test_the_trainer_runs_the_whole_model_and_changes_its_upper_half(tmp_path, model_type):
     folder = Path(save_encoder(tmp_path / "model", model_type))
-    network = networks.TextNetwork(folder, torch.device("cpu"), read_recipe(folder), True)
+    network = networks.TextNetwork(folder, torch.device("cpu"), read_settings(folder), True)
     before = {name: value.clone() for name, value in network.model.state_dict().items()}
     trained = trainer.Trainer(network)
     trained.train([(TEXTS[:8], np.arange(8) % 2)] * 3)

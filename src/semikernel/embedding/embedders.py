@@ -140,16 +140,8 @@ class Embedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Storable):
                     f"The files of {self.model} are not those that this model was fitted with. "
                     "Restore them, or fit again."
                 )
-            try:
-                with step(f"Loading {self.model}"):
-                    self._network = self._load(folder)
-            except ModuleNotFoundError:
-                raise
-            except ImportError as error:  # how Transformers asks for timm, SentencePiece and so on
-                cause = " ".join(str(error).split()).partition(". ")[0]
-                raise InputError(
-                    f"Cannot load {self.model}: {cause}. Install that, or name another model."
-                ) from error
+            with step(f"Loading {self.model}"):
+                self._network = self._load(folder)
         return self._network
 
     def __getstate__(self) -> dict[str, Any]:

@@ -8,12 +8,18 @@ from pathlib import Path
 
 from semikernel.core.errors import InputError, needs_extra
 from semikernel.core.progress import step
-from semikernel.embedding.recipe import MODULE_LIST, module_folders
+from semikernel.embedding.settings import (
+    MODULE_LIST,
+    WEIGHT_FILES,
+    has_weights,
+    module_folders,
+    transformer_folder,
+)
 
 #: Settings, vocabularies and weights: never code or pickles.
-MODEL_FILES = ["*.json", "*.txt", "*.model", "model*.safetensors"]
-#: On the Hub a star also matches folders, so only the weights of later modules need naming.
-HUB_FILES = [*MODEL_FILES, "[0-9]*_*/model.safetensors"]
+MODEL_FILES = ["*.json", "*.txt", "*.model", WEIGHT_FILES]
+#: On the Hub a star also matches folders, so only the weights in subfolders need naming.
+HUB_FILES = [*MODEL_FILES, f"[0-9]*_*/{WEIGHT_FILES}"]
 #: With one of these, a copy says how the model is to be used. `from_pretrained` fetches neither.
 USAGE_FILES = [MODULE_LIST, "preprocessor_config.json"]
 
@@ -77,10 +83,10 @@ def model_files(folder: Path, with_modules: bool = True) -> list[str]:
     """The names, within `folder`, of the files that decide the model's vectors."""
     places = {folder, *(module_folders(folder) if with_modules else ())}
     files = {file for place in places for pattern in MODEL_FILES for file in place.glob(pattern)}
-    if not any(file.suffix == ".safetensors" and file.parent == folder for file in files):
+    if not has_weights(transformer := transformer_folder(folder)):
         raise InputError(
-            f"{folder} has no model.safetensors. Name a Transformers model with weights in that "
-            "format; pickled weights can run code and are not loaded."
+            f"{transformer} has no model.safetensors. Name a Transformers model with weights in "
+            "that format; pickled weights can run code and are not loaded."
         )
     return [file.relative_to(folder).as_posix() for file in sorted(files)]
 

@@ -7,25 +7,25 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from semikernel.core.errors import InputError
-from semikernel.embedding.recipe import Recipe, read_settings
+from semikernel.embedding.settings import EncoderSettings, read_json
 
 
 class Pooler(nn.Module):
-    """Applies a recipe to tokens of shape (n, length, width), padded on the right.
+    """Pools tokens of shape (n, length, width), padded on the right.
 
     The first `skipped` tokens of each text do not count.
     """
 
-    def __init__(self, recipe: Recipe, skipped: int) -> None:
+    def __init__(self, settings: EncoderSettings, skipped: int) -> None:
         super().__init__()
-        self.recipe, self.skipped = recipe, skipped
-        self.head = nn.Sequential(*(_module(kind, folder) for kind, folder in recipe.head))
+        self.settings, self.skipped = settings, skipped
+        self.head = nn.Sequential(*(_module(kind, folder) for kind, folder in settings.head))
 
     def forward(self, tokens: Tensor, attention_mask: Tensor) -> Tensor:
         positions = torch.arange(tokens.shape[1], device=tokens.device)
         mask = attention_mask * (positions >= self.skipped)
-        pooled = [_pool(mode, tokens.float(), mask, positions) for mode in self.recipe.pooling]
-        return self.head(torch.cat(pooled, dim=1))[:, : self.recipe.n_dimensions]
+        pooled = [_pool(mode, tokens.float(), mask, positions) for mode in self.settings.pooling]
+        return self.head(torch.cat(pooled, dim=1))[:, : self.settings.n_dimensions]
 
 
 def _pool(mode: str, tokens: Tensor, mask: Tensor, positions: Tensor) -> Tensor:
@@ -55,7 +55,7 @@ class Dense(nn.Module):
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        settings = read_settings(folder / "config.json", is_required=True)
+        settings = read_json(folder / "config.json", is_required=True)
         sizes = settings["in_features"], settings["out_features"]
         name = settings.get("activation_function", "torch.nn.Tanh")
         activation = getattr(nn, name.rpartition(".")[2], None)

@@ -16,7 +16,7 @@ from semikernel.core.types import Array, Rows, Seed
 from semikernel.embedding import tuning
 from semikernel.embedding.cache import TUNED_PREFIX, drop_old_tunings
 from semikernel.embedding.embedders import Embedder
-from semikernel.embedding.recipe import format_1_recipe, read_recipe
+from semikernel.embedding.settings import format_1_settings, read_settings
 
 if TYPE_CHECKING:
     from semikernel.embedding.networks import TextNetwork
@@ -133,8 +133,8 @@ class TextEmbedder(Embedder, tag="embedding.TextEmbedder"):
     def _network_of(self, folder: Path, is_trained: bool) -> "TextNetwork":
         from semikernel.embedding.networks import TextNetwork
 
-        recipe = read_recipe(folder, self.prompt) if self._files else format_1_recipe(folder)
-        network = TextNetwork(folder, best_device(self.device), recipe, is_trained)
+        settings = read_settings(folder, self.prompt) if self._files else format_1_settings(folder)
+        network = TextNetwork(folder, best_device(self.device), settings, is_trained)
         if is_trained or self._is_tuned:
             network.max_tokens = min(network.max_tokens, MAX_TUNED_TOKENS)
         return network

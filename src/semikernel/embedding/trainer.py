@@ -98,8 +98,8 @@ class Trainer:
         for start in range(0, len(texts), READING_CHUNK):
             chunk = texts[start : start + READING_CHUNK]
             inputs = self._network.tokenize(chunk)
-            with self._only(self._lower) as model:
-                outputs = model(**inputs).last_hidden_state
+            with self._only(self._lower):
+                outputs = self._network.run(**inputs).last_hidden_state
             for text, tokens, mask in zip(chunk, outputs, inputs["attention_mask"], strict=True):
                 self._lower_outputs[text] = tokens[mask.bool()]
 
@@ -109,19 +109,19 @@ class Trainer:
         hidden, mask = pad_sequence(tokens, batch_first=True), pad_sequence(ones, batch_first=True)
         # The model still makes its own masks and position biases, but not its first states.
         embeddings = self._network.model.embeddings
-        with self._only(self._upper) as model, embeddings.register_forward_hook(lambda *_: hidden):
-            output = model(input_ids=mask, attention_mask=mask).last_hidden_state
+        with self._only(self._upper), embeddings.register_forward_hook(lambda *_: hidden):
+            output = self._network.run(input_ids=mask, attention_mask=mask).last_hidden_state
         return self._network.pooler(output, mask)
 
     @contextmanager
-    def _only(self, layers: nn.ModuleList) -> Iterator[Any]:
-        """The model with only these layers."""
+    def _only(self, layers: nn.ModuleList) -> Iterator[None]:
+        """Leave the model only these layers for a while."""
         owner, name = str(self._path).split(".")
         stack = getattr(self._network.model, owner)
         whole = getattr(stack, name)
         setattr(stack, name, layers)
         try:
-            yield self._network.model
+            yield
         finally:
             setattr(stack, name, whole)
 

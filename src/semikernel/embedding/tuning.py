@@ -40,8 +40,9 @@ RIDGE = 0.3
 
 
 @dataclass(frozen=True)
-class Tuning:
-    """
+class TunedEncoder:
+    """What tuning gives.
+
     Attributes
     ----------
     weights
@@ -57,7 +58,7 @@ class Tuning:
     held_out: Array
 
 
-def tune(trainer: "Trainer", texts: Array, codes: Array, n_classes: int, seed: int) -> Tuning:
+def tune(trainer: "Trainer", texts: Array, codes: Array, n_classes: int, seed: int) -> TunedEncoder:
     """Tune on those `texts` that have a class code, and on a sample of the `UNLABELED` ones."""
     random, is_labeled = np.random.default_rng(seed), codes != UNLABELED
     labeled, codes, others = texts[is_labeled], codes[is_labeled], pd.unique(texts[~is_labeled])
@@ -77,7 +78,7 @@ def tune(trainer: "Trainer", texts: Array, codes: Array, n_classes: int, seed: i
     # Half precision halves the model file, and is finer than the bfloat16 that often runs it.
     weights = {name: (value / len(numbers)).astype(np.float16) for name, value in total.items()}
     trainer.reset(weights)
-    return Tuning(weights, fit_head(trainer.vectors(labeled), codes, n_classes), held_out)
+    return TunedEncoder(weights, fit_head(trainer.vectors(labeled), codes, n_classes), held_out)
 
 
 def fit_head(vectors: Array, codes: Array, n_classes: int) -> Array:

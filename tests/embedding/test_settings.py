@@ -13,7 +13,7 @@ from tiny_models import SIZES, save_transformer
 
 import semikernel as sk
 from semikernel.embedding import TextEmbedder, hub, networks
-from semikernel.embedding.recipe import POOLING_FLAGS
+from semikernel.embedding.settings import POOLING_FLAGS
 
 TEXTS = ["a cat", "A Dog naps", "a dog naps a cat naps " * 9]
 PROMPT = {"prompts": {"query": "query: "}, "default_prompt_name": "query"}

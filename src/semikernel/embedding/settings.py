@@ -1,4 +1,4 @@
-"""How a text model makes one vector of a text, as its Sentence Transformers settings say."""
+"""How a text model makes one vector of a text, as its Sentence Transformers files say."""
 
 import json
 from dataclasses import dataclass, replace
@@ -8,6 +8,7 @@ from typing import Any
 from semikernel.core.errors import InputError
 
 MODULE_LIST = "modules.json"
+WEIGHT_FILES = "model*.safetensors"
 #: Older settings have a flag for each mode. Several modes stand side by side, in this order.
 POOLING_FLAGS = {
     "cls": "pooling_mode_cls_token",
@@ -22,7 +23,7 @@ HEAD_MODULES = {"Dense", "Dropout", "LayerNorm", "Normalize"}
 
 
 @dataclass(frozen=True)
-class Recipe:
+class EncoderSettings:
     """The steps around the transformer: what goes before a text, and what follows its tokens.
 
     Attributes
@@ -46,13 +47,13 @@ class Recipe:
     n_dimensions: int | None = None
 
 
-def read_recipe(folder: Path, prompt: str | None = None) -> Recipe:
-    """The recipe of the model in `folder`, with `prompt` in place of its own."""
-    transformer = read_settings(folder / "sentence_bert_config.json")
-    whole = read_settings(folder / "config_sentence_transformers.json")
+def read_settings(folder: Path, prompt: str | None = None) -> EncoderSettings:
+    """The settings of the model in `folder`, with `prompt` in place of its own."""
+    transformer = read_json(transformer_folder(folder) / "sentence_bert_config.json")
+    whole = read_json(folder / "config_sentence_transformers.json")
     if prompt is None:
         prompt = (whole.get("prompts") or {}).get(whole.get("default_prompt_name")) or ""
-    recipe = Recipe(
+    settings = EncoderSettings(
         pooling=("lasttoken" if _is_causal(folder) else "mean",),
         max_tokens=transformer.get("max_seq_length"),
         prompt=prompt,
@@ -61,12 +62,12 @@ def read_recipe(folder: Path, prompt: str | None = None) -> Recipe:
     )
     match _modules(folder):
         case []:
-            return recipe
+            return settings
         case [("Transformer", _), ("Pooling", place), *head] if dict(head).keys() <= HEAD_MODULES:
-            pooling = read_settings(place / "config.json", is_required=True)
+            pooling = read_json(place / "config.json", is_required=True)
             pools_prompt = pooling.get("include_prompt", True)
             modes = _pooling_modes(pooling)
-            return replace(recipe, pooling=modes, pools_prompt=pools_prompt, head=tuple(head))
+            return replace(settings, pooling=modes, pools_prompt=pools_prompt, head=tuple(head))
         case modules:
             raise InputError(
                 f"{folder} is made of {', '.join(kind for kind, _ in modules)}. Name a model made "
@@ -74,19 +75,30 @@ def read_recipe(folder: Path, prompt: str | None = None) -> Recipe:
             )
 
 
-def format_1_recipe(folder: Path) -> Recipe:
-    """The recipe of embedders in files of format 1, which heed only the length and one pooling."""
-    modes = _pooling_modes(read_settings(folder / "1_Pooling" / "config.json"))
+def format_1_settings(folder: Path) -> EncoderSettings:
+    """The settings of embedders in files of format 1: only the length and one pooling count."""
+    modes = _pooling_modes(read_json(folder / "1_Pooling" / "config.json"))
     mode = next((mode for mode in ("cls", "lasttoken") if mode in modes), "mean")
-    transformer = read_settings(folder / "sentence_bert_config.json")
-    return Recipe((mode,), transformer.get("max_seq_length"))
+    transformer = read_json(folder / "sentence_bert_config.json")
+    return EncoderSettings((mode,), transformer.get("max_seq_length"))
 
 
 def module_folders(folder: Path) -> list[Path]:
     return [place for _, place in _modules(folder)]
 
 
-def read_settings(path: Path, is_required: bool = False) -> Any:
+def transformer_folder(folder: Path) -> Path:
+    """Where the transformer lies. Older models keep it in a subfolder, such as 0_Transformer."""
+    if has_weights(folder):
+        return folder
+    return next(iter(module_folders(folder)), folder)
+
+
+def has_weights(folder: Path) -> bool:
+    return any(folder.glob(WEIGHT_FILES))
+
+
+def read_json(path: Path, is_required: bool = False) -> Any:
     try:
         return json.loads(path.read_bytes()) if is_required or path.exists() else {}
     except (FileNotFoundError, ValueError) as error:
@@ -96,7 +108,7 @@ def read_settings(path: Path, is_required: bool = False) -> Any:
 def _modules(folder: Path) -> list[tuple[str, Path]]:
     """The kind and folder of each module. A class from another package keeps its full name."""
     modules = []
-    for module in read_settings(folder / MODULE_LIST):
+    for module in read_json(folder / MODULE_LIST):
         name = module["type"]
         kind = name.rpartition(".")[2] if name.startswith("sentence_transformers.") else name
         modules.append((kind, folder / module["path"]))
@@ -111,6 +123,6 @@ def _pooling_modes(settings: dict[str, Any]) -> tuple[str, ...]:
 
 def _is_causal(folder: Path) -> bool:
     """In a model that writes text, only the last token has seen all the others."""
-    config = read_settings(folder / "config.json")
+    config = read_json(transformer_folder(folder) / "config.json")
     architecture, *_ = config.get("architectures") or [""]
     return architecture.endswith("ForCausalLM") and config.get("is_causal", True)
