@@ -44,37 +44,42 @@ plugins:
 
 nav:
   - Home: index.md
-  - tutorial.md
-  - choosing.md
-  - Labeling:
-      - page.md
-      - loop.md
-      - tables.md
-      - columns.md
-      - embeddings.md
-      - trust.md
-      - accepting.md
-      - finding.md
-      - reasons.md
-      - discovery.md
-  - Methods:
-      - classifier.md
-      - selection.md
-      - kernels.md
-      - learners.md
-      - spectral.md
-      - large-data.md
-      - streams.md
-      - vision.md
-      - adaptation.md
-      - neural.md
-      - gallery.md
+  - Guides:
+      - guides/table.md
+      - guides/texts.md
+      - guides/photos.md
+      - guides/rare-class.md
+      - guides/guarantee.md
   - Reference:
-      - commands.md
-      - api.md
-      - glossary.md
-      - model-files.md
-      - limits.md
+      - reference/commands.md
+      - reference/files.md
+      - reference/columns.md
+      - reference/embeddings.md
+      - reference/page.md
+      - reference/labels.md
+      - reference/estimates.md
+      - reference/clusters.md
+      - reference/large-data.md
+      - reference/model-files.md
+      - reference/python.md
+      - reference/api.md
+      - reference/formats.md
+      - reference/limits.md
+  - Toolbox:
+      - toolbox/index.md
+      - toolbox/kernels.md
+      - toolbox/learners.md
+      - toolbox/spectral.md
+      - toolbox/streams.md
+      - toolbox/vision.md
+      - toolbox/adaptation.md
+      - toolbox/neural.md
+      - gallery.md
+  - Method:
+      - method/classifier.md
+      - method/selection.md
+      - method/estimates.md
+      - method/clusters.md
       - architecture.md
   - Benchmarks:
       - Overview and data: benchmarks/index.md

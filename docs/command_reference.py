@@ -8,7 +8,7 @@ from semikernel.cli import COMMANDS, make_app
 
 
 def on_page_markdown(markdown, page, **_):
-    if page.file.src_uri != "commands.md":
+    if page.file.src_uri != "reference/commands.md":
         return markdown
     commands = typer.main.get_command(make_app(COMMANDS)).commands
     return "\n\n".join([markdown, *(section(*item) for item in commands.items())])
