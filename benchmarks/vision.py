@@ -22,7 +22,7 @@ from semikernel.core.images import read_image
 from semikernel.io.video import read_frames
 from semikernel.kernels import ChiSquared
 from semikernel.vision import segment, track
-from semikernel.vision.correction import revise
+from semikernel.vision.segmentation import revise
 
 DEVELOPMENT = ["372019", "388067", "3096", "12003", "124084", "296059"]
 CONFIRMATION = ["385039", "8049", "42049", "113044", "295087", "118035"]

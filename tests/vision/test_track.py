@@ -4,8 +4,8 @@ from scenes import BALL, LEAF, SKY, disk, iou, render, rolling_ball
 from scipy import ndimage
 
 from semikernel.vision import track
-from semikernel.vision.correction import revise
-from semikernel.vision.kalman import KalmanFilter
+from semikernel.vision.object_tracker import KalmanFilter
+from semikernel.vision.segmentation import revise
 
 SHAPE = (60, 110)
 

@@ -8,7 +8,7 @@ from scenes import iou, rolling_ball, still_life
 from semikernel import web
 from semikernel.core.errors import InputError
 from semikernel.io.video import video_writer
-from semikernel.vision.drawing import PALETTE
+from semikernel.vision.masks import PALETTE
 from semikernel.web.painting import Canvas, frames
 from semikernel.web.painting.strokes import Stroke
 

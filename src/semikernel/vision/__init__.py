@@ -3,7 +3,7 @@
 from semikernel.core.extras import needs_extra
 
 with needs_extra("vision"):
-    from semikernel.vision.drawing import overlay
+    from semikernel.vision.masks import overlay
     from semikernel.vision.segmentation import segment
     from semikernel.vision.tracking import track
 

@@ -10,10 +10,9 @@ from sklearn.utils import check_random_state
 from semikernel.core.errors import InputError
 from semikernel.core.pixels import to_rgb, value_range
 from semikernel.core.types import Array, Seed
-from semikernel.vision.correction import revise
-from semikernel.vision.inputs import check_marks, marked_labels, pixels_of
-from semikernel.vision.segmentation import segment
-from semikernel.vision.tracker import ObjectTracker
+from semikernel.vision.masks import check_marks, find_background, marked_labels, pixels_of
+from semikernel.vision.object_tracker import ObjectTracker
+from semikernel.vision.segmentation import revise, segment
 
 
 def track(
@@ -115,19 +114,6 @@ def _as_rgb(frames: Iterable[ArrayLike]) -> Iterator[Array]:
                 "All frames must have one size."
             )
         yield to_rgb(frame, limits)
-
-
-def find_background(mask: Array, chosen: int | None) -> int:
-    """The `chosen` label, or else the one that holds most of the border of the first mask."""
-    labels = marked_labels(mask)
-    if chosen is None:
-        border = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]])
-        return int(labels[np.bincount(np.searchsorted(labels, border)).argmax()])
-    if chosen not in labels:
-        raise InputError(
-            f"The background must be one of the marks {labels.tolist()}; got {chosen}."
-        )
-    return chosen
 
 
 @np.errstate(under="ignore")

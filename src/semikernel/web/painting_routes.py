@@ -11,7 +11,7 @@ from starlette.routing import Route
 
 from semikernel.core.types import Array
 from semikernel.io.marks import MAX_PAINTS
-from semikernel.vision.drawing import PALETTE
+from semikernel.vision.masks import PALETTE
 from semikernel.web.painting import Canvas
 from semikernel.web.painting.strokes import Stroke
 from semikernel.web.routing import actions, jpeg, page, resource

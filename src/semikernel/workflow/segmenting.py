@@ -8,11 +8,11 @@ import numpy as np
 
 from semikernel import vision
 from semikernel.core.errors import InputError
-from semikernel.core.images import read_image, write_png
+from semikernel.core.images import read_image
 from semikernel.core.progress import step
 from semikernel.core.types import Array, File
-from semikernel.io.atomic import atomic_path
 from semikernel.io.marks import Paints
+from semikernel.io.masks import describe_segments, png_output, write_mask
 from semikernel.labeling.outputs import check_outputs
 
 
@@ -48,28 +48,6 @@ def segment(
         mask = vision.segment(pixels, strokes, n_segments=n_segments, random_state=random_state)
         if mask.max() >= len(paints.palette):
             raise InputError("The labels would pass 255. Ask for fewer segments.")
-        with atomic_path(mask_path) as first, atomic_path(overlay_path) as second:
-            write_png(first, mask, paints.palette)
-            write_png(second, vision.overlay(pixels, mask, paints.palette))
+        write_mask(mask_path, overlay_path, pixels, mask, paints.palette)
     segments = describe_segments(np.bincount(mask.ravel()), paints.palette)
     return Segmented(mask, segments, [mask_path, overlay_path])
-
-
-def describe_segments(areas: Array, palette: Array) -> list[dict[str, Any]]:
-    """The color of each label that occurs, and its share of the pixels."""
-    total = int(areas.sum())
-    return [
-        {"label": label, "color": f"#{palette[label].tobytes().hex()}", "share": area / total}
-        for label, area in enumerate(areas.tolist())
-        if area
-    ]
-
-
-def png_output(named: File | None, beside: File, ending: str, overwrite: bool) -> Path:
-    """The picture to write: `named`, or else a new file such as photo_mask.png."""
-    path = Path(named or Path(beside).parent / f"{Path(beside).stem}_{ending}.png")
-    if path.suffix.lower() != ".png":
-        raise InputError(f"Pictures are written as PNG, so {path} must end in .png.")
-    if named is None and path.exists() and not overwrite:
-        raise InputError(f"{path} exists already. Name another output, or pass `overwrite=True`.")
-    return path

@@ -1,39 +1,20 @@
 """Following marked objects through a video file or a folder of frames."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from itertools import count
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any
-
-import numpy as np
 
 from semikernel import vision
-from semikernel.core import progress
 from semikernel.core.errors import InputError
 from semikernel.core.images import write_png
 from semikernel.core.types import Array, File
-from semikernel.io.atomic import atomic_folder, atomic_path
+from semikernel.io.atomic import atomic_path
 from semikernel.io.marks import Paints
-from semikernel.io.video import frame_files, frame_rate, read_frames, video_writer
+from semikernel.io.masks import Tracked, check_folder, png_output, write_tracks
+from semikernel.io.video import read_frames
 from semikernel.labeling.outputs import check_outputs
-from semikernel.vision.tracking import find_background
-from semikernel.workflow.segmenting import describe_segments, png_output
-
-MASKS, ANIMATION = "masks", "overlay.mp4"
 
 #: One file for the first frame, or files by the numbers of their frames.
 FrameFiles = File | Mapping[int, File] | None
-
-
-@dataclass(frozen=True)
-class Tracked:
-    """`segments` has each label's color and share of all pixels. `background` is not followed."""
-
-    segments: list[dict[str, Any]]
-    background: int
-    n_frames: int
-    written: list[Path]
 
 
 def track(
@@ -91,49 +72,6 @@ def save_frame(
         with atomic_path(path) as temporary:
             write_png(temporary, frame)
     return path
-
-
-def write_tracks(
-    folder: Path,
-    video: Path,
-    frames_and_masks: Iterable[tuple[Array, Array]],
-    palette: Array,
-    background: int | None = None,
-) -> Tracked:
-    """Replace `folder` by the masks and the tinted video. `video` gives their names and rate."""
-    stems = [source.stem for source in frame_files(video)] if video.is_dir() else []
-    names = stems if len(set(stems)) == len(stems) > 0 else map("{:05d}".format, count())
-    pairs = progress.track(frames_and_masks, "Tracking", len(stems) or None)
-    areas, n_frames, untinted = np.zeros(len(palette), int), 0, background or 0
-    with (
-        atomic_folder(folder) as temporary,
-        video_writer(temporary / ANIMATION, frame_rate(video)) as show,
-    ):
-        (temporary / MASKS).mkdir()
-        for (frame, labels), name in zip(pairs, names, strict=False):
-            n_frames += 1
-            untinted = untinted or find_background(labels, None)
-            write_png(temporary / MASKS / f"{name}.png", labels, palette)
-            show(vision.overlay(frame, labels * (labels != untinted), palette))
-            areas += np.bincount(labels.ravel(), minlength=len(areas))
-    written = [folder / MASKS, folder / ANIMATION]
-    return Tracked(describe_segments(areas, palette), untinted, n_frames, written)
-
-
-def check_folder(folder: Path, inputs: list[Path], overwrite: bool) -> None:
-    """The folder is replaced whole, so it may hold nothing but the results of an earlier run."""
-    if not folder.resolve().parent.is_dir():
-        raise InputError(f"Cannot write {folder}: create the folder {folder.parent} first.")
-    if not folder.exists():
-        return
-    results = {folder / ANIMATION, folder / MASKS, *(folder / MASKS).glob("*.png")}
-    is_ours = folder.is_dir() and all(path in results for path in folder.rglob("*"))
-    if not is_ours or any(p.resolve().is_relative_to(folder.resolve()) for p in [*inputs, Path()]):
-        raise InputError(f"{folder} is in use for other files. Name a new folder with `output=`.")
-    if any(folder.iterdir()) and not overwrite:
-        raise InputError(
-            f"{folder} holds earlier results. Name a new folder, or pass `overwrite=True`."
-        )
 
 
 def _named(video: Path) -> Path:

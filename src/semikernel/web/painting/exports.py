@@ -4,17 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-from semikernel import vision
-from semikernel.core.images import write_png
 from semikernel.core.types import Array
-from semikernel.io.atomic import atomic_path
+from semikernel.io.masks import check_folder, png_output, write_mask, write_tracks
 from semikernel.io.records import unused_paths
 from semikernel.labeling.outputs import check_outputs
-from semikernel.vision.drawing import PALETTE
-from semikernel.vision.scaling import follow_edges
+from semikernel.vision.masks import PALETTE
+from semikernel.vision.resampling import follow_edges
 from semikernel.web.painting.frames import Frames, as_shown
-from semikernel.workflow.segmenting import png_output
-from semikernel.workflow.tracking import check_folder, write_tracks
 
 
 def destinations(source: Path, is_video: bool, output: Path | None) -> list[Path]:
@@ -51,7 +47,5 @@ def export(
     if frames.is_video:
         return write_tracks(files[0], frames.source, pairs(), PALETTE, background).written
     ((image, mask),) = pairs()
-    with atomic_path(files[0]) as first, atomic_path(files[1]) as second:
-        write_png(first, mask, PALETTE)
-        write_png(second, vision.overlay(image, mask))
+    write_mask(files[0], files[1], image, mask, PALETTE)
     return list(files)

@@ -14,7 +14,7 @@ from semikernel.core.errors import InputError
 from semikernel.core.images import SUFFIXES, read_image
 from semikernel.core.types import Array
 from semikernel.io.records import describe_failure
-from semikernel.vision.scaling import shrink
+from semikernel.vision.resampling import shrink
 
 #: About what a laptop's screen shows. Segments are found on far fewer pixels than this.
 SHOWN_PIXELS = 1_500_000

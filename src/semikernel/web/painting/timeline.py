@@ -8,9 +8,10 @@ import numpy as np
 
 from semikernel import vision
 from semikernel.core.types import Array
-from semikernel.vision.correction import revise
-from semikernel.vision.tracker import ObjectTracker
-from semikernel.vision.tracking import find_background, find_objects
+from semikernel.vision.masks import find_background
+from semikernel.vision.object_tracker import ObjectTracker
+from semikernel.vision.segmentation import revise
+from semikernel.vision.tracking import find_objects
 from semikernel.web.painting.frames import Frames
 from semikernel.web.painting.layers import Layer, LayerKind, flatten, labels_in
 from semikernel.web.painting.strokes import Stroke, draw_marks
@@ -70,7 +71,7 @@ class Timeline:
         """The segment that had most of the key frame's border when tracking began."""
         if not self._background or self._n_untracked is None:
             first = (n for n in self.layers[: self._n_untracked] if n.frame == self.key_frame)
-            self._background = find_background(flatten(first, self.frames.shape), None)
+            self._background = find_background(flatten(first, self.frames.shape))
         return self._background
 
     def apply_strokes(self, frame: int) -> Layer | None:
