@@ -115,6 +115,7 @@ def test_the_assets_name_no_other_server():
     [
         "",
         "[]",
+        b'{"\xff": 0}',
         "{}",
         json.dumps(STROKE | {"more": 1}),
         json.dumps(STROKE | {"frame": "0"}),
@@ -123,6 +124,8 @@ def test_the_assets_name_no_other_server():
         json.dumps(STROKE | {"radius": float("nan")}),
         json.dumps(STROKE | {"points": []}),
         json.dumps(STROKE | {"points": [[1e300, 0]]}),
+        json.dumps(STROKE | {"points": [[5, 5, 5]]}),
+        json.dumps(STROKE | {"radius": 0}),
     ],
 )
 def test_a_bad_request_is_explained(ask, body):

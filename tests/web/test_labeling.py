@@ -274,8 +274,8 @@ def test_each_view_fits_and_has_no_barriers(page, served, barriers, scheme, widt
     page.set_viewport_size({"width": width, "height": 900})
     landmarks = {
         "label": ".choice",
-        "label?way=class": ".choice",
-        "grid": ".sieve .tile",
+        "label?strategy=class": ".choice",
+        "grid": ".confirming .tile",
         "groups": ".group .tile",
         "search?for=parcel": "mark",
         "map": ".legend",

@@ -9,8 +9,9 @@ from semikernel import web
 from semikernel.core.errors import InputError
 from semikernel.io.video import video_writer
 from semikernel.vision.masks import PALETTE
-from semikernel.web.painting import Canvas, frames
-from semikernel.web.painting.strokes import Stroke
+from semikernel.web.painting import frames
+from semikernel.web.painting.canvas import Canvas
+from semikernel.web.painting.messages import Stroke
 
 SKY, BALL, LEAF = [(0.05, 0.08), (0.95, 0.08)], [(0.24, 0.47), (0.32, 0.47)], [(0.75, 0.5)]
 
@@ -86,7 +87,7 @@ def test_a_video_is_marked_in_its_middle_tracked_corrected_and_exported(tmp_path
             write(picture)
     with web.paint(tmp_path / "ball.mp4", wait=False) as server:
         page = open_tab(server.url)
-        expect(page.locator(".reel")).to_contain_text("0 / 5")
+        expect(page.locator(".player")).to_contain_text("0 / 5")
         page.get_by_label("Frame").fill("2")
         paint(page, "1", [(0.05, 0.9), (0.95, 0.9)])
         paint(page, "2", [(30 / 170, 23 / 60)])
@@ -105,7 +106,7 @@ def test_a_video_is_marked_in_its_middle_tracked_corrected_and_exported(tmp_path
         paint(page, "4", [(0.5, 0.2)])
         page.get_by_label("Frame").fill("0")
         page.keyboard.press("Control+z")  # it finds the stroke on another frame, and shows that
-        expect(page.locator(".reel")).to_contain_text("4 / 5")
+        expect(page.locator(".player")).to_contain_text("4 / 5")
         expect(page.locator(".hint")).to_contain_text("All 6 frames are tracked")
         page.get_by_role("button", name="Export").dblclick()
         expect(page.get_by_role("dialog")).to_contain_text("overlay.mp4")
@@ -137,7 +138,7 @@ def test_a_large_photo_is_exported_at_its_own_size(photo, monkeypatch):
     canvas.export()
     canvas.wait()
     canvas.close()
-    assert (np.asarray(Image.open(canvas.state()["exported"][0])) == truth).mean() > 0.98
+    assert (np.asarray(Image.open(canvas.state().exported[0])) == truth).mean() > 0.98
 
 
 def test_mistakes_are_refused_at_the_start(photo):

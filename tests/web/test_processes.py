@@ -14,13 +14,13 @@ import uvicorn
 
 from semikernel import web
 from semikernel.labeling.loop import LabelingLoop
-from semikernel.web.desk.worker import Worker, WorkerError
+from semikernel.web.labeling.worker import WorkerError, WorkerProcess
 
 UNGUARDED = """
 import operator, os, sys, time
 for name in "nice", "setpriority", "fork", "setsid":  # as on Windows
     vars(os).pop(name, None)
-from semikernel.web.desk.worker import Worker
+from semikernel.web.labeling.worker import WorkerProcess
 
 class OwnClass:
     def pid(self):
@@ -30,7 +30,7 @@ class OwnClass:
         time.sleep(600)
 
 print("the script runs", flush=True)
-worker = Worker(OwnClass())
+worker = WorkerProcess(OwnClass())
 print(worker.run(operator.methodcaller("pid")), flush=True)
 if sys.argv[1] == "killed":
     worker.run(operator.methodcaller("fit"))
@@ -69,7 +69,7 @@ def test_a_script_runs_once_and_leaves_no_process(tmp_path, ending):
 
 @pytest.mark.skipif(os.name != "posix", reason="sends Ctrl-C to one process")
 def test_the_copy_can_be_changed_and_outlasts_a_failure_and_ctrl_c():
-    worker = Worker(np.zeros(100_000))
+    worker = WorkerProcess(np.zeros(100_000))
     worker.run(np.ndarray.fill, 2)
     with pytest.raises(WorkerError, match="ValueError"):
         worker.run(np.reshape, 7)

@@ -4,27 +4,32 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakValueDictionary
 
 from starlette.routing import Route
 
 from semikernel.core.types import File
+from semikernel.labeling.loop import LabelingLoop
+from semikernel.web.labeling import labeling_routes
+from semikernel.web.labeling.exports import ExportPlan
+from semikernel.web.labeling.session import LabelingSession
+from semikernel.web.labeling.storage import store_for
 from semikernel.web.server import Server, listen
-
-if TYPE_CHECKING:
-    from semikernel.labeling.loop import LabelingLoop
 
 __all__ = ["Server", "paint", "serve"]
 
 LOOPBACK = "127.0.0.1"
+
+#: The routes of a page, what closes it, and the file that keeps the work.
+OpenedPage = tuple[Sequence[Route], Callable[[], None], Path]
 
 #: The server of each store or picture. Running a notebook's cell again replaces the one before.
 _running: WeakValueDictionary[Path, Server] = WeakValueDictionary()
 
 
 def serve(
-    loop: "LabelingLoop",
+    loop: LabelingLoop,
     *,
     host: str = LOOPBACK,
     port: int = 0,
@@ -50,16 +55,12 @@ def serve(
         What the page's export writes, as in `semikernel.workflow.export`. By default, new files
         beside the table.
     """
-    from semikernel.web.desk.desk import Desk
-    from semikernel.web.desk.exporting import ExportPlan
-    from semikernel.web.desk.opening import store_for
-    from semikernel.web.labeling import labeling_routes
 
-    def open_desk() -> tuple[Sequence[Route], Callable[[], None], Path]:
-        desk = Desk(loop, ExportPlan(output, model, report, added))
-        return labeling_routes(desk), desk.close, desk.store
+    def open_session() -> OpenedPage:
+        session = LabelingSession(loop, ExportPlan(output, model, report, added))
+        return labeling_routes(session), session.close, session.store
 
-    return _start(store_for(loop), open_desk, host, port, wait)
+    return _start(store_for(loop), open_session, host, port, wait)
 
 
 def paint(
@@ -77,11 +78,11 @@ def paint(
     `store` keeps the strokes, and `output` is the mask or the folder to export to. By default both
     lie beside `source`. The others are as for `serve`.
     """
-    from semikernel.web.painting import Canvas  # first, as it names the extra that is missing
+    # These need the extra "vision".
+    from semikernel.web.painting import painting_routes
+    from semikernel.web.painting.canvas import Canvas
 
-    def open_canvas() -> tuple[Sequence[Route], Callable[[], None], Path]:
-        from semikernel.web.painting_routes import painting_routes
-
+    def open_canvas() -> OpenedPage:
         canvas = Canvas(source, store=store, output=output, random_state=random_state)
         return painting_routes(canvas), canvas.close, canvas.store.path
 
@@ -90,7 +91,7 @@ def paint(
 
 def _start(
     subject: Path,
-    open_page: Callable[[], tuple[Sequence[Route], Callable[[], None], Path]],
+    open_page: Callable[[], OpenedPage],
     host: str,
     port: int,
     wait: bool | None,

@@ -1,4 +1,4 @@
-"""From a file's name to what the page opens, and to the store that keeps its labels."""
+"""From a file's name to what the page opens."""
 
 import mimetypes
 import warnings
@@ -8,10 +8,9 @@ from typing import Any
 
 from semikernel.core.errors import InputError
 from semikernel.core.types import File
-from semikernel.io.records import unused_paths
 from semikernel.io.tables.folder import is_image_name
-from semikernel.labeling.log.database import default_store
 from semikernel.labeling.loop import LabelingLoop
+from semikernel.web.labeling.storage import store_for
 
 #: Videos that FFmpeg reads, and that Python's own list of types lacks.
 _MORE_VIDEOS = {".flv", ".m2ts", ".m4v", ".mkv", ".mts", ".mxf", ".ogv", ".ts", ".wmv", ".y4m"}
@@ -39,14 +38,3 @@ def open_loop(
         note = f"{file} has no column {loop.data.target!r} yet, so no row is labeled."
         warnings.warn(f"{note} {hint}", stacklevel=2)
     return loop
-
-
-def store_for(loop: LabelingLoop) -> Path:
-    """The loop's store. Without one it gets its file's, or else a new one in the working folder."""
-    if loop.store is None:
-        if loop.data is not None:
-            loop.keep_in(default_store(loop.data.file, loop.target))
-        else:
-            loop.keep_in(*unused_paths([Path("rows.labels")]))
-    assert loop.log.path is not None
-    return loop.log.path

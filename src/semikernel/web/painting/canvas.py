@@ -4,17 +4,29 @@ import os
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 from semikernel.core.errors import InputError
 from semikernel.core.types import Array, File
+from semikernel.io.marks import MAX_PAINTS
 from semikernel.io.records import describe_failure
+from semikernel.vision.masks import PALETTE
 from semikernel.web.painting import exports
-from semikernel.web.painting.frames import Frames
-from semikernel.web.painting.layers import Layer
-from semikernel.web.painting.store import StrokeStore
-from semikernel.web.painting.strokes import Stroke
+from semikernel.web.painting.frames import FrameCache
+from semikernel.web.painting.messages import (
+    CanvasInfo,
+    CanvasState,
+    CanvasTask,
+    Stroke,
+    UndoStrokeRequest,
+)
+from semikernel.web.painting.store import MaskLayer, StrokeStore
 from semikernel.web.painting.timeline import Timeline
+from semikernel.web.routing import action
+
+#: A stroke may leave the picture, but only by this many times its longer side.
+_MAX_EXTENT = 10
 
 
 class _Stopped(Exception):
@@ -44,7 +56,7 @@ class Canvas:
     ) -> None:
         self.source = Path(os.path.abspath(source))  # noqa: PTH100 (a link keeps its own place)
         self.output, self.random_state = Path(output) if output else None, random_state
-        self.frames = Frames(self.source)
+        self.frames = FrameCache(self.source)
         try:
             if output:  # a mistake in it should not wait until the work is done
                 exports.destinations(self.source, self.frames.is_video, self.output)
@@ -61,31 +73,50 @@ class Canvas:
         # A mask takes a while to draw, and meanwhile strokes must still be saved.
         self._lock, self._drawing = threading.RLock(), threading.Lock()
         self._worker: threading.Thread | None = None
-        self._task, self._should_stop = "", False
+        self._task: CanvasTask = ""
+        self._should_stop = False
         self._problem, self._exported = "", list[Path]()
         #: The painted frames that show something else by now. Known once all frames are read.
         self._replaced: set[int] | None = None
         self._compare_frames()
 
-    @property
+    @action
+    def about(self) -> CanvasInfo:
+        height, width = self.frames.full_shape
+        return CanvasInfo(
+            name=self.source.name,
+            store=str(self.store.path.resolve()),
+            is_video=self.frames.is_video,
+            width=width,
+            height=height,
+            colors=[f"#{color.tobytes().hex()}" for color in PALETTE[: MAX_PAINTS + 1]],
+        )
+
+    @action
     def strokes(self) -> list[Stroke]:
         return list(self._timeline.strokes)
 
-    def paint(self, stroke: Stroke) -> Stroke:
-        """Add a stroke, which is on disk when this returns."""
-        self.frames.check(stroke.frame)
-        stroke.check(self.frames.full_shape)
+    @action
+    def paint(self, request: Stroke) -> Stroke:
+        """Add a stroke, and return it with its id once it is on disk."""
+        self.frames.check(request.frame)
+        if not 0 <= request.segment <= MAX_PAINTS:
+            raise InputError(f"Segments are numbered from 1 to {MAX_PAINTS}.")
+        extent = max(np.abs(request.points).max(), request.radius)
+        if extent >= _MAX_EXTENT * max(self.frames.full_shape):
+            raise InputError("A stroke needs a radius and points on the picture.")
         with self._lock:
             self._refuse_another_video()
-            stroke = self.store.add_stroke(stroke, self.frames.thumbnail(stroke.frame))
-            self._renew([*self.strokes, stroke], self._timeline.layers)
+            stroke = self.store.add_stroke(request, self.frames.thumbnail(request.frame))
+            self._renew([*self.strokes(), stroke], self._timeline.layers)
         return stroke
 
-    def undo(self, stroke_id: int) -> None:
+    @action
+    def undo(self, request: UndoStrokeRequest) -> None:
         """Take back a stroke, with all that was tracked since."""
         with self._lock:
-            for stroke in self.strokes:
-                if stroke.id == stroke_id:
+            for stroke in self.strokes():
+                if stroke.id == request.id:
                     self.store.undo(stroke)
                     self._renew(self.store.strokes(), self.store.layers())
 
@@ -99,10 +130,12 @@ class Canvas:
                 if layer is None or self._keep(timeline, layer):
                     return timeline.mask(frame) if timeline.has_mask(frame) else None
 
+    @action
     def track(self) -> None:
         """Start to carry all strokes to the other frames. A new stroke stops that."""
         self._start("tracking", self._track)
 
+    @action
     def export(self) -> None:
         """Start to write the masks as they are shown. If a frame has none, tracking comes first."""
         self._start("exporting", self._export)
@@ -112,6 +145,7 @@ class Canvas:
         if self._worker:
             self._worker.join()
 
+    @action
     def stop(self) -> None:
         self._should_stop = True
         self.wait()
@@ -120,34 +154,34 @@ class Canvas:
         self.stop()
         self.frames.close()
 
-    def state(self) -> dict[str, Any]:
+    @action
+    def state(self) -> CanvasState:
         with self._lock:
             self._compare_frames()
             timeline, count = self._timeline, self.frames.count
             stale = timeline.stale() if self.frames.is_video else set()
-            return {
-                "version": self.version,
-                "keyFrame": timeline.key_frame,
-                "markedFrames": sorted(frame for frame in timeline.latest if frame < count),
-                "segments": max((stroke.segment for stroke in self.strokes), default=0),
-                # A letter a frame: no mask, stale, or tracked.
-                "timeline": "".join(
+            return CanvasState(
+                version=self.version,
+                key_frame=timeline.key_frame,
+                marked_frames=sorted(frame for frame in timeline.latest if frame < count),
+                segments=max((stroke.segment for stroke in self.strokes()), default=0),
+                timeline="".join(
                     "-" if not timeline.has_mask(n) else "s" if n in stale else "t"
                     for n in range(count)
                 ),
-                "layers": len(timeline.layers),
-                "isRead": self._replaced is not None,
-                "task": self._task,
-                "problem": self._problem or self._another_video(),
-                "notice": self._missing_frames(),
-                "exported": [str(path.resolve()) for path in self._exported],
-            }
+                layers=len(timeline.layers),
+                is_read=self._replaced is not None,
+                task=self._task,
+                problem=self._problem or self._another_video(),
+                notice=self._missing_frames(),
+                exported=[str(path.resolve()) for path in self._exported],
+            )
 
-    def _renew(self, strokes: list[Stroke], layers: list[Layer]) -> None:
+    def _renew(self, strokes: list[Stroke], layers: list[MaskLayer]) -> None:
         self._timeline = Timeline(self.frames, strokes, layers, self.random_state)
         self.version, self._problem, self._exported = self.version + 1, "", []
 
-    def _keep(self, timeline: Timeline, layer: Layer) -> bool:
+    def _keep(self, timeline: Timeline, layer: MaskLayer) -> bool:
         """Add a layer, unless the strokes have changed while it was being made."""
         with self._lock:
             if timeline is not self._timeline:
@@ -170,9 +204,9 @@ class Canvas:
         if self._replaced and not self.frames.is_video:  # retouched: the strokes still hold
             self.store.forget_masks()
             self._replaced = set()
-            self._renew(self.strokes, [])
+            self._renew(self.strokes(), [])
         elif (self._timeline.key_frame or 0) >= self.frames.count:
-            self._renew(self.strokes, self._timeline.layers)
+            self._renew(self.strokes(), self._timeline.layers)
 
     def _another_video(self) -> str:
         if not (replaced := self._timeline.latest.keys() & (self._replaced or set())):
@@ -196,7 +230,7 @@ class Canvas:
             "The strokes on later frames are kept, but not used."
         ).strip()
 
-    def _start(self, task: str, steps: Callable[[Timeline], None]) -> None:
+    def _start(self, task: CanvasTask, steps: Callable[[Timeline], None]) -> None:
         def work() -> None:
             try:
                 while not self.frames.wait(seconds=0.1):

@@ -10,7 +10,7 @@ from semikernel.io.records import unused_paths
 from semikernel.labeling.outputs import check_outputs
 from semikernel.vision.masks import PALETTE
 from semikernel.vision.resampling import follow_edges
-from semikernel.web.painting.frames import Frames, as_shown
+from semikernel.web.painting.frames import FrameCache, as_shown
 
 
 def destinations(source: Path, is_video: bool, output: Path | None) -> list[Path]:
@@ -29,7 +29,7 @@ def destinations(source: Path, is_video: bool, output: Path | None) -> list[Path
 
 
 def export(
-    frames: Frames,
+    frames: FrameCache,
     masks: Iterable[Array],
     background: int,
     files: Sequence[Path],

@@ -14,6 +14,7 @@ from semikernel.core.errors import InputError
 from semikernel.core.images import SUFFIXES, read_image
 from semikernel.core.types import Array
 from semikernel.io.records import describe_failure
+from semikernel.io.video import read_frames
 from semikernel.vision.resampling import shrink
 
 #: About what a laptop's screen shows. Segments are found on far fewer pixels than this.
@@ -23,7 +24,7 @@ SHOWN_PIXELS = 1_500_000
 _SAME_THUMBNAIL = 3
 
 
-class Frames:
+class FrameCache:
     """Any frame at once, in any order. A video is decoded in the background, into scratch files.
 
     Attributes
@@ -50,8 +51,6 @@ class Frames:
         """All frames at their own size."""
         if not self.is_video:
             return iter([read_image(self.source)])
-        from semikernel.io.video import read_frames
-
         return read_frames(self.source)
 
     def pixels(self, number: int) -> Array:

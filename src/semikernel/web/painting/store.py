@@ -1,14 +1,24 @@
-"""The file that keeps the strokes on a picture or video, and the masks that were shown."""
+"""The file that keeps the strokes on a picture or video, and the masks that were shown.
+
+A frame's mask is a stack of layers, each of which holds the pixels that one step changed.
+"""
 
 import json
 import sqlite3
-from dataclasses import replace
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
+from typing import Self
+
+import numpy as np
+from msgspec.structs import replace
 
 from semikernel.core.errors import InputError
+from semikernel.core.types import Array
 from semikernel.io.records import transaction
-from semikernel.web.painting.layers import Layer, LayerKind
-from semikernel.web.painting.strokes import Stroke
+from semikernel.web.painting.messages import Stroke
 
 #: Format 1 had only the first two tables, and no number.
 FORMAT = 2
@@ -38,6 +48,53 @@ COMMIT;
 """
 #: Layers lie on one another, so all go from the first that meets a condition.
 _ROLL_BACK = "DELETE FROM layers WHERE id >= (SELECT min(id) FROM layers WHERE {})"
+
+
+class LayerKind(StrEnum):
+    #: What strokes did to their own frame.
+    PAINTED = "painted"
+    #: What tracking carried from a painted frame to another.
+    TRACKED = "tracked"
+    #: No pixels: tracking from the stroke is done, for a video that ends with this frame.
+    FINISHED = "finished"
+
+
+@dataclass(frozen=True)
+class MaskLayer:
+    kind: LayerKind
+    frame: int
+    #: The id of the latest stroke on the painted frame that it comes from.
+    stroke: int
+    #: A byte a pixel, compressed to a few kilobytes: the new label, or 0 for no change.
+    pixels: bytes = b""
+    #: The labels that gained or lost pixels, and all those of the mask that results.
+    changed: frozenset[int] = frozenset()
+    labels: frozenset[int] = frozenset()
+
+    @classmethod
+    def between(
+        cls, before: Array | None, after: Array, kind: LayerKind, frame: int, stroke: int
+    ) -> Self:
+        before = np.zeros_like(after) if before is None else before
+        differs = before != after
+        pixels = zlib.compress((after * differs).astype(np.uint8).tobytes())
+        changed = labels_in(before[differs]) | labels_in(after[differs])
+        return cls(kind, frame, stroke, pixels, changed, labels_in(after))
+
+
+def flatten(
+    layers: Iterable[MaskLayer], shape: tuple[int, ...], without: Sequence[int] = ()
+) -> Array:
+    """Each pixel's topmost label that is not in `without`, and 0 where it has none."""
+    mask, is_used = np.zeros(shape, np.uint8), ~np.isin(np.arange(256), [0, *without])
+    for layer in layers:
+        new = np.frombuffer(zlib.decompress(layer.pixels), np.uint8).reshape(shape)
+        np.copyto(mask, new, where=is_used[new])
+    return mask
+
+
+def labels_in(mask: Array) -> frozenset[int]:
+    return frozenset(np.flatnonzero(np.bincount(mask.ravel())).tolist()) - {0}
 
 
 class StrokeStore:
@@ -72,13 +129,15 @@ class StrokeStore:
                 for frame, segment, radius, points, number in database.execute(query)
             ]
 
-    def layers(self) -> list[Layer]:
+    def layers(self) -> list[MaskLayer]:
         query = "SELECT kind, frame, stroke, pixels, changed, labels FROM layers ORDER BY id"
         with transaction(self.path) as database:
             # Another server on this file may have undone a stroke.
             database.execute(_ROLL_BACK.format("stroke IN (SELECT id FROM strokes WHERE undone)"))
             return [
-                Layer(LayerKind(kind), frame, stroke, pixels, _read_set(changed), _read_set(labels))
+                MaskLayer(
+                    LayerKind(kind), frame, stroke, pixels, _read_set(changed), _read_set(labels)
+                )
                 for kind, frame, stroke, pixels, changed, labels in database.execute(query)
             ]
 
@@ -97,7 +156,7 @@ class StrokeStore:
             )
         return replace(stroke, id=cursor.lastrowid or 0)
 
-    def add_layer(self, layer: Layer) -> None:
+    def add_layer(self, layer: MaskLayer) -> None:
         sets = (json.dumps(sorted(labels)) for labels in (layer.changed, layer.labels))
         with transaction(self.path) as database:
             database.execute(

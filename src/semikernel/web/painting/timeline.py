@@ -1,10 +1,11 @@
 """The masks of all frames: what strokes do to them, and how far tracking carries that."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 
 import numpy as np
+from PIL import Image, ImageDraw
 
 from semikernel import vision
 from semikernel.core.types import Array
@@ -12,9 +13,9 @@ from semikernel.vision.masks import find_background
 from semikernel.vision.object_tracker import ObjectTracker
 from semikernel.vision.segmentation import revise
 from semikernel.vision.tracking import find_objects
-from semikernel.web.painting.frames import Frames
-from semikernel.web.painting.layers import Layer, LayerKind, flatten, labels_in
-from semikernel.web.painting.strokes import Stroke, draw_marks
+from semikernel.web.painting.frames import FrameCache
+from semikernel.web.painting.messages import Stroke
+from semikernel.web.painting.store import LayerKind, MaskLayer, flatten, labels_in
 
 #: Stands for all labels, in the frames that have no mask yet.
 _WHOLE_MASK = 0
@@ -28,14 +29,18 @@ class Timeline:
     """
 
     def __init__(
-        self, frames: Frames, strokes: Sequence[Stroke], layers: Sequence[Layer], random_state: int
+        self,
+        frames: FrameCache,
+        strokes: Sequence[Stroke],
+        layers: Sequence[MaskLayer],
+        random_state: int,
     ) -> None:
         self.frames, self.strokes, self.random_state = frames, strokes, random_state
         #: The id of each painted frame's latest stroke.
         self.latest = {stroke.frame: stroke.id for stroke in strokes}
         self._frame_of = {stroke.id: stroke.frame for stroke in strokes}
-        self.layers: list[Layer] = []
-        self._stacks: dict[int, list[Layer]] = defaultdict(list)
+        self.layers: list[MaskLayer] = []
+        self._stacks: dict[int, list[MaskLayer]] = defaultdict(list)
         #: How many layers there were when tracking began.
         self._n_untracked: int | None = None
         #: The last frame of the video, for each stroke from which tracking is done.
@@ -45,7 +50,7 @@ class Timeline:
             self.add(layer)
         self.key_frame = self._find_key_frame()
 
-    def add(self, layer: Layer) -> None:
+    def add(self, layer: MaskLayer) -> None:
         if layer.kind != LayerKind.PAINTED and self._n_untracked is None:
             self._n_untracked = len(self.layers)
         self.layers.append(layer)
@@ -74,7 +79,7 @@ class Timeline:
             self._background = find_background(flatten(first, self.frames.shape))
         return self._background
 
-    def apply_strokes(self, frame: int) -> Layer | None:
+    def apply_strokes(self, frame: int) -> MaskLayer | None:
         """The layer for those strokes on the frame that its mask does not show yet."""
         applied = max((n.stroke for n in self._of_kind(frame, LayerKind.PAINTED)), default=0)
         if self.latest.get(frame, 0) <= applied or not self.has_mask(frame):
@@ -87,7 +92,7 @@ class Timeline:
             if frame == self.key_frame:
                 mask = np.where(mask > 0, mask, self._segment(pixels, marks))
         after = revise(pixels, mask, marks)
-        return Layer.between(before, after, LayerKind.PAINTED, frame, self.latest[frame])
+        return MaskLayer.between(before, after, LayerKind.PAINTED, frame, self.latest[frame])
 
     def unfinished(self) -> list[int]:
         """The painted frames that have yet to be tracked from, in the order of painting."""
@@ -104,17 +109,17 @@ class Timeline:
         stale = set(self.unfinished())
         for source in self.unfinished() if self._n_untracked is not None else []:
             for step in 1, -1:
-                longest = max(self._ways(source, step).values(), key=len, default=range(0))
+                longest = max(self._spans(source, step).values(), key=len, default=range(0))
                 stale.update(n for n in longest if not self._is_tracked(n, source))
         return stale
 
-    def follow(self, source: int) -> Iterator[Layer]:
+    def follow(self, source: int) -> Iterator[MaskLayer]:
         """Carry what was painted on a frame to the others. Add each layer before the next."""
         for step in 1, -1:
-            yield from self._follow(source, self._ways(source, step))
-        yield Layer(LayerKind.FINISHED, self.frames.count - 1, self.latest[source])
+            yield from self._follow(source, self._spans(source, step))
+        yield MaskLayer(LayerKind.FINISHED, self.frames.count - 1, self.latest[source])
 
-    def _ways(self, source: int, step: int) -> dict[int, range]:
+    def _spans(self, source: int, step: int) -> dict[int, range]:
         """For each object that was painted on `source`, the frames to follow it through.
 
         Away from where the object was first painted, they go up to its next painted frame. Back
@@ -123,38 +128,40 @@ class Timeline:
         onward = range(source + step, self.frames.count if step > 0 else -1, step)
         if not (objects := self._painted_objects(source)):
             return {}
-        ways: dict[int, range] = {}
+        spans: dict[int, range] = {}
         for label in objects - {self.background()}:
             stops = [n for n in self.latest if n in onward and label in self._painted_objects(n)]
-            way = onward[: min(map(onward.index, stops), default=None)]
+            span = onward[: min(map(onward.index, stops), default=None)]
             if (self._first_painted(label)[1] - source) * step > 0:
-                is_lost = (self._was_lost(label, n, source) for n in way)
-                way = way[: sum(takewhile(bool, is_lost))]
-            ways[label] = way
+                is_lost = (self._was_lost(label, n, source) for n in span)
+                span = span[: sum(takewhile(bool, is_lost))]
+            spans[label] = span
         if source == self.key_frame:
             gaps = [place for place, n in enumerate(onward) if not self.has_mask(n)]
-            ways[_WHOLE_MASK] = onward[: max(gaps, default=-1) + 1]
-        return ways
+            spans[_WHOLE_MASK] = onward[: max(gaps, default=-1) + 1]
+        return spans
 
-    def _follow(self, source: int, ways: dict[int, range]) -> Iterator[Layer]:
-        way = max(ways.values(), key=len, default=range(0))
-        n_done = sum(takewhile(bool, (self._is_tracked(n, source) for n in way)))
-        if n_done == len(way):
+    def _follow(self, source: int, spans: dict[int, range]) -> Iterator[MaskLayer]:
+        span = max(spans.values(), key=len, default=range(0))
+        n_done = sum(takewhile(bool, (self._is_tracked(n, source) for n in span)))
+        if n_done == len(span):
             return
         # After a stop, go on from the last frame with all objects in sight, or one would be lost.
-        followed = ways.keys() & self._labels(source)
-        in_sight = [at for at in range(n_done) if followed <= self._labels(way[at])]
+        followed = spans.keys() & self._labels(source)
+        in_sight = [at for at in range(n_done) if followed <= self._labels(span[at])]
         start = max(in_sight, default=-1) + 1
-        trackers = self._trackers(way[start - 1] if start else source, followed)
+        trackers = self._trackers(span[start - 1] if start else source, followed)
         background = self.background()
-        for place, frame in enumerate(way[start:], start):
-            labels = [label for label in ways if place < len(ways[label])]
+        for place, frame in enumerate(span[start:], start):
+            labels = [label for label in spans if place < len(spans[label])]
             trackers = {label: trackers[label] for label in labels if label in trackers}
             found = find_objects(trackers, self.frames.pixels(frame), background)
             if place >= n_done:
                 before = self.mask(frame)
                 after = self._merge(frame, before, found, labels, background)
-                yield Layer.between(before, after, LayerKind.TRACKED, frame, self.latest[source])
+                yield MaskLayer.between(
+                    before, after, LayerKind.TRACKED, frame, self.latest[source]
+                )
 
     def _trackers(self, frame: int, labels: set[int]) -> dict[int, ObjectTracker]:
         """Each has a random stream of its own, so that an object does not depend on the others."""
@@ -223,5 +230,19 @@ class Timeline:
         layers = self._of_kind(frame, LayerKind.TRACKED)
         return any(layer.stroke == self.latest[source] for layer in layers)
 
-    def _of_kind(self, frame: int, kind: LayerKind) -> Iterator[Layer]:
+    def _of_kind(self, frame: int, kind: LayerKind) -> Iterator[MaskLayer]:
         return (layer for layer in self._stacks[frame] if layer.kind == kind)
+
+
+def draw_marks(strokes: Iterable[Stroke], shape: tuple[int, ...], scale: float) -> Array:
+    """The label of each pixel that is painted, on a picture `scale` times the size of the file."""
+    layer = Image.new("L", (shape[1], shape[0]))
+    pen = ImageDraw.Draw(layer)
+    for stroke in strokes:
+        # Pillow counts from the middle of the first pixel, and the page from its corner.
+        points = [(x * scale - 0.5, y * scale - 0.5) for x, y in stroke.points]
+        radius = max(stroke.radius * scale, 0.5)
+        pen.line(points, stroke.segment, round(2 * radius))
+        for point in points:
+            pen.circle(point, radius, stroke.segment)
+    return np.asarray(layer)

@@ -4,11 +4,11 @@ import { fill, h } from "../shared/dom.js";
 import { percent } from "../shared/format.js";
 import { messageOf } from "../shared/server.js";
 import { showDialog } from "../shared/widgets.js";
-import { ask, cardsOf } from "./desk.js";
 import { chip, fullContent, tile } from "./rows.js";
+import { ask, cardsOf, tab } from "./session.js";
 
 /** @import { Child } from "../shared/dom.js" */
-/** @import { Card, Explanation } from "./types.js" */
+/** @import { Card, ExplainAnswer } from "./messages.js" */
 
 /** @type {Record<string, string>} */
 const ORIGINS = {
@@ -35,8 +35,7 @@ export async function openRow(card, words = []) {
   content?.querySelector("mark")?.scrollIntoView({ block: "center" });
   fill(reasons, h("p", "activity", h("span", "spinner"), "Asking the model"));
   try {
-    /** @type {Explanation | undefined} */
-    const found = await ask("explain", { row: card.row }, () => reasons.isConnected);
+    const found = await ask("explain", { tab, row: card.row }, () => reasons.isConnected);
     if (found) fill(reasons, ...reasonParts(card, found, await cardsOf(found.neighbors)));
   } catch (error) {
     fill(reasons, h("p", "muted small", messageOf(error)));
@@ -56,7 +55,7 @@ function standing({ label, annotator, origin, rejected, guesses: [guess] }) {
 
 /**
  * @param {Card} card
- * @param {Explanation} explanation
+ * @param {ExplainAnswer} explanation
  * @param {Card[]} neighbors
  */
 function reasonParts(card, { name, words, columns }, neighbors) {

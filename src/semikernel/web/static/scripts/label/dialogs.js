@@ -2,12 +2,11 @@
 
 import { h } from "../shared/dom.js";
 import { counted } from "../shared/format.js";
-import { call } from "../shared/server.js";
 import { showDialog } from "../shared/widgets.js";
-import { classNamed, desk } from "./desk.js";
 import { fold, MAX_NAME } from "./picker.js";
+import { api, classNamed, session } from "./session.js";
 
-/** @import { Hits, Tally } from "./types.js" */
+/** @import { Hits } from "./messages.js" */
 
 /** @param {string} old Resolves to the new name, if one is given. */
 export async function askNewName(old) {
@@ -33,8 +32,7 @@ export function askToRetire(name) {
 
 /** @param {Hits} hits Resolves to their class and how many labels it replaces, if it is given. */
 export async function askToLabelAll(hits) {
-  /** @type {Tally} */
-  const { unlabeled, labels } = await call("tally", hits);
+  const { unlabeled, labels } = await api.call("tally", hits);
   const replace = h("input", { type: "checkbox" });
   const replaceText = h("span");
   const offer = h("label", "row small", replace, replaceText);
@@ -58,7 +56,7 @@ export async function askToLabelAll(hits) {
  * @param {(known: string | undefined, typed: string) => unknown} onInput
  */
 function classField(title, value, onInput) {
-  const names = desk.status.classes.map(({ name }) => name);
+  const names = session.status.classes.map(({ name }) => name);
   const options = h("datalist", { id: "classes" }, ...names.map((value) => h("option", { value })));
   const attributes = { value, list: "classes", required: true, maxlength: MAX_NAME };
   const input = h("input", { class: "field", autocomplete: "off", ...attributes });

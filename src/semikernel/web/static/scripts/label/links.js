@@ -2,11 +2,11 @@
 
 /**
  * @param {string} view
- * @param {Record<string, string | null | undefined>} [wishes]
+ * @param {Record<string, string | null | undefined>} [params]
  */
-export function linkTo(view, wishes = {}) {
+export function linkTo(view, params = {}) {
   const query = new URLSearchParams();
-  for (const [key, value] of Object.entries(wishes)) if (value != null) query.set(key, value);
+  for (const [key, value] of Object.entries(params)) if (value != null) query.set(key, value);
   return query.size ? `#${view}?${query}` : `#${view}`;
 }
 
@@ -20,5 +20,5 @@ export function noteLink(...place) {
 
 export function currentPlace() {
   const [view, query] = location.hash.slice(1).split("?");
-  return { view, wishes: new URLSearchParams(query) };
+  return { view, params: new URLSearchParams(query) };
 }

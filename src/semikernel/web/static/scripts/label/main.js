@@ -4,8 +4,8 @@ import { fill, h } from "../shared/dom.js";
 import { isPlain, isShortcut, main, onKey, showMasthead } from "../shared/frame.js";
 import { complain, messageOf, poll } from "../shared/server.js";
 import { emptyState } from "../shared/widgets.js";
-import { desk, openDesk, refreshStatus, undo } from "./desk.js";
 import { currentPlace, linkTo } from "./links.js";
+import { openSession, refreshStatus, session, undo } from "./session.js";
 import { GridView } from "./views/grid.js";
 import { GroupsView } from "./views/groups.js";
 import { LabelView } from "./views/label.js";
@@ -15,9 +15,18 @@ import { ReviewView } from "./views/review.js";
 import { SearchView } from "./views/search.js";
 
 /** @import { Shortcuts } from "../shared/frame.js" */
-/** @import { View } from "./types.js" */
+/** @import { SessionStatus } from "./messages.js" */
+/** @import { Step } from "./session.js" */
 
-/** @type {[title: string, new (wishes: URLSearchParams) => View][]} */
+/**
+ * @typedef {object} View
+ * @property {HTMLElement} element
+ * @property {(status: SessionStatus) => unknown} [update] Called with each new status.
+ * @property {(event: KeyboardEvent) => unknown} [handleKey] A truthy result uses up the key.
+ * @property {(step: Step) => unknown} [undone] Called after a step was undone.
+ */
+
+/** @type {[title: string, new (params: URLSearchParams) => View][]} */
 const VIEWS = [
   ["Label", LabelView],
   ["Grid", GridView],
@@ -52,13 +61,13 @@ let view;
 let isPassing = false;
 
 function openView() {
-  const { view: name, wishes } = currentPlace();
+  const { view: name, params } = currentPlace();
   place = Math.max(
     VIEWS.findIndex(([title]) => title.toLowerCase() === name),
     0,
   );
   for (const [at, link] of links.entries()) link.ariaCurrent = at === place ? "page" : null;
-  view = new VIEWS[place][1](wishes);
+  view = new VIEWS[place][1](params);
   fill(main, view.element);
   updateView();
   /** @type {HTMLElement} */
@@ -68,7 +77,7 @@ function openView() {
 }
 
 function updateView() {
-  Promise.resolve(view?.update?.(desk.status)).catch(complain);
+  Promise.resolve(view?.update?.(session.status)).catch(complain);
 }
 
 /** @param {KeyboardEvent} event */
@@ -83,15 +92,15 @@ function handleKey(event) {
 }
 
 try {
-  await openDesk();
-  const about = { ...desk.about, detail: desk.about.target, shortcuts: SHORTCUTS };
+  await openSession();
+  const about = { ...session.about, detail: session.about.target, shortcuts: SHORTCUTS };
   showMasthead(about, h("nav", { "aria-label": "Views" }, ...links));
-  desk.onStatus = updateView;
-  desk.onUndo = (step) => view?.undone?.(step);
+  session.onStatus = updateView;
+  session.onUndo = (step) => view?.undone?.(step);
   addEventListener("hashchange", openView);
   onKey(handleKey);
   openView();
-  poll(refreshStatus, () => (desk.status.activity ? 400 : 1000));
+  poll(refreshStatus, () => (session.status.activity ? 400 : 1000));
 } catch (error) {
   fill(main, emptyState("alert", "The rows could not be opened", messageOf(error)));
 }

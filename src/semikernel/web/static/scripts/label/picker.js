@@ -4,10 +4,10 @@ import { fill, h } from "../shared/dom.js";
 import { whole } from "../shared/format.js";
 import { isComposing, isPlain } from "../shared/frame.js";
 import { icon } from "../shared/icons.js";
-import { classNamed, desk } from "./desk.js";
 import { chip } from "./rows.js";
+import { classNamed, session } from "./session.js";
 
-/** @import { Choice } from "./types.js" */
+/** @import { Choice } from "./session.js" */
 
 export const MAX_NAME = 200;
 const MAX_OPTIONS = 100;
@@ -74,7 +74,7 @@ export class Picker {
 
   #open() {
     const typed = this.input.value.trim();
-    const names = new Set([...this.favorites, ...desk.status.classes.map(({ name }) => name)]);
+    const names = new Set([...this.favorites, ...session.status.classes.map(({ name }) => name)]);
     const known = [...names].filter(classNamed);
     const found = matches(known, typed).slice(0, MAX_OPTIONS);
     const isNew = typed && !known.some((name) => fold(name) === fold(typed));
@@ -167,7 +167,7 @@ export function fold(text) {
  * @param {string} name
  */
 function isShortFor(typed, name) {
-  const areMany = desk.status.classes.some(({ key }) => !key);
+  const areMany = session.status.classes.some(({ key }) => !key);
   return fold(name).startsWith(fold(typed)) || (areMany && beginsWords(typed, name));
 }
 

@@ -4,9 +4,9 @@ import { h } from "../shared/dom.js";
 import { counted, percent } from "../shared/format.js";
 import { icon } from "../shared/icons.js";
 import { swatch } from "../shared/widgets.js";
-import { classNamed, desk } from "./desk.js";
+import { classNamed, session } from "./session.js";
 
-/** @import { Card } from "./types.js" */
+/** @import { Card } from "./messages.js" */
 
 /** A text up to this long is set large. */
 const BRIEF_CHARACTERS = 220;
@@ -66,10 +66,10 @@ export function fullContent(card, words = []) {
 export function tile(card, words = []) {
   const { title, text } = glimpse(card, words);
   const room = card.hasPicture ? 0 : text ? 2 : TILE_FIELDS;
-  const fields = card.fields.filter(([name]) => name !== desk.about.title);
+  const fields = card.fields.filter(([name]) => name !== session.about.title);
   const matches = fields.filter(([, cell]) => hasWord(cell, words));
   const others = fields.filter(
-    (field) => !matches.includes(field) && !desk.about.leaks.includes(field[0]),
+    (field) => !matches.includes(field) && !session.about.leaks.includes(field[0]),
   );
   const content = h(
     "div",
@@ -87,7 +87,7 @@ export function tile(card, words = []) {
   const [opener, box] = [icon("open"), icon("check")];
   box.classList.add("box");
   const open = h("span", { class: "open", title: "Open the row (Shift Enter)" }, opener);
-  const foot = h("div", "foot", ...verdict(card), open, box);
+  const foot = h("div", "foot", ...labelOrGuess(card), open, box);
   return h("div", { class: "card tile", "data-row": card.row }, content, foot);
 }
 
@@ -97,8 +97,8 @@ export function tile(card, words = []) {
  * @param {string[]} words
  */
 function glimpse(card, words) {
-  let title = new Map([...card.texts, ...card.fields]).get(desk.about.title ?? "");
-  const texts = card.texts.filter(([name]) => name !== desk.about.title).map(([, cell]) => cell);
+  let title = new Map([...card.texts, ...card.fields]).get(session.about.title ?? "");
+  const texts = card.texts.filter(([name]) => name !== session.about.title).map(([, cell]) => cell);
   let text = (texts.find((cell) => hasWord(cell, words)) ?? texts[0] ?? "").trim();
   const end = text.indexOf("\n");
   if (!title && end > 0 && end <= TITLE_CHARACTERS)
@@ -108,7 +108,7 @@ function glimpse(card, words) {
 }
 
 /** @param {Card} card */
-function verdict({ label, guesses: [guess], isAudit }) {
+function labelOrGuess({ label, guesses: [guess], isAudit }) {
   if (label !== null) return [h("span", "spoken", "Labeled"), chip(label, "given")];
   if (!guess) return [isAudit ? "Audit row" : "No label"];
   const odds = h("span", "number", percent(guess[1]));

@@ -5,13 +5,14 @@ import { counted, whole } from "../shared/format.js";
 import { memorize, recall } from "../shared/memory.js";
 import { complain } from "../shared/server.js";
 import { button } from "../shared/widgets.js";
-import { answer, cardsOf, label, labelAll } from "./desk.js";
 import { askToLabelAll } from "./dialogs.js";
 import { linkTo } from "./links.js";
 import { Picker } from "./picker.js";
+import { answer, cardsOf, label, labelAll } from "./session.js";
 import { Tiles } from "./tiles.js";
 
-/** @import { Card, Choice, Hits } from "./types.js" */
+/** @import { Card, Hits } from "./messages.js" */
+/** @import { Choice } from "./session.js" */
 
 const PAGE = 24;
 /** Nobody labels more than this one by one, and the rows go along with each request. */
@@ -26,7 +27,7 @@ export function chosenRows() {
 /** @param {number[]} rows */
 export function labelOneByOne(rows) {
   memorize(chosenKey, rows.slice(0, MAX_CHOSEN));
-  location.hash = linkTo("label", { way: "chosen" });
+  location.hash = linkTo("label", { strategy: "chosen" });
 }
 
 /** A label replaces another only on rows that were selected as labeled ones, or one by one. */
@@ -156,9 +157,9 @@ export class Sheet {
   }
 
   async #labelAll() {
-    const wishes = await askToLabelAll(this.#hits);
-    if (!wishes) return;
-    await labelAll(this.#hits, wishes.choice, wishes.replaced);
+    const decision = await askToLabelAll(this.#hits);
+    if (!decision) return;
+    await labelAll(this.#hits, decision.choice, decision.replaced);
     this.tiles.select([]);
     await this.onChange();
   }

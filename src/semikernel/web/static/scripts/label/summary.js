@@ -4,17 +4,17 @@ import { h, refill } from "../shared/dom.js";
 import { counted, exactPercent, percent, whole } from "../shared/format.js";
 import { memorize, recall } from "../shared/memory.js";
 import { segmented } from "../shared/widgets.js";
-import { chooseGuarantee, classNamed, desk } from "./desk.js";
 import { linkTo } from "./links.js";
 import { chip } from "./rows.js";
+import { chooseGuarantee, classNamed, session } from "./session.js";
 
-/** @import { Advice, LabelClass, Status } from "./types.js" */
+/** @import { Activity, Advice, ClassInfo, SessionStatus } from "./messages.js" */
 
-/** @type {Record<string, string>} */
+/** @type {Record<Exclude<Activity, "">, string>} */
 const ACTIVITIES = {
   reading: "Getting to know the rows",
   learning: "Learning from your labels",
-  judging: "Estimating accuracy",
+  assessing: "Estimating accuracy",
   mapping: "Drawing the map",
   grouping: "Looking for groups",
   answering: "Answering a question",
@@ -49,12 +49,12 @@ export function gauge(low, high, color) {
   );
 }
 
-/** @param {Status} status */
+/** @param {SessionStatus} status */
 export function measureTitle({ measure }) {
   return `Estimated ${measure}`;
 }
 
-/** @param {Status} status */
+/** @param {SessionStatus} status */
 export function accuracyFigure({ accuracy }) {
   if (!accuracy) return h("p", "figure muted", "Not yet");
   const range = `likely ${percent(accuracy.low)} to ${percent(accuracy.high)}`;
@@ -67,7 +67,7 @@ export function accuracyFigure({ accuracy }) {
   );
 }
 
-/** @param {Status} status */
+/** @param {SessionStatus} status */
 export function activityLine({ activity, problem, classes }) {
   if (problem)
     return [h("p", "notice", `The model could not be updated. ${problem} Labels are still saved.`)];
@@ -81,7 +81,7 @@ export function activityLine({ activity, problem, classes }) {
  */
 export function adviceParts({ title, text, step, name }, look) {
   const view = STEP_VIEWS[step];
-  const href = view ? linkTo(view) : linkTo("label", { way: step, name });
+  const href = view ? linkTo(view) : linkTo("label", { strategy: step, name });
   const action =
     look !== undefined && step in STEPS && h("a", { class: `button ${look}`, href }, STEPS[step]);
   return [h("strong", {}, title), h("p", "muted small", text), action];
@@ -97,7 +97,7 @@ export function traitBadges(traits) {
   return traits.map((trait) => h("span", { class: "badge trait clip", title: trait }, trait));
 }
 
-/** @param {Status} status The choice of an error bound, which the store keeps. */
+/** @param {SessionStatus} status The choice of an error bound, which the store keeps. */
 export function errorBounds({ errors, guarantee }) {
   /** @type {[number, string][]} */
   const options = errors.map((error) => [error, exactPercent(error)]);
@@ -115,7 +115,7 @@ export class ClassSelect {
   /**
    * @param {string} purpose Under this name the choice is remembered.
    * @param {string | null} name
-   * @param {(classes: LabelClass[]) => LabelClass | undefined} usual
+   * @param {(classes: ClassInfo[]) => ClassInfo | undefined} usual
    * @param {(takesFocus: boolean) => unknown} onChange The arrow keys need the focus to stay here.
    */
   constructor(purpose, name, usual, onChange) {
@@ -147,7 +147,7 @@ export class ClassSelect {
 
   /** Follow the classes as they are now. Returns whether that has changed the choice. */
   update() {
-    const [{ classes }, before] = [desk.status, this.value];
+    const [{ classes }, before] = [session.status, this.value];
     const names = classes.map((known) => known.name);
     refill(this.element, names, () => names.map((value) => h("option", { value }, value)));
     const chosen = classes.find(({ id }) => id === recall(this.key, -1)) ?? this.usual(classes);
@@ -156,8 +156,8 @@ export class ClassSelect {
   }
 }
 
-/** @param {Status} status */
+/** @param {SessionStatus} status */
 export function labelCount({ labeled, classes }) {
-  const rest = `${counted(classes.length, "class", "classes")}, ${counted(desk.about.rows, "row")}`;
+  const rest = `${counted(classes.length, "class", "classes")}, ${counted(session.about.rows, "row")}`;
   return `${counted(labeled, "label")}, ${rest}`;
 }

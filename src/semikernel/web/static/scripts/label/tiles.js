@@ -5,7 +5,7 @@ import { isShortcut } from "../shared/frame.js";
 import { openRow } from "./details.js";
 import { tile } from "./rows.js";
 
-/** @import { Card } from "./types.js" */
+/** @import { Card } from "./messages.js" */
 
 export class Tiles {
   /** @type {Card[]} */

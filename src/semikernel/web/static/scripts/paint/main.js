@@ -3,14 +3,17 @@
 import { fill, h, refill } from "../shared/dom.js";
 import { counted } from "../shared/format.js";
 import { digitOf, isPlain, isShortcut, main, onKey, showMasthead } from "../shared/frame.js";
-import { call, complain, messageOf, poll, save } from "../shared/server.js";
+import { Api, complain, messageOf, poll } from "../shared/server.js";
 import { button, emptyState, showDialog, writtenFiles } from "../shared/widgets.js";
-import { Easel } from "./easel.js";
-import { Reel } from "./reel.js";
+import { Player } from "./player.js";
+import { Stage } from "./stage.js";
 import { ERASER, Toolbar } from "./toolbar.js";
 
 /** @import { Shortcuts } from "../shared/frame.js" */
-/** @import { About, State, Stroke } from "./types.js" */
+/** @import { Actions, CanvasInfo, CanvasState, Stroke } from "./messages.js" */
+
+/** @type {Api<Actions>} */
+const api = new Api();
 
 /** @type {Shortcuts} */
 const SHORTCUTS = [
@@ -25,32 +28,34 @@ const SHORTCUTS = [
 /** @type {Shortcuts} */
 const VIDEO_SHORTCUTS = [[[",", "."], "The frame before or after"]];
 
-class Studio {
+class PaintPage {
   /** @type {number[]} The strokes of this tab, which it undoes before those of others. */
   #own = [];
   /** Steps run one after another, so that strokes are saved in the order of painting. */
   #queue = Promise.resolve();
   #isExportQueued = false;
   #awaitsExport = false;
-  /** @type {State | undefined} */
+  /** @type {CanvasState | undefined} */
   state;
 
-  /** @param {About} about */
+  /** @param {CanvasInfo} about */
   constructor(about) {
-    this.easel = new Easel(about, (stroke) => this.#paint(stroke));
+    this.stage = new Stage(about, (stroke) => this.#paint(stroke));
     const exportAll = () => this.#export();
-    this.toolbar = new Toolbar(this.easel, { undo: () => this.#undo(), exportAll });
-    this.reel = about.isVideo ? new Reel(this.easel, () => this.run(() => call("track"))) : null;
+    this.toolbar = new Toolbar(this.stage, { undo: () => this.#undo(), exportAll });
+    this.player = about.isVideo
+      ? new Player(this.stage, () => this.run(() => api.call("track", {})))
+      : null;
     this.hint = h("p", { class: "hint", role: "status" });
     this.notice = h("p", { class: "notice", role: "status", hidden: true });
     const parts = [
       this.toolbar.element,
       this.notice,
-      this.easel.element,
-      this.reel?.element,
+      this.stage.element,
+      this.player?.element,
       this.hint,
     ];
-    this.element = h("div", "studio", ...parts);
+    this.element = h("div", "painting", ...parts);
   }
 
   /** @param {() => Promise<unknown>} step Run it in turn, then show what has changed. */
@@ -64,15 +69,15 @@ class Studio {
 
   /** @param {KeyboardEvent} event */
   handleKey(event) {
-    const { toolbar, reel, easel } = this;
+    const { toolbar, player, stage } = this;
     /** @type {Record<string, () => unknown>} */
     const actions = {
       e: () => toolbar.choose(ERASER),
       h: () => toolbar.togglePaint(),
       "[": () => toolbar.growBrush(-4),
       "]": () => toolbar.growBrush(4),
-      ",": () => reel?.goTo(easel.frame - 1),
-      ".": () => reel?.goTo(easel.frame + 1),
+      ",": () => player?.goTo(stage.frame - 1),
+      ".": () => player?.goTo(stage.frame + 1),
     };
     if (isShortcut(event, "z")) this.#undo();
     else if (!isPlain(event)) return false;
@@ -84,24 +89,24 @@ class Studio {
 
   /** @param {Stroke} stroke */
   #paint(stroke) {
-    const { easel } = this;
-    easel.strokes.push(stroke);
+    const { stage } = this;
+    stage.strokes.push(stroke);
     this.run(async () => {
-      stroke.id = await save("paint", stroke);
+      stroke.id = (await api.save("paint", stroke))?.id;
       if (stroke.id) this.#own.push(stroke.id);
-      else easel.strokes = easel.strokes.filter((other) => other !== stroke);
-      easel.drawStrokes();
+      else stage.strokes = stage.strokes.filter((other) => other !== stroke);
+      stage.drawStrokes();
     });
   }
 
   /** Take back the latest stroke, and go to its frame, so that nothing changes unseen. */
   #undo() {
     this.run(async () => {
-      const saved = this.easel.strokes.filter((stroke) => stroke.id);
+      const saved = this.stage.strokes.filter((stroke) => stroke.id);
       const last = saved.findLast((stroke) => this.#own.includes(stroke.id ?? 0)) ?? saved.at(-1);
-      if (!last) return;
-      await save("undo", { stroke_id: last.id });
-      this.reel?.goTo(last.frame);
+      if (!last?.id) return;
+      await api.save("undo", { id: last.id });
+      this.player?.goTo(last.frame);
     });
   }
 
@@ -110,8 +115,8 @@ class Studio {
     this.#isExportQueued = true;
     this.run(async () => {
       try {
-        if (this.#awaitsExport || !(await mayExport(await call("state")))) return;
-        await call("export");
+        if (this.#awaitsExport || !(await mayExport(await api.call("state", {})))) return;
+        await api.call("export", {});
         this.#awaitsExport = true;
       } finally {
         this.#isExportQueued = false;
@@ -120,30 +125,31 @@ class Studio {
   }
 
   async #refresh() {
-    const { easel, toolbar, state: before } = this;
-    /** @type {State} */
-    const state = await call("state");
+    const { stage, toolbar, state: before } = this;
+    const state = await api.call("state", {});
     const isChanged = state.version !== before?.version;
     if (isChanged) {
-      const saved = await call("strokes");
-      easel.strokes = [...saved, ...easel.strokes.filter((stroke) => !stroke.id)];
+      const saved = await api.call("strokes", {});
+      stage.strokes = [...saved, ...stage.strokes.filter((stroke) => !stroke.id)];
     }
     this.state = state;
     if (isChanged || state.layers !== before?.layers) {
-      easel.load().catch(complain);
+      stage.load().catch(complain);
     }
     toolbar.offer(state.segments);
-    toolbar.undoButton.disabled = !easel.strokes.length;
+    toolbar.undoButton.disabled = !stage.strokes.length;
     toolbar.exportButton.disabled = state.keyFrame === null || state.task !== "";
-    this.reel?.show(state);
+    this.player?.show(state);
     this.notice.hidden = !state.notice;
     refill(this.notice, state.notice, () => [state.notice]);
-    const text = describe(state, easel);
+    const text = describe(state, stage);
     refill(this.hint, text, () => [
       state.task && h("span", "spinner"),
       h("span", state.problem ? "notice" : "", text),
       // Apart from Track, so that the second click of two cannot land on it.
-      state.task && this.reel && button("quiet", () => this.run(() => call("stop")), "Stop"),
+      state.task &&
+        this.player &&
+        button("quiet", () => this.run(() => api.call("stop", {})), "Stop"),
     ]);
     if (this.#awaitsExport && !state.task) {
       this.#awaitsExport = false;
@@ -152,7 +158,7 @@ class Studio {
   }
 }
 
-/** @param {State} state */
+/** @param {CanvasState} state */
 async function mayExport({ timeline }) {
   if (timeline.includes("-") || !timeline.includes("s")) return true;
   const text =
@@ -163,18 +169,18 @@ async function mayExport({ timeline }) {
 
 /**
  * What to do next, or what is going on.
- * @param {State} state
- * @param {Easel} easel
+ * @param {CanvasState} state
+ * @param {Stage} stage
  */
-function describe({ problem, task, timeline, keyFrame, markedFrames, isRead }, easel) {
-  const { isVideo } = easel.about;
+function describe({ problem, task, timeline, keyFrame, markedFrames, isRead }, stage) {
+  const { isVideo } = stage.about;
   const isTracked = !/[-s]/.test(timeline);
   if (problem) return problem;
   if (task && isVideo && !isRead) return "Reading the video…";
   if (task && isVideo && timeline.includes("-"))
     return "Tracking. You can look at the frames that are done.";
   if (task) return task === "exporting" ? "Writing the files…" : "Tracking…";
-  if (easel.segment === ERASER)
+  if (stage.segment === ERASER)
     return "The eraser takes strokes away. To shrink a segment, paint with the color beside it.";
   if (!markedFrames.length)
     return "Paint a stroke on something. Then press 2 and paint what lies around it.";
@@ -182,7 +188,7 @@ function describe({ problem, task, timeline, keyFrame, markedFrames, isRead }, e
   if (!isVideo) return "Add a stroke wherever a segment is wrong, then export.";
   if (isTracked)
     return `All ${counted(timeline.length, "frame")} are tracked. Correct the frame where a mistake begins, or export.`;
-  if (timeline[easel.frame] === "-")
+  if (timeline[stage.frame] === "-")
     return "Press Track to give this frame its segments. Strokes here will correct them.";
   return timeline.includes("-")
     ? "When this frame looks right, track its objects through the video."
@@ -190,17 +196,16 @@ function describe({ problem, task, timeline, keyFrame, markedFrames, isRead }, e
 }
 
 try {
-  /** @type {About} */
-  const about = await call("about");
+  const about = await api.call("about", {});
   const shortcuts = about.isVideo ? [...SHORTCUTS, ...VIDEO_SHORTCUTS] : SHORTCUTS;
   showMasthead({ ...about, detail: `${about.width} × ${about.height}`, shortcuts });
-  const studio = new Studio(about);
-  fill(main, studio.element);
-  onKey((event) => studio.handleKey(event));
-  await studio.run();
+  const page = new PaintPage(about);
+  fill(main, page.element);
+  onKey((event) => page.handleKey(event));
+  await page.run();
   poll(
-    () => studio.run(),
-    () => (studio.state?.task ? 250 : 1000),
+    () => page.run(),
+    () => (page.state?.task ? 250 : 1000),
   );
 } catch (error) {
   fill(main, emptyState("alert", "The picture could not be opened", messageOf(error)));

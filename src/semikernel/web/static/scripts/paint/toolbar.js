@@ -5,7 +5,7 @@ import { icon } from "../shared/icons.js";
 import { button, iconButton, segmented, swatch } from "../shared/widgets.js";
 
 /** @import { Child } from "../shared/dom.js" */
-/** @import { Easel } from "./easel.js" */
+/** @import { Stage } from "./stage.js" */
 
 export const ERASER = 0;
 const ZOOM_STEP = 1.6;
@@ -16,11 +16,11 @@ export class Toolbar {
   #press = () => {};
 
   /**
-   * @param {Easel} easel
+   * @param {Stage} stage
    * @param {{undo: () => unknown, exportAll: () => unknown}} actions
    */
-  constructor(easel, { undo, exportAll }) {
-    this.easel = easel;
+  constructor(stage, { undo, exportAll }) {
+    this.stage = stage;
     this.paints = h("div");
     this.size = h("input", { type: "range", min: 2, max: 80, value: 14 });
     this.size.addEventListener("input", () => this.growBrush(0));
@@ -29,8 +29,8 @@ export class Toolbar {
     this.exportButton = button("", exportAll, icon("download"), "Export");
     const add = iconButton("plus", "Add a segment", () => this.choose(this.#count + 1));
     const view = [
-      iconButton("search", "Zoom in", () => easel.zoomBy(ZOOM_STEP)),
-      iconButton("fit", "Show the whole picture", () => easel.zoomBy(0)),
+      iconButton("search", "Zoom in", () => stage.zoomBy(ZOOM_STEP)),
+      iconButton("fit", "Show the whole picture", () => stage.zoomBy(0)),
     ];
     this.element = h(
       "div",
@@ -45,7 +45,7 @@ export class Toolbar {
 
   /** @param {number} count Show at least this many segments. */
   offer(count) {
-    const { colors } = this.easel.about;
+    const { colors } = this.stage.about;
     if (count <= this.#count || count >= colors.length) return;
     this.#count = count;
     /** @type {[number, ...Child[]][]} */
@@ -53,7 +53,7 @@ export class Toolbar {
       .slice(1, count + 1)
       .map((color, at) => [at + 1, swatch(color), h("span", "spoken", "Segment "), `${at + 1}`]);
     options.push([ERASER, icon("eraser"), "Eraser"]);
-    const group = segmented("Paint", options, this.easel.segment, (value) => this.choose(value));
+    const group = segmented("Paint", options, this.stage.segment, (value) => this.choose(value));
     this.#press = group.press;
     fill(this.paints, group.element);
   }
@@ -61,17 +61,17 @@ export class Toolbar {
   /** @param {number} segment */
   choose(segment) {
     this.offer(segment);
-    this.easel.segment = Math.min(segment, this.#count);
-    this.#press(this.easel.segment);
+    this.stage.segment = Math.min(segment, this.#count);
+    this.#press(this.stage.segment);
   }
 
   /** @param {number} step */
   growBrush(step) {
     this.size.valueAsNumber += step;
-    this.easel.setSize(this.size.valueAsNumber);
+    this.stage.setSize(this.size.valueAsNumber);
   }
 
   togglePaint() {
-    this.peekButton.ariaPressed = String(this.easel.picture.classList.toggle("bare"));
+    this.peekButton.ariaPressed = String(this.stage.picture.classList.toggle("bare"));
   }
 }

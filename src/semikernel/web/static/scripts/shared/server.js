@@ -7,14 +7,49 @@ const PATIENCE_MS = 30_000;
 export const NO_ANSWER = "The server does not answer.";
 
 /**
- * Call a function of the server. Rejects with a sentence for the person.
- * @param {string} name
- * @param {object} [body]
- * @returns {Promise<any>}
+ * The actions of one page. Their types come from Python, by way of the page's messages.d.ts.
+ * @template {Record<string, {request: object, reply: unknown}>} Actions
  */
-export async function call(name, body = {}) {
-  const response = await request(`api/${name}`, { method: "POST", body: JSON.stringify(body) });
-  return response.json();
+export class Api {
+  /**
+   * Call an action. Rejects with a sentence for the person.
+   * @template {keyof Actions & string} Name
+   * @param {Name} name
+   * @param {Actions[Name]["request"]} body
+   * @returns {Promise<Actions[Name]["reply"]>}
+   */
+  async call(name, body) {
+    const response = await request(`api/${name}`, { method: "POST", body: JSON.stringify(body) });
+    return response.json();
+  }
+
+  /**
+   * Call an action that writes to disk. If that fails, the page says so and the result is undefined.
+   * @template {keyof Actions & string} Name
+   * @param {Name} name
+   * @param {Actions[Name]["request"]} body
+   */
+  async save(name, body) {
+    showSaving("saving");
+    try {
+      const reply = await this.call(name, body);
+      showSaving("saved");
+      return reply;
+    } catch (error) {
+      showSaving("failed", messageOf(error));
+      return undefined;
+    }
+  }
+
+  /**
+   * Call an action while the page is being closed, which would cancel an ordinary request.
+   * @template {keyof Actions & string} Name
+   * @param {Name} name
+   * @param {Actions[Name]["request"]} body
+   */
+  sendBeacon(name, body) {
+    navigator.sendBeacon(`api/${name}`, JSON.stringify(body));
+  }
 }
 
 /**
@@ -30,23 +65,6 @@ export async function request(path, options = {}) {
   if (response.ok) return response;
   const isJson = response.headers.get("content-type") === "application/json";
   throw new Error(isJson ? (await response.json()).error : await response.text());
-}
-
-/**
- * Call a function that writes to disk. If that fails, the page says so and the result is undefined.
- * @param {string} name
- * @param {object} body
- */
-export async function save(name, body) {
-  showSaving("saving");
-  try {
-    const result = await call(name, body);
-    showSaving("saved");
-    return result;
-  } catch (error) {
-    showSaving("failed", messageOf(error));
-    return undefined;
-  }
 }
 
 /**

@@ -5,7 +5,7 @@ import { swatch } from "../../shared/widgets.js";
 import { chip } from "../rows.js";
 import { blend, LABELED, NO_CLASS } from "./points.js";
 
-/** @import { LabelClass } from "../types.js" */
+/** @import { ClassInfo } from "../messages.js" */
 /** @import { Points } from "./points.js" */
 /** @typedef {"class" | "doubt"} Coloring */
 
@@ -25,7 +25,7 @@ export function packed(color) {
 /**
  * @param {Points} points
  * @param {Coloring} coloring
- * @param {LabelClass[]} classes
+ * @param {ClassInfo[]} classes
  */
 export function paintPoints({ colors, classes: ids, states }, coloring, classes) {
   const [neutral, sure, unsure] = [NEUTRAL, SURE, UNSURE].map(packed);
@@ -40,7 +40,7 @@ export function paintPoints({ colors, classes: ids, states }, coloring, classes)
 
 /**
  * @param {Coloring} coloring
- * @param {LabelClass[]} classes
+ * @param {ClassInfo[]} classes
  */
 export function legend(coloring, classes) {
   const note = h("span", "muted", classes.length ? "Ringed rows are labeled" : "No labels yet");

@@ -4,18 +4,18 @@ import { fill, h, refill } from "../../shared/dom.js";
 import { counted, whole } from "../../shared/format.js";
 import { complain, messageOf } from "../../shared/server.js";
 import { button, emptyState } from "../../shared/widgets.js";
-import { answer, ask, chooseGuarantee, desk, startAudit, unskip } from "../desk.js";
 import { linkTo } from "../links.js";
+import { answer, ask, chooseGuarantee, session, startAudit, tab, unskip } from "../session.js";
 import { errorBounds } from "../summary.js";
 
-/** @import { AuditCount, Forecast, Status } from "../types.js" */
+/** @import { AuditCount, ForecastAnswer, SessionStatus } from "../messages.js" */
 
 export class AuditPanel {
   element = h("div", "audit");
   /** The size of the audit when the person asked to add to it. */
   #extends = 0;
 
-  /** @param {Status} status */
+  /** @param {SessionStatus} status */
   update(status) {
     const { audit, guarantee, errors } = status;
     if (audit.waiting) {
@@ -38,7 +38,7 @@ export class AuditPanel {
     ];
     const more = () => {
       this.#extends = drawn;
-      this.update(desk.status);
+      this.update(session.status);
     };
     const actions = [
       h("a", { class: "button primary", href: linkTo("progress") }, "See the result"),
@@ -50,11 +50,11 @@ export class AuditPanel {
     return emptyState("check", title, text.filter(Boolean).join(" "), h("div", "row", ...actions));
   }
 
-  /** @param {Status} status */
+  /** @param {SessionStatus} status */
   #forecast(status) {
     const result = h("div", { class: "stack", role: "status" });
     fill(result, h("p", "activity", h("span", "spinner"), "Working out what it will yield"));
-    ask("forecast", { max_error: status.guarantee.maxError }, () => result.isConnected)
+    ask("forecast", { tab, maxError: status.guarantee.maxError }, () => result.isConnected)
       .then((forecast) => forecast && fill(result, ...forecastParts(forecast)))
       .catch((error) => fill(result, h("p", "notice", messageOf(error))));
     const idea =
@@ -69,7 +69,7 @@ export class AuditPanel {
   }
 }
 
-/** @param {Forecast} forecast */
+/** @param {ForecastAnswer} forecast */
 function forecastParts({ rows, text, isAdvised }) {
   const start = () =>
     answer(async () => {
@@ -78,7 +78,7 @@ function forecastParts({ rows, text, isAdvised }) {
     });
   const title = `Audit ${counted(rows, "row")}${isAdvised ? "" : " anyway"}`;
   const label = h("a", { class: "button primary", href: linkTo("label") }, "Label rows first");
-  const canStart = rows > 0 && desk.status.classes.length > 1;
+  const canStart = rows > 0 && session.status.classes.length > 1;
   return [
     h("p", isAdvised ? "" : "notice", text),
     h(

@@ -7,7 +7,7 @@ import { openRow } from "../details.js";
 import { chip } from "../rows.js";
 import { gauge } from "../summary.js";
 
-/** @import { AuditCount, Card, Left, Way } from "../types.js" */
+/** @import { AuditCount, Card, RemainingRows, Strategy } from "../messages.js" */
 
 /** @param {AuditCount} audit */
 export function auditCount({ done, drawn }) {
@@ -16,7 +16,7 @@ export function auditCount({ done, drawn }) {
 }
 
 /**
- * @param {Left | null} left
+ * @param {RemainingRows | null} left
  * @param {number} unlabeled
  */
 export function leftInWords(left, unlabeled) {
@@ -31,11 +31,11 @@ export function leftInWords(left, unlabeled) {
 
 /**
  * @param {Card} card
- * @param {Way} way
+ * @param {Strategy} strategy
  */
-export function heading(card, way) {
+export function heading(card, strategy) {
   const { label, former, rejected, isAudit } = card;
-  const doubt = way === "wrong" && h("span", "muted", "but the other labels speak against it");
+  const doubt = strategy === "wrong" && h("span", "muted", "but the other labels speak against it");
   return h(
     "div",
     "row small",

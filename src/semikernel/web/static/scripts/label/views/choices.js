@@ -1,6 +1,6 @@
 /** Which classes stand on the number keys. */
 
-/** @import { Card, LabelClass } from "../types.js" */
+/** @import { Card, ClassInfo } from "../messages.js" */
 /** @typedef {{key: string, name: string, odds?: number}} KeyedChoice */
 
 /** With more classes than keys, this many guesses are shown. */
@@ -10,7 +10,7 @@ const MAX_GUESSES = 8;
  * Each class on its own key. If there are too many for that: the model's guesses, best first, then
  * the row's own label and the recent classes; and for an audit row none.
  * @param {Card} card
- * @param {LabelClass[]} classes
+ * @param {ClassInfo[]} classes
  * @param {string[]} recent The classes that were last given, latest first.
  * @returns {KeyedChoice[]}
  */

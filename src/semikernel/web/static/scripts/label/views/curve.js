@@ -3,11 +3,11 @@
 import { svg } from "../../shared/dom.js";
 import { percent, whole } from "../../shared/format.js";
 
-/** @import { Progress } from "../types.js" */
+/** @import { CurvePoint } from "../messages.js" */
 
 const [WIDTH, HEIGHT, LEFT, BOTTOM, MARGIN] = [640, 230, 42, 26, 10];
 
-/** @param {Progress["history"]} history At least one point. */
+/** @param {CurvePoint[]} history At least one point. */
 export function curve(history) {
   const [first, last] = [history[0], history[history.length - 1]];
   const floor = Math.min(Math.floor(5 * Math.min(...history.map(({ low }) => low))) / 5, 0.8);

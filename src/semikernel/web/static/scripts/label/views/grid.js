@@ -5,31 +5,32 @@ import { counted } from "../../shared/format.js";
 import { main } from "../../shared/frame.js";
 import { complain } from "../../shared/server.js";
 import { button, emptyState, keycap } from "../../shared/widgets.js";
-import { answer, deal, desk, label, noteSkip } from "../desk.js";
 import { Glance } from "../glance.js";
 import { linkTo, noteLink } from "../links.js";
 import { Picker } from "../picker.js";
+import { answer, label, noteSkip, sample, session } from "../session.js";
 import { ClassSelect } from "../summary.js";
 import { Tiles } from "../tiles.js";
 
-/** @import { Card, Choice, Screen, Step } from "../types.js" */
+/** @import { Card, SampleRequest } from "../messages.js" */
+/** @import { Choice, Screen, Step } from "../session.js" */
 
 /** Nobody looks over a grid in less time than this. */
 const GLANCE_MS = 600;
 
 export class GridView {
-  #isDealing = false;
+  #isSampling = false;
   /** @type {Card[]} The rows that were shown at first, of which those that still fit are shown. */
-  #dealt = [];
+  #sampled = [];
   /** The class of the rows on the screen, which the list may be ahead of. */
   #name = "";
-  #deals = 0;
+  #samples = 0;
 
-  /** @param {URLSearchParams} wishes */
-  constructor(wishes) {
+  /** @param {URLSearchParams} params */
+  constructor(params) {
     this.wanted = new ClassSelect(
       "grid",
-      wishes.get("name"),
+      params.get("name"),
       (classes) => classes[0],
       (takesFocus) => this.#next().then(() => takesFocus && this.tiles.focus(0)),
     );
@@ -44,7 +45,7 @@ export class GridView {
     this.confirmButton = button("primary", () => this.#confirm(), this.confirmText, keycap("↵"));
     const skip = button("push", () => this.#skip(), "Skip these");
     this.actions = h("div", "actions", this.picker.element, skip, this.confirmButton);
-    this.sheet = h("div", "sheet sieve", emptyState("spinner", "Gathering rows"));
+    this.sheet = h("div", "sheet confirming", emptyState("spinner", "Gathering rows"));
     this.top = h(
       "div",
       "row",
@@ -63,8 +64,8 @@ export class GridView {
 
   update() {
     const isOutdated = this.wanted.update();
-    this.top.hidden = desk.status.classes.length < 2;
-    if (isOutdated || (!this.#dealt.length && !this.#isDealing)) this.#next();
+    this.top.hidden = session.status.classes.length < 2;
+    if (isOutdated || (!this.#sampled.length && !this.#isSampling)) this.#next();
   }
 
   /** @param {KeyboardEvent} event */
@@ -77,7 +78,7 @@ export class GridView {
 
   /** @param {Step} step */
   async undone({ screen }) {
-    if (screen?.way !== "grid") return;
+    if (screen?.strategy !== "grid") return;
     this.wanted.choose(screen.name);
     await this.#next(this.wanted.value === screen.name ? { first: screen.rows } : {});
     this.tiles.select(this.tiles.cards.filter(({ row }) => screen.marked?.includes(row)));
@@ -88,7 +89,7 @@ export class GridView {
   get #screen() {
     const { cards, selected } = this.tiles;
     const [rows, marked] = [cards, selected].map((some) => some.map((card) => card.row));
-    return { way: "grid", name: this.#name, rows, marked };
+    return { strategy: "grid", name: this.#name, rows, marked };
   }
 
   #nextClass() {
@@ -120,32 +121,32 @@ export class GridView {
     const { unselected, selected } = this.tiles;
     if (!selected.length || !(await label(selected, choice, this.#screen))) return;
     if (!unselected.length) return this.#next();
-    this.#dealt = this.#dealt.filter((card) => !selected.includes(card));
+    this.#sampled = this.#sampled.filter((card) => !selected.includes(card));
     this.#fit();
     this.glance.start(); // the Enter that ended the name must not also confirm the rest
   }
 
-  /** @param {{skipped?: number[], first?: number[]}} wishes */
-  async #next(wishes = {}) {
-    if (this.#deals && !this.element.isConnected) return; // another view has been opened since
-    const [turn, name] = [++this.#deals, this.wanted.value];
+  /** @param {Pick<SampleRequest, "skipped" | "first">} options */
+  async #next(options = {}) {
+    if (this.#samples && !this.element.isConnected) return; // another view has been opened since
+    const [turn, name] = [++this.#samples, this.wanted.value];
     this.wanted.choose(name);
-    this.#isDealing = true;
+    this.#isSampling = true;
     this.glance.cancel();
     noteLink("grid", { name });
-    const hand = await deal("grid", { name, ...wishes }).catch(complain);
-    if (turn !== this.#deals || !this.element.isConnected) return;
-    this.#isDealing = false;
+    const reply = await sample({ strategy: "grid", name, ...options }).catch(complain);
+    if (turn !== this.#samples || !this.element.isConnected) return;
+    this.#isSampling = false;
     this.#name = name ?? "";
-    this.#dealt = hand?.cards ?? [];
+    this.#sampled = reply?.cards ?? [];
     this.tiles.select([]);
-    if (!hand?.cards.length) {
-      const state = nothingToShow(name, hand?.isWaiting);
+    if (!reply?.cards.length) {
+      const state = nothingToShow(name, reply?.isWaiting);
       if (state.textContent !== this.sheet.textContent) fill(this.sheet, state);
     } else if (!this.sheet.contains(this.actions))
       fill(this.sheet, this.tiles.element, this.actions);
     this.#fit();
-    this.#dealt = this.tiles.cards; // a turned screen must not bring in rows that nobody has checked
+    this.#sampled = this.tiles.cards; // a turned screen must not bring in rows that nobody has checked
     this.glance.start();
   }
 
@@ -153,8 +154,8 @@ export class GridView {
   #fit() {
     const { tiles } = this;
     const marked = tiles.selected;
-    const others = this.#dealt.filter((card) => !marked.includes(card));
-    tiles.show(this.#dealt);
+    const others = this.#sampled.filter((card) => !marked.includes(card));
+    tiles.show(this.#sampled);
     let count = others.length;
     while (main.scrollHeight > main.clientHeight && count > 1) {
       const lines = Math.ceil(tiles.cards.length / tiles.columns);
@@ -164,7 +165,7 @@ export class GridView {
         { length: count },
         (_, place) => others[Math.floor((place * others.length) / count)],
       );
-      tiles.show(this.#dealt.filter((card) => kept.includes(card) || marked.includes(card)));
+      tiles.show(this.#sampled.filter((card) => kept.includes(card) || marked.includes(card)));
     }
   }
 
@@ -189,7 +190,7 @@ export class GridView {
  */
 function nothingToShow(name, isWaiting) {
   if (isWaiting === undefined) return emptyState("alert", "The rows did not come");
-  if (desk.status.classes.length < 2) {
+  if (session.status.classes.length < 2) {
     const text =
       "Once two classes have a label, the model sorts the other rows for you to confirm.";
     const start = h("a", { class: "button primary", href: linkTo("label") }, "Label rows");

@@ -2,15 +2,15 @@
 
 import { fill, h, refill } from "../../shared/dom.js";
 import { counted, whole } from "../../shared/format.js";
-import { call, complain } from "../../shared/server.js";
+import { complain } from "../../shared/server.js";
 import { button, emptyState } from "../../shared/widgets.js";
-import { answer, cardsOf, label } from "../desk.js";
 import { Picker } from "../picker.js";
+import { answer, api, cardsOf, label } from "../session.js";
 import { labelOneByOne } from "../sheet.js";
 import { countChips, traitBadges } from "../summary.js";
 import { Tiles } from "../tiles.js";
 
-/** @import { Group, Status } from "../types.js" */
+/** @import { GroupInfo, SessionStatus } from "../messages.js" */
 
 const PAGE = 12;
 
@@ -24,15 +24,14 @@ export class GroupsView {
   #cards;
   #shown = 0;
   #version = -1;
-  #asked = call("find_groups");
+  #asked = api.call("find_groups", {});
   #moreButton = button("more", () => this.#showMore());
 
-  /** @param {Status} status */
+  /** @param {SessionStatus} status */
   async update({ version }) {
     if (this.#cards && version === this.#version) return;
     await this.#asked;
-    /** @type {{groups: Group[], isWaiting: boolean, problem: string}} */
-    const { groups, isWaiting, problem } = await call("groups");
+    const { groups, isWaiting, problem } = await api.call("groups", {});
     if (isWaiting) return;
     if (problem || !groups.length) {
       const state = emptyState(problem ? "alert" : "compass", "No groups were found", problem);
@@ -72,7 +71,7 @@ export class GroupsView {
 class GroupCard {
   labels = h("div", "row small");
 
-  /** @param {Group} group */
+  /** @param {GroupInfo} group */
   constructor(group) {
     this.group = group;
     this.tiles = new Tiles("Typical rows", () => this.#showSelection());

@@ -5,12 +5,12 @@ import { percent, whole } from "../../shared/format.js";
 import { digitOf, isPlain } from "../../shared/frame.js";
 import { complain, messageOf } from "../../shared/server.js";
 import { button, emptyState, keycap, segmented } from "../../shared/widgets.js";
-import { answer, classNamed, deal, desk, label, noteSkip, undo } from "../desk.js";
 import { openRow } from "../details.js";
 import { Glance } from "../glance.js";
 import { noteLink } from "../links.js";
 import { Picker } from "../picker.js";
 import { chip, fullContent, pictureLink } from "../rows.js";
+import { answer, classNamed, label, noteSkip, sample, session, undo } from "../session.js";
 import { chosenRows } from "../sheet.js";
 import { ClassSelect } from "../summary.js";
 import { AuditPanel } from "./audit.js";
@@ -18,10 +18,11 @@ import { auditCount, heading, leftInWords } from "./captions.js";
 import { choicesFor } from "./choices.js";
 import { Side } from "./side.js";
 
-/** @import { Card, Choice, Hand, LabelClass, Screen, Status, Step, Way } from "../types.js" */
+/** @import { Card, ClassInfo, SampleReply, SampleRequest, SessionStatus, Strategy } from "../messages.js" */
+/** @import { Choice, Screen, Step } from "../session.js" */
 
 /** @type {Record<string, {title: string, none?: [string, string]}>} */
-const WAYS = {
+const STRATEGIES = {
   informative: {
     title: "Most informative",
     none: ["No row is left", "Each is labeled, skipped, or open in another tab."],
@@ -63,22 +64,30 @@ export class LabelView {
   #card;
   /** @type {ReturnType<typeof choicesFor>} */
   #choices = [];
-  #isDealing = false;
-  #deals = 0;
-  /** @type {Partial<Record<Way, HTMLElement>>} How many rows wait in a way. */
+  #isSampling = false;
+  #samples = 0;
+  /** @type {Partial<Record<Strategy, HTMLElement>>} How many rows wait for a strategy. */
   badges = { wrong: h("span", "badge"), queue: h("span", "badge") };
   note = h("div", "note small");
   audit = new AuditPanel();
 
-  /** @param {URLSearchParams} wishes */
-  constructor(wishes) {
-    const wanted = wishes.get("way") ?? "";
-    this.way = /** @type {Way} */ (Object.hasOwn(WAYS, wanted) ? wanted : "informative");
-    const ways = /** @type {Way[]} */ (Object.keys(WAYS));
-    /** @type {[Way, string, HTMLElement | undefined][]} */
-    const options = ways.map((way) => [way, WAYS[way].title, this.badges[way]]);
-    this.ways = segmented("Which rows", options, this.way, (way) => this.#turnTo(way));
-    this.wanted = new ClassSelect("class", wishes.get("name"), rarest, (takesFocus) =>
+  /** @param {URLSearchParams} params */
+  constructor(params) {
+    const wanted = params.get("strategy") ?? "";
+    this.strategy = /** @type {Strategy} */ (
+      Object.hasOwn(STRATEGIES, wanted) ? wanted : "informative"
+    );
+    const strategies = /** @type {Strategy[]} */ (Object.keys(STRATEGIES));
+    /** @type {[Strategy, string, HTMLElement | undefined][]} */
+    const options = strategies.map((strategy) => [
+      strategy,
+      STRATEGIES[strategy].title,
+      this.badges[strategy],
+    ]);
+    this.strategies = segmented("Which rows", options, this.strategy, (strategy) =>
+      this.#turnTo(strategy),
+    );
+    this.wanted = new ClassSelect("class", params.get("name"), rarest, (takesFocus) =>
       this.#turnTo("class", takesFocus),
     );
     this.subject = h("section", { class: "card subject", tabindex: -1, "aria-label": "Row" });
@@ -94,22 +103,22 @@ export class LabelView {
     this.undoButton = button("", () => undo(), keycap("←"), "Undo");
     this.notButton = button("", () => this.#reject());
     this.side = new Side();
-    const top = h("div", "row", this.ways.element, this.wanted.element);
+    const top = h("div", "row", this.strategies.element, this.wanted.element);
     const buttons = [this.notButton, this.undoButton, this.skipButton];
     const foot = h("div", "answer", this.picker.element, ...buttons);
     const bench = h("div", "bench", top, this.note, this.subject, this.choices, foot);
     this.element = h("div", "view labeling", bench, this.side.element);
     fill(this.subject, emptyState("spinner", "Finding a row"));
-    this.#turnTo(this.way);
+    this.#turnTo(this.strategy);
   }
 
-  /** @param {Status} status */
+  /** @param {SessionStatus} status */
   update(status) {
-    const isClassGone = this.wanted.update() && this.way === "class";
+    const isClassGone = this.wanted.update() && this.strategy === "class";
     // A key must not bring back a class that someone has just renamed.
     const isOutdated = this.#choices.some(({ name }) => !classNamed(name));
     if (isClassGone) this.#turnTo("class", false);
-    else if (!this.#isDealing && (!this.#card || isOutdated))
+    else if (!this.#isSampling && (!this.#card || isOutdated))
       this.#next({ first: this.#screen.rows });
     this.#showStatus(status);
   }
@@ -137,37 +146,38 @@ export class LabelView {
     return true;
   }
 
-  /** @param {Step} step Its row comes back, in the way in which it was shown. */
+  /** @param {Step} step Its row comes back, by the strategy by which it was shown. */
   undone({ screen }) {
-    if (!screen || !(screen.way in WAYS)) return this.#next({ first: this.#screen.rows });
+    if (!screen || !(screen.strategy in STRATEGIES))
+      return this.#next({ first: this.#screen.rows });
     this.wanted.choose(screen.name);
-    return this.#turnTo(screen.way, true, screen.rows);
+    return this.#turnTo(screen.strategy, true, screen.rows);
   }
 
   /** @returns {Screen} */
   get #screen() {
-    const name = this.way === "class" ? this.wanted.value : null;
-    return { way: this.way, name, rows: this.#card ? [this.#card.row] : [] };
+    const name = this.strategy === "class" ? this.wanted.value : null;
+    return { strategy: this.strategy, name, rows: this.#card ? [this.#card.row] : [] };
   }
 
   get #notKey() {
     const isFree = this.#choices.every(({ key }) => key !== NOT_KEY);
-    return this.way === "class" && isFree ? NOT_KEY : undefined;
+    return this.strategy === "class" && isFree ? NOT_KEY : undefined;
   }
 
   /**
-   * @param {Way} way
+   * @param {Strategy} strategy
    * @param {boolean} takesFocus Not from the list of classes, in which the arrow keys are at work.
    * @param {number[]} first
    */
-  async #turnTo(way, takesFocus = true, first = []) {
-    this.way = way;
-    this.ways.press(way);
-    if (way === "class") this.wanted.choose(this.wanted.value);
-    noteLink("label", { way, name: this.#screen.name });
-    const dealing = this.#next({ first });
-    this.#showStatus(desk.status);
-    await dealing;
+  async #turnTo(strategy, takesFocus = true, first = []) {
+    this.strategy = strategy;
+    this.strategies.press(strategy);
+    if (strategy === "class") this.wanted.choose(this.wanted.value);
+    noteLink("label", { strategy, name: this.#screen.name });
+    const sampling = this.#next({ first });
+    this.#showStatus(session.status);
+    await sampling;
     if (takesFocus && document.activeElement !== this.picker.input) this.subject.focus();
   }
 
@@ -193,63 +203,68 @@ export class LabelView {
     });
   }
 
-  /** @param {{skipped?: number[], first?: number[]}} wishes */
-  async #next(wishes = {}) {
-    if (this.#deals && !this.element.isConnected) return; // another view has been opened since
-    const turn = ++this.#deals;
-    const rows = this.way === "chosen" ? chosenRows() : [];
-    this.#isDealing = true;
+  /** @param {Pick<SampleRequest, "skipped" | "first">} options */
+  async #next(options = {}) {
+    if (this.#samples && !this.element.isConnected) return; // another view has been opened since
+    const turn = ++this.#samples;
+    const rows = this.strategy === "chosen" ? chosenRows() : [];
+    this.#isSampling = true;
     this.glance.cancel();
     try {
-      const hand = await deal(this.way, { name: this.wanted.value, rows, ...wishes });
-      if (turn === this.#deals) this.#show(hand);
+      const reply = await sample({
+        strategy: this.strategy,
+        name: this.wanted.value,
+        rows,
+        ...options,
+      });
+      if (turn === this.#samples) this.#show(reply);
     } catch (error) {
       complain(error);
-      if (turn === this.#deals)
+      if (turn === this.#samples)
         this.#show({ cards: [], upcoming: [], isWaiting: false }, messageOf(error));
     }
-    if (turn === this.#deals) this.#isDealing = false;
+    if (turn === this.#samples) this.#isSampling = false;
   }
 
-  /** @param {Status} status */
+  /** @param {SessionStatus} status */
   #showStatus(status) {
-    const [{ way }, name] = [this, this.wanted.value];
-    this.side.show(status, way, name);
+    const [{ strategy }, name] = [this, this.wanted.value];
+    this.side.show(status, strategy, name);
     for (const [badge, count] of /** @type {const} */ ([
       [this.badges.wrong, status.suspects],
       [this.badges.queue, status.queued],
     ])) {
       if (badge) Object.assign(badge, { textContent: whole(count), hidden: !count });
     }
-    this.ways.offer("queue", way === "queue" || status.queued > 0);
-    this.ways.offer("chosen", way === "chosen");
-    this.wanted.element.hidden = this.notButton.hidden = way !== "class" || !name;
+    this.strategies.offer("queue", strategy === "queue" || status.queued > 0);
+    this.strategies.offer("chosen", strategy === "chosen");
+    this.wanted.element.hidden = this.notButton.hidden = strategy !== "class" || !name;
     refill(this.notButton, [name, this.#notKey], () => [
       this.#notKey && keycap(NOT_KEY),
       h("span", "clip", `Not ${name}`),
     ]);
-    this.undoButton.disabled = !desk.steps.length;
+    this.undoButton.disabled = !session.steps.length;
     this.picker.input.placeholder = status.classes.length
       ? "Type a class, or a new one"
       : "Type a name for this row’s class, then Enter";
     const left = status.left?.name === name ? status.left : null;
-    const isAuditing = way === "audit" && this.#card !== undefined;
+    const isAuditing = strategy === "audit" && this.#card !== undefined;
     this.note.hidden = !isAuditing && this.wanted.element.hidden;
-    refill(this.note, [way, left, status.audit, status.labeled], () =>
-      way === "audit"
+    refill(this.note, [strategy, left, status.audit, status.labeled], () =>
+      strategy === "audit"
         ? auditCount(status.audit)
-        : [h("span", "muted", leftInWords(left, desk.about.rows - status.labeled))],
+        : [h("span", "muted", leftInWords(left, session.about.rows - status.labeled))],
     );
     if (this.audit.element.isConnected) this.audit.update(status);
   }
 
-  /** @param {Hand} hand */
+  /** @param {SampleReply} reply */
   #show({ cards: [card], upcoming, isWaiting }, problem = "") {
     const hadFocus = this.choices.contains(document.activeElement);
-    const recent = desk.steps.flatMap(({ name }) => name ?? []).reverse();
+    const recent = session.steps.flatMap(({ name }) => name ?? []).reverse();
     if (card?.row !== this.#card?.row) this.picker.clear();
     this.#card = card;
-    this.#choices = card ? choicesFor(card, desk.status.classes, recent) : [];
+    this.#choices = card ? choicesFor(card, session.status.classes, recent) : [];
     this.picker.favorites = card?.guesses.map(([name]) => name) ?? [];
     this.picker.input.disabled = this.skipButton.disabled = this.notButton.disabled = !card;
     const count = this.#choices.length;
@@ -263,14 +278,14 @@ export class LabelView {
       const keys = this.#choices.slice(0, SPOKEN_CHOICES).map(({ key, name }) => `${key}: ${name}`);
       fill(
         this.subject,
-        heading(card, this.way),
+        heading(card, this.strategy),
         fullContent(card),
         h("p", "spoken", keys.join(". ")),
       );
       if (card.hasPicture) for (const row of upcoming) h("img", { src: pictureLink(row, "large") });
       this.glance.start();
     } else {
-      const { none } = WAYS[this.way];
+      const { none } = STRATEGIES[this.strategy];
       const state = problem
         ? emptyState("alert", "The next row did not come", problem)
         : isWaiting
@@ -283,7 +298,7 @@ export class LabelView {
       if (!isShown) fill(this.subject, state);
     }
     this.subject.dataset.row = String(card?.row ?? "");
-    this.#showStatus(desk.status);
+    this.#showStatus(session.status);
   }
 
   /** @param {ReturnType<typeof choicesFor>[number]} choice */
@@ -303,7 +318,7 @@ export class LabelView {
   }
 }
 
-/** @param {LabelClass[]} classes */
+/** @param {ClassInfo[]} classes */
 function rarest(classes) {
   return classes.toSorted((a, b) => a.count - b.count)[0];
 }

@@ -3,18 +3,18 @@
 import { fill, h, refill } from "../../shared/dom.js";
 import { counted } from "../../shared/format.js";
 import { icon } from "../../shared/icons.js";
-import { call, complain, request } from "../../shared/server.js";
+import { complain, request } from "../../shared/server.js";
 import { button, emptyState, iconButton, segmented } from "../../shared/widgets.js";
-import { ask, cardsOf, desk } from "../desk.js";
 import { Chart, ZOOM_STEP } from "../map/chart.js";
 import { legend, paintPoints } from "../map/colors.js";
 import { Points } from "../map/points.js";
 import { tile } from "../rows.js";
+import { api, ask, cardsOf, session, tab } from "../session.js";
 import { Sheet } from "../sheet.js";
 import { countChips, traitBadges } from "../summary.js";
 
 /** @import { Coloring } from "../map/colors.js" */
-/** @import { Status, Tally } from "../types.js" */
+/** @import { SessionStatus } from "../messages.js" */
 
 const PEEK_DELAY_MS = 60;
 /** The commonest classes that are named for the circled rows. */
@@ -43,12 +43,12 @@ export class MapView {
     this.redrawButton.title = "Lay the rows out anew, by what the model has learned";
     this.frame = h("div", "chart");
     const drawer = h("div", "drawer", this.count, this.traits, this.labels, this.sheet.element);
-    this.element = h("div", "atlas", this.frame, drawer);
+    this.element = h("div", "map-view", this.frame, drawer);
     this.#showRows([]);
     this.#request(false);
   }
 
-  /** @param {Status} status */
+  /** @param {SessionStatus} status */
   async update({ maps, version, fitted, classes, activity, mapProblem: problem }) {
     const { chart } = this;
     this.redrawButton.disabled = activity === "mapping" || classes.length < 2;
@@ -92,7 +92,7 @@ export class MapView {
   /** @param {boolean} anew */
   #request(anew) {
     this.redrawButton.disabled = true;
-    call("draw_map", { anew }).catch(complain);
+    api.call("draw_map", { anew }).catch(complain);
   }
 
   #controls() {
@@ -128,7 +128,7 @@ export class MapView {
   }
 
   #paint() {
-    const { classes } = desk.status;
+    const { classes } = session.status;
     if (this.chart.points) paintPoints(this.chart.points, this.#coloring, classes);
     fill(this.legend, ...legend(this.#coloring, classes));
     this.chart.redraw();
@@ -152,16 +152,14 @@ export class MapView {
   async #describe(rows) {
     fill(this.traits, h("p", "activity", h("span", "spinner"), "Finding what sets them apart"));
     const isWanted = () => rows === this.#circled && this.element.isConnected;
-    /** @type {string[] | undefined} */
-    const traits = await ask("describe", { rows }, isWanted);
+    const traits = await ask("describe", { tab, rows }, isWanted);
     if (traits) fill(this.traits, ...traitBadges(traits));
   }
 
   /** @param {number[]} rows */
   async #countLabels(rows) {
     if (!rows.length) return;
-    /** @type {Tally} */
-    const { labels } = await call("tally", { rows });
+    const { labels } = await api.call("tally", { rows });
     const title = h("span", "muted", labels.length ? "Their labels:" : "No labels yet");
     if (rows === this.#circled) fill(this.labels, title, ...countChips(labels.slice(0, TALLIED)));
   }

@@ -3,11 +3,11 @@
 import { h, refill } from "../../shared/dom.js";
 import { exactPercent, percent, whole } from "../../shared/format.js";
 import { icon } from "../../shared/icons.js";
-import { call, complain } from "../../shared/server.js";
+import { complain } from "../../shared/server.js";
 import { button, emptyState, writtenFiles } from "../../shared/widgets.js";
-import { chooseGuarantee, desk } from "../desk.js";
 import { linkTo } from "../links.js";
 import { chip } from "../rows.js";
+import { api, chooseGuarantee, session } from "../session.js";
 import {
   accuracyFigure,
   activityLine,
@@ -21,10 +21,10 @@ import {
 import { curve } from "./curve.js";
 
 /** @import { Child } from "../../shared/dom.js" */
-/** @import { Acceptance, Progress, Status } from "../types.js" */
+/** @import { AcceptanceLevel, ExportResult, ProgressReply, SessionStatus } from "../messages.js" */
 
 export class ProgressView {
-  /** @type {Progress | undefined} */
+  /** @type {ProgressReply | undefined} */
   #progress;
   steps = h("div", "steps");
   activity = h("div", "activity push");
@@ -65,13 +65,13 @@ export class ProgressView {
   }
 
   async update() {
-    this.#showGuarantee(desk.status);
-    this.#progress = await call("progress");
+    this.#showGuarantee(session.status);
+    this.#progress = await api.call("progress", {});
     this.#show();
   }
 
   #show() {
-    const [{ status }, progress] = [desk, this.#progress];
+    const [{ status }, progress] = [session, this.#progress];
     if (!progress) return;
     const { advice, activity, problem, classes } = status;
     const steps = advice.filter(({ step }, place) => step !== "export" || place === 0);
@@ -89,18 +89,16 @@ export class ProgressView {
     refill(this.census, [classes, progress.counts], () => [census(status, progress)]);
     this.#showAcceptance(progress.acceptance);
 
-    const { isRunning, files, summary, notes, problem: failure } = progress.export;
-    this.exportButton.disabled = isRunning || classes.length < 2;
-    refill(this.exported, progress.export, () => [
-      isRunning && h("p", "activity", h("span", "spinner"), "Writing. You can go on labeling."),
-      failure && h("p", "notice", `The export failed. ${failure}`),
-      summary && h("p", "small", summary),
-      files.length > 0 && writtenFiles(files),
-      ...notes.map((note) => h("p", "muted small", note)),
+    const { isExporting, exportProblem, exported } = progress;
+    this.exportButton.disabled = isExporting || classes.length < 2;
+    refill(this.exported, [isExporting, exportProblem, exported], () => [
+      isExporting && h("p", "activity", h("span", "spinner"), "Writing. You can go on labeling."),
+      exportProblem && h("p", "notice", `The export failed. ${exportProblem}`),
+      ...(exported ? exportParts(exported) : []),
     ]);
   }
 
-  /** @param {Status} status */
+  /** @param {SessionStatus} status */
   #showGuarantee(status) {
     const { guarantee, errors } = status;
     refill(this.errors, [errors, guarantee.maxError], () => [errorBounds(status)]);
@@ -112,9 +110,9 @@ export class ProgressView {
     });
   }
 
-  /** @param {Acceptance[]} levels */
+  /** @param {AcceptanceLevel[]} levels */
   #showAcceptance(levels) {
-    const { maxError, isRequired } = desk.status.guarantee;
+    const { maxError, isRequired } = session.status.guarantee;
     const level = levels.find((each) => each.maxError === maxError);
     this.warning.hidden = !isRequired || level?.rows !== 0;
     const idea = "With a model and an audit, this is the share of rows that need no person.";
@@ -124,8 +122,9 @@ export class ProgressView {
   }
 
   #export() {
-    const wishes = { max_error: this.onlyAccepted.checked ? desk.status.guarantee.maxError : null };
-    call("export", wishes)
+    const maxError = this.onlyAccepted.checked ? session.status.guarantee.maxError : null;
+    api
+      .call("export", { maxError })
       .then(() => this.update())
       .catch(complain);
   }
@@ -140,8 +139,8 @@ function panel(title, ...content) {
 }
 
 /**
- * @param {Status} status
- * @param {Progress} progress
+ * @param {SessionStatus} status
+ * @param {ProgressReply} progress
  */
 function accuracyParts(status, { history }) {
   if (!status.accuracy) return [emptyState("trend", "No estimate yet", status.basis)];
@@ -152,9 +151,19 @@ function accuracyParts(status, { history }) {
   ];
 }
 
-/** @param {Acceptance} level */
+/** @param {ExportResult} result */
+function exportParts({ summary, files, notes }) {
+  const remarks = notes.map((note) => h("p", "muted small", note));
+  return [h("p", "small", summary), writtenFiles(files), ...remarks];
+}
+
+/** @param {AcceptanceLevel} level */
 function acceptanceParts({ share, rows, counts, needed, text }) {
-  const audit = h("a", { class: "button", href: linkTo("label", { way: "audit" }) }, "Audit rows");
+  const audit = h(
+    "a",
+    { class: "button", href: linkTo("label", { strategy: "audit" }) },
+    "Audit rows",
+  );
   return [
     h(
       "p",
@@ -171,8 +180,8 @@ function acceptanceParts({ share, rows, counts, needed, text }) {
 }
 
 /**
- * @param {Status} status
- * @param {Progress} progress
+ * @param {SessionStatus} status
+ * @param {ProgressReply} progress
  */
 function census(status, { counts }) {
   if (!status.classes.length)

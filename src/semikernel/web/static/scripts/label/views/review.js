@@ -3,20 +3,20 @@
 import { h, refill } from "../../shared/dom.js";
 import { whole } from "../../shared/format.js";
 import { icon } from "../../shared/icons.js";
-import { call, complain } from "../../shared/server.js";
+import { complain } from "../../shared/server.js";
 import { button, emptyState } from "../../shared/widgets.js";
-import { answer, classNamed, rename, retire } from "../desk.js";
 import { askNewName, askToRetire } from "../dialogs.js";
 import { linkTo } from "../links.js";
 import { chip } from "../rows.js";
+import { answer, api, classNamed, rename, retire } from "../session.js";
 import { Sheet } from "../sheet.js";
 
-/** @import { Status } from "../types.js" */
+/** @import { SessionStatus } from "../messages.js" */
 
 export class ReviewView {
-  /** @param {URLSearchParams} wishes */
-  constructor(wishes) {
-    const known = classNamed(wishes.get("name"));
+  /** @param {URLSearchParams} params */
+  constructor(params) {
+    const known = classNamed(params.get("name"));
     this.name = known?.name ?? null;
     this.id = known?.id;
     this.classes = h("nav", { class: "card classes", "aria-label": "Classes" });
@@ -39,7 +39,7 @@ export class ReviewView {
     this.#load().catch(complain);
   }
 
-  /** @param {Status} status */
+  /** @param {SessionStatus} status */
   update({ classes, labeled }) {
     [this.list.hidden, this.blank.hidden] = [!labeled, labeled > 0];
     // The class may have been renamed or merged, or that undone, here or in another tab.
@@ -72,7 +72,7 @@ export class ReviewView {
   }
 
   async #load() {
-    const rows = await call("labeled", { name: this.name });
+    const rows = await api.call("labeled", { name: this.name });
     if (rows.length) await this.sheet.reload(rows);
     else this.sheet.showInstead(emptyState("tag", "No row has this label now"));
   }
@@ -88,5 +88,5 @@ async function renameClass(old) {
 /** @param {string} name */
 async function retireClass(name) {
   if ((await askToRetire(name)) && (await retire(name)))
-    location.hash = linkTo("label", { way: "queue" });
+    location.hash = linkTo("label", { strategy: "queue" });
 }

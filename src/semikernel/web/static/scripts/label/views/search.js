@@ -3,23 +3,23 @@
 import { h } from "../../shared/dom.js";
 import { counted } from "../../shared/format.js";
 import { isComposing } from "../../shared/frame.js";
-import { call, messageOf } from "../../shared/server.js";
+import { messageOf } from "../../shared/server.js";
 import { emptyState } from "../../shared/widgets.js";
-import { desk } from "../desk.js";
 import { linkTo, noteLink } from "../links.js";
 import { isTyping } from "../picker.js";
+import { api, session } from "../session.js";
 import { Sheet } from "../sheet.js";
 
 export class SearchView {
   #searches = 0;
 
-  /** @param {URLSearchParams} wishes */
-  constructor(wishes) {
+  /** @param {URLSearchParams} params */
+  constructor(params) {
     this.input = h("input", {
       class: "field",
       type: "search",
-      value: wishes.get("for") ?? "",
-      placeholder: `Such as: ${desk.about.example}`,
+      value: params.get("for") ?? "",
+      placeholder: `Such as: ${session.about.example}`,
       "aria-label": "Words or values",
       "data-start": true,
       onkeydown: (/** @type {KeyboardEvent} */ event) => this.#steer(event),
@@ -71,7 +71,7 @@ export class SearchView {
     }
     this.sheet.showInstead(emptyState("spinner", "Searching"));
     try {
-      const { rows, total, words, columns } = await call("search", { query });
+      const { rows, total, words, columns } = await api.call("search", { query });
       if (turn !== this.#searches) return;
       this.count.textContent = `${counted(total, "row")} found`;
       if (total) await this.sheet.show(rows, { query, total, words, columns });

@@ -1,8 +1,8 @@
 /** Beside the row that is being labeled: how it is going, what to do next, and the last labels. */
 
 import { h, refill } from "../../shared/dom.js";
-import { desk } from "../desk.js";
 import { chip } from "../rows.js";
+import { session } from "../session.js";
 import {
   accuracyFigure,
   activityLine,
@@ -12,7 +12,7 @@ import {
   measureTitle,
 } from "../summary.js";
 
-/** @import { Status, Way } from "../types.js" */
+/** @import { SessionStatus, Strategy } from "../messages.js" */
 
 const RECENT = 5;
 
@@ -31,11 +31,11 @@ export class Side {
   );
 
   /**
-   * @param {Status} status
-   * @param {Way} way
+   * @param {SessionStatus} status
+   * @param {Strategy} strategy
    * @param {string | null} name The class that is being looked for.
    */
-  show(status, way, name) {
+  show(status, strategy, name) {
     const { accuracy, activity, problem, classes, others } = status;
     this.measure.textContent = measureTitle(status);
     refill(this.figures, [accuracy, labelCount(status), others], () => [
@@ -48,13 +48,13 @@ export class Side {
     refill(this.activity, [activity, problem, classes.length], () => activityLine(status));
     const [next] = status.advice;
     const tip = status.advice.find(({ step }) => step === "embed");
-    const isUnderWay = next.step === way && (next.name === null || next.name === name);
+    const isUnderWay = next.step === strategy && (next.name === null || next.name === name);
     refill(this.advice, [next, tip, isUnderWay], () => [
       h("h2", {}, "Next"),
       ...adviceParts(next, isUnderWay ? undefined : ""),
       ...(tip ? adviceParts(tip) : []),
     ]);
-    const steps = desk.steps.slice(-RECENT).reverse();
+    const steps = session.steps.slice(-RECENT).reverse();
     this.recent.hidden = !steps.length;
     refill(this.recent, steps, () => {
       const lines = steps.map(({ name, deed, subject }) =>

@@ -35,7 +35,7 @@ class WorkerError(Exception):
     """A function failed in the worker, or the worker died. The message is for the person."""
 
 
-class Worker:
+class WorkerProcess:
     """Starts the process. `subject` is copied now, and later changes do not reach the copy."""
 
     def __init__(self, subject: Any) -> None:

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from semikernel.core.errors import InputError
-from semikernel.web.desk import search
+from semikernel.web.labeling.query import matching, parse
 
 PEOPLE = {
     "note": ["Late top up at 12:30", "top-up by card", None, "CARD is late"],
@@ -35,7 +35,7 @@ TEXTS = [
 def found(query, table):
     columns = {name: pa.array(cells) for name, cells in table.items()}
     n_rows = len(next(iter(columns.values())))
-    is_found = search.matching(search.parse(query, columns), columns, list(columns), n_rows)
+    is_found = matching(parse(query, columns), columns, list(columns), n_rows)
     return np.flatnonzero(is_found).tolist()
 
 
@@ -130,3 +130,9 @@ def test_any_query_gets_rows_or_a_reason(parts):
             0,
             1,
         }
+
+
+def test_durations_are_compared_by_their_length():
+    laps = {"time": ["9:59", "32:21", "1:02:03", None]}
+    assert found("time>30:00", laps) == [1, 2]
+    assert found("time=0:09:59", laps) == [0]

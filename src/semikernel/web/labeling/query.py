@@ -15,19 +15,22 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semikernel.core.errors import InputError
-from semikernel.core.types import Array
-from semikernel.encoding.cells import (
+from semikernel.cells import (
     DATE,
     Cells,
-    mark_votes,
+    DateOrder,
+    are_durations,
+    decimal_mark,
     matches,
     tidy,
+    to_days,
     to_numbers,
+    to_seconds,
     to_text,
     trimmed,
 )
-from semikernel.encoding.dates import Order, to_days
+from semikernel.core.errors import InputError
+from semikernel.core.types import Array
 from semikernel.encoding.frames import columns_like
 
 MAX_TERMS = 20
@@ -58,7 +61,7 @@ _ACCENTS = r"[\x{300}-\x{36f}]*"
 _SYLLABLE_END = r"([^\x{1160}-\x{11ff}\x{3099}\x{309a}]|$)"
 
 
-class Term(NamedTuple):
+class QueryTerm(NamedTuple):
     is_negated: bool
     column: str | None
     sign: str
@@ -67,7 +70,7 @@ class Term(NamedTuple):
     missing_column: str = ""
 
 
-def parse(query: str, columns: Mapping[str, Cells]) -> list[Term]:
+def parse(query: str, columns: Mapping[str, Cells]) -> list[QueryTerm]:
     terms = list(_terms(unicodedata.normalize("NFKC", query), columns))
     if not 0 < len(terms) <= MAX_TERMS:
         raise InputError(f"Search for 1 to {MAX_TERMS} words or values.")
@@ -75,7 +78,7 @@ def parse(query: str, columns: Mapping[str, Cells]) -> list[Term]:
 
 
 def matching(
-    terms: Sequence[Term], columns: Mapping[str, Cells], readable: Sequence[str], n_rows: int
+    terms: Sequence[QueryTerm], columns: Mapping[str, Cells], readable: Sequence[str], n_rows: int
 ) -> Array:
     """Which rows meet all terms. One without a column is met by any of the `readable` ones."""
     is_found = np.ones(n_rows, bool)
@@ -102,7 +105,7 @@ def example(columns: Mapping[str, Cells], readable: Sequence[str], prose: Sequen
     return "a word"
 
 
-def _terms(query: str, columns: Mapping[str, Cells]) -> Iterator[Term]:
+def _terms(query: str, columns: Mapping[str, Cells]) -> Iterator[QueryTerm]:
     names = {unicodedata.normalize("NFKC", name): name for name in columns}
     while query := query.lstrip():
         is_negated = bool(_MINUS.match(query))
@@ -110,11 +113,11 @@ def _terms(query: str, columns: Mapping[str, Cells]) -> Iterator[Term]:
         if (found := _CONDITION.match(query)) and (column := _column_of(found, names)):
             sign = _SYNONYMS.get(found["sign"], found["sign"])
             is_negated ^= sign == "!="
-            yield Term(is_negated, column, sign.lstrip("!"), _unquoted(found["value"]))
+            yield QueryTerm(is_negated, column, sign.lstrip("!"), _unquoted(found["value"]))
         elif found := _LIKE_COMPARISON.match(query):
-            yield Term(is_negated, None, ":", found[0], _unquoted(found[1]))
+            yield QueryTerm(is_negated, None, ":", found[0], _unquoted(found[1]))
         elif (found := _WORD.match(query)) and (text := _unquoted(found[0])):
-            yield Term(is_negated, None, ":", text)
+            yield QueryTerm(is_negated, None, ":", text)
         assert found is not None
         query = query[found.end() :]
 
@@ -131,17 +134,22 @@ def _unquoted(text: str) -> str:
     return text
 
 
-def _meets(cells: Cells, term: Term) -> Array:
+def _meets(cells: Cells, term: QueryTerm) -> Array:
     if term.sign == ":":
         return matches(_folded(cells), _pattern(term.value) + _SYLLABLE_END)
     compare, sample = _COMPARISONS[term.sign], tidy(cells[:_SAMPLE_CELLS]).drop_null()
+    if are_durations(sample, 0.5):
+        (seconds,) = to_seconds(pa.array([term.value]))
+        if np.isfinite(seconds):
+            return compare(to_seconds(cells), seconds)
     has_dates = 2 * matches(sample, DATE).sum() > len(sample)
     if has_dates and (sides := _sides_of_period(cells, term)) is not None:
         return compare(sides, 0)
-    decimal = max(".,", key=mark_votes(sample).__getitem__)
+    decimal = decimal_mark(sample) or "."
     (number,) = to_numbers(pa.array([term.value]), decimal)
     # Beyond 15 digits, floats cannot tell one identifier from the next.
-    if abs(number) < 1e15 if term.sign == "=" else np.isfinite(number) and not term.value.isalpha():
+    is_comparable = abs(number) < 1e15 if term.sign == "=" else np.isfinite(number)
+    if is_comparable:
         return compare(to_numbers(cells, decimal), number)
     texts = _folded(cells).fill_null("")
     if term.sign == "=":
@@ -169,10 +177,10 @@ def _pattern(text: str) -> str:
     return r"\s+".join("".join(map(spellings, word)) for word in words)
 
 
-def _sides_of_period(cells: Cells, term: Term) -> Array | None:
+def _sides_of_period(cells: Cells, term: QueryTerm) -> Array | None:
     """-1, 0 or 1 for a date before, in or after the year, month, day or minute that is named."""
-    order = Order.of(cells)
-    if order.day_first is None and order.n_either:
+    order = DateOrder.of(cells)
+    if order.is_open:
         raise InputError(
             f"The dates in {term.column!r} may begin with the day or the month, so they cannot "
             f"be compared. Search for a part of them, as in {term.column}:2024."
@@ -180,11 +188,8 @@ def _sides_of_period(cells: Cells, term: Term) -> Array | None:
 
     def times(dates: Cells) -> pd.DatetimeIndex:
         """As they are written, whatever their time zone."""
-        local = pc.replace_substring_regex(
-            tidy(dates), r"(:[\d.]+) ?(z|utc|gmt|[+-][\d:]+)$", r"\1"
-        )
-        seconds = np.round(to_days(local, bool(order.day_first)) * 86_400)
-        return pd.to_datetime(seconds, unit="s")
+        days = to_days(dates, bool(order.day_first), in_utc=False)
+        return pd.to_datetime(np.round(days * 86_400), unit="s")
 
     with suppress(ValueError):  # then it is a word, such as "ongoing"
         period, (start,) = pd.Period(term.value), times(pa.array([term.value]))

@@ -14,7 +14,7 @@ from semikernel.io.tables.labels import MAX_CLASSES
 from semikernel.labeling import arguments
 from semikernel.labeling.labels import Labels
 from semikernel.report.colors import COLORS
-from semikernel.web.desk.preferences import memorize, recall
+from semikernel.web.labeling.storage import memorize, recall
 
 MAX_NAME_CHARACTERS = 200
 #: Steps of this part of a turn never repeat, and leave the hues evenly spread.
@@ -46,7 +46,7 @@ def in_order(counts: Mapping[Any, int]) -> list[tuple[Any, int]]:
     )
 
 
-class Style(NamedTuple):
+class ClassStyle(NamedTuple):
     """A class's `number`, which decides its color, and its key if one was free."""
 
     number: int
@@ -69,15 +69,15 @@ class ClassStyles:
 
     def __init__(self, store: Path) -> None:
         self._store = store
-        self._ever: dict[str, Style] = {}
-        self._present: dict[str, Style] = {}
+        self._ever: dict[str, ClassStyle] = {}
+        self._present: dict[str, ClassStyle] = {}
 
-    def of(self, labels: Labels) -> dict[str, Style]:
+    def of(self, labels: Labels) -> dict[str, ClassStyle]:
         """By the names of the classes that have labels now."""
         names = [str(label) for label, _ in in_order(labels.counts)]
         if self._present.keys() != set(names):
-            stored = recall(self._store, "classes", {})  # another server may have added some
-            self._ever |= {name: Style(*style) for name, style in stored.items()}
+            # Another server may have added some.
+            self._ever |= recall(self._store, "classes", dict[str, ClassStyle]) or {}
             # Those that were there have the first claim, then those that return, then digits.
             names.sort(
                 key=lambda n: (n not in self._present, n not in self._ever, not _is_digit(n))
@@ -100,7 +100,7 @@ class ClassStyles:
             del self._ever[name]
         self._save()
 
-    def _free_style(self, name: str, names: Collection[str]) -> Style:
+    def _free_style(self, name: str, names: Collection[str]) -> ClassStyle:
         number, key = self._ever.get(name, (None, None))
         if number is None or number in {style.number for style in self._present.values()}:
             numbers = {style.number for style in self._ever.values()}
@@ -109,9 +109,10 @@ class ClassStyles:
         if key is None or key in taken:
             taken |= {self._ever[other].key for other in names if other in self._ever}
             used = {style.key for style in self._ever.values()}
-            keys = [*[name] * _is_digit(name), *sorted(KEYS, key=used.__contains__)]
+            own_key = [name] if _is_digit(name) else []
+            keys = [*own_key, *sorted(KEYS, key=used.__contains__)]
             key = next((key for key in keys if key not in taken), None)
-        return Style(number, key)
+        return ClassStyle(number, key)
 
     def _save(self) -> None:
         # A store that cannot be written is reported when a label meets it.

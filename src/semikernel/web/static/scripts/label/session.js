@@ -3,35 +3,58 @@
 import { counted } from "../shared/format.js";
 import { announce, toast } from "../shared/frame.js";
 import { memorize, recall } from "../shared/memory.js";
-import { call, complain, save } from "../shared/server.js";
+import { Api, complain } from "../shared/server.js";
 
-/** @import { About, Card, Choice, Guarantee, Hand, Hits, Screen, Status, Step, Way } from "./types.js" */
+/** @import { Actions, Card, ChangeReply, ChosenGuarantee, Hits, QuestionName } from "./messages.js" */
+/** @import { SampleRequest, SessionInfo, SessionStatus, Strategy } from "./messages.js" */
+
+/** @typedef {{name: string, isNew?: boolean}} Choice A class, as a person gave it. */
+
+/**
+ * @typedef {object} Screen The rows that were shown for a step, which an undo shows again.
+ * @property {Strategy} strategy
+ * @property {number[]} rows
+ * @property {string | null} name The class that they were sampled for.
+ * @property {number[]} [marked]
+ */
+
+/**
+ * @typedef {object} Step Something that this tab did, and can undo.
+ * @property {number} [change] Its number in the store. A skip has none.
+ * @property {string | null} name The class that was given.
+ * @property {string} [deed] What was done, if not that.
+ * @property {string} subject
+ * @property {Screen} [screen]
+ */
 
 const REMEMBERED_STEPS = 200;
 const ANSWER_POLL_MS = 150;
 /** New at each load, since a duplicated tab inherits its storage but must get its own rows. */
-const tab = crypto.getRandomValues(new Uint32Array(2)).join("-");
+export const tab = crypto.getRandomValues(new Uint32Array(2)).join("-");
 const stepsKey = `steps ${location.pathname}`;
 
-export const desk = {
-  about: /** @type {About} */ ({}),
-  status: /** @type {Status} */ ({}),
+/** @type {Api<Actions>} */
+export const api = new Api();
+
+export const session = {
+  about: /** @type {SessionInfo} */ ({}),
+  status: /** @type {SessionStatus} */ ({}),
   /** @type {Step[]} This tab's steps that can be undone, oldest first. They survive a reload. */
   steps: recall(stepsKey, []),
-  /** @type {(status: Status) => unknown} */
+  /** @type {(status: SessionStatus) => unknown} */
   onStatus: () => {},
   /** @type {(step: Step) => unknown} */
   onUndo: () => {},
 };
 
-export async function openDesk() {
-  desk.about = await call("about");
+export async function openSession() {
+  session.about = await api.call("about", {});
   await refreshStatus();
-  addEventListener("pagehide", () => navigator.sendBeacon("api/leave", JSON.stringify({ tab })));
+  addEventListener("pagehide", () => api.sendBeacon("leave", { tab }));
 }
 
 export async function refreshStatus() {
-  takeStatus(await call("status", { tab }));
+  takeStatus(await api.call("status", { tab }));
 }
 
 /** @type {Promise<unknown>} */
@@ -59,53 +82,53 @@ export function answer(task) {
 
 /**
  * Rows that no other tab has. They replace those that this tab held.
- * @param {Way} way
- * @param {{name?: string | null, rows?: number[], skipped?: number[], first?: number[]}} [wishes]
- * @returns {Promise<Hand>}
+ * @param {Omit<SampleRequest, "tab">} request
  */
-export function deal(way, wishes = {}) {
-  return call("deal", { tab, way, ...wishes });
+export function sample(request) {
+  return api.call("sample", { tab, ...request });
 }
 
 /**
  * @param {number[]} rows
  * @param {string[]} columns To be shown first.
- * @returns {Promise<Card[]>}
  */
 export function cardsOf(rows, columns = []) {
-  return call("cards", { rows, columns });
+  return api.call("cards", { rows, columns });
 }
 
 /**
- * Ask the model, and wait for its answer. Resolves to undefined once that is no longer wanted.
- * @param {"explain" | "describe" | "forecast"} question
- * @param {object} body
+ * Ask the model, and wait for its answer. Resolves to null once that is no longer wanted.
+ * @template {QuestionName} Question
+ * @param {Question} question
+ * @param {Actions[Question]["request"]} request
  * @param {() => boolean} isWanted
  */
-export async function ask(question, body, isWanted) {
-  await call(question, { tab, ...body });
+export async function ask(question, request, isWanted) {
+  await api.call(question, request);
   while (isWanted()) {
-    const { isWaiting, value } = await call("answer", { tab, question });
-    if (!isWaiting) return isWanted() ? value : undefined;
+    const reply = await api.call("answer", { tab, question });
+    if (reply[question] !== null) return isWanted() ? reply[question] : null;
     await new Promise((resolve) => setTimeout(resolve, ANSWER_POLL_MS));
   }
+  return null;
 }
 
 /**
  * Label the rows, or take their labels back. Resolves to whether the server took the request.
  * @param {Card[]} cards
  * @param {Choice | null} choice
- * @param {Screen} [screen] Where the rows were dealt.
+ * @param {Screen} [screen] Where the rows were sampled.
  * @param {Card[]} others Rows that were marked as not of this class.
  */
 export async function label(cards, choice, screen, others = []) {
-  const [rows, seen] = [cards.map((card) => card.row), cards.map((card) => card.label)];
-  const answers = { rows, seen, rejected: others.map((card) => card.row) };
-  const result = await save("label", {
+  const result = await api.save("label", {
     tab,
-    way: screen?.way ?? "chosen",
-    ...answers,
-    ...named(choice),
+    rows: cards.map((card) => card.row),
+    name: choice?.name ?? null,
+    seen: cards.map((card) => card.label),
+    strategy: screen?.strategy ?? "chosen",
+    rejected: others.map((card) => card.row),
+    isKnown: choice !== null && !choice.isNew,
   });
   if (!result) return false;
   const { change, name, saved, rejected } = result;
@@ -137,7 +160,13 @@ export async function label(cards, choice, screen, others = []) {
  * @param {number} replaced How many other labels the person has agreed to replace.
  */
 export async function labelAll(hits, choice, replaced) {
-  const result = await save("label_all", { tab, ...hits, ...named(choice), n_replaced: replaced });
+  const result = await api.save("label_all", {
+    tab,
+    name: choice.name,
+    hits,
+    nReplaced: replaced,
+    isKnown: !choice.isNew,
+  });
   if (!result) return;
   const subject = counted(result.saved, "row");
   if (result.saved) confirm(result, { subject }, `${subject} labeled ${result.name}`);
@@ -148,17 +177,16 @@ export async function labelAll(hits, choice, replaced) {
  * Resolves to the class's name from now on, or to undefined if that could not be saved.
  * @param {string} old
  * @param {string} name
- * @returns {Promise<string | undefined>}
  */
 export async function rename(old, name) {
-  const result = await save("rename", { tab, old, name });
+  const result = await api.save("rename", { tab, old, name });
   if (result) confirm(result, { subject: `All of ${old}` }, `${old} is now ${result.name}`);
   return result?.name;
 }
 
 /** @param {string} name Resolves to whether its labels were taken back. */
 export async function retire(name) {
-  const result = await save("retire", { tab, name });
+  const result = await api.save("retire", { tab, name });
   if (!result) return false;
   const text = `${counted(result.saved, "row")} of ${name} now wait for a new label`;
   confirm(result, { deed: "Retired", subject: `All of ${name}` }, text);
@@ -166,7 +194,7 @@ export async function retire(name) {
 }
 
 /**
- * Note that rows are passed over, so that an undo brings them back. The next deal tells the server.
+ * Note that rows are passed over, so that an undo brings them back. The next sample tells the server.
  * @param {Card[]} cards
  * @param {Screen} screen
  */
@@ -176,63 +204,53 @@ export function noteSkip(cards, screen) {
 }
 
 /**
- * @param {Way} way
+ * @param {Strategy} strategy
  * @param {number[] | null} rows Null for all.
  */
-export async function unskip(way, rows) {
-  takeStatus(await call("unskip", { tab, way, rows }));
+export async function unskip(strategy, rows) {
+  takeStatus(await api.call("unskip", { tab, strategy, rows }));
 }
 
 /** @param {Step} [named] By default the last step, once all that are under way have ended. */
 export function undo(named) {
   return inTurn(async () => {
-    const step = named ?? desk.steps.at(-1);
-    if (!step || !desk.steps.includes(step)) return;
+    const step = named ?? session.steps.at(-1);
+    if (!step || !session.steps.includes(step)) return;
     const { change, screen, deed, name, subject } = step;
     let hasEffect = true;
-    if (change === undefined && screen) await unskip(screen.way, screen.rows);
-    else {
-      const result = await save("undo", { tab, change });
+    if (change !== undefined) {
+      const result = await api.save("undo", { tab, change });
       if (!result) return;
       hasEffect = result.rows.length > 0;
       takeStatus(result.status);
-    }
-    keep(desk.steps.filter((other) => other !== step));
+    } else if (screen) await unskip(screen.strategy, screen.rows);
+    keep(session.steps.filter((other) => other !== step));
     const text = `Undone: ${subject} (${deed ?? name})`;
     toast(hasEffect ? text : `${subject}: that has been changed again since.`);
-    await desk.onUndo(hasEffect ? step : { ...step, screen: undefined });
+    await session.onUndo(hasEffect ? step : { ...step, screen: undefined });
   });
 }
 
-/** @param {Partial<Guarantee>} wishes Choosing a bound means wanting it in the export. */
-export async function chooseGuarantee(wishes) {
-  const { maxError, isRequired } = { ...desk.status.guarantee, isRequired: true, ...wishes };
-  const status = await save("choose_guarantee", {
-    tab,
-    max_error: maxError,
-    is_required: isRequired,
-  });
-  takeStatus(status ?? desk.status);
+/** @param {Partial<ChosenGuarantee>} changes Choosing a bound means wanting it in the export. */
+export async function chooseGuarantee(changes) {
+  const { maxError, isRequired } = { ...session.status.guarantee, isRequired: true, ...changes };
+  const status = await api.save("choose_guarantee", { tab, maxError, isRequired });
+  takeStatus(status ?? session.status);
 }
 
 /** @param {number} n */
 export async function startAudit(n) {
-  const status = await save("start_audit", { tab, n });
+  const status = await api.save("start_audit", { tab, n });
   if (status) takeStatus(status);
 }
 
 /** @param {string | null} name */
 export function classNamed(name) {
-  return desk.status.classes.find((known) => known.name === name);
-}
-
-/** @param {Choice | null} choice */
-function named(choice) {
-  return { name: choice?.name ?? null, is_known: choice !== null && !choice.isNew };
+  return session.status.classes.find((known) => known.name === name);
 }
 
 /**
- * @param {{change: number, name: string | null, status: Status}} result
+ * @param {ChangeReply} result
  * @param {{subject: string, deed?: string}} words
  * @param {string} text
  */
@@ -243,21 +261,21 @@ function confirm({ change, name, status }, words, text) {
   toast(text, () => undo(step));
 }
 
-/** @param {Status} status Answers may overtake each other; the older one is dropped. */
+/** @param {SessionStatus} status Answers may overtake each other; the older one is dropped. */
 function takeStatus(status) {
-  if (status.serial < desk.status.serial) return;
-  desk.status = status;
-  desk.onStatus(status);
+  if (status.serial < session.status.serial) return;
+  session.status = status;
+  session.onStatus(status);
 }
 
 /** @param {Step} step */
 function remember(step) {
-  keep([...desk.steps, step].slice(-REMEMBERED_STEPS));
+  keep([...session.steps, step].slice(-REMEMBERED_STEPS));
 }
 
 /** @param {Step[]} steps */
 function keep(steps) {
-  desk.steps = steps;
+  session.steps = steps;
   memorize(stepsKey, steps);
 }
 

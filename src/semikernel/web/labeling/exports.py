@@ -11,6 +11,7 @@ from semikernel.io.records import unused_paths
 from semikernel.labeling.export import Labeled, export
 from semikernel.labeling.loop import LabelingLoop
 from semikernel.labeling.outputs import check_outputs, table_output
+from semikernel.web.labeling.messages import ExportResult
 
 
 @dataclass(frozen=True)
@@ -39,20 +40,12 @@ class ExportPlan:
         return [file.absolute() for file in files]
 
 
-@dataclass(frozen=True)
-class Exported:
-    files: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    #: What the table holds, and whether a guarantee goes with it.
-    summary: str = ""
-
-
-def write(loop: LabelingLoop, files: list[Path], settings: dict[str, Any]) -> Exported:
+def write_export(loop: LabelingLoop, files: list[Path], settings: dict[str, Any]) -> ExportResult:
     table, model, report = files
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as notes:
         result = export(loop, table, model=model, report=report, **settings)
-    messages = dict.fromkeys(str(note.message) for note in notes)
-    return Exported([*map(str, result.written)], [*messages], _summary(result))
+    texts = dict.fromkeys(str(note.message) for note in notes)
+    return ExportResult([*map(str, result.written)], [*texts], _summary(result))
 
 
 def _summary(result: Labeled) -> str:

@@ -12,8 +12,8 @@ from PIL import Image
 from scenes import BALL, LEAF, SKY, disk, iou, render, rolling_ball
 
 from semikernel.core.errors import InputError
-from semikernel.web.painting import Canvas
-from semikernel.web.painting.strokes import Stroke
+from semikernel.web.painting.canvas import Canvas
+from semikernel.web.painting.messages import Stroke, UndoStrokeRequest
 
 SHAPE, N_FRAMES = (60, 110), 8
 
@@ -70,15 +70,15 @@ def tracked(canvas, *strokes):
     canvas.track()
     canvas.wait()
     state = canvas.state()
-    assert (state["problem"], set(state["timeline"])) == ("", {"t"})
+    assert (state.problem, set(state.timeline)) == ("", {"t"})
     return shown(canvas)
 
 
 def exported(canvas):
     canvas.export()
     canvas.wait()
-    assert canvas.state()["problem"] == ""
-    files = sorted(Path(canvas.state()["exported"][0]).glob("*.png"))
+    assert canvas.state().problem == ""
+    files = sorted(Path(canvas.state().exported[0]).glob("*.png"))
     return np.array([Image.open(file) for file in files])
 
 
@@ -143,10 +143,10 @@ def test_undo_and_the_eraser_take_a_segment_back_from_all_frames(clip, start):
     canvas = start(clip)
     first = tracked(canvas, sky(3), dot(3, 3), dot(3, 2))
     assert 4 in tracked(canvas, dot(5, 3, segment=4))[0]
-    canvas.undo(canvas.strokes[-1].id)
+    canvas.undo(UndoStrokeRequest(canvas.strokes()[-1].id))
     np.testing.assert_array_equal(shown(canvas), first)
     np.testing.assert_array_equal(shown(start(clip)), first)
-    assert set(canvas.state()["timeline"]) == {"t"}
+    assert set(canvas.state().timeline) == {"t"}
 
     tracked(canvas, dot(5, 3, segment=4))
     masks = tracked(canvas, Stroke(5, 0, 8, dot(5, 3).points))
@@ -168,7 +168,7 @@ def test_tracking_goes_on_after_a_stop_and_a_second_click_does_no_harm(clip, sta
     monkeypatch.setattr(canvas.store, "add_layer", click_again_and_stop)
     canvas.track()
     canvas.wait()
-    assert (canvas.state()["timeline"], canvas.state()["problem"]) == ("---stt--", "")
+    assert (canvas.state().timeline, canvas.state().problem) == ("---stt--", "")
     masks = tracked(start(clip))
     np.testing.assert_array_equal(masks[4], canvas.mask(4))
     assert fit(masks, 3, range(N_FRAMES)) > 0.85
@@ -182,7 +182,7 @@ def test_a_video_that_lost_or_regained_its_end_keeps_its_masks(clip, start, tmp_
     masks = tracked(canvas, dot(6, 3))
     (clip / "6.png").rename(tmp_path / "6.png")
     canvas = start(clip)
-    assert "now ends with frame 5" in canvas.state()["notice"]
+    assert "now ends with frame 5" in canvas.state().notice
     np.testing.assert_array_equal(exported(canvas), masks[:6])
 
     (tmp_path / "6.png").rename(clip / "6.png")
@@ -199,7 +199,7 @@ def test_a_video_that_lost_its_start_is_not_given_the_masks_of_other_frames(clip
     for step in canvas.track, canvas.export, lambda: canvas.paint(sky(3)):
         with pytest.raises(InputError, match="Frame 3 is not the one that was painted on"):
             step()
-    assert len(canvas.strokes) == 2
+    assert len(canvas.strokes()) == 2
 
 
 def test_a_retouched_photo_is_segmented_anew(clip, start):
@@ -221,7 +221,7 @@ def test_the_sound_part_of_a_damaged_video_is_used(tmp_path, start):
     parts = path.read_bytes().split(b"\x89PNG")
     path.write_bytes(b"\x89PNG".join(parts[:7]) + b"oops" + b"\x89PNG".join(parts[7:]))
     canvas = start(path)
-    assert "first 6 frames can be used. " in canvas.state()["notice"]
+    assert "first 6 frames can be used. " in canvas.state().notice
     masks = tracked(canvas, sky(3), dot(3, 3))
     assert len(masks) == 6
     np.testing.assert_array_equal(exported(canvas), masks)
@@ -237,7 +237,7 @@ def test_a_store_of_format_1_opens_whole(tmp_path, start):
 
     before = query("SELECT * FROM strokes")
     canvas = start(save_frames(tmp_path / "ball", pictures), store=store)
-    assert [stroke.id for stroke in canvas.strokes] == [1, 2, 4, 5, 6]
+    assert [stroke.id for stroke in canvas.strokes()] == [1, 2, 4, 5, 6]
     masks = exported(canvas)
     assert min(iou(mask == 2, ball) for mask, ball in zip(masks, balls, strict=True)) > 0.85
     assert (masks[:, 25, 160] == 3).all()

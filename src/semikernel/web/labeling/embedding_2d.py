@@ -1,4 +1,4 @@
-"""A map of the rows, on which like rows lie together."""
+"""The page's map: a 2-D embedding of the rows, in which like rows lie together."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from semikernel.graph.neighbors import NeighborIndex
 from semikernel.labeling.labels import Labels
 from semikernel.labeling.loop import LabelingLoop
 from semikernel.report.layout import layout
-from semikernel.web.desk.guesses import Guesses
+from semikernel.web.labeling.jobs import TopGuesses
 
 #: More points than this add nothing that the eye could see, and would slow the drawing.
 MAX_POINTS = 100_000
@@ -23,13 +23,13 @@ NO_CLASS, LABELED = 0xFFFF, 255
 
 
 @dataclass(frozen=True)
-class Atlas:
+class Embedding2D:
     """Some or all rows, in random order, and their places in the unit square."""
 
     rows: Array
     places: Array
 
-    def packed(self, labels: Labels, guesses: Guesses, numbers: Mapping[str, int]) -> bytes:
+    def packed(self, labels: Labels, guesses: TopGuesses, numbers: Mapping[str, int]) -> bytes:
         """Five arrays in a row: row, x, y, class, and confidence in percent or LABELED."""
 
         def id_of(label: Any) -> int:
@@ -50,20 +50,20 @@ class Atlas:
         )
 
 
-def draw(loop: LabelingLoop) -> Atlas:
+def embed_in_2d(loop: LabelingLoop) -> Embedding2D:
     """Lay out the rows as the latest model sees them, or without one, as they are."""
     random = np.random.default_rng(loop.random_state)
     rows = random.permutation(len(loop.index))[:MAX_POINTS]
     points = (loop.latest.model.project(loop.X) if loop.latest else loop.index.coordinates)[rows]
     if len(rows) < 3 or not np.ptp(points, axis=0).any():
-        return Atlas(rows, random.random((len(rows), 2)))
+        return Embedding2D(rows, random.random((len(rows), 2)))
     places = np.nan_to_num(layout(points[:N_LANDMARKS]), nan=0.5)
     if len(rows) > N_LANDMARKS:
         search = NeighborIndex().fit(points[:N_LANDMARKS])
         places = np.vstack(
             [places, _among(places, search.query(points[N_LANDMARKS:], _N_NEAREST)[1])]
         )
-    return Atlas(rows, places)
+    return Embedding2D(rows, places)
 
 
 def _among(places: Array, nearest: Array) -> Array:

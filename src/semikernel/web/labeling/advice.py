@@ -1,12 +1,11 @@
 """What a person had best do next."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
 
 from semikernel.evaluation.acceptance import percent
 from semikernel.labeling.labels import Labels
-from semikernel.web.desk.dealer import AuditCount
-from semikernel.web.desk.verdict import Verdict
+from semikernel.web.labeling.jobs import AssessmentSummary
+from semikernel.web.labeling.messages import Advice, AuditCount, CurvePoint
 
 #: A class with fewer labels cannot be held out and still be learned.
 FEW_LABELS = 3
@@ -20,18 +19,10 @@ ENOUGH_TEXTS, GOOD_ACCURACY = 30, 0.8
 _EXPORT = "Export the table, the model and the report."
 
 
-class Advice(NamedTuple):
-    title: str
-    text: str
-    #: The way to choose rows that it calls for, "groups", "export" or "embed"; and its class.
-    step: str
-    name: str | None = None
-
-
 def advise(
     labels: Labels,
-    verdict: Verdict,
-    history: Sequence[dict[str, Any]],
+    summary: AssessmentSummary,
+    history: Sequence[CurvePoint],
     n_suspects: int,
     audit: AuditCount,
     max_error: float,
@@ -50,16 +41,16 @@ def advise(
     if labels.is_labeled.all():
         steps = [Advice("Every row is labeled", _EXPORT, "export")]
     elif audit.done:
-        steps = [*_after_audit(verdict, audit, max_error)]
+        steps = [*_after_audit(summary, audit, max_error)]
     else:
-        steps = [*_about_rare_class(labels), *_about_accuracy(verdict, history)]
+        steps = [*_about_rare_class(labels), *_about_accuracy(summary, history)]
     if n_suspects:
         title = "1 label looks wrong" if n_suspects == 1 else f"{n_suspects:,} labels look wrong"
         check = Advice(title, "Other labels point to another class. Keep or change each.", "wrong")
         # A model that is still learning raises false alarms, but none should be left at the end.
-        is_end = steps[0].step in ("audit", "export") and not (audit.done or verdict.needs_audit)
+        is_end = steps[0].step in ("audit", "export") and not (audit.done or summary.needs_audit)
         steps.insert(0 if is_end else 1, check)
-    if _are_texts_learned_poorly(verdict) and not labels.is_labeled.all():
+    if _are_texts_learned_poorly(summary) and not labels.is_labeled.all():
         text = (
             "The model knows these texts only by their letters and words. Start semikernel again "
             "with --embed, or embed=True in Python, to add their meaning. Your labels stay."
@@ -75,9 +66,9 @@ def _about_queue(labels: Labels) -> Iterator[Advice]:
         yield Advice("Label the retired rows again", text, "queue")
 
 
-def _are_texts_learned_poorly(verdict: Verdict) -> bool:
-    is_good = verdict.accuracy is not None and verdict.accuracy["value"] >= GOOD_ACCURACY
-    return verdict.rests_on_spelling and verdict.n_labels >= ENOUGH_TEXTS and not is_good
+def _are_texts_learned_poorly(summary: AssessmentSummary) -> bool:
+    is_good = summary.accuracy is not None and summary.accuracy.value >= GOOD_ACCURACY
+    return summary.rests_on_spelling and summary.n_labels >= ENOUGH_TEXTS and not is_good
 
 
 def _about_rare_class(labels: Labels) -> Iterator[Advice]:
@@ -88,40 +79,42 @@ def _about_rare_class(labels: Labels) -> Iterator[Advice]:
         yield Advice(f"Find more of {rarest}", text, "class", str(rarest))
 
 
-def _after_audit(verdict: Verdict, audit: AuditCount, max_error: float) -> Iterator[Advice]:
-    level = next((each for each in verdict.acceptance if each["maxError"] == max_error), None)
-    if level is None or verdict.n_audited != audit.done:
+def _after_audit(
+    summary: AssessmentSummary, audit: AuditCount, max_error: float
+) -> Iterator[Advice]:
+    level = next((each for each in summary.acceptance if each.max_error == max_error), None)
+    if level is None or summary.n_audited != audit.done:
         yield Advice("The audit is done", "Its result is being worked out.", "export")
         return
     bound = percent(max_error)
-    if level["rows"]:
-        text = f"The audit accepts {level['share']:.0%} of the other rows at an error of {bound}."
+    if level.rows:
+        text = f"The audit accepts {level.share:.0%} of the other rows at an error of {bound}."
         yield Advice("You can stop here", f"{text} {_EXPORT}", "export")
-    elif not level["audited"] and level["needed"]:
-        text = f"It takes {level['needed']:,} more rows to bound the error at {bound}."
+    elif not level.audited and level.needed:
+        text = f"It takes {level.needed:,} more rows to bound the error at {bound}."
         yield Advice("Go on with the audit", text, "audit")
     else:
         text = f"The audit accepts no row at an error of {bound}."
-        if lowest := level["lowest"]:
+        if lowest := level.lowest:
             allowed = f"{text} The lowest that it can vouch for is {percent(lowest)}."
             yield Advice("Allow a larger error", allowed, "export")
         yield Advice("Keep labeling", f"{text} A better model can be audited again.", "informative")
 
 
-def _about_accuracy(verdict: Verdict, history: Sequence[dict[str, Any]]) -> Iterator[Advice]:
-    if verdict.accuracy is None:
-        title = "Audit to get an estimate" if verdict.needs_audit else "Keep labeling"
-        yield Advice(title, verdict.basis, "audit" if verdict.needs_audit else "informative")
+def _about_accuracy(summary: AssessmentSummary, history: Sequence[CurvePoint]) -> Iterator[Advice]:
+    if summary.accuracy is None:
+        title = "Audit to get an estimate" if summary.needs_audit else "Keep labeling"
+        yield Advice(title, summary.basis, "audit" if summary.needs_audit else "informative")
         return
-    earlier = [point for point in history if point["labels"] <= 2 / 3 * verdict.n_labels]
-    gain = verdict.accuracy["value"] - earlier[-1]["value"] if earlier else None
-    since = f"the last {verdict.n_labels - earlier[-1]['labels']:,} labels" if earlier else ""
-    is_vague = verdict.accuracy["high"] - verdict.accuracy["low"] > MAX_LEVEL_WIDTH
+    earlier = [point for point in history if point.labels <= 2 / 3 * summary.n_labels]
+    gain = summary.accuracy.value - earlier[-1].value if earlier else None
+    since = f"the last {summary.n_labels - earlier[-1].labels:,} labels" if earlier else ""
+    is_vague = summary.accuracy.high - summary.accuracy.low > MAX_LEVEL_WIDTH
     is_rising = gain is not None and gain >= LEVEL_GAIN
     if is_rising or gain is None or is_vague:
         text = "It is too early to tell whether more labels still help."
         if is_rising:
-            text = f"The estimate rose from {earlier[-1]['value']:.0%} over {since}."
+            text = f"The estimate rose from {earlier[-1].value:.0%} over {since}."
         yield Advice("Keep labeling", text, "informative")
         yield Advice("Confirm many at once", "The grid shows rows of one likely class.", "grid")
         text = "Do this last. Rows drawn at random show how many can be accepted."

@@ -3,7 +3,7 @@
 import { contextOf, h } from "../shared/dom.js";
 import { request } from "../shared/server.js";
 
-/** @import { About, Stroke } from "./types.js" */
+/** @import { CanvasInfo, Stroke } from "./messages.js" */
 
 /** The longer side of the layer of strokes, whatever the size of the file. */
 const LAYER_PIXELS = 2000;
@@ -11,7 +11,7 @@ const MAX_ZOOM = 8;
 /** @type {Record<string, number[]>} */
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
-export class Easel {
+export class Stage {
   frame = 0;
   /** The frame on the screen. It lags behind `frame` during a load, and is the one that is painted. */
   shownFrame = 0;
@@ -26,7 +26,7 @@ export class Easel {
   #isOutdated = false;
 
   /**
-   * @param {About} about
+   * @param {CanvasInfo} about
    * @param {(stroke: Stroke) => unknown} onStroke
    */
   constructor(about, onStroke) {
@@ -57,7 +57,7 @@ export class Easel {
       },
       ...[this.photo, this.tint, this.paint, this.brush],
     );
-    this.element = h("div", "easel", this.picture);
+    this.element = h("div", "stage", this.picture);
   }
 
   get isPainting() {

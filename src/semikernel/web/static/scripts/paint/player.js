@@ -5,23 +5,23 @@ import { icon } from "../shared/icons.js";
 import { complain } from "../shared/server.js";
 import { button, iconButton } from "../shared/widgets.js";
 
-/** @import { Easel } from "./easel.js" */
-/** @import { State } from "./types.js" */
+/** @import { Stage } from "./stage.js" */
+/** @import { CanvasState } from "./messages.js" */
 
 const FRAME_MS = 50;
 /** @type {Record<string, number>} */
 const OPACITY = { t: 1, s: 0.35, "-": 0 };
 
-export class Reel {
+export class Player {
   #count = 1;
   #isPlaying = false;
 
   /**
-   * @param {Easel} easel
+   * @param {Stage} stage
    * @param {() => unknown} onTrack
    */
-  constructor(easel, onTrack) {
-    this.easel = easel;
+  constructor(stage, onTrack) {
+    this.stage = stage;
     this.playButton = iconButton("play", "Play or pause", () => this.togglePlay());
     this.bar = h("canvas", { height: 1 });
     this.pins = h("div", "pins");
@@ -30,10 +30,10 @@ export class Reel {
     this.position = h("span", "number");
     this.trackButton = button("primary", onTrack);
     const timeline = h("div", "timeline", this.bar, this.pins, this.slider);
-    this.element = h("div", "reel", this.playButton, timeline, this.position, this.trackButton);
+    this.element = h("div", "player", this.playButton, timeline, this.position, this.trackButton);
   }
 
-  /** @param {State} state */
+  /** @param {CanvasState} state */
   show({ timeline, markedFrames, task, keyFrame }) {
     this.#count = timeline.length;
     this.slider.max = String(this.#count - 1);
@@ -54,18 +54,18 @@ export class Reel {
 
   /** @param {number} frame */
   goTo(frame) {
-    this.easel.lift();
-    this.easel.frame = Math.min(Math.max(frame, 0), this.#count - 1);
+    this.stage.lift();
+    this.stage.frame = Math.min(Math.max(frame, 0), this.#count - 1);
     this.#showPosition();
-    return this.easel.load().catch(complain);
+    return this.stage.load().catch(complain);
   }
 
   async togglePlay() {
     this.#setPlaying(!this.#isPlaying);
-    if (this.#isPlaying && this.easel.frame === this.#count - 1) await this.goTo(0);
-    while (this.#isPlaying && this.easel.frame < this.#count - 1 && !this.easel.isPainting) {
+    if (this.#isPlaying && this.stage.frame === this.#count - 1) await this.goTo(0);
+    while (this.#isPlaying && this.stage.frame < this.#count - 1 && !this.stage.isPainting) {
       const pause = new Promise((resolve) => setTimeout(resolve, FRAME_MS));
-      await Promise.all([this.goTo(this.easel.frame + 1), pause]);
+      await Promise.all([this.goTo(this.stage.frame + 1), pause]);
     }
     this.#setPlaying(false);
   }
@@ -77,7 +77,7 @@ export class Reel {
   }
 
   #showPosition() {
-    this.slider.valueAsNumber = this.easel.frame;
-    this.position.textContent = `${this.easel.frame} / ${this.#count - 1}`;
+    this.slider.valueAsNumber = this.stage.frame;
+    this.position.textContent = `${this.stage.frame} / ${this.#count - 1}`;
   }
 }
