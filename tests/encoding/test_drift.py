@@ -7,8 +7,8 @@ import scipy.sparse as sp
 from saved_models import QUERIES
 
 import semikernel as sk
-from semikernel.encoding.drift import COMBINATIONS, Drift
-from semikernel.encoding.profile import RowProfile
+from semikernel.encoding.drift import Drift, RowProfile
+from semikernel.encoding.drift.detector import COMBINATIONS
 
 FORMAT_1 = Path(__file__).parents[1] / "io" / "format_1"
 ENGLISH = [

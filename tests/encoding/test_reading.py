@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 
 import semikernel as sk
 from semikernel.encoding import ScaledTableEncoder, TableEncoder, TableModel
-from semikernel.io.tables.decimals import find_decimal
+from semikernel.encoding.columns.categories import loose_keys
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 N = 600
@@ -50,15 +50,6 @@ def test_one_decimal_mark_a_column(cells, expected):
     assert_allclose([encoder.transform(column([c]))[0, 0] for c in cells[:3]], expected[:3])
 
 
-def test_a_files_decimal_mark_comes_from_all_its_cells():
-    late = pa.array([*["7"] * 5000, "1,234"])
-    assert find_decimal([late[:10]], ";", "f") is None
-    assert find_decimal([late, pa.array([*["7"] * 5000, "2,5"])], ";", "f") == ","
-    assert find_decimal([late, pa.array(["2.5"])], ";", "f") == "."
-    with pytest.raises(ValueError, match="such as 1,234"):
-        find_decimal([late], ";", "f")
-
-
 def test_a_given_order_of_day_and_month_stands():
     cells = ["01/02/2024", "13/01/2024", "03.04.2024"]
     expected = [day("2024-01-02"), day("2024-01-13"), day("2024-03-04")]
@@ -81,6 +72,35 @@ def test_each_date_is_read_as_it_is_alone():
     encoder, expected = TableEncoder().fit(column(cells)), [*map(day, cells.values())]
     assert_array_equal(encoder.transform(column(cells))[:, 0], expected)
     assert_array_equal([encoder.transform(column([c]))[0, 0] for c in cells], expected)
+
+
+def test_an_issue_trackers_dates_are_dates():
+    times = pd.date_range("2020-11-01 01:00", periods=60, freq="17h")
+    written = [f"{t.day}/{t:%b/%y} {t.hour % 12 or 12}:{t:%M %p}" for t in times]
+    assert_array_equal(features(written), features(times))
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda s: f"{s // 60}:{s % 60:02}",
+        lambda s: f"{s // 3600}:{s // 60 % 60:02}:{s % 60:02}",
+        lambda s: f"{s // 3600}:{s // 60 % 60:02}:{s % 60:02}".removeprefix("0:"),
+        lambda s: f"{s // 3600}h {s // 60 % 60}m {s % 60}s".removeprefix("0h "),
+        lambda s: str(pd.Timedelta(seconds=s)),
+    ],
+    ids=["minutes", "hours", "either", "units", "pandas"],
+)
+@pytest.mark.parametrize("kind", [None, "number"])
+def test_durations_are_seconds(spell, kind, tmp_path):
+    seconds = np.random.default_rng(0).integers(600, 5000, 50).tolist()
+    encoder = TableEncoder(kind and {"c": kind}).fit(column([*map(spell, seconds), "DNF", "DNF"]))
+    sk.save(encoder, tmp_path / "encoder.skm")
+    encoder = sk.load(tmp_path / "encoder.skm")
+    assert encoder.kinds_ == {"c": "number"}
+    assert "c=dnf" in encoder.get_feature_names_out()
+    assert_array_equal(encoder.transform(column(map(spell, seconds)))[:, 0], seconds)
+    assert encoder.transform(column(["25:00:01"]))[0, 0] == 90_001
 
 
 def test_dates_in_both_orders_need_a_type():
@@ -130,6 +150,12 @@ def test_different_cells_get_different_rows(levels):
 def test_a_level_is_found_as_another_program_writes_it(fitted, other):
     encoder = TableEncoder({"c": "category"}).fit(column(fitted * 9))
     assert_array_equal(encoder.transform(column(other)), encoder.transform(column(fitted)))
+
+
+def test_keys_ignore_case_spaces_and_the_type_of_a_number():
+    assert loose_keys(pa.array(["New  York ", "1.0", "N/A", None])) == ["new york", "1", "", ""]
+    assert loose_keys(pa.array([1.0])) == loose_keys(pa.array([1])) == ["1"]
+    assert len(set(loose_keys(pa.array(["12345678901234567", "12345678901234568"])))) == 2
 
 
 def test_stray_spellings_of_a_level_merge():

@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import StandardScaler, normalize
 
 import semikernel as sk
 from semikernel.encoding import ScaledTableEncoder, TableEncoder, TableModel
+from semikernel.encoding.kinds import ColumnKind, SetAside
 
 WORDS = ["free", "prize", "call", "now", "café", "meeting", "lunch", "today", "win", "see", "you"]
 N = 60
@@ -137,6 +139,10 @@ RANDOM = np.random.default_rng(1)
         ("grade", pd.Categorical(RANDOM.integers(0, 3, N)), "category"),
         ("y_predicted", RANDOM.integers(0, 3, N), "added by semikernel"),
         ("own_confidence", RANDOM.random(N), "number"),
+        ("sort code", [f"{40 + i % 3}-34-{56 + i % 3}" for i in range(N)], "category"),
+        ("season", [f"{2013 + i % 5}-{14 + i % 5}" for i in range(N)], "category"),
+        ("titer", [f"1:{10 * 2 ** (i % 6)}" for i in range(N)], "category"),
+        ("arrival", [f"{6 + i % 15:02}:{i:02}" for i in range(N)], "date"),
         ("blob", [b"\xff"] * N, "unsupported type"),
     ],
 )
@@ -180,6 +186,38 @@ def test_what_stream_adds_is_no_feature(frame):
     assert TableEncoder().fit(streamed).set_aside_["y_new_cluster"] == "added by semikernel"
 
 
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda x: x,
+        lambda x: x.astype(np.float32),
+        lambda x: x.astype(str),
+        lambda x: x.astype(str).str.replace("inf", "Infinity"),
+        lambda x: x.map("{:,}".format),
+        lambda x: x.astype(str).str.replace(".", ","),
+    ],
+    ids=["float64", "float32", "text", "Infinity", "grouped", "decimal comma"],
+)
+@pytest.mark.parametrize("n_infinite", [1, 20])
+@pytest.mark.filterwarnings("error")
+def test_an_infinite_cell_is_a_gap(spell, n_infinite):
+    x = pd.Series(np.random.default_rng(0).integers(10_000, size=N) / 2)
+    x[:n_infinite] = np.resize([np.inf, -np.inf], n_infinite)
+    written, blank = pd.DataFrame({"x": spell(x)}), pd.DataFrame({"x": x.mask(np.isinf(x))})
+    encoder, expected = TableEncoder(), TableEncoder().fit_transform(blank)
+    np.testing.assert_array_equal(encoder.fit_transform(written), expected)
+    np.testing.assert_array_equal(encoder.transform(written[:3]), expected[:3])
+
+
+def test_types_are_members_and_plain_strings_alike(frame, tmp_path):
+    encoder = TableEncoder({"paid": ColumnKind.CATEGORY, "size": SetAside.LEAK}).fit(frame)
+    sk.save(encoder, tmp_path / "encoder.skm")
+    refitted = clone(sk.load(tmp_path / "encoder.skm")).fit(frame)
+    assert refitted.kinds_["paid"] is ColumnKind.CATEGORY
+    assert refitted.set_aside_["size"] is SetAside.LEAK
+    assert repr(refitted.columns) == repr(encoder.columns)
+
+
 def test_stray_text_among_numbers_is_named():
     with pytest.warns(UserWarning, match="'a' should hold numbers, but has '1O'"):
         matrix = TableEncoder().fit_transform(pd.DataFrame({"a": [*np.arange(31) / 2, "1O"]}))
@@ -190,7 +228,6 @@ def test_stray_text_among_numbers_is_named():
     ("change", "message"),
     [
         (lambda f: f.drop(columns="size"), "no column 'size'"),
-        (lambda f: f.assign(size=np.inf), "'size' has the infinite value"),
         (lambda f: f.assign(size=f["color"]), "'size' should hold numbers"),
         (lambda f: f.assign(size=f["when"]), "'size' should hold numbers"),
         (lambda f: f.assign(when=1.5), "'when' should hold dates"),

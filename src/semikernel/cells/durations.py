@@ -54,14 +54,17 @@ def to_seconds(cells: Cells) -> Array:
     return seconds[positions]
 
 
-def are_durations(text: Cells, min_share: float) -> bool:
-    """Whether this share of some `tidy` texts are durations, which are not times of day."""
+def are_durations(text: Cells, min_share: float, or_times: bool = False) -> bool:
+    """Whether this share of some `tidy` texts are durations.
+
+    Texts such as 08:30 and 17:45 are taken for times of day, which count only with `or_times`.
+    """
     is_read = ~np.isnan(_written_seconds(text))
     read = text.filter(is_read)
     if len(read) < min_share * len(text):
         return False
     is_compound = matches(pc.replace_substring_regex(read, r"[.,]\d+", ""), _COMPOUND)
-    return bool(is_compound.any()) and not _are_times_of_day(read)
+    return bool(is_compound.any()) and (or_times or not _are_times_of_day(read))
 
 
 def _are_times_of_day(text: Cells) -> bool:

@@ -26,8 +26,10 @@ _TYPED = frozenset({"n.a.", "nil", "missing", "unknown", "?", ".", "-", "--", "â
 
 #: Every spelling, in lower case. Database dumps write \N.
 MISSING = NULL_SPELLINGS | _TYPED | {"", "\\n"} | {error.lower() for error in _ERRORS}
-#: Among categories these may well be answers: no allergy, North America, a sign.
-MAYBE_LEVELS = frozenset({"none", "nil", "unknown", "missing", "na", "-", "--"})
+#: A column that has several of these words tells them apart, as answers to a question.
+ANSWER_WORDS = frozenset({"none", "nil", "unknown", "missing"})
+#: Among categories these may well be levels: no allergy, North America, a sign.
+MAYBE_LEVELS = ANSWER_WORDS | {"na", "-", "--"}
 #: In a target, these mark an unlabeled row unless the user names other marks. They keep their case.
 UNLABELED_MARKS = _ERRORS | {"?"}
 #: These mark an unlabeled row in some targets and are a class in others. "None" and "NAT" are far

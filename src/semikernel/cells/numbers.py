@@ -20,7 +20,8 @@ CURRENCY = r"(?:[$€£¥₹]|usd|eur|gbp|chf)"
 _AFFIX = r"[^\d.,]{0,8}"
 #: A number such as 1,234, whose mark may be for decimals or for thousands.
 EITHER_MARK = rf"^{_AFFIX}[1-9]\d{{0,2}}[.,]\d{{3}}{_AFFIX}$"
-_PLAIN_NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
+INFINITY = r"^[+-]?inf(inity)?$"
+_PLAIN_NUMBER = rf"^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$|{INFINITY}"
 #: A word's position in this list is even for 0 and odd for 1.
 _TRUTHS = pa.array(["false", "true", "no", "yes", "n", "y"])
 #: A cast that fails is slow, so it is tried on this many cells first.

@@ -1,4 +1,4 @@
-"""Data frames of any library as named columns of cells."""
+"""Data frames of any library as named columns of cells, and a hash of each of their rows."""
 
 import difflib
 from collections.abc import Collection, Iterable
@@ -8,13 +8,16 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from semikernel.cells import Cells, is_numeric, is_text, to_text
 from semikernel.core.errors import InputError
-from semikernel.core.types import Array
-from semikernel.encoding.cells import Cells, is_text
+from semikernel.core.subsample import n_counted
+from semikernel.core.types import Array, Rows
 
 #: The name of the one column of a list of texts.
 TEXTS = "text"
+_SEPARATOR = pa.scalar(b"\x1f", pa.large_binary())
 
 
 def is_table(X: Any) -> bool:
@@ -41,10 +44,8 @@ def named_columns(X: Any) -> dict[str, Cells]:
     if not is_table(X):
         raise TypeError(f"Expected a data frame with named columns, not {type(X).__name__}.")
     if (numbers := as_one_array(X)) is not None:
-        names, columns = (
-            X.columns,
-            [pa.array(row, from_pandas=True) for row in np.ascontiguousarray(numbers.T)],
-        )
+        names = X.columns
+        columns = [pa.array(row, from_pandas=True) for row in np.ascontiguousarray(numbers.T)]
     elif isinstance(X, pd.DataFrame):
         names, columns = X.columns, [_from_pandas(series) for _, series in X.items()]
     else:
@@ -104,6 +105,11 @@ def find_column(name: str, names: Collection[str]) -> str:
     raise InputError(f"The table has no column {name!r}. {advice}")
 
 
+def column_named(X: Any, name: str) -> Cells:
+    columns = named_columns(X)
+    return columns[find_column(name, columns)]
+
+
 def columns_like(name: str, names: Collection[str]) -> list[str]:
     return [name] if name in names else [n for n in names if _loosely(n) == _loosely(name)]
 
@@ -117,3 +123,52 @@ def listing(names: Iterable[Any], limit: int = 8) -> str:
     names = list(names)
     shown = ", ".join(repr(str(name)[:60]) for name in names[:limit])
     return f"{shown} and {len(names) - limit:,} more" if len(names) > limit else shown
+
+
+def content_digests(start: int, rows: Rows) -> Array:
+    """64 bits for each row that a `Lottery` counts, in a piece of an array or a table.
+
+    The order of a table's columns plays no part, and neither does the cut into pieces.
+    """
+    if not (n := n_counted(start, len(rows))):
+        return np.zeros(0, np.uint64)
+    if not is_table(rows):
+        values = np.asarray(rows)
+        hashes = pd.util.hash_array(values.ravel(), categorize=False).reshape(len(values), -1)
+        return hashes[:n] @ _factors(hashes.shape[1])
+    columns = named_columns(rows)
+    digests, texts = np.zeros(len(rows), np.uint64), []
+    for name, factor in zip(sorted(columns), _factors(len(columns)), strict=True):
+        cells = columns[name]
+        if is_numeric(cells.type):
+            digests += factor * _number_hashes(cells)
+        elif _is_vector(cells.type):
+            digests += factor * _vector_hashes(cells)
+        else:
+            texts.append(to_text(cells).cast(pa.large_binary()))
+    if texts:  # one hash a row is several times faster than one a cell
+        lines = pc.binary_join_element_wise(*texts, _SEPARATOR, null_handling="replace")
+        digests += pd.util.hash_array(lines.to_numpy(zero_copy_only=False), categorize=False)
+    return digests[:n]
+
+
+def _factors(n_columns: int) -> Array:
+    """Odd, so that no bit is lost."""
+    return np.random.PCG64(0).random_raw(n_columns) | np.uint64(1)
+
+
+def _is_vector(kind: pa.DataType) -> bool:
+    is_list = isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+    return is_list and is_numeric(kind.value_type)
+
+
+def _number_hashes(cells: Cells) -> Array:
+    """As floats, which whole numbers become only in a piece that has a gap."""
+    return pd.util.hash_array(cells.to_numpy(zero_copy_only=False).astype(float))
+
+
+def _vector_hashes(cells: Cells) -> Array:
+    """The sum of the hashes of each cell's numbers."""
+    sums = np.append(np.uint64(0), _number_hashes(pc.list_flatten(cells))).cumsum()
+    ends = np.append(0, pc.list_value_length(cells).fill_null(0).to_numpy()).cumsum()
+    return np.diff(sums[ends])

@@ -3,77 +3,19 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import clone
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from semikernel.core.alignment import aligns_labels
-from semikernel.core.blocks import block_slices
 from semikernel.core.errors import InputError
-from semikernel.core.scaling import MAX_Z, Scale, summarize
 from semikernel.core.storable import Storable
-from semikernel.core.threads import thread_map
 from semikernel.core.types import Array
-from semikernel.encoding.profile import RowProfile
-from semikernel.encoding.table import TableEncoder
+from semikernel.encoding.drift import RowProfile
+from semikernel.encoding.table import ScaledTableEncoder, TableEncoder
 
-
-class ScaledTableEncoder(TableEncoder, tag="encoding.ScaledTableEncoder"):
-    """A `TableEncoder` whose matrix suits a distance.
-
-    Numbers become z-scores. A text weighs as much as all numbers and categories together.
-    """
-
-    _stored = ("scale_",)
-
-    def fit(self, X: Any, y: Any = None) -> Self:
-        self._fit_scale(self._encode(self._fit(X)), MAX_Z)
-        return self
-
-    def fit_transform(self, X: Any, y: Any = None) -> Array:
-        matrix = self._encode(self._fit(X))
-        self._fit_scale(matrix, MAX_Z)
-        return self._scaled(matrix)
-
-    def partial_fit(self, X: Any, y: Any = None) -> Self:
-        if hasattr(self, "scale_"):
-            return super().partial_fit(X)
-        self._fit_scale(self._encode(self._fit(X, is_stream=True)), np.inf)  # a stream may drift
-        return self
-
-    def _matrix(self, X: Any, parsed: Any = None) -> Array:
-        return self._scaled(super()._matrix(X, parsed))
-
-    def _fit_scale(self, matrix: Array, limit: float) -> None:
-        self.scale_ = distance_scale(self, matrix, limit)
-
-    def _scaled(self, matrix: Array) -> Array:
-        """In place, since the matrix may fill much of the memory."""
-
-        def scale(span: slice) -> None:
-            matrix[span] = self.scale_(matrix[span])
-
-        list(thread_map(scale, block_slices(len(matrix), 8 * matrix.shape[1])))
-        return matrix
-
-
-def distance_scale(encoder: TableEncoder, matrix: Array, limit: float = MAX_Z) -> Scale:
-    """What `ScaledTableEncoder` does to the `matrix` of a plain `encoder`."""
-    scale = summarize(matrix).z_scores()
-    scale.limit = limits = np.full(matrix.shape[1], np.inf)
-    is_number = np.zeros(matrix.shape[1], bool)
-    n_plain = sum(kind not in ("text", "vector") for kind in encoder.kinds_.values())
-    for group in encoder.groups_:
-        span = slice(group.start, group.stop)
-        if group.kind == "numbers":
-            is_number[span], limits[span] = True, limit
-        elif group.kind == "categories" or encoder.kinds_[group.name] in ("number", "category"):
-            scale.knee[span] = 1
-        else:
-            scale.knee[span] = max(n_plain, 1) ** -0.5
-    scale.fences = scale.fences and scale.fences.among(np.flatnonzero(is_number))
-    return scale
+# isort: split
+from semikernel.encoding.table import distance_scale  # noqa: F401  # MOVED
 
 
 class TableModel(Storable, tag="encoding.TableModel"):

@@ -10,16 +10,17 @@ import pyarrow as pa
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from semikernel.core.blocks import map_blocks
+from semikernel.cells import Cells
+from semikernel.core.blocks import block_slices, map_blocks
 from semikernel.core.errors import InputError
 from semikernel.core.rows import sample_rows
+from semikernel.core.scaling import MAX_Z, Scale, summarize
 from semikernel.core.storable import Storable
 from semikernel.core.threads import thread_map
 from semikernel.core.types import Array
-from semikernel.encoding.added import added_columns
-from semikernel.encoding.cells import Cells
-from semikernel.encoding.columns import Column, NumberColumn
-from semikernel.encoding.fitting import fit_column
+from semikernel.encoding.columns import ColumnEncoder, NumberColumn
+from semikernel.encoding.drift.checks import MIN_FAR_NUMBERS
+from semikernel.encoding.encoder_choice import fit_column
 from semikernel.encoding.frames import (
     TEXTS,
     as_one_array,
@@ -29,13 +30,23 @@ from semikernel.encoding.frames import (
     listing,
     named_columns,
 )
-from semikernel.encoding.groups import ColumnGroup, GroupKind
-from semikernel.encoding.inference import KINDS, LEAK
-from semikernel.encoding.outline import MIN_FAR_NUMBERS
+from semikernel.encoding.kinds import (
+    GIVEN_KINDS,
+    ColumnGroup,
+    ColumnKind,
+    ColumnRole,
+    GroupKind,
+    SetAside,
+    added_columns,
+)
 
 MAX_FEATURES = 50_000
 #: In a wider table, whole numbers are pixels, counts or readings, and are not tried as codes.
 MAX_COLUMNS_FOR_CODES = 100
+
+#: The groups that all columns share, by name and kind. Each text and vector is a group of its own.
+_GAPS: tuple[str, GroupKind] = ("gaps", "categories")
+_SHARED: list[tuple[str, GroupKind]] = [("numbers", "numbers"), ("categories", "categories"), _GAPS]
 
 
 class TableEncoder(TransformerMixin, Storable, tag="encoding.TableEncoder"):
@@ -85,10 +96,10 @@ class TableEncoder(TransformerMixin, Storable, tag="encoding.TableEncoder"):
         self.set_output(transform="default")  # models need arrays, whatever `set_config` says
 
     @property
-    def kinds_(self) -> dict[str, str]:
-        kinds: dict[str, str] = {}
+    def kinds_(self) -> dict[str, ColumnKind]:
+        kinds: dict[str, ColumnKind] = {}
         for encoder in self.encoders_:  # a column's first encoder names it, unless it is embedded
-            if encoder.name not in kinds or encoder.kind == "embedding":
+            if encoder.name not in kinds or encoder.kind == ColumnKind.EMBEDDING:
                 kinds[encoder.name] = encoder.kind
         return kinds
 
@@ -149,7 +160,15 @@ class TableEncoder(TransformerMixin, Storable, tag="encoding.TableEncoder"):
             return matrix, np.ones(len(matrix))
         return self._with_known(self._parse(X))
 
-    def _with_known(self, values: dict[Column, Any]) -> tuple[Array, Array]:
+    def unseen_values(self, X: Any) -> dict[str, Array]:
+        """By column, which rows have a level or a gap that the fit did not have."""
+        columns, masks = named_columns(X), {}
+        for encoder in self.encoders_:
+            if (mask := encoder.unseen(columns[find_column(encoder.name, columns)])) is not None:
+                masks[encoder.name] = mask
+        return masks
+
+    def _with_known(self, values: dict[ColumnEncoder, Any]) -> tuple[Array, Array]:
         matrix = self._encode(values)
         known, count = np.zeros(len(matrix)), 0
         for group, (key, encoders) in zip(self.groups_, self._members().items(), strict=True):
@@ -159,20 +178,20 @@ class TableEncoder(TransformerMixin, Storable, tag="encoding.TableEncoder"):
                 start, count = start + encoder.width, count + 1
         return matrix, known / max(count, 1)
 
-    def _matrix(self, X: Any, parsed: dict[Column, Any] | None = None) -> Array:
+    def _matrix(self, X: Any, parsed: dict[ColumnEncoder, Any] | None = None) -> Array:
         matrix = None if parsed else self._plain_numbers(X)
         return self._encode(parsed or self._parse(X)) if matrix is None else matrix
 
-    def _follow(self, X: Any) -> dict[Column, Any]:
+    def _follow(self, X: Any) -> dict[ColumnEncoder, Any]:
         parsed = self._parse(X)
         for encoder, values in parsed.items():
             encoder.follow(values)
         return parsed
 
-    def _parse(self, X: Any) -> dict[Column, Any]:
+    def _parse(self, X: Any) -> dict[ColumnEncoder, Any]:
         columns = named_columns(X) if is_table(X) else self._by_position(X)
 
-        def parse(encoder: Column) -> Any:
+        def parse(encoder: ColumnEncoder) -> Any:
             cells = columns[find_column(encoder.name, columns)]
             if cells.null_count == len(cells) > 20 and not self.had_gaps(encoder.name):
                 warnings.warn(f"Column {encoder.name!r} is empty in these rows.", stacklevel=2)
@@ -188,23 +207,31 @@ class TableEncoder(TransformerMixin, Storable, tag="encoding.TableEncoder"):
         encoders = [encoder for encoder in self.encoders_ if encoder.name == name]
         return any(e.marks_gaps_ or "" in getattr(e, "levels_", ()) for e in encoders)
 
-    def _fit(self, X: Any, is_stream: bool = False) -> dict[Column, Any]:
+    def _fit(self, X: Any, is_stream: bool = False) -> dict[ColumnEncoder, Any]:
         """Fit, and return each encoder with its parsed values."""
         columns = named_columns(X)
         if not any(map(len, columns.values())):
             raise InputError("The table has no rows, or no column besides the labels.")
-        given = dict.fromkeys(added_columns(columns), "added by semikernel")
-        given |= ({TEXTS: "text"} if is_texts(X) else {}) | self._given(columns)
+        given: dict[str, ColumnRole] = dict.fromkeys(added_columns(columns), SetAside.ADDED)
+        if is_texts(X):
+            given[TEXTS] = ColumnKind.TEXT
+        for name, role in (self.columns or {}).items():
+            column = find_column(str(name), columns)
+            given[column] = _checked_role(column, role)
         tries_codes = len(columns) <= MAX_COLUMNS_FOR_CODES and not is_stream
 
-        def fit(name: str) -> dict[Column, Any] | str:
+        def fit(name: str) -> dict[ColumnEncoder, Any] | SetAside:
             return fit_column(name, columns[name], given.get(name), tries_codes, is_stream)
 
         # An embedder needs every core, and must hear Ctrl-C.
         mapper: Any = thread_map if all(isinstance(k, str) for k in given.values()) else map
-        results = dict(zip(columns, mapper(fit, list(columns)), strict=True))
-        used = {e: v for r in results.values() if not isinstance(r, str) for e, v in r.items()}
-        self.set_aside_ = {name: why for name, why in results.items() if isinstance(why, str)}
+        used: dict[ColumnEncoder, Any] = {}
+        self.set_aside_: dict[str, SetAside] = {}
+        for name, result in zip(columns, mapper(fit, list(columns)), strict=True):
+            if isinstance(result, SetAside):
+                self.set_aside_[name] = result
+            else:
+                used |= result
         if not used:
             reasons = listing(f"{name}: {why}" for name, why in self.set_aside_.items())
             raise InputError(f"No column is left to learn from ({reasons}). Give one a type.")
@@ -220,19 +247,11 @@ class TableEncoder(TransformerMixin, Storable, tag="encoding.TableEncoder"):
             )
         return used
 
-    def _given(self, columns: dict[str, Cells]) -> dict[str, str]:
-        given = {find_column(str(name), columns): k for name, k in (self.columns or {}).items()}
-        for name, kind in given.items():
-            if kind not in (*KINDS, LEAK) and not hasattr(kind, "transform"):
-                raise InputError(f"Column {name!r} cannot be {kind!r}. Use {listing(KINDS)}.")
-        return given
-
     def _plain_numbers(self, X: Any) -> Array | None:
         """The matrix, if it is just some columns of X. Wide frames are spared the column loop."""
         numbers = as_one_array(X)
-        if numbers is None or any(
-            type(e) is not NumberColumn or e.marks_gaps_ for e in self.encoders_
-        ):
+        encoders = [e for e in self.encoders_ if type(e) is NumberColumn and not e.marks_gaps_]
+        if numbers is None or len(encoders) < len(self.encoders_):
             return None
         names = pd.Index(map(str, X.columns))
         if names.has_duplicates or (positions := names.get_indexer(list(self.kinds_))).min() < 0:
@@ -243,12 +262,12 @@ class TableEncoder(TransformerMixin, Storable, tag="encoding.TableEncoder"):
         ends = matrix.min(axis=0, initial=np.inf), matrix.max(axis=0, initial=-np.inf)
         if not np.isfinite(ends).all():
             return None
-        floors, ceilings = np.array([(e.floor_, e.ceiling_) for e in self.encoders_]).T
+        floors, ceilings = np.array([(e.floor_, e.ceiling_) for e in encoders]).T
         for column in np.flatnonzero((ends[0] < floors) | (ends[1] > ceilings)):
-            matrix[:, column] = self.encoders_[column].encode(matrix[:, column])[:, 0]
+            matrix[:, column] = encoders[column].encode(matrix[:, column])[:, 0]
         if self.check_columns and len(matrix) >= MIN_FAR_NUMBERS:
             sample = sample_rows(numbers, 500).T[positions]
-            for encoder, values in zip(self.encoders_, sample, strict=True):
+            for encoder, values in zip(encoders, sample, strict=True):
                 encoder.check(None, values.astype(np.float64))
         return matrix
 
@@ -282,7 +301,7 @@ class TableEncoder(TransformerMixin, Storable, tag="encoding.TableEncoder"):
             for feature in ([f"{encoder.name} (empty)"] if group == _GAPS else encoder.features())
         ]
 
-    def _encode(self, values: dict[Column, Any]) -> Array:
+    def _encode(self, values: dict[ColumnEncoder, Any]) -> Array:
         parts = [
             e.gaps(values[e])[:, None] if group == _GAPS else e.encode(values[e])
             for group, encoders in self._members().items()
@@ -296,5 +315,73 @@ class TableEncoder(TransformerMixin, Storable, tag="encoding.TableEncoder"):
         return np.ascontiguousarray(map_blocks(join, *parts, width=self.groups_[-1].stop))
 
 
-_GAPS: tuple[str, GroupKind] = ("gaps", "categories")
-_SHARED: list[tuple[str, GroupKind]] = [("numbers", "numbers"), ("categories", "categories"), _GAPS]
+class ScaledTableEncoder(TableEncoder, tag="encoding.ScaledTableEncoder"):
+    """A `TableEncoder` whose matrix suits a distance.
+
+    Numbers become z-scores. A text weighs as much as all numbers and categories together.
+    """
+
+    _stored = ("scale_",)
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self._fit_scale(self._encode(self._fit(X)), MAX_Z)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Array:
+        matrix = self._encode(self._fit(X))
+        self._fit_scale(matrix, MAX_Z)
+        return self._scaled(matrix)
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        if hasattr(self, "scale_"):
+            return super().partial_fit(X)
+        self._fit_scale(self._encode(self._fit(X, is_stream=True)), np.inf)  # a stream may drift
+        return self
+
+    def _matrix(self, X: Any, parsed: Any = None) -> Array:
+        return self._scaled(super()._matrix(X, parsed))
+
+    def _fit_scale(self, matrix: Array, limit: float) -> None:
+        self.scale_ = distance_scale(self, matrix, limit)
+
+    def _scaled(self, matrix: Array) -> Array:
+        """In place, since the matrix may fill much of the memory."""
+
+        def scale(span: slice) -> None:
+            matrix[span] = self.scale_(matrix[span])
+
+        list(thread_map(scale, block_slices(len(matrix), 8 * matrix.shape[1])))
+        return matrix
+
+
+def distance_scale(encoder: TableEncoder, matrix: Array, limit: float = MAX_Z) -> Scale:
+    """What `ScaledTableEncoder` does to the `matrix` of a plain `encoder`."""
+    scale = summarize(matrix).z_scores()
+    scale.limit = limits = np.full(matrix.shape[1], np.inf)
+    is_number = np.zeros(matrix.shape[1], bool)
+    kinds = encoder.kinds_
+    n_plain = sum(kind not in (ColumnKind.TEXT, ColumnKind.VECTOR) for kind in kinds.values())
+    for group in encoder.groups_:
+        span = slice(group.start, group.stop)
+        if group.kind == "numbers":
+            is_number[span], limits[span] = True, limit
+        elif group.kind == "categories" or kinds[group.name] in (
+            ColumnKind.NUMBER,
+            ColumnKind.CATEGORY,
+        ):
+            scale.knee[span] = 1
+        else:
+            scale.knee[span] = max(n_plain, 1) ** -0.5
+    scale.fences = scale.fences and scale.fences.among(np.flatnonzero(is_number))
+    return scale
+
+
+def _checked_role(name: str, role: Any) -> ColumnRole:
+    """What a user or a model file gives for a column, with a string as the type that it names."""
+    if hasattr(role, "transform"):
+        return role
+    if role == SetAside.LEAK:
+        return SetAside.LEAK
+    if role not in GIVEN_KINDS:
+        raise InputError(f"Column {name!r} cannot be {role!r}. Use {listing(GIVEN_KINDS)}.")
+    return ColumnKind(role)

@@ -9,7 +9,7 @@ import pytest
 import semikernel as sk
 from semikernel.core.errors import InputError
 from semikernel.encoding import TableEncoder
-from semikernel.encoding.leaks import find_leaks, without_leaks
+from semikernel.encoding.leakage import find_leaks, without_leaks
 
 
 def table(n=2000, share=0.3, gap=1.2, seed=0):

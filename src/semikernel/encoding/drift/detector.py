@@ -11,12 +11,8 @@ from sklearn.utils import check_array
 
 from semikernel.core.rows import n_rows, sample_rows
 from semikernel.core.types import Array, Matrix, Rows
-from semikernel.encoding import TableEncoder
-from semikernel.encoding.categories import CategoryColumn
-from semikernel.encoding.columns import MIN_GAP_SHARE, NumberColumn
-from semikernel.encoding.frames import find_column, is_table, named_columns
-from semikernel.encoding.levels import digests, level_codes, spellings
-from semikernel.encoding.profile import TOGETHER, Comparison
+from semikernel.encoding.drift.reference import TOGETHER, Comparison
+from semikernel.encoding.frames import is_table
 
 #: Rows of a chunk that are examined. They give a share to within about a point.
 SAMPLE_ROWS = 5000
@@ -24,8 +20,6 @@ SAMPLE_ROWS = 5000
 MIN_SHIFT = 0.25
 #: The chance that any column of an unchanged table is said to have shifted.
 FALSE_ALARM = 0.01
-#: Unseen levels are ordinary in a column whose rare ones fill more than this share of the rows.
-MAX_RARE_SHARE = 0.05
 #: Stands for a column where a row's numbers are each in range, but did not occur together.
 COMBINATIONS = "(combinations of numbers)"
 
@@ -110,7 +104,7 @@ class Drift:
         masks: dict[str, Array] = {}
         with warnings.catch_warnings(action="ignore"):  # `predict` gives the same ones
             if self._encoder is not None:
-                masks |= _unseen_values(self._encoder, X)
+                masks |= self._encoder.unseen_values(X)
             if self._profile is not None:
                 comparison = self._profile.compare(self._encode(X), X)
                 self._add_masks(masks, comparison)
@@ -149,22 +143,3 @@ class Drift:
         if feature == TOGETHER:
             return COMBINATIONS
         return f"x{feature}" if self._names is None else str(self._names[feature])
-
-
-def _unseen_values(encoder: TableEncoder, X: Rows) -> dict[str, Array]:
-    """By column, the rows with a level or a gap that the fit did not have."""
-    cells, masks = named_columns(X), {}
-    for column in encoder.encoders_:
-        own = cells[find_column(column.name, cells)]
-        if isinstance(column, NumberColumn) and not column.marks_gaps_:
-            # The fit may have had a few gaps, without a feature for them.
-            if (is_gap := np.isnan(column.parse(own))).mean() > 2 * MIN_GAP_SHARE:
-                masks[column.name] = is_gap
-        elif type(column) is CategoryColumn and (
-            not column.pools_ or sum(column.shares_) > 1 - MAX_RARE_SHARE
-        ):
-            found, positions = spellings(column.parse(own))
-            texts = found.to_pylist()
-            is_pooled = level_codes(texts, column.levels_, column.rare_) < 0
-            masks[column.name] = (is_pooled & ~np.isin(digests(texts), column.rare_))[positions]
-    return masks
