@@ -11,18 +11,19 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from semikernel.cells import Cells
 from semikernel.core.subsample import within
 from semikernel.core.types import Array
-from semikernel.encoding.cells import Cells
-from semikernel.labeling.matching.comparing import CellCodes, cell_hashes
-from semikernel.labeling.matching.differences import (
+from semikernel.labeling.matching.blocking import ColumnSurvey, HeldRows, RowSearch, is_row_counter
+from semikernel.labeling.matching.comparison import (
+    CellCodes,
+    cell_hashes,
     is_damaged,
     is_identifier,
     is_misread,
     is_prose,
     is_rewritten,
 )
-from semikernel.labeling.matching.scans import ColumnSurvey, HeldRows, RowSearch, is_row_counter
 
 #: Some rows' cells by column, and their rising numbers.
 Content = tuple[Mapping[str, Cells], Array]
@@ -119,6 +120,12 @@ def row_digests(cells: Mapping[str, Cells], n_rows: int, in_any_order: bool = Fa
     return digests
 
 
+def _few_candidates(search: RowSearch) -> list[Array]:
+    """For each wanted row, the rows that mean the same, unless they are too many."""
+    candidates = search.candidates(by_spelling=False)
+    return [rows if len(rows) <= _MAX_CANDIDATES else _NONE for rows in candidates]
+
+
 class _Matcher:
     """Yields the visitors of each pass that it needs. After the last, `match` is complete."""
 
@@ -176,13 +183,7 @@ class _Matcher:
         searches = [RowSearch(self.wanted, {k: codes[k] for k in keys}, n) for keys, _ in attempts]
         if searches:
             yield [search.visit for search in searches]
-        found = [
-            [
-                c if len(c) <= _MAX_CANDIDATES else _NONE
-                for c in search.candidates(by_spelling=False)
-            ]
-            for search in searches
-        ]
+        found = [_few_candidates(search) for search in searches]
         held = HeldRows(np.concatenate([match.at_number[absent], *chain(*found)]), self.wanted)
         yield (held.visit,)
         for (keys, ignored), candidates in zip(attempts, found, strict=True):
@@ -228,20 +229,7 @@ class _Matcher:
             match.differs_in[rows[is_single & ~is_same]] = name
             is_left &= is_same
         found = np.unique(rows[is_left])
-        is_evident = len(found) >= max(_NEARLY_ALL * len(absent), _MIN_ROWS)
-        by_luck = 0 if is_evident else self._twin_share(keys) * len(absent)
-        # Twice as many as luck would find, and three standard deviations more.
-        if not is_evident and len(found) > 2 * by_luck + 3 * np.sqrt(by_luck):
-            # A row that was removed or edited may have a twin. Renumbering gives its number away,
-            # or does the same to several rows.
-            is_renumbered = [
-                len(found) >= _MIN_ROWS or survey.is_present[name][found].any()
-                for name in counters
-                if survey.counts_rows(name)
-            ]
-            is_lone = len(found) == 1 and len(absent) < len(match.numbers)
-            is_doubtful = is_lone and self._may_be_edited(found, counters, held)
-            is_evident = not counters or (any(is_renumbered) and not is_doubtful)
+        is_evident = self._is_no_coincidence(found, keys, counters, held, survey)
         is_left &= is_evident | ~needs_evidence
         if counters and is_evident:
             self.renumbered = counters
@@ -251,6 +239,34 @@ class _Matcher:
         rows, positions = rows[is_left], positions[is_left]
         for row, pairs in pd.Series(rows).groupby(rows).indices.items():
             match.copies[row] = positions[pairs]
+
+    def _is_no_coincidence(
+        self,
+        found: Array,
+        keys: list[str],
+        counters: list[str],
+        held: HeldRows,
+        survey: ColumnSurvey,
+    ) -> bool:
+        """Whether the absent rows that were `found` by the `keys` are more than look-alikes."""
+        n_absent = len(self._absent)
+        if len(found) >= max(_NEARLY_ALL * n_absent, _MIN_ROWS):
+            return True
+        by_luck = self._duplicate_share(keys) * n_absent
+        # It takes twice as many as luck would find, and three standard deviations more.
+        if len(found) <= 2 * by_luck + 3 * np.sqrt(by_luck):
+            return False
+        if not counters:
+            return True
+        # A row that was removed or edited may have a duplicate. Renumbering gives its number away,
+        # or does the same to several rows.
+        is_renumbered = any(
+            len(found) >= _MIN_ROWS or survey.is_present[name][found].any()
+            for name in counters
+            if survey.counts_rows(name)
+        )
+        is_lone = len(found) == 1 and n_absent < len(self.match.numbers)
+        return is_renumbered and not (is_lone and self._may_be_edited(found, counters, held))
 
     def _may_be_edited(self, row: Array, counters: list[str], held: HeldRows) -> bool:
         """Whether the row that now stands in the place of one `row` differs in a single cell."""
@@ -311,7 +327,7 @@ class _Matcher:
             is_same[rest] = is_misread(self.wanted[name].take(rows[rest]), cells.take(rest))
         return is_same
 
-    def _twin_share(self, names: Collection[str]) -> float:
+    def _duplicate_share(self, names: Collection[str]) -> float:
         """About how likely a row is to have a look-alike in the table, by these columns."""
         n = len(next(iter(self.sample.values())))
         digests = row_digests({name: self.sample[name] for name in names}, n)
