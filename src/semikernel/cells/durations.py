@@ -30,6 +30,8 @@ _AMOUNTS = [
 ]
 #: ISO 8601 begins with a P, and puts a T before the hours.
 _WITH_UNITS = r"^(?P<sign>-?)(?:pt?)?" + "[t, :]*".join(_AMOUNTS) + "$"
+#: What every duration has. Looking for it spares other cells the slower patterns.
+_HAS_UNIT = r"\d(:| ?[wdhms])"
 #: A cell that is more than a number and its unit, as "5 m" is.
 _COMPOUND = r"\d\D+\d.*[a-z]$|:|^-?pt"
 #: A column whose times never reach noon is more likely one of durations.
@@ -59,8 +61,10 @@ def are_durations(text: Cells, min_share: float, or_times: bool = False) -> bool
 
     Texts such as 08:30 and 17:45 are taken for times of day, which count only with `or_times`.
     """
-    is_read = ~np.isnan(_written_seconds(text))
-    read = text.filter(is_read)
+    likely = text.filter(matches(text, _HAS_UNIT))
+    if not len(likely):
+        return False
+    read = likely.filter(~np.isnan(_written_seconds(likely)))
     if len(read) < min_share * len(text):
         return False
     is_compound = matches(pc.replace_substring_regex(read, r"[.,]\d+", ""), _COMPOUND)
@@ -77,7 +81,7 @@ def _are_times_of_day(text: Cells) -> bool:
 
 def _written_seconds(text: Cells) -> Array:
     seconds = np.full(len(text), np.nan)
-    left = np.flatnonzero(matches(text, r"\d"))
+    left = np.flatnonzero(matches(text, _HAS_UNIT))
     for layout in (_TWO_PARTS, _THREE_PARTS, _WITH_UNITS):
         parts = captured(text.take(left), layout)
         sign = np.where(matches(parts["sign"], "-"), -1, 1)
