@@ -4,7 +4,6 @@ The files are for the type checker alone. The browser never loads them.
 """
 
 import json
-from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 from msgspec import inspect
@@ -87,7 +86,7 @@ def declarations(page):
     return "\n".join([notice, *(f"export type {name} = {body};\n" for name, body in named)])
 
 
-def file_of(page) -> Path:
+def file_of(page):
     return routing.STATIC / "scripts" / page / "messages.d.ts"
 
 

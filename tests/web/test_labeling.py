@@ -97,9 +97,9 @@ def test_a_grid_is_corrected_and_confirmed_together(page, loop):
 def test_more_of_one_class_says_how_many_are_left_and_keeps_its_class(page, loop):
     go_to(page, "Label")
     page.get_by_role("button", name="More of a class").click()
-    with page.expect_response(lambda sent: "login" in (sent.request.post_data or "")) as dealt:
+    with page.expect_response(lambda sent: "login" in (sent.request.post_data or "")) as sampled:
         page.get_by_label("Class to look for").select_option("login")
-    row = dealt.value.json()["cards"][0]["row"]
+    row = sampled.value.json()["cards"][0]["row"]
     expect(page.locator(".subject")).to_have_attribute("data-row", str(row))
     assert TRUTH[row] == "login"
     expect(page.locator(".note")).to_contain_text(re.compile(rf" {loop.find('login').left.high}\b"))

@@ -66,7 +66,9 @@ def test_every_reply_is_of_its_declared_type(client):
     call("forecast", maxError=0.1)
     assert client.rest().left.name == "login"
     for question in "explain", "describe", "forecast":
-        assert getattr(call("answer", question=question), question)
+        while (answer := getattr(call("answer", question=question), question)) is None:
+            time.sleep(0.05)
+        assert answer
     progress = call("progress")
     assert all([progress.history, progress.counts, progress.acceptance, progress.exported])
     assert call("groups").groups

@@ -9,7 +9,7 @@ from semikernel import web
 from semikernel.core.errors import InputError
 from semikernel.io.video import video_writer
 from semikernel.vision.masks import PALETTE
-from semikernel.web.painting import frames
+from semikernel.web.painting import frame_cache
 from semikernel.web.painting.canvas import Canvas
 from semikernel.web.painting.messages import Stroke
 
@@ -130,7 +130,7 @@ def test_painting_works_by_keyboard_and_has_no_barriers(photo, open_tab, barrier
 def test_a_large_photo_is_exported_at_its_own_size(photo, monkeypatch):
     image, truth, _ = (np.repeat(np.repeat(a, 4, axis=0), 4, axis=1) for a in still_life())
     Image.fromarray(image).save(photo)
-    monkeypatch.setattr(frames, "SHOWN_PIXELS", 10_000)
+    monkeypatch.setattr(frame_cache, "SHOWN_PIXELS", 10_000)
     canvas = Canvas(photo)
     for segment, point in enumerate([[180, 20], [100, 112], [272, 120]], 1):
         canvas.paint(Stroke(0, segment, 8, [point]))

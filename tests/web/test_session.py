@@ -407,7 +407,7 @@ def test_rows_beyond_the_landmarks_join_their_own_group_on_the_map(monkeypatch):
     monkeypatch.setattr(embedding_2d, "N_LANDMARKS", 150)
     groups = np.arange(600) % 3
     X = np.random.default_rng(0).normal(20 * np.eye(3)[groups])
-    drawn = embedding_2d.embed_in_2d(LabelingLoop(X))
+    drawn = embedding_2d.map_rows(LabelingLoop(X))
     own = groups[drawn.rows]
     centers = np.array([drawn.places[own == group].mean(axis=0) for group in range(3)])
     nearest = np.linalg.norm(drawn.places[:, None] - centers, axis=2).argmin(axis=1)

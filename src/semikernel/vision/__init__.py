@@ -1,6 +1,6 @@
 """Segmenting images and following objects through video, from a few marks."""
 
-from semikernel.core.extras import needs_extra
+from semikernel.core.errors import needs_extra
 
 with needs_extra("vision"):
     from semikernel.vision.masks import overlay

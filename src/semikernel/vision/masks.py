@@ -8,7 +8,7 @@ from PIL import Image, ImageColor
 from scipy import ndimage
 
 from semikernel.core.errors import InputError
-from semikernel.core.pixels import to_rgb
+from semikernel.core.images import to_rgb
 from semikernel.core.types import Array
 
 MAX_SEGMENTS = 255

@@ -11,10 +11,9 @@ from scipy.special import expit
 from skimage.color import rgb2lab
 from skimage.segmentation import watershed
 
-from semikernel.core.distances import nearest_center
 from semikernel.core.errors import InputError
-from semikernel.core.kmeans import kmeans_centers
 from semikernel.core.labels import UNLABELED
+from semikernel.core.landmarks import kmeans_centers, nearest_center
 from semikernel.core.types import Array, Seed
 from semikernel.kernels import ChiSquared
 

@@ -7,8 +7,8 @@ from skimage.segmentation import watershed
 from sklearn.utils import check_scalar
 
 from semikernel.core.errors import InputError
+from semikernel.core.images import to_rgb
 from semikernel.core.labels import UNLABELED
-from semikernel.core.pixels import to_rgb
 from semikernel.core.types import Array, Seed
 from semikernel.kernels import Precomputed
 from semikernel.spectral import KSC, MSSKSC, MSSKSCClustering

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from semikernel.core.errors import InputError
-from semikernel.core.pixels import to_rgb, value_range
+from semikernel.core.images import to_rgb, value_range
 from semikernel.core.types import Array, Seed
 from semikernel.vision.masks import check_marks, find_background, marked_labels, pixels_of
 from semikernel.vision.object_tracker import ObjectTracker

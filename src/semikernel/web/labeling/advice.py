@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from semikernel.evaluation.acceptance import percent
+from semikernel.evaluation.risk_control.acceptance import percent
 from semikernel.labeling.labels import Labels
 from semikernel.web.labeling.jobs import AssessmentSummary
 from semikernel.web.labeling.messages import Advice, AuditCount, CurvePoint

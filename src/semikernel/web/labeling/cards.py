@@ -26,10 +26,9 @@ from semikernel.core.errors import InputError
 from semikernel.core.images import read_image
 from semikernel.core.rows import n_rows
 from semikernel.core.types import Array, Matrix
-from semikernel.encoding.added import added_columns
 from semikernel.encoding.frames import is_table, named_columns
-from semikernel.encoding.inference import LEAK
-from semikernel.encoding.leaks import without_leaks
+from semikernel.encoding.kinds import LEAK, added_columns
+from semikernel.encoding.leakage import without_leaks
 from semikernel.labeling.embedding import image_columns
 from semikernel.labeling.loop import LabelingLoop
 from semikernel.web.labeling import query

@@ -13,7 +13,7 @@ from semikernel.core.errors import InputError
 from semikernel.io.tables.labels import MAX_CLASSES
 from semikernel.labeling import arguments
 from semikernel.labeling.labels import Labels
-from semikernel.report.colors import COLORS
+from semikernel.report.plots import COLORS
 from semikernel.web.labeling.storage import memorize, recall
 
 MAX_NAME_CHARACTERS = 200

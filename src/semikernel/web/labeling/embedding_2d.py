@@ -10,7 +10,7 @@ from semikernel.core.types import Array
 from semikernel.graph.neighbors import NeighborIndex
 from semikernel.labeling.labels import Labels
 from semikernel.labeling.loop import LabelingLoop
-from semikernel.report.layout import layout
+from semikernel.report.plots import embed_2d
 from semikernel.web.labeling.jobs import TopGuesses
 
 #: More points than this add nothing that the eye could see, and would slow the drawing.
@@ -50,14 +50,14 @@ class Embedding2D:
         )
 
 
-def embed_in_2d(loop: LabelingLoop) -> Embedding2D:
+def map_rows(loop: LabelingLoop) -> Embedding2D:
     """Lay out the rows as the latest model sees them, or without one, as they are."""
     random = np.random.default_rng(loop.random_state)
     rows = random.permutation(len(loop.index))[:MAX_POINTS]
     points = (loop.latest.model.project(loop.X) if loop.latest else loop.index.coordinates)[rows]
     if len(rows) < 3 or not np.ptp(points, axis=0).any():
         return Embedding2D(rows, random.random((len(rows), 2)))
-    places = np.nan_to_num(layout(points[:N_LANDMARKS]), nan=0.5)
+    places = np.nan_to_num(embed_2d(points[:N_LANDMARKS]), nan=0.5)
     if len(rows) > N_LANDMARKS:
         search = NeighborIndex().fit(points[:N_LANDMARKS])
         places = np.vstack(

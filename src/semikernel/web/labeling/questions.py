@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from semikernel.core.errors import InputError
 from semikernel.core.types import Array
-from semikernel.evaluation.groups import describe_groups
+from semikernel.evaluation.clusters import describe_groups
 from semikernel.labeling.loop import LabelingLoop
 from semikernel.web.labeling import messages
 from semikernel.web.labeling.session import LabelingSession

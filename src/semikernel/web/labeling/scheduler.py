@@ -11,7 +11,7 @@ from typing import Any
 
 from semikernel.io.records import describe_failure
 from semikernel.web.labeling import jobs
-from semikernel.web.labeling.embedding_2d import Embedding2D, embed_in_2d
+from semikernel.web.labeling.embedding_2d import Embedding2D, map_rows
 from semikernel.web.labeling.exports import write_export
 from semikernel.web.labeling.jobs import GuessRequest
 from semikernel.web.labeling.messages import Activity, ExportResult
@@ -196,7 +196,7 @@ class JobScheduler:
                 future.set_exception(error)
 
     def _draw_map(self) -> None:
-        self.embedding = self._worker.run(embed_in_2d)
+        self.embedding = self._worker.run(map_rows)
         self.n_maps += 1
 
     def _find_groups(self, version: int) -> None:

@@ -1,7 +1,7 @@
 """The page in which people paint strokes on an image or a video, and see the segments that follow.
 
 `canvas` answers the page's requests, which `messages` declares. `timeline` works out the masks of
-the `frames`, and `store` keeps them with the strokes.
+the frames, and `store` keeps them with the strokes.
 """
 
 import io

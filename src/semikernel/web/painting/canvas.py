@@ -13,7 +13,7 @@ from semikernel.io.marks import MAX_PAINTS
 from semikernel.io.records import describe_failure
 from semikernel.vision.masks import PALETTE
 from semikernel.web.painting import exports
-from semikernel.web.painting.frames import FrameCache
+from semikernel.web.painting.frame_cache import FrameCache
 from semikernel.web.painting.messages import (
     CanvasInfo,
     CanvasState,

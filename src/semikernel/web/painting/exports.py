@@ -10,7 +10,7 @@ from semikernel.io.records import unused_paths
 from semikernel.labeling.outputs import check_outputs
 from semikernel.vision.masks import PALETTE
 from semikernel.vision.resampling import follow_edges
-from semikernel.web.painting.frames import FrameCache, as_shown
+from semikernel.web.painting.frame_cache import FrameCache, as_shown
 
 
 def destinations(source: Path, is_video: bool, output: Path | None) -> list[Path]:

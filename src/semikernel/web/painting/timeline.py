@@ -13,7 +13,7 @@ from semikernel.vision.masks import find_background
 from semikernel.vision.object_tracker import ObjectTracker
 from semikernel.vision.segmentation import revise
 from semikernel.vision.tracking import find_objects
-from semikernel.web.painting.frames import FrameCache
+from semikernel.web.painting.frame_cache import FrameCache
 from semikernel.web.painting.messages import Stroke
 from semikernel.web.painting.store import LayerKind, MaskLayer, flatten, labels_in
 
