@@ -13,8 +13,8 @@ from subsamples import hold_at_most
 
 import semikernel as sk
 from semikernel import workflow
-from semikernel.io.tables import delimited, parquet
-from semikernel.labeling import pieces
+from semikernel.io import sources
+from semikernel.io.tables.formats import delimited, parquet
 
 N, HELD = 6000, 500
 RANDOM = np.random.default_rng(0)
@@ -35,8 +35,8 @@ N_LABELED = TABLE["kind"].notna().sum()
 def large_file(run, monkeypatch):
     hold_at_most(monkeypatch, HELD)
     monkeypatch.setattr(delimited, "CHUNK_CHARACTERS", 30_000)
-    monkeypatch.setattr(pieces, "MIN_CELLS", 1)
-    monkeypatch.setattr("semikernel.labeling.sample.MAX_CACHED_BYTES", 0)
+    monkeypatch.setattr(sources, "CHUNK_CELLS", 1)
+    monkeypatch.setattr("semikernel.labeling.sampling.MAX_CACHED_BYTES", 0)
     TABLE.to_csv("data.csv", index=False)
 
 

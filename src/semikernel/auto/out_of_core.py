@@ -10,9 +10,16 @@ import pandas as pd
 
 from semikernel.core.errors import InputError
 from semikernel.core.labels import UNLABELED, LabelEncoder
-from semikernel.core.rows import draw_seed
-from semikernel.core.sources import Partitions, is_mapped, is_partitioned
-from semikernel.core.subsample import Subsample, draw, drawn_share, spread
+from semikernel.core.rows import draw_seed, n_rows
+from semikernel.core.sources import (
+    RowSource,
+    is_mapped,
+    is_partitioned,
+    row_source,
+    spread,
+    width_of,
+)
+from semikernel.core.subsample import Subsample, draw, drawn_share
 from semikernel.core.types import Array, Rows
 from semikernel.encoding.codes import row_counters
 from semikernel.encoding.digests import content_digests
@@ -27,23 +34,20 @@ CHECKED_ROWS = 1000
 
 def is_out_of_core(X: Rows) -> bool:
     """Whether X is partitioned, or lies in a file and is too large to be read whole."""
-    return is_partitioned(X) or (is_mapped(X) and X.ndim == 2 and drawn_share(*X.shape) < 1)
+    return is_partitioned(X) or (is_mapped(X) and drawn_share(n_rows(X), width_of(X)) < 1)
 
 
-def sample_of(source: Partitions, labeled: Array, seed: int) -> Array:
-    """The positions of a uniform sample, which holds the same rows in whatever order they come."""
-    if (share := drawn_share(source.n_rows, source.width)) == 1:
-        return np.arange(source.n_rows)
-    spans = zip(source.starts, source.lengths, strict=True)
-    is_labeled = (spread(np.ones(len(labeled), bool), labeled, at, n, False) for at, n in spans)
-    return draw(zip(source.map_chunks(content_digests), is_labeled, strict=True), share, seed)
+def subsample_of(X: Rows, labeled: Array, seed: int) -> Subsample:
+    """The `labeled` rows and a uniform sample, which is the same in whatever order rows come."""
+    source = row_source(X)
+    if not is_out_of_core(X) or (share := drawn_share(source.n_rows, width_of(X))) == 1:
+        return Subsample.of(source, np.arange(source.n_rows))
 
+    def keys(start: int, rows: Rows) -> tuple[Array, Array]:
+        is_labeled = spread(np.ones(len(labeled), bool), labeled, start, n_rows(rows), False)
+        return content_digests(start, rows), is_labeled
 
-def subsample_of(source: Partitions, drawn: Array, needed: Array) -> tuple[Subsample, Rows]:
-    """The rows of `source` at the positions `drawn` and `needed`, brought into memory."""
-    positions = np.union1d(drawn, needed)
-    subsample = Subsample(source, source.n_rows, positions, np.isin(positions, drawn))
-    return subsample, source.fetch(positions)
+    return Subsample.of(source, draw(source.map_chunks(keys), share, seed)).with_rows(labeled)
 
 
 def without_counters(X: Rows, subsample: Subsample, columns: Mapping[str, Any] | None) -> Any:
@@ -59,39 +63,43 @@ def without_counters(X: Rows, subsample: Subsample, columns: Mapping[str, Any] |
 
 def fit_out_of_core(model: Model, X: Rows, y: Any, origins: Any) -> Model:
     """Fit `model` on the labeled rows and a sample, and let it answer for all of X on request."""
-    source, labels = Partitions(X), _column(y)
-    for name, column in ("y", labels), ("`origins=`", origins := _column(origins)):
-        if column and column.n_rows != source.n_rows:
-            raise InputError(f"X has {source.n_rows:,} rows, but {name} has {column.n_rows:,}.")
-    if labels is None:
+    if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
-    labeled = _labeled(labels, model.unlabeled)
-    drawn = sample_of(source, labeled, draw_seed(model.random_state))
-    subsample, rows = subsample_of(source, drawn, labeled)
-    y, given = labels.fetch(subsample.positions), model.columns
+    labels = _column(y)
+    subsample = subsample_of(X, _labeled(labels, model.unlabeled), draw_seed(model.random_state))
+
+    def held(name: str, column: RowSource[Rows]) -> Rows:
+        if column.n_rows != subsample.n_rows:
+            raise InputError(f"X has {subsample.n_rows:,} rows, but {name} has {column.n_rows:,}.")
+        return column.take(subsample.positions)
+
+    y = held("y", labels)
+    origins = None if origins is None else held("`origins=`", _column(origins))
+    rows, given = subsample.source.take(subsample.positions), model.columns
     try:
         model.columns = without_counters(rows, subsample, given)
-        model.fit(rows, y, origins=origins and origins.fetch(subsample.positions))
+        model.fit(rows, y, origins=origins)
     finally:
         model.columns = given
-    return extend(model, source, subsample.positions, model.label_encoder_.encode(y))
+    return extend(model, subsample, model.label_encoder_.encode(y))
 
 
-def extend(model: Model, source: Partitions, positions: Array, codes: Array) -> Model:
-    """Turn the results of `model`, for the rows at `positions`, into those for all of `source`."""
-    from semikernel.spectral.deferred import Deferred
+def extend(model: Model, subsample: Subsample, codes: Array) -> Model:
+    """Turn the results of `model` for the rows of a `subsample` into those for all rows."""
+    from semikernel.core.deferred import Deferred
 
-    bare = for_pieces(model)
+    bare, source = for_pieces(model), subsample.source
+    rows = getattr(source, "rows", None)
     answers = {
-        "transduction_": partial(_transduction, bare, positions, codes),
+        "transduction_": partial(_transduction, bare, subsample.positions, codes),
         "label_distributions_": partial(_answer, type(model).predict_proba, bare),
         "novelty_": partial(_answer, type(model).novelty, bare),
     }
     model._rest = {
-        name: Deferred(partial(source.stack, answer, vars(model).pop(name)[:0]), source.rows)
+        name: Deferred(partial(source.stack, answer, vars(model).pop(name)[:0]), rows)
         for name, answer in answers.items()
     }
-    model.is_sampled_ |= len(positions) < source.n_rows
+    model.is_sampled_ |= not subsample.is_whole
     return model
 
 
@@ -115,33 +123,32 @@ def by_partition(method: Method) -> Method:
     def answer(model: Any, X: Rows) -> Any:
         if not is_out_of_core(X):
             return method(model, X)
-        source = Partitions(X)
-        like = method(model, source.fetch(np.arange(min(source.n_rows, CHECKED_ROWS))))
+        source = row_source(X)
+        like = method(model, source.take(np.arange(min(source.n_rows, CHECKED_ROWS))))
         return source.stack(partial(_answer, answer, for_pieces(model)), like)
 
     return cast(Method, answer)
 
 
 def _answer(method: Callable[..., Array], model: Any, _: int, rows: Rows) -> Array:
-    return method(model, np.asarray(rows) if is_mapped(rows) else rows)
+    return method(model, rows)
 
 
 def _transduction(model: Any, positions: Array, codes: Array, start: int, rows: Rows) -> Array:
     probabilities = _answer(type(model).predict_proba, model, start, rows)
-    return model._transduce(probabilities, spread(codes, positions, start, len(rows), UNLABELED))
+    return model._transduce(
+        probabilities, spread(codes, positions, start, len(probabilities), UNLABELED)
+    )
 
 
-def _column(values: Any) -> Partitions | None:
-    if values is None:
-        return None
+def _column(values: Any) -> RowSource[Rows]:
     is_sliceable = is_partitioned(values) or isinstance(values, np.ndarray | pd.Series)
-    return Partitions(values if is_sliceable else np.array(list(values), object))
+    return row_source(values if is_sliceable else np.array(list(values), object))
 
 
-def _labeled(y: Partitions, unlabeled: Any) -> Array:
+def _labeled(y: RowSource[Rows], unlabeled: Any) -> Array:
     """The positions of the labeled rows. What marks the others is settled once, on all of y."""
     distinct = y.map_chunks(lambda _, values: pd.Series(np.ravel(values)).unique().tolist())
     encoder = LabelEncoder(unlabeled).fit([value for values in distinct for value in values])
-    return np.concatenate(
-        y.map_chunks(lambda at, values: at + np.flatnonzero(encoder.is_labeled(values)))
-    )
+    labeled = y.map_chunks(lambda start, values: start + np.flatnonzero(encoder.is_labeled(values)))
+    return np.concatenate([np.arange(0), *labeled])

@@ -8,20 +8,17 @@ from typer import Argument, Option
 from semikernel import workflow
 from semikernel.cli.options import (
     AsJson,
-    Columns,
-    LabelSpelling,
     ModelOutput,
     Output,
     Overwrite,
-    Predictions,
-    Pretrained,
-    Reading,
     Seed,
     Target,
-    settings,
 )
 from semikernel.cli.summary import Summary
-from semikernel.core.errors import InputError
+from semikernel.labeling.options import (
+    PredictionOptions,
+    TableOptions,
+)
 
 
 def adapt(
@@ -39,21 +36,16 @@ def adapt(
     method: Annotated[
         Literal["rspkcca", "neural"], Option(help="neural wants many labels or pairs.")
     ] = "rspkcca",
-    predictions: Predictions,
+    added: PredictionOptions,
     seed: Seed = 0,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
-    spelling: LabelSpelling,
-    columns: Columns,
-    pretrained: Pretrained,
-    reading: Reading,
+    options: TableOptions,
 ) -> None:
     """Label a table with the labels of another instrument, site or set of columns.
 
     The tables must be linked: by --key, by a few labels in both, or by columns of the same names.
     """
-    if predictions.novelty:
-        raise InputError("adapt has no novelty score. Leave out --novelty.")
     result = workflow.adapt(
         source,
         file,
@@ -62,11 +54,10 @@ def adapt(
         key=key,
         model=model,
         method=method,
-        min_confidence=predictions.min_confidence,
-        probabilities=predictions.probabilities,
         overwrite=overwrite,
         random_state=seed,
-        **settings(spelling, columns, pretrained, reading),
+        added=added,
+        options=options,
     )
     summary, data = Summary(), result.data
     for title, n, n_labeled in zip(("Source", "Target"), data.n_rows, data.n_labeled, strict=True):

@@ -13,17 +13,20 @@ import typer
 
 from semikernel import __version__
 from semikernel.cli.flags import flags_of, with_flags
+from semikernel.cli.options import FLAGS
 from semikernel.cli.summary import echo, show_notes
 from semikernel.core.errors import InputError
+from semikernel.core.options import option_groups, with_option_keywords
 from semikernel.core.progress import show_progress
 
 Command = Callable[..., None]
 
 #: The exit status of a bug, which sysexits.h calls an internal software error.
 BUG = 70
+_KEYWORD = inspect.Parameter.KEYWORD_ONLY
 _TRACEBACK = inspect.Parameter(
     "traceback",
-    inspect.Parameter.KEYWORD_ONLY,
+    _KEYWORD,
     default=False,
     annotation=Annotated[bool, typer.Option("--traceback", help="Show where an error arose.")],
 )
@@ -38,7 +41,7 @@ def make_app(commands: Iterable[Command]) -> typer.Typer:
     )
     app.callback()(_root)
     for command in commands:
-        app.command()(_with_option_groups(command))
+        app.command()(_flattened(command))
     return app
 
 
@@ -95,28 +98,30 @@ def _root(
     """Label many rows from a few labels."""
 
 
-def _with_option_groups(command: Command) -> Command:
-    """Let a parameter whose type is a dataclass stand for the options that are its fields."""
-    parameters: list[inspect.Parameter] = []
-    groups: dict[str, Any] = {}
-    for name, parameter in inspect.signature(command).parameters.items():
-        if dataclasses.is_dataclass(parameter.annotation):
-            groups[name] = parameter.annotation
-            parameters += inspect.signature(groups[name]).parameters.values()
-        else:
-            parameters.append(parameter)
+def _flattened(command: Command) -> Command:
+    """Let a parameter whose type is an option class stand for the flags of its fields."""
+    groups = option_groups(command)
+    defaults = {f.name: f.default for group in groups.values() for f in dataclasses.fields(group)}
+    parameters = [
+        p for name, p in inspect.signature(command).parameters.items() if name not in groups
+    ]
+    flags = {name: flag for name, flag in FLAGS.items() if name in defaults}
+    for name, flag in flags.items():
+        default = None if flag.parse else defaults[name]
+        parameters.append(
+            inspect.Parameter(name, _KEYWORD, default=default, annotation=flag.annotation)
+        )
 
     @functools.wraps(command)
-    def with_groups(**options: Any) -> None:
-        del options[_TRACEBACK.name]  # `run` acts on it
-        for name, group in groups.items():
-            options[name] = group(
-                **{f.name: options.pop(f.name) for f in dataclasses.fields(group)}
-            )
+    def flat(**given: Any) -> None:
+        del given[_TRACEBACK.name]  # `run` acts on it
+        for name, (_, parse) in flags.items():
+            if parse:
+                given[name] = parse(given[name]) if given[name] else defaults[name]
         with show_progress():
-            command(**options)
+            with_option_keywords(command)(**given)
 
-    parameters = [p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in [*parameters, _TRACEBACK]]
-    with_groups.__annotations__ = {p.name: p.annotation for p in parameters}
-    with_groups.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    return with_groups
+    parameters = [parameter.replace(kind=_KEYWORD) for parameter in [*parameters, _TRACEBACK]]
+    flat.__annotations__ = {p.name: p.annotation for p in parameters}
+    flat.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return flat

@@ -6,22 +6,20 @@ from typing import Annotated
 from typer import Option
 
 from semikernel import workflow
-from semikernel.cli.groups import add_clusters
 from semikernel.cli.options import (
     AsJson,
-    Columns,
-    Embedding,
-    Labels,
     ModelOutput,
     OptionalTarget,
     Output,
     Overwrite,
-    Reading,
     Seed,
     TableOrFolder,
-    settings,
 )
+from semikernel.cli.results import add_clusters
 from semikernel.cli.summary import Summary
+from semikernel.labeling.options import (
+    DatasetOptions,
+)
 
 
 def cluster(
@@ -38,10 +36,7 @@ def cluster(
     seed: Seed = 0,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
-    labels: Labels,
-    columns: Columns,
-    embedding: Embedding,
-    reading: Reading,
+    options: DatasetOptions,
 ) -> None:
     """Group the rows of a table, and describe each group. Labels in --target guide them.
 
@@ -56,13 +51,14 @@ def cluster(
         report=report,
         overwrite=overwrite,
         random_state=seed,
-        **settings(labels, columns, embedding, reading),
+        options=options,
     )
-    summary = Summary()
+    summary, encoder = Summary(), result.model.encoder_
+    assert encoder is not None  # a file is always a table
     if target is None:
         summary.add_rows(len(result.data))
     else:
         summary.add_labels(result.data.labels)
-    summary.add_columns(result.model.encoder_)
-    add_clusters(summary, result.clusters, result.data, result.model.encoder_)
+    summary.add_columns(encoder)
+    add_clusters(summary, result.clusters, result.data, encoder)
     summary.show(*result.written, as_json=as_json)

@@ -8,17 +8,15 @@ import typer
 from semikernel import workflow
 from semikernel.cli.options import (
     AsJson,
-    Columns,
-    Embedding,
     Group,
-    Labels,
     OptionalTarget,
-    Reading,
     Seed,
     TableOrFolder,
-    settings,
 )
 from semikernel.cli.summary import Summary
+from semikernel.labeling.options import (
+    DatasetOptions,
+)
 
 
 def evaluate(
@@ -35,10 +33,7 @@ def evaluate(
     group: Group = None,
     seed: Seed = 0,
     as_json: AsJson = False,
-    labels: Labels,
-    columns: Columns,
-    embedding: Embedding,
-    reading: Reading,
+    options: DatasetOptions,
 ) -> None:
     """Compare methods on your own labels, and see what more labels would bring.
 
@@ -53,7 +48,7 @@ def evaluate(
         balanced=balanced,
         group=group,
         random_state=seed,
-        **settings(labels, columns, embedding, reading),
+        options=options,
     )
     curves, summary = result.curves, Summary()
     summary.add_labels(result.data.labels)

@@ -9,19 +9,17 @@ from semikernel import workflow
 from semikernel.cli.flags import with_flags
 from semikernel.cli.options import (
     AsJson,
-    Columns,
-    Embedding,
-    Labels,
     Output,
     Overwrite,
-    Reading,
     Seed,
     TableOrFolder,
     Target,
-    settings,
 )
 from semikernel.cli.startup import quick_imports
 from semikernel.cli.summary import Summary, shortened
+from semikernel.labeling.options import (
+    DatasetOptions,
+)
 
 if TYPE_CHECKING:
     from semikernel.auto.expectations import Expected, Finding
@@ -43,10 +41,7 @@ def find(
     seed: Seed = 0,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
-    labels: Labels,
-    columns: Columns,
-    embedding: Embedding,
-    reading: Reading,
+    options: DatasetOptions,
 ) -> None:
     """List the unlabeled rows that are likeliest to be of a rare class.
 
@@ -63,7 +58,7 @@ def find(
         share=share,
         overwrite=overwrite,
         random_state=seed,
-        **settings(labels, columns, embedding, reading),
+        options=options,
     )
     data, summary = result.data, Summary()
     summary.add_labels(data.labels, data.subsample)

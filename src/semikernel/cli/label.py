@@ -6,26 +6,24 @@ from typing import Annotated, Literal
 from typer import Option
 
 from semikernel import workflow
-from semikernel.cli.assessment import summarize_labeled
 from semikernel.cli.options import (
     AsJson,
-    Classes,
-    Columns,
     Dask,
-    Embedding,
     Group,
-    Labels,
     ModelOutput,
     OptionalTarget,
     Output,
     Overwrite,
-    Predictions,
-    Reading,
     Seed,
     TableOrFolder,
-    settings,
 )
+from semikernel.cli.results import summarize_labeled
 from semikernel.cli.startup import quick_imports
+from semikernel.labeling.options import (
+    ClassOptions,
+    DatasetOptions,
+    PredictionOptions,
+)
 
 
 def label(
@@ -39,13 +37,13 @@ def label(
         Literal["auto", "mssksc", "neural"],
         Option(help="mssksc and neural are for tables with many labels."),
     ] = "auto",
-    predictions: Predictions,
+    added: PredictionOptions,
     max_error: Annotated[
         float | None,
         Option(help="Label only rows that an audit shows to err at most this often, as in 0.05."),
     ] = None,
     group: Group = None,
-    classes: Classes,
+    classes: ClassOptions,
     estimate: Annotated[
         bool, Option(help="Estimate accuracy and find suspect labels, by a few more fits.")
     ] = True,
@@ -53,13 +51,10 @@ def label(
     seed: Seed = 0,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
-    labels: Labels,
-    columns: Columns,
-    embedding: Embedding,
     tune: Annotated[
         bool, Option("--tune", help="For --embed: also tune the text model on the labels. Slow.")
     ] = False,
-    reading: Reading,
+    options: DatasetOptions,
 ) -> None:
     """Label every row of a table from the few that have a label.
 
@@ -82,6 +77,8 @@ def label(
         dask=dask,
         overwrite=overwrite,
         random_state=seed,
-        **settings(predictions, classes, labels, columns, embedding, reading),
+        added=added,
+        classes=classes,
+        options=options,
     )
     summarize_labeled(result).show(*result.written, as_json=as_json)

@@ -1,9 +1,13 @@
-"""Options that commands share. A command takes a whole group by naming its class as a type."""
+"""The flags that commands share.
+
+A command takes all fields of an option class by naming the class as a parameter's type. `FLAGS`
+says how each field is spelled and explained; a field that it lacks is for Python alone.
+"""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from typer import Argument, Option
 
@@ -58,150 +62,39 @@ Seed = Annotated[
 ]
 
 
-@dataclass(frozen=True)
-class Reading:
-    separator: Annotated[str | None, Option(help="Between cells, such as ; or tab.")] = None
-    decimal: Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")] = None
-    encoding: Annotated[str | None, Option(help="Such as utf-8 or cp1252.")] = None
-    header_row: Annotated[int | None, Option(min=1, help="The row of column names.")] = None
-    sheet: Annotated[str | None, Option(help="The sheet of a workbook.")] = None
-    no_quotes: Annotated[bool, Option("--no-quotes", help="Quotes are ordinary characters.")] = (
-        False
-    )
-    all_rows: Annotated[
-        bool, Option("--all-rows", help="Rows that look like units, totals or notes are data too.")
-    ] = False
+class Flag(NamedTuple):
+    """`parse` turns what was typed into the field's value, if the two differ."""
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        given = dict(vars(self))
-        return {"quotes": not given.pop("no_quotes")} | given
+    annotation: Any
+    parse: Callable[[Any], Any] | None = None
 
 
-@dataclass(frozen=True)
-class Columns:
-    column: Annotated[
-        list[str] | None,
-        Option(
-            metavar="NAME=TYPE",
-            help="Use a column as number, category, text, date, date-dmy, date-mdy, vector or "
-            "image. Repeatable.",
-        ),
-    ] = None
-    ignore: Annotated[
-        list[str] | None,
-        Option(metavar="NAME", help="Leave a column out. Repeatable."),
-    ] = None
-    use: Annotated[
-        list[str] | None,
-        Option(metavar="NAME", help="Use only such columns. Repeatable."),
-    ] = None
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        return {"columns": pairs(self.column, "--column"), "ignore": self.ignore, "use": self.use}
+def _text(help: str, metavar: str | None = None) -> Flag:
+    return Flag(Annotated[str | None, Option(help=help, metavar=metavar)])
 
 
-@dataclass(frozen=True)
-class LabelSpelling:
-    unlabeled: Annotated[
-        list[str] | None,
-        Option(metavar="TEXT", help="A label that means unlabeled, such as -1."),
-    ] = None
-    exact_labels: Annotated[
-        bool, Option("--exact-labels", help="A and a are different classes.")
-    ] = False
+def _switch(spelling: str, help: str) -> Flag:
+    return Flag(Annotated[bool, Option(spelling, help=help, show_default=False)])
 
 
-@dataclass(frozen=True)
-class Labels(LabelSpelling):
-    labels: Annotated[
-        list[Path] | None,
-        Option(
-            metavar="FILE",
-            help="A filled-in batch from suggest, a folder of them, or a label store. Repeatable.",
-        ),
-    ] = None
-    corrections: Annotated[
-        list[Path] | None,
-        Option(metavar="FILE", help="The same, with labels that replace all others. Repeatable."),
-    ] = None
-    same_order: Annotated[
-        bool, Option("--same-order", help="No row has moved since the batches were drawn.")
-    ] = False
+def _repeated(
+    spelling: str, metavar: str, help: str, parse: Callable[[list[str]], Any] = tuple
+) -> Flag:
+    option = Option(spelling, metavar=metavar, help=f"{help} Repeatable.")
+    return Flag(Annotated[list[str] | None, option], parse)
 
 
-@dataclass(frozen=True)
-class Pretrained:
-    embed: Annotated[
-        bool,
-        Option("--embed", help="Read texts and images with pretrained models, downloaded once."),
-    ] = False
-    text_model: Annotated[
-        str | None, Option(metavar="NAME", help="For --embed: a Hugging Face name, or a folder.")
-    ] = None
-    image_model: Annotated[str | None, Option(metavar="NAME", help="The same, for images.")] = None
-    text_prompt: Annotated[
-        str | None, Option(metavar="TEXT", help='Put before each text, such as "query: " for E5.')
-    ] = None
-    device: Device = None
-
-
-@dataclass(frozen=True)
-class Embedding(Pretrained):
-    features: Features = None
-
-
-@dataclass(frozen=True)
-class Predictions:
-    min_confidence: Annotated[
-        float, Option(min=0, max=1, help="Leave rows with a lower confidence blank.")
-    ] = 0.0
-    probabilities: Annotated[bool, Option("--probabilities", help="Add a column a class.")] = False
-    novelty: Annotated[
-        bool, Option("--novelty", help="Add how unlike any labeled row each row is, from 0 to 1.")
-    ] = False
-
-
-@dataclass(frozen=True)
-class Classes:
-    class_weight: Annotated[
-        list[str] | None,
-        Option(metavar="balanced|CLASS=W", help="What it costs to miss a class. Repeatable."),
-    ] = None
-    class_share: Annotated[
-        list[str] | None,
-        Option(metavar="CLASS=SHARE", help="A class's known share of all rows. Repeatable."),
-    ] = None
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        is_balanced = self.class_weight == ["balanced"]
-        weights = "balanced" if is_balanced else _numbers(self.class_weight, "--class-weight")
-        return {
-            "class_weight": weights,
-            "class_shares": _numbers(self.class_share, "--class-share"),
-        }
-
-
-def settings(*groups: Any) -> dict[str, Any]:
-    """The options of some groups, as keywords for a function of `semikernel.workflow`."""
-    items = (item for group in groups for item in getattr(group, "settings", vars(group)).items())
-    return {name: value for name, value in items if value is not None}
-
-
-def pairs(values: list[str] | None, flag: str) -> dict[str, str]:
-    """The values of a repeatable NAME=VALUE option."""
-    for value in values or []:
+def _pairs(flag: str, values: list[str]) -> dict[str, str]:
+    for value in values:
         if "=" not in value:
             raise InputError(f"{flag} takes NAME=VALUE, but got {value!r}.")
-    return dict(value.rsplit("=", 1) for value in values or [])
+    return dict(value.rsplit("=", 1) for value in values)
 
 
-def _numbers(values: list[str] | None, flag: str) -> dict[str, float] | None:
-    """The values of a repeatable CLASS=NUMBER option, where 25% and 0,25 are 0.25."""
+def _numbers(flag: str, values: list[str]) -> dict[str, float]:
+    """From CLASS=NUMBER, where 25% and 0,25 are 0.25."""
     numbers = {}
-    for name, text in pairs(values, flag).items():
+    for name, text in _pairs(flag, values).items():
         try:
             number = float(text.rstrip("%").replace(",", ".")) / (100 if "%" in text else 1)
         except ValueError:
@@ -209,4 +102,61 @@ def _numbers(values: list[str] | None, flag: str) -> dict[str, float] | None:
         if not 0 < number < math.inf:
             raise InputError(f"{flag} takes a positive number for {name!r}, not {text!r}.")
         numbers[name] = number
-    return numbers or None
+    return numbers
+
+
+FLAGS = {
+    # Predictions
+    "min_confidence": Flag(
+        Annotated[float, Option(min=0, max=1, help="Leave rows with a lower confidence blank.")]
+    ),
+    "probabilities": _switch("--probabilities", "Add a column for each class."),
+    "novelty": _switch("--novelty", "Add how unlike any labeled row each row is, from 0 to 1."),
+    # Classes
+    "class_weight": _repeated(
+        "--class-weight",
+        "balanced|CLASS=W",
+        "What it costs to miss a class.",
+        lambda values: "balanced" if values == ["balanced"] else _numbers("--class-weight", values),
+    ),
+    "class_shares": _repeated(
+        "--class-share",
+        "CLASS=SHARE",
+        "A class's known share of all rows.",
+        lambda values: _numbers("--class-share", values),
+    ),
+    # Labels
+    "labels": _repeated(
+        "--labels", "FILE", "A filled-in batch from suggest, a folder of them, or a label store."
+    ),
+    "corrections": _repeated(
+        "--corrections", "FILE", "The same, with labels that replace all others."
+    ),
+    "same_order": _switch("--same-order", "No row has moved since the batches were drawn."),
+    "unlabeled": _repeated("--unlabeled", "TEXT", "A label that means unlabeled, such as -1."),
+    "exact_labels": _switch("--exact-labels", "A and a are different classes."),
+    # Columns
+    "columns": _repeated(
+        "--column",
+        "NAME=TYPE",
+        "Use a column as number, category, text, date, date-dmy, date-mdy, vector or image.",
+        lambda values: _pairs("--column", values),
+    ),
+    "ignore": _repeated("--ignore", "NAME", "Leave a column out."),
+    "use": _repeated("--use", "NAME", "Use only such columns."),
+    # Pretrained models
+    "embed": _switch("--embed", "Read texts and images with pretrained models, downloaded once."),
+    "text_model": _text("For --embed: a Hugging Face name, or a folder.", "NAME"),
+    "image_model": _text("The same, for images.", "NAME"),
+    "text_prompt": _text('Put before each text, such as "query: " for E5.', "TEXT"),
+    "device": Flag(Device),
+    "features": Flag(Features),
+    # Reading the file
+    "separator": _text("Between cells, such as ; or tab."),
+    "decimal": Flag(Annotated[Literal[".", ","] | None, Option(help="The decimal mark.")]),
+    "encoding": _text("Such as utf-8 or cp1252."),
+    "header_row": Flag(Annotated[int | None, Option(min=1, help="The row of column names.")]),
+    "sheet": _text("The sheet of a workbook."),
+    "quotes": _switch(" /--no-quotes", "Quotes are ordinary characters."),
+    "all_rows": _switch("--all-rows", "Rows that look like units, totals or notes are data too."),
+}

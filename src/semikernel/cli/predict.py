@@ -13,14 +13,15 @@ from semikernel.cli.options import (
     Features,
     Output,
     Overwrite,
-    Predictions,
-    Reading,
     TableOrFolder,
-    settings,
 )
-from semikernel.cli.reasons import add_drift
+from semikernel.cli.results import add_drift
 from semikernel.cli.startup import quick_imports
 from semikernel.cli.summary import Summary
+from semikernel.io.options import ReadOptions
+from semikernel.labeling.options import (
+    PredictionOptions,
+)
 
 
 def predict(
@@ -31,7 +32,7 @@ def predict(
     target: Annotated[
         str | None, Option("--target", "-t", help="Name the added columns after this instead.")
     ] = None,
-    predictions: Predictions,
+    added: PredictionOptions,
     features: Features = None,
     embed: Annotated[
         bool,
@@ -44,7 +45,7 @@ def predict(
     dask: Dask = None,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
-    reading: Reading,
+    reading: ReadOptions,
 ) -> None:
     """Label new rows with a saved model. The file may be larger than memory."""
     with quick_imports():
@@ -60,7 +61,8 @@ def predict(
         dask=dask,
         check_columns=check_columns,
         overwrite=overwrite,
-        **settings(predictions, reading),
+        added=added,
+        reading=reading,
     )
     summary = Summary()
     summary.add_rows(result.n_rows)

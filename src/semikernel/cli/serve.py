@@ -3,25 +3,24 @@
 import sys
 import warnings
 import webbrowser
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from semikernel.cli.options import (
-    Classes,
-    Columns,
-    Embedding,
     Group,
-    Labels,
     ModelOutput,
     OptionalTarget,
-    Predictions,
-    Reading,
     Seed,
-    settings,
 )
 from semikernel.cli.summary import Summary
+from semikernel.labeling.options import (
+    ClassOptions,
+    DatasetOptions,
+    PredictionOptions,
+)
 
 
 def serve(
@@ -50,14 +49,11 @@ def serve(
         str | None,
         Option(metavar="NAME", help="Recorded with each label. By default, your user name."),
     ] = None,
-    predictions: Predictions,
-    classes: Classes,
+    added: PredictionOptions,
+    classes: ClassOptions,
     group: Group = None,
     seed: Seed = 0,
-    labels: Labels,
-    columns: Columns,
-    embedding: Embedding,
-    reading: Reading,
+    options: DatasetOptions,
 ) -> None:
     """Label rows, or paint segments, in the browser.
 
@@ -65,18 +61,17 @@ def serve(
     it is. Run the same command again to go on.
     """
     from semikernel import web
-    from semikernel.web.desk.opening import is_for_painting, open_loop
     from semikernel.web.guards import is_loopback
+    from semikernel.workflow.serving import is_for_painting, open_loop
 
     common: dict[str, Any] = {"host": host, "port": port, "wait": False, "output": output}
     summary = Summary()
     if frames or is_for_painting(file):
         server = web.paint(file, store=store, random_state=seed, **common)
     else:
-        table = settings(classes, labels, columns, embedding, reading)
-        table["annotator_name"] = annotator_name
-        loop = open_loop(file, target, store=store, group=group, random_state=seed, **table)
-        server = web.serve(loop, model=model, report=report, **common, **settings(predictions))
+        options = replace(options, group=group)
+        loop = open_loop(file, target, store, annotator_name, seed, classes, options)
+        server = loop.serve(model=model, report=report, added=added, **common)
         summary.add_labels(loop.labels)
     with server:
         if not is_loopback(host):

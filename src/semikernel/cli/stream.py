@@ -8,16 +8,14 @@ from typer import Option
 from semikernel import workflow
 from semikernel.cli.options import (
     AsJson,
-    Columns,
-    LabelSpelling,
-    Pretrained,
-    Reading,
     Seed,
     TableFile,
     Target,
-    settings,
 )
 from semikernel.cli.summary import Summary
+from semikernel.labeling.options import (
+    TableOptions,
+)
 
 
 def stream(
@@ -48,10 +46,7 @@ def stream(
     ] = True,
     seed: Seed = 0,
     as_json: AsJson = False,
-    spelling: LabelSpelling,
-    columns: Columns,
-    pretrained: Pretrained,
-    reading: Reading,
+    options: TableOptions,
 ) -> None:
     """Label rows as they arrive, and learn from those that have a label.
 
@@ -68,7 +63,7 @@ def stream(
         new_clusters=new_clusters,
         check_columns=check_columns,
         random_state=seed,
-        **settings(spelling, columns, pretrained, reading),
+        options=options,
     )
     summary = Summary()
     summary.add_rows(result.n_rows, result.n_labeled)

@@ -8,19 +8,17 @@ from typer import Option
 from semikernel import workflow
 from semikernel.cli.options import (
     AsJson,
-    Columns,
-    Embedding,
-    Labels,
     Output,
     Overwrite,
-    Reading,
     Seed,
     TableOrFolder,
     Target,
-    settings,
 )
 from semikernel.cli.startup import quick_imports
 from semikernel.cli.summary import Summary, shortened
+from semikernel.labeling.options import (
+    DatasetOptions,
+)
 
 
 def suggest(
@@ -41,10 +39,7 @@ def suggest(
     seed: Seed = 0,
     overwrite: Overwrite = False,
     as_json: AsJson = False,
-    labels: Labels,
-    columns: Columns,
-    embedding: Embedding,
-    reading: Reading,
+    options: DatasetOptions,
 ) -> None:
     """List the rows to label next, best first.
 
@@ -62,7 +57,7 @@ def suggest(
         max_error=max_error,
         overwrite=overwrite,
         random_state=seed,
-        **settings(labels, columns, embedding, reading),
+        options=options,
     )
     data, summary = result.data, Summary()
     summary.add_labels(data.labels, data.subsample)

@@ -1,11 +1,16 @@
 """What is held of rows that do not fit in memory: the labeled ones, and a sample of all."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any, Protocol
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
+from semikernel.core.sources import (
+    RowSource,
+    within,  # noqa: F401  # MOVED
+)
+from semikernel.core.sources import RowSource as Pieces  # noqa: F401  # MOVED
 from semikernel.core.types import Array, Rows
 
 #: Up to so many rows and cells are held whole.
@@ -25,7 +30,7 @@ def drawn_share(n_rows: int, width: int) -> float:
     return min(min(max(SAMPLE_CELLS // width, MIN_SAMPLE_ROWS), SAMPLE_ROWS) / n_rows, 1.0)
 
 
-def lots(keys: Array, seed: int) -> Array:
+def uniform_hash(keys: Array, seed: int) -> Array:
     """A uniform number in [0, 1) for each whole number, by SplitMix64."""
     state = keys.astype(np.uint64) + np.random.PCG64(seed).random_raw(1)
     state *= np.uint64(0x9E3779B97F4A7C15)
@@ -35,11 +40,15 @@ def lots(keys: Array, seed: int) -> Array:
     return (state >> np.uint64(11)) / 2.0**53
 
 
-class Lottery:
-    """Gives the rows of a table, piece by piece, lots that do not depend on their order.
+lots = uniform_hash  # TEMPORARY
 
-    A lot follows from the row's digest and from how many equal rows came before it. So the lots of
-    copies are independent, where the digest alone would draw all of them or none.
+
+class ContentSampler:
+    """Gives the rows of a table, chunk by chunk, uniform hashes that do not depend on their order.
+
+    A sample is the rows whose hashes lie below its share. A hash follows from the row's digest and
+    from how many equal rows came before it. So the hashes of copies are independent, where the
+    digest alone would draw all of them or none.
     """
 
     def __init__(self, seed: int) -> None:
@@ -47,7 +56,7 @@ class Lottery:
         #: The keys so far, in sorted runs of falling length.
         self._runs: list[Array] = []
 
-    def lots(self, digests: Array, is_labeled: Array) -> Array:
+    def hashes(self, digests: Array, is_labeled: Array) -> Array:
         """For the next rows, of which only the first `n_counted` have `digests`."""
         n, counted = len(is_labeled), len(digests)
         keys = np.arange(self.n_rows, self.n_rows + n, dtype=np.uint64)
@@ -56,7 +65,7 @@ class Lottery:
             copies = self._count(digests + is_labeled[:counted])
             keys[:counted] = digests + copies.astype(np.uint64)
         self.n_rows += n
-        return lots(keys, self.seed)
+        return uniform_hash(keys, self.seed)
 
     def _count(self, keys: Array) -> Array:
         """How many times each key has come before."""
@@ -76,24 +85,17 @@ def n_counted(start: int, n: int) -> int:
     return min(max(MAX_COUNTED_ROWS - start, 0), n)
 
 
-def draw(pieces: Iterable[tuple[Array, Array]], share: float, seed: int) -> Array:
-    """The positions of a sample. `pieces` has the arguments of `Lottery.lots` for all rows."""
-    lottery = Lottery(seed)
+def draw(chunks: Iterable[tuple[Array, Array]], share: float, seed: int) -> Array:
+    """The positions of a sample. `chunks` has the arguments of `hashes` for all rows."""
+    sampler = ContentSampler(seed)
     return np.concatenate(
-        [lottery.n_rows + np.flatnonzero(lottery.lots(*piece) < share) for piece in pieces]
+        [sampler.n_rows + np.flatnonzero(sampler.hashes(*chunk) < share) for chunk in chunks]
     )
-
-
-class Pieces(Protocol):
-    """Rows that can be gone through a piece at a time, wherever they lie."""
-
-    def map_chunks(self, function: Callable[[int, Rows], Any]) -> Iterable[Any]:
-        """In order, `function` of each piece's first position and its rows."""
 
 
 @dataclass(frozen=True)
 class Subsample:
-    """Some of the `n_rows` rows of `source`.
+    """Which of the `n_rows` rows of `source` are in memory. Of a small table, all are.
 
     Attributes
     ----------
@@ -103,25 +105,24 @@ class Subsample:
         Which of them are the uniform sample. The others are held for their labels.
     """
 
-    source: Pieces
+    source: RowSource[Rows]
     n_rows: int
     positions: Array
     is_drawn: Array
+
+    @classmethod
+    def of(cls, source: RowSource[Rows], drawn: Array) -> Self:
+        return cls(source, source.n_rows, drawn, np.ones(len(drawn), bool))
 
     @property
     def is_whole(self) -> bool:
         return len(self.positions) == self.n_rows
 
+    def holds(self, positions: Array) -> bool:
+        return self.is_whole or bool(np.isin(positions, self.positions).all())
 
-def within(positions: Array, start: int, n: int) -> tuple[slice, Array]:
-    """Those of the ascending `positions` that lie in n rows from `start`, and where in them."""
-    span = slice(*np.searchsorted(positions, [start, start + n]))
-    return span, positions[span] - start
-
-
-def spread(values: Array, positions: Array, start: int, n: int, fill: Any) -> Array:
-    """For n rows from `start`: their `values`, if they are among `positions`, or else `fill`."""
-    span, rows = within(positions, start, n)
-    filled = np.full(n, fill, values.dtype)
-    filled[rows] = values[span]
-    return filled
+    def with_rows(self, needed: Array) -> Self:
+        """The same sample, with the rows `needed` beside it."""
+        drawn = self.positions[self.is_drawn]
+        positions = np.union1d(drawn, needed)
+        return replace(self, positions=positions, is_drawn=np.isin(positions, drawn))

@@ -7,30 +7,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from sklearn.base import clone
 
 from semikernel.core.errors import InputError
-from semikernel.core.labels import LabelEncoder
+from semikernel.core.labels import UNLABELED, LabelEncoder
 from semikernel.core.origins import Origin
-from semikernel.core.rows import n_rows
-from semikernel.core.types import Array, Rows
+from semikernel.core.types import Array
 from semikernel.encoding.frames import listing
 from semikernel.io.tables import LabelReader
 from semikernel.labeling.labels import Labels
+from semikernel.labeling.options import ClassOptions
 
 
-def first_labels(X: Rows, y: Any, unlabeled: Any) -> tuple[Labels, Any]:
+def first_labels(y: Any, unlabeled: Any) -> tuple[Labels, Any]:
     """The labels of `y`, and the value that marks its unlabeled rows."""
-    if y is None:
-        marker = None if unlabeled == "auto" else unlabeled
-        return Labels.given(np.full(n_rows(X), None, object)), marker
     encoder = LabelEncoder(unlabeled).fit(y)
     if unlabeled == "auto" and encoder.classes_.tolist() == [-1, 1] and encoder.is_labeled(y).all():
         encoder = LabelEncoder(-1).fit(y)  # nobody starts to label if every row has a label
     codes = encoder.encode(y)
-    if len(codes) != n_rows(X):
-        raise InputError(f"X has {n_rows(X):,} rows, but y has {len(codes):,}.")
     classes = labels(encoder.classes_, len(encoder.classes_), None)
-    return Labels.given(np.array([*classes, None], object)[codes]), encoder.marker_
+    rows = np.flatnonzero(codes != UNLABELED)
+    by_row = {row: classes[code] for row, code in zip(rows.tolist(), codes[rows], strict=True)}
+    return Labels(len(codes), by_row, rows), encoder.marker_
 
 
 def positions(rows: Any, n: int) -> Array:
@@ -106,6 +104,19 @@ def sought_class(name: Any, classes: Collection[Any]) -> Any:
     if len(classes) > 1:
         raise InputError(f"Name the class to find (`find_class=`): one of {listing(classes)}.")
     return next(iter(classes))
+
+
+def for_loop(estimator: Any, classes: ClassOptions) -> Any:
+    """A clone of `estimator` with what is known of the classes. Only `None` means unlabeled."""
+    if not hasattr(estimator, "predict_proba"):
+        raise InputError(f"{type(estimator).__name__} gives no probabilities, which a loop needs.")
+    parameters = estimator.get_params()
+    given = {name: value for name, value in vars(classes).items() if value is not None}
+    for name in given.keys() - parameters.keys():
+        raise InputError(f'This method does not take `{name}=`. Use `method="auto"`.')
+    if "unlabeled" in parameters:
+        given["unlabeled"] = None
+    return clone(estimator).set_params(**given)
 
 
 def with_known_classes(estimator: Any, classes: Collection[Any]) -> Any:

@@ -2,10 +2,14 @@
 
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeVar
 
 from semikernel.core.devices import require_device
 from semikernel.core.storable import Storable
+from semikernel.labeling.options import TableOptions
+
+Options = TypeVar("Options", bound=TableOptions)
 
 
 def move_to(model: Any, device: str | None) -> bool:
@@ -24,10 +28,10 @@ def move_to(model: Any, device: str | None) -> bool:
     return bool(parts)
 
 
-def place(estimator: Any, settings: dict[str, Any]) -> None:
-    """Give `estimator` the device among `settings`, which stays there if embedders need it too."""
-    if move_to(estimator, settings.get("device")) and not settings.get("embed"):
-        del settings["device"]
+def place(estimator: Any, options: Options) -> Options:
+    """Give `estimator` the device in `options`, which keep it only if embedders need it too."""
+    is_used = move_to(estimator, options.device)
+    return replace(options, device=None) if is_used and not options.embed else options
 
 
 def note_unused(device: str | None) -> None:

@@ -1,11 +1,10 @@
-"""What `embed=True` reads: folders of images, and columns of texts or image paths."""
+"""Features from outside a table's cells: pretrained models, image files, and own vectors."""
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,46 +19,48 @@ from semikernel.encoding.frames import find_column
 from semikernel.encoding.inference import infer_kind
 from semikernel.encoding.vectors import contents
 from semikernel.io.tables import ReadOptions, Table, read_chunks
-from semikernel.io.tables.folder import is_image_name, read_folder
+from semikernel.io.tables.formats.image_folder import is_image_name, read_folder
 from semikernel.labeling.devices import note_unused
+from semikernel.labeling.options import TableOptions
 from semikernel.labeling.outputs import is_image_folder
 
 #: The column of a folder's table that holds the images.
 PATH = "path"
+#: The column that holds the user's own vectors. Saved models know it by this name.
+FEATURES = "--features"
 
 
-@dataclass(frozen=True)
-class Pretrained:
-    """The settings of pretrained models, as `Dataset` explains them."""
+class OwnVectors:
+    """The matrix of `features=`, whose rows belong to those of the table, in order."""
 
-    embed: bool = False
-    text_model: str | None = None
-    image_model: str | None = None
-    text_prompt: str | None = None
-    tune: bool = False
-    device: str | None = None
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            self.matrix = np.lib.format.open_memmap(path, mode="r")
+        except ValueError as error:
+            raise InputError(
+                f"{path} is not a .npy file of numbers ({error}). Write one with numpy.save."
+            ) from error
+        if self.matrix.ndim != 2 or self.matrix.dtype.kind not in "biuf" or not self.matrix.size:
+            raise InputError(
+                f"{path} holds {self.matrix.dtype} in the shape {self.matrix.shape}. It should be "
+                "a matrix of numbers, with a row for each row of the table."
+            )
 
-    def __post_init__(self) -> None:
-        if self.embed:
-            return
-        for name in ("text_model", "image_model", "text_prompt", "tune"):
-            if getattr(self, name):
-                raise InputError(f"`{name}=` needs `embed=True`. Pass that too.")
-        note_unused(self.device)
+    def attach(self, X: pd.DataFrame, start: int = 0) -> pd.DataFrame:
+        """X, which begins at row `start` of the table, with its vectors as one more column."""
+        rows = np.ascontiguousarray(self.matrix[start : start + len(X)], np.float32)
+        if len(rows) < len(X):
+            self.require_rows(start + len(X))
+        cells = pa.FixedSizeListArray.from_arrays(rows.ravel(), rows.shape[1])
+        return X.assign(**{FEATURES: pd.arrays.ArrowExtensionArray(cells)})
 
-    @classmethod
-    def taken_from(cls, settings: dict[str, Any], embed: bool) -> Self:
-        """Remove these settings from among others."""
-        return cls(
-            embed, **{f.name: settings.pop(f.name) for f in fields(cls) if f.name in settings}
-        )
-
-    def for_texts(self) -> TextEmbedder:
-        model = _model(self.text_model)
-        return TextEmbedder(**model, tune=self.tune, prompt=self.text_prompt, device=self.device)
-
-    def for_images(self, root: str) -> ImageEmbedder:
-        return ImageEmbedder(**_model(self.image_model), root=root, device=self.device)
+    def require_rows(self, n: int) -> None:
+        if n != len(self.matrix):
+            raise InputError(
+                f"{self.path} has {len(self.matrix):,} rows, but the table has {n:,}. Give one "
+                "vector a row. Empty rows do not count, so a table of labels needs an id column."
+            )
 
 
 def read_rows(
@@ -74,19 +75,30 @@ def read_rows(
 
 
 def with_embedders(
-    kinds: dict[str, Any], X: pd.DataFrame, file: Path, pretrained: Pretrained
+    kinds: dict[str, Any], tables: Sequence[tuple[pd.DataFrame, Path]], options: TableOptions
 ) -> dict[str, Any]:
-    """The column types `kinds`, with an embedder for each column of texts or image paths."""
-    kinds = {name: "image" for name in X if _names_images(X[name])} | kinds
-    images = [name for name, kind in kinds.items() if kind == "image"]
-    if not pretrained.embed:
+    """The column types `kinds`, with an embedder for each column of texts or image paths.
+
+    `tables` has the frames that share these types, each with its file.
+    """
+    columns = [(name, X[name], file) for X, file in tables for name in X]
+    kinds = {name: "image" for name, cells, _ in columns if _names_images(cells)} | kinds
+    images = {
+        name: image_root(cells, file) for name, cells, file in columns if kinds.get(name) == "image"
+    }
+    if not options.embed:
+        note_unused(options.device)
         for name in images:
             warnings.warn(
                 f"Column {name!r} names images. To use them, pass `embed=True`.", stacklevel=2
             )
         return kinds | dict.fromkeys(images, "ignore")
-    texts = [n for n in X if (kinds.get(n) or infer_kind(n, pa.array(X[n]))) == "text"]
-    if pretrained.tune and not texts:
+    texts = [
+        name
+        for name, cells, _ in columns
+        if (kinds.get(name) or infer_kind(name, pa.array(cells))) == "text"
+    ]
+    if options.tune and not texts:
         raise InputError(
             '`tune=True` found no column of texts. Name one with `columns={"NAME": "text"}`.'
         )
@@ -95,22 +107,20 @@ def with_embedders(
             "`embed=True` found no column of texts or image paths. Name one with "
             '`columns={"NAME": "text"}` or `columns={"NAME": "image"}`.'
         )
-    return (
-        kinds
-        | {name: pretrained.for_texts() for name in texts}
-        | {name: pretrained.for_images(_root(X[name], file)) for name in images}
-    )
+    for name in texts:
+        kinds[name] = TextEmbedder(
+            **_model(options.text_model),
+            tune=options.tune,
+            prompt=options.text_prompt,
+            device=options.device,
+        )
+    for name, root in images.items():
+        kinds[name] = ImageEmbedder(**_model(options.image_model), root=root, device=options.device)
+    return kinds
 
 
 def image_columns(columns: Mapping[str, Any]) -> dict[str, ImageEmbedder]:
     return {name: kind for name, kind in columns.items() if isinstance(kind, ImageEmbedder)}
-
-
-def image_paths(X: pd.DataFrame, columns: Mapping[str, Any]) -> list[str] | None:
-    """Where each row's image lies, by the first column of images."""
-    for name, embedder in image_columns(columns).items():
-        return [str(Path(embedder.root, cell.strip())) for cell in X[name].fillna("")]
-    return None
 
 
 def unreadable_rows(X: pd.DataFrame, file: Path, embedders: Mapping[str, Embedder]) -> Array:
@@ -119,7 +129,7 @@ def unreadable_rows(X: pd.DataFrame, file: Path, embedders: Mapping[str, Embedde
     for name, embedder in image_columns(embedders).items():
         cells = X[find_column(name, X.columns)]
         paths = contents(pa.array(cells))
-        embedder.set_params(root=_root(cells, file))
+        embedder.set_params(root=image_root(cells, file))
         is_unreadable |= pd.notna(paths) & ~embedder.transform(paths).any(axis=1)
     return is_unreadable
 
@@ -131,7 +141,7 @@ def _names_images(cells: pd.Series) -> bool:
     return sum(is_image_name(name) and "://" not in name for name in names) > len(names) / 2
 
 
-def _root(cells: pd.Series, file: Path) -> str:
+def image_root(cells: pd.Series, file: Path) -> str:
     """Relative paths start at the table, unless more of them are found from the working folder."""
     paths = sample_rows(cells.dropna().astype(str).str.strip(), 50)
     starts = ["."] if is_image_folder(file) else [str(file.parent), "."]

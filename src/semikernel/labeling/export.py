@@ -1,41 +1,38 @@
-"""Labeling every row of a file, and writing the table, the model and the report."""
+"""Writing a loop's table with a prediction for each row, its model and its report."""
 
 from collections.abc import Iterable
-from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from semikernel.auto import SemiKernelClassifier
 from semikernel.auto.out_of_core import for_pieces
 from semikernel.core.errors import InputError
+from semikernel.core.options import with_option_keywords
 from semikernel.core.progress import step
-from semikernel.core.types import File
-from semikernel.encoding import TableModel
-from semikernel.evaluation import Acceptance, Assessment, assess
+from semikernel.core.sources import spread, within
+from semikernel.core.types import Array, File
+from semikernel.evaluation import Acceptance, Assessment
 from semikernel.evaluation.groups import Group
 from semikernel.evaluation.reasons import Reasons
 from semikernel.io.models import save
-from semikernel.io.tables import check_output
-from semikernel.labeling import arguments, methods
-from semikernel.labeling.accepting import auditor_of
-from semikernel.labeling.answers import Answers
-from semikernel.labeling.dataset import Dataset
-from semikernel.labeling.devices import place
+from semikernel.io.sources import WorkerSource
+from semikernel.io.tables import Table, check_output
+from semikernel.io.tables.output import Added
+from semikernel.labeling import arguments
 from semikernel.labeling.labels import Labels
 from semikernel.labeling.log.exports import LabelColumns
-from semikernel.labeling.loop import LabelingLoop, Round
-from semikernel.labeling.outputs import (
-    check_outputs,
-    paths,
-    required_target,
-    table_output,
-    write_all,
-)
+from semikernel.labeling.loop import Loop
+from semikernel.labeling.options import PredictionOptions
+from semikernel.labeling.outputs import check_outputs, folder_output, paths, table_output, write_all
+from semikernel.labeling.pool import Pool
 from semikernel.labeling.predictions import PredictionColumns
-from semikernel.labeling.rows import InMemory, shown_cells
-from semikernel.labeling.workers import WorkerChunks, folder_output, on_workers
+from semikernel.labeling.rounds import DefaultRound, Round
 
 #: Rows to label next that the report lists.
 _N_NEXT_ROWS = 20
@@ -43,9 +40,12 @@ _N_NEXT_ROWS = 20
 
 @dataclass(frozen=True)
 class Labeled:
-    """What `label` and `export` did. `predictions` counts the rows of each predicted class."""
+    """What `label` and `export` did. `predictions` counts the rows of each predicted class.
 
-    data: Dataset | InMemory
+    Rows are numbered by their place among those of `data`, which are the rows in memory.
+    """
+
+    data: Pool
     labels: Labels
     model: Any
     predictions: PredictionColumns
@@ -56,103 +56,17 @@ class Labeled:
     new_classes: list[Group] | None = None
 
 
-def label(
-    file: File,
-    target: str | None = None,
-    output: File | None = None,
-    *,
-    model: File | None = None,
-    report: File | None = None,
-    method: str = "auto",
-    min_confidence: float = 0.0,
-    max_error: float | None = None,
-    probabilities: bool = False,
-    novelty: bool = False,
-    class_weight: Any = None,
-    class_shares: Any = None,
-    estimate: bool = True,
-    overwrite: bool = False,
-    random_state: int = 0,
-    dask: str | None = None,
-    **settings: Any,
-) -> Labeled:
-    """Label every row of a table from the few that have a label, as `semikernel label` does.
-
-    Of a large table only the labeled rows and a sample are held. With `dask`, the address of a
-    scheduler, its workers read `file` and write the folder `output`, both of Parquet files.
-    `settings` are those of `Dataset`, and the others are explained at `export`.
-    """
-    if dask is not None and (method != "auto" or settings.get("embed") or settings.get("features")):
-        raise InputError('`dask=` needs `method="auto"`, without `embed=True` or `features=`.')
-    output = _output(output, file, [model, report], [file], overwrite, dask is not None)
-    target = required_target(target, file)
-    classes = {"class_weight": class_weight, "class_shares": class_shares}
-    added: dict[str, Any] = {"min_confidence": min_confidence, "probabilities": probabilities}
-    added["max_error"] = max_error
-    if method == "auto":
-        with nullcontext() if dask is None else on_workers(dask, file) as workers:
-            settings |= {"may_lack_target": False, "sample_seed": random_state, "workers": workers}
-            loop = LabelingLoop.from_file(
-                file, target, random_state=random_state, **classes, **settings
-            )
-            if loop.data is not None and not model and not report:
-                loop.data.require_unlabeled()
-            added |= {"novelty": novelty, "estimate": estimate, "overwrite": overwrite}
-            return export(loop, output, model=model, report=report, **added)
-
-    if report or novelty:
-        raise InputError(f'`report=` and `novelty=True` need `method="auto"`, not {method}.')
-    if settings.get("tune"):
-        raise InputError(f'`tune=True` needs `method="auto"`, not {method}.')
-    chosen = methods.find(method)
-    estimator = chosen.estimator(random_state, **classes)
-    place(estimator, settings)
-    data = Dataset(
-        file, target, sample_seed=random_state if chosen.is_bounded else None, **settings
-    )
-    check_outputs([output, model], data.inputs, overwrite)
-    if not model:
-        data.require_unlabeled()
-    columns = _columns(output, data, data.labels, added)
-    estimator = arguments.with_known_classes(estimator, data.labels.classes)
-    fit = methods.fit(estimator, data, scratch=output.parent)
-    accepted = None
-    if max_error is not None:
-        subsample = replace(
-            data.subsample, source=methods.Features(data.subsample.source, fit.model.encoder_)
-        )
-        skipped = np.flatnonzero(data.is_unreadable)
-        accepted = auditor_of(estimator, fit.rows, data.labels, skipped, subsample).accept(
-            max_error
-        )
-        if accepted.outside:  # chunks come as frames
-            outside = accepted.outside.wrapped(
-                lambda tested: for_pieces(TableModel.from_fitted(fit.model.encoder_, tested, None))
-            )
-            accepted = replace(accepted, outside=outside)
-    _write(output, model, data, data.log.labels, fit, columns, accepted)
-    assessment = None
-    if estimate:
-        known: dict[str, Any] = {
-            "origins": data.labels.origins,
-            "groups": data.groups,
-            "n_rows": data.subsample.n_rows,
-        }
-        assessment = assess(estimator, fit.rows, data.y, random_state=random_state, **known)
-    return Labeled(
-        data, data.log.labels, fit.model, columns, assessment, paths(output, model), accepted
-    )
-
-
+@with_option_keywords
 def export(
-    loop: LabelingLoop,
+    loop: Loop,
     output: File | None = None,
     *,
     model: File | None = None,
     report: File | None = None,
+    max_error: float | None = None,
     estimate: bool = True,
     overwrite: bool = False,
-    **added: Any,
+    added: PredictionOptions,
 ) -> Labeled:
     """Write a loop's table with a prediction for each row and, if asked, its model and report.
 
@@ -160,52 +74,61 @@ def export(
     ----------
     output, model, report
         The files to write. The table of data.csv goes to data_labeled.csv by default.
+    max_error
+        Give a class only to the rows that `LabelingLoop.accept` accepts at this bound.
     estimate
         Whether to assess the result, which takes a few more fits.
     overwrite
         Allow replacing an input, or a file that was not named.
     added
-        `min_confidence`, below which a row stays blank, or `max_error`, with which only the rows
-        of `LabelingLoop.accept` get a class; `probabilities` and `novelty`, for more columns.
+        The fields of `PredictionOptions`, each as a keyword.
     """
+    pool = loop.pool
     if loop.data is None and loop.subsample:
         raise InputError("These rows are beyond memory. Write `loop.model.transduction_` instead.")
-    data = (
-        InMemory(loop.X, loop.log.start, loop.target or "label") if loop.data is None else loop.data
-    )
     if output is None and loop.data is None:
         raise InputError("This loop has no file to write beside. Name one with `output=`.")
-    is_folder = isinstance(data.chunks, WorkerChunks)
-    output = _output(output, data.file, [model, report], data.inputs, overwrite, is_folder)
-    _columns(output, data, loop.labels, added)
+    if (report or added.novelty) and not isinstance(loop.estimator, SemiKernelClassifier):
+        raise InputError('`report=` and `novelty=True` need `method="auto"`.')
+    is_folder = isinstance(pool.chunks, WorkerSource)
+    output = checked_output(output, pool.file, [model, report], pool.inputs, overwrite, is_folder)
+    # What stands in the way should not wait for the fit.
+    arguments.require_two_classes(loop.labels, pool.target)
+    PredictionColumns(pool.target, loop.classes, added, max_error)
+    check_output(output, pool.table, pool.subsample.n_rows)
+
     fitted = loop.fit()
-    columns = _columns(output, data, fitted.labels, added)
-    accepted = None
-    if columns.max_error is not None:
-        accepted = loop.auditor(fitted.all_labels).accept(columns.max_error)
-    fit = methods.Fit(fitted.model, fitted.model)
-    _write(output, model, data, fitted.all_labels, fit, columns, accepted)
-    assessment = loop.assess_round(fitted) if estimate or report else None
-    if report and assessment:
-        with step("Writing the report"):
-            _write_report(Path(report), loop, data, fitted, assessment, accepted)
-    written = paths(output, model, report)
-    reasons = loop.reasons(fitted) if assessment else None
-    unreached = loop.new_classes(fitted) if assessment else None
+    pool, accepted = fitted.pool, None
+    columns = PredictionColumns(pool.target, fitted.labels.classes, added, max_error)
+    if max_error is not None:
+        accepted = loop.auditor(fitted.all_labels, fitted.features).accept(max_error)
+
+    def write_table() -> None:
+        for counted in pool.chunks.write(output, ChunkLabeler(fitted, columns, accepted)):
+            columns.add(counted)
+
+    write_all(write_table, lambda: save(fitted.model, model) if model else None)
+    assessment = fitted.assess() if estimate or report else None
+    reasons = new_classes = None
+    if assessment and isinstance(fitted, DefaultRound):
+        reasons, new_classes = fitted.reasons, fitted.new_classes
+        if report:
+            with step("Writing the report"):
+                _write_report(Path(report), loop, fitted, assessment, accepted)
     return Labeled(
-        data,
-        fitted.all_labels,
-        fitted.model,
-        columns,
-        assessment,
-        written,
-        accepted,
-        reasons,
-        unreached,
+        data=pool,
+        labels=fitted.all_labels.at(pool.subsample.positions),
+        model=fitted.model,
+        predictions=columns,
+        assessment=assessment,
+        written=paths(output, model, report),
+        acceptance=accepted,
+        reasons=reasons,
+        new_classes=new_classes,
     )
 
 
-def _output(
+def checked_output(
     output: File | None,
     file: File,
     others: list[File | None],
@@ -222,63 +145,99 @@ def _output(
     return table
 
 
-def _columns(
-    output: Path, data: Dataset | InMemory, labels: Labels, added: dict[str, Any]
-) -> PredictionColumns:
-    """The columns to add. What stands in their way should not wait for the fit."""
-    arguments.require_two_classes(labels, data.target)
-    columns = PredictionColumns(data.target, labels.classes, **added)
-    check_output(output, data.table, data.subsample.n_rows)
-    return columns
+class ChunkLabeler:
+    """Gives a chunk's added columns and their counts, in this process or on a worker.
 
+    It keeps only what that takes, since it may be sent to each worker.
+    """
 
-def _write(
-    output: Path,
-    model: File | None,
-    data: Dataset | InMemory,
-    labels: Labels,
-    fit: methods.Fit,
-    columns: PredictionColumns,
-    accepted: Acceptance | None,
-) -> None:
-    positions = data.subsample.positions
-    rejected = {int(positions[row]): classes for row, classes in labels.rejected.items()}
-    beside = LabelColumns.of(data.table, data.target, positions, data.own_labels, labels)
-    answers = Answers(columns, positions, labels.y, data.is_unreadable, accepted, rejected, beside)
-    if data.subsample.is_whole and not isinstance(data.chunks, WorkerChunks):
-        novelty = fit.estimator.novelty_ if columns.novelty else None
-        answers = replace(answers, fitted=(fit.probabilities(), novelty))
-    else:
-        answers = replace(answers, model=for_pieces(fit.model))
+    def __init__(
+        self, fitted: Round, columns: PredictionColumns, accepted: Acceptance | None
+    ) -> None:
+        pool = fitted.pool
+        labels = fitted.all_labels.at(pool.subsample.positions)
+        self.columns, self.accepted = columns, accepted
+        self.positions, self.is_unreadable = pool.subsample.positions, pool.is_unreadable
+        self.y = labels.y
+        self.rejected = {int(self.positions[row]): no for row, no in labels.rejected.items()}
+        own = pool.log.start.at(self.positions).y
+        self.label_columns = LabelColumns.of(pool.table, pool.target, self.positions, own, labels)
+        self.model = self.probabilities = self.novelty = None
+        if pool.subsample.is_whole and not isinstance(pool.chunks, WorkerSource):
+            self.probabilities = fitted.probabilities()
+            self.novelty = fitted.model.novelty_ if columns.novelty else None
+        else:
+            self.model = for_pieces(fitted.model)
 
-    def write_table() -> None:
-        for counted in data.chunks.write(output, answers):
-            columns.add(counted)
+    def __call__(self, start: int, chunk: Table) -> tuple[Added, PredictionColumns]:
+        n, columns = len(chunk), self.columns.blank()
+        frame = None if self.model is None else chunk.features()
+        probabilities, novelty = self._answers(slice(start, start + n), frame)
+        probabilities, is_accepted = np.array(probabilities, float), np.zeros(n, bool)
+        # The guarantee is for the answers of the model that the audit tested.
+        for rows, tested in self._accepted(start, n, frame):
+            probabilities[rows], is_accepted[rows] = tested, True
+        given = spread(self.y, self.positions, start, n, None)
+        skipped = spread(self.is_unreadable, self.positions, start, n, False)
+        self._rule_out(start, probabilities)
+        readable = given.copy()
+        readable[skipped] = None
+        added = columns.of(probabilities, readable, novelty, skipped, is_accepted)
+        if (is_kept := skipped & pd.notna(given)).any():  # a label needs no readable image
+            predicted, confidence = (f"{columns.target}_{n}" for n in ("predicted", "confidence"))
+            added[predicted] = pc.if_else(is_kept, pa.array(given), added[predicted])
+            added[confidence] = np.where(is_kept, 1.0, added[confidence])
+        if self.label_columns:
+            added = self.label_columns.added_to(start, chunk, added)
+        return added, columns
 
-    write_all(write_table, lambda: save(fit.model, model) if model else None)
+    def _answers(self, rows: slice, frame: Any) -> tuple[Array, Array | None]:
+        """The probabilities of a chunk's rows, and their novelty if it is wanted."""
+        if self.model is not None:
+            novelty = self.model.novelty(frame) if self.columns.novelty else None
+            return self.model.predict_proba(frame), novelty
+        assert self.probabilities is not None
+        return self.probabilities[rows], None if self.novelty is None else self.novelty[rows]
+
+    def _rule_out(self, start: int, probabilities: Array) -> None:
+        """No row gets a class that someone has said it is not."""
+        for position, classes in self.rejected.items():
+            is_left = ~np.isin([*map(str, self.columns.classes)], [*map(str, classes)])
+            if 0 <= (row := position - start) < len(probabilities) and is_left.any():
+                left = (probabilities[row] + np.finfo(float).tiny) * is_left
+                probabilities[row] = left / left.sum()
+
+    def _accepted(self, start: int, n: int, frame: Any) -> list[tuple[Array, Array]]:
+        if not (accepted := self.accepted):
+            return []
+        order = np.argsort(accepted.rows)
+        span, rows = within(self.positions[accepted.rows[order]], start, n)
+        held = rows, accepted.probabilities[order[span]]
+        return [held, accepted.outside.accepted(start, frame)] if accepted.outside else [held]
 
 
 def _write_report(
     path: Path,
-    loop: LabelingLoop,
-    data: Dataset | InMemory,
-    fitted: Round,
+    loop: Loop,
+    fitted: DefaultRound,
     assessment: Assessment,
     accepted: Acceptance | None,
 ) -> None:
-    from semikernel.report import write_report
+    from semikernel.report import write_report  # matplotlib takes a while to load
 
+    pool, next_rows = fitted.pool, loop.suggest(_N_NEXT_ROWS, remember=False)
     write_report(
         path,
         fitted.model,
-        loop.X,
+        pool.X,
         fitted.labels.y,
         assessment,
         acceptance=accepted,
-        reasons=loop.reasons(fitted),
-        next_rows=loop.suggest(_N_NEXT_ROWS, remember=False),
-        table=shown_cells(loop.X, fitted.model.encoder_, data.row_numbers),
-        images=data.image_paths,
-        title=data.file.name,
-        n_rows=data.subsample.n_rows,
+        reasons=fitted.reasons,
+        new_classes=fitted.new_classes,
+        next_rows=pool.subsample.positions.searchsorted(next_rows),
+        table=pool.shown_cells(fitted.model.encoder_),
+        images=pool.image_paths,
+        title=pool.file.name,
+        n_rows=pool.subsample.n_rows,
     )

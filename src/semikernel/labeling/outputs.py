@@ -1,38 +1,23 @@
 """Checking where results go, before the work starts."""
 
 import os
-import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
 
 from semikernel.core.errors import InputError
 from semikernel.core.types import File
-
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_TABLE_NAME = re.compile(
-    r".*\.(csv|tsv|tab|jsonl|ndjson|parquet|xls[xmb]?|ods)(\.gz)?", re.IGNORECASE
-)
-
-
-def several(values: Any) -> list[Any]:
-    """A setting that takes none, one or a list, as a list."""
-    if isinstance(values, str) or not isinstance(values, Iterable):
-        return [] if values is None else [values]
-    return list(values)
+from semikernel.io.sources import PART_NAME
+from semikernel.io.tables import format_by_name, is_table_folder
+from semikernel.io.tables.writing import default_suffix, output_suffix
+from semikernel.labeling.batches import refuse_filled_batch
+from semikernel.labeling.log.database import is_store
 
 
 def paths(*files: File | None) -> list[Path]:
     return [Path(file) for file in files if file is not None]
 
 
-def is_table_name(path: Path) -> bool:
-    return bool(_TABLE_NAME.fullmatch(path.name))
-
-
 def is_image_folder(file: File) -> bool:
-    from semikernel.io.tables import is_table_folder
-
     return Path(file).is_dir() and not is_table_folder(file)
 
 
@@ -45,8 +30,6 @@ def required_target(target: str | None, file: File) -> str:
 
 def table_output(output: File | None, file: File, ending: str, overwrite: bool) -> Path:
     """The table to write: `output`, or else a new file beside `file`, such as data_labeled.csv."""
-    from semikernel.io.tables.writing import default_suffix, output_suffix
-
     if output is not None:
         output_suffix(output)
         return Path(output)
@@ -62,6 +45,26 @@ def table_output(output: File | None, file: File, ending: str, overwrite: bool) 
     return output
 
 
+def folder_output(output: File | None, file: File, overwrite: bool) -> Path:
+    """The folder for Dask workers to write: `output`, or else one such as data_labeled."""
+    file = Path(file).resolve()
+    folder = Path(output or file.with_name(f"{file.name if file.is_dir() else file.stem}_labeled"))
+    if str(folder) == "-" or folder.is_file() or folder.suffix not in ("", ".parquet"):
+        raise InputError(f"With `dask=`, the output is a folder of Parquet files, not {folder}.")
+    if not folder.resolve().parent.is_dir():
+        raise InputError(f"Cannot write {folder}: create the folder {folder.parent} first.")
+    if folder.resolve().is_relative_to(file) or file.is_relative_to(folder.resolve()):
+        raise InputError(f"{folder} overlaps with the input. Write to another place.")
+    names = [path.name for path in folder.iterdir()] if folder.is_dir() else []
+    if not all(map(PART_NAME.fullmatch, names)):
+        raise InputError(f"{folder} holds other files, which would be lost. Name a new folder.")
+    if names and not output and not overwrite:
+        raise InputError(
+            f"{folder} exists already. Name the output with `output=`, or pass `overwrite=True`."
+        )
+    return folder
+
+
 def check_outputs(
     outputs: Iterable[File | None],
     inputs: Iterable[File | None],
@@ -72,9 +75,6 @@ def check_outputs(
 
     `new_batch_of` is the target, if the output is a batch. That replaces only a blank one.
     """
-    from semikernel.labeling.batches import refuse_filled_batch
-    from semikernel.labeling.log.database import is_store
-
     files = [path for path in paths(*outputs) if str(path) != "-"]
     sources = [path for path in paths(*inputs) if path.exists()]
     if len({path.resolve() for path in files}) < len(files):
@@ -89,16 +89,16 @@ def check_outputs(
         if is_store(path):
             raise InputError(f"{path} is a database, which is never replaced. Use another name.")
         if path.exists() and any(path.samefile(source) for source in sources):
-            if path.suffix.lower() in _WORKBOOKS:
+            if (named := format_by_name(path)) and named.other_contents:
                 raise InputError(
-                    f"Replacing {path} would lose its formulas, formats and other sheets. "
-                    "Write to another name."
+                    f"Replacing {path} would lose its {named.other_contents}. Write to another "
+                    "name."
                 )
             if not overwrite:
                 raise InputError(
                     f"{path} is an input. Write to another name, or pass `overwrite=True`."
                 )
-        if not overwrite and (new_batch_of or is_table_name(path) or path.suffix == ".txt"):
+        if not overwrite and (new_batch_of or format_by_name(path)):
             refuse_filled_batch(path, new_batch_of)
 
 

@@ -11,8 +11,10 @@ import pyarrow as pa
 from semikernel.core.errors import InputError
 from semikernel.core.labels import one_hot
 from semikernel.core.types import Array
+from semikernel.labeling.options import PredictionOptions
 
 _DECIMALS = 4
+_PLAIN = PredictionOptions()
 
 
 class PredictionColumns:
@@ -22,21 +24,17 @@ class PredictionColumns:
         self,
         target: str,
         classes: Any,
-        min_confidence: float = 0.0,
-        probabilities: bool = False,
-        novelty: bool = False,
+        options: PredictionOptions = _PLAIN,
         max_error: float | None = None,
     ) -> None:
-        if max_error is not None and min_confidence:
+        if max_error is not None and options.min_confidence:
             raise InputError("`max_error=` sets the confidence itself. Drop `min_confidence=`.")
         if max_error is not None and not 0 < max_error < 1:
             raise InputError(f"`max_error=` lies between 0 and 1, such as 0.05; got {max_error}.")
-        if not 0 <= min_confidence <= 1:
-            raise InputError(f"`min_confidence=` takes 0 to 1, not {min_confidence}.")
         self.target = target
         self.classes = np.asarray(classes).tolist()
-        self.min_confidence, self.probabilities = min_confidence, probabilities
-        self.novelty, self.max_error = novelty, max_error
+        self.min_confidence, self.probabilities = options.min_confidence, options.probabilities
+        self.novelty, self.max_error = options.novelty, max_error
         self.counts = Counter(dict.fromkeys(self.classes, 0))
         self.n_blank = 0
 

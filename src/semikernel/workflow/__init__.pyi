@@ -1,5 +1,5 @@
-from .adapting import Adapted as Adapted
-from .adapting import adapt as adapt
+from .adapting.command import Adapted as Adapted
+from .adapting.command import adapt as adapt
 from .batching import Suggested as Suggested
 from .batching import suggest as suggest
 from .clustering import Clustered as Clustered

@@ -10,6 +10,7 @@ import pyarrow as pa
 from semikernel.auto import RowIndex, SemiKernelClustering
 from semikernel.auto.clustering import MAX_CLUSTERS
 from semikernel.core.errors import InputError
+from semikernel.core.options import with_option_keywords
 from semikernel.core.progress import step
 from semikernel.core.types import File
 from semikernel.encoding.frames import listing
@@ -19,8 +20,10 @@ from semikernel.io.models import save
 from semikernel.io.tables import check_output, write_table
 from semikernel.labeling import arguments
 from semikernel.labeling.dataset import Dataset
+from semikernel.labeling.options import (
+    DatasetOptions,
+)
 from semikernel.labeling.outputs import check_outputs, paths, table_output, write_all
-from semikernel.labeling.rows import shown_cells
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class Clustered:
     written: list[Path]
 
 
+@with_option_keywords
 def cluster(
     file: File,
     target: str | None = None,
@@ -43,13 +47,13 @@ def cluster(
     report: File | None = None,
     overwrite: bool = False,
     random_state: int = 0,
-    **settings: Any,
+    options: DatasetOptions,
 ) -> Clustered:
     """Group the rows of a table, as `semikernel cluster` does. A `target` guides the groups."""
     if n_clusters is not None and not 2 <= n_clusters <= MAX_CLUSTERS:
         raise InputError(f"`n_clusters=` takes 2 to {MAX_CLUSTERS}, not {n_clusters}.")
     output = table_output(output, file, "clustered", overwrite)
-    data = Dataset(file, target, **settings)
+    data = Dataset(file, target, options=options)
     check_outputs([output, model, report], data.inputs, overwrite)
     check_output(output, data.table, len(data))
     if len(data) < (n_clusters or 2):
@@ -57,7 +61,7 @@ def cluster(
     columns = data.columns
     if target is not None:
         _check_classes(data, n_clusters or MAX_CLUSTERS)
-    elif not settings.get("use"):
+    elif not options.use:
         columns = _without_labels(data)
     index = RowIndex(data.X, columns, random_state)
     fitted = SemiKernelClustering(
@@ -73,7 +77,7 @@ def cluster(
     if report:
         from semikernel.report import write_cluster_report
 
-        table = shown_cells(data.X, index.encoder, data.row_numbers)
+        table = data.shown_cells(index.encoder)
         with step("Writing the report"):
             write_cluster_report(
                 report,

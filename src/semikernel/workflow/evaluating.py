@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from semikernel.core.errors import InputError
+from semikernel.core.options import with_option_keywords
 from semikernel.core.types import File
 from semikernel.evaluation import compare
 from semikernel.labeling import arguments
 from semikernel.labeling.dataset import Dataset
-from semikernel.labeling.loop import LabelingLoop
+from semikernel.labeling.options import (
+    DatasetOptions,
+)
 from semikernel.labeling.outputs import check_outputs, paths, required_target
 
 
@@ -25,6 +27,7 @@ class Evaluated:
     written: list[Path]
 
 
+@with_option_keywords
 def evaluate(
     file: File,
     target: str | None = None,
@@ -33,20 +36,17 @@ def evaluate(
     points: int = 4,
     balanced: bool = False,
     random_state: int = 0,
-    **settings: Any,
+    options: DatasetOptions,
 ) -> Evaluated:
     """Learning curves of several methods, as `semikernel evaluate` gives them."""
     if plot and Path(plot).suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"Cannot draw {plot}: end its name in .png, .svg or .pdf.")
-    loop = LabelingLoop.from_file(
-        file, required_target(target, file), may_lack_target=False, **settings
-    )
-    data, labels = loop.data, loop.labels
-    assert data is not None
+    data = Dataset(file, required_target(target, file), options=options)
+    labels = data.log.labels
     check_outputs([plot], data.inputs)
     arguments.require_two_classes(labels, data.target)
     curves = compare(
-        loop.X,
+        data.X,
         labels.y,
         n_points=points,
         columns=data.columns,

@@ -7,11 +7,15 @@ from typing import Any
 from sklearn.utils import check_scalar
 
 from semikernel.auto.finding import Finding
+from semikernel.core.options import with_option_keywords
 from semikernel.core.origins import Origin
 from semikernel.core.types import Array, File
 from semikernel.labeling.batches import SEARCHED_FOR, BatchRecord, write_batch
 from semikernel.labeling.dataset import Dataset
-from semikernel.labeling.loop import LabelingLoop
+from semikernel.labeling.loop import Loop
+from semikernel.labeling.options import (
+    DatasetOptions,
+)
 from semikernel.labeling.outputs import check_outputs, paths
 
 
@@ -27,6 +31,7 @@ class Found:
     written: list[Path]
 
 
+@with_option_keywords
 def find(
     file: File,
     target: str = "label",
@@ -37,18 +42,16 @@ def find(
     share: float | None = None,
     overwrite: bool = False,
     random_state: int = 0,
-    **settings: Any,
+    options: DatasetOptions,
 ) -> Found:
     """Write the `n` likeliest unlabeled rows of a class to `output`, as `semikernel find` does.
 
-    `settings` are those of `Dataset`, and the others are as for `LabelingLoop.find`.
+    The options are those of `DatasetOptions` and `LabelingLoop.find`.
     """
     check_scalar(n, "n", int, min_val=1)
     check_outputs([output], [file], overwrite, target)
-    settings = {"may_lack_target": False, "sample_seed": random_state} | settings
-    loop = LabelingLoop.from_file(file, target, random_state=random_state, **settings)
-    data = loop.data
-    assert data is not None
+    data = Dataset(file, target, sample_seed=random_state, options=options)
+    loop = Loop(data, random_state)
     check_outputs([output], data.inputs, overwrite, data.target)
     finding = loop.find(find_class, share=share)
     rows = finding.rows[:n]

@@ -93,7 +93,7 @@ class LabelEditing:
             rows, labels = self._positions(rows), self.labels
             if len(blank := rows[~labels.is_labeled[rows]]):
                 raise InputError(f"Row {blank[0]} has no label to keep. Label it first.")
-            entries = [Entry("keep", row, labels.y[row]) for row in rows.tolist()]
+            entries = [Entry("keep", row, labels.by_row[row]) for row in rows.tolist()]
             return self.log.append(entries, annotator)
 
     def reject_class(self, rows: Any, label: Any, *, annotator: str | None = None) -> Change:
@@ -138,7 +138,7 @@ class LabelEditing:
     def _usual_origins(self, rows: Array, is_one_label: bool) -> tuple[Array, Array]:
         """The rows' origins, and which of them come from the last call of `find`."""
         labels = self.labels
-        origins, is_drawn = labels.origins[rows], np.isin(rows, labels.audit)
+        origins, is_drawn = labels.origins_of(rows), np.isin(rows, labels.audit)
         is_lead = (
             np.isin(rows, self._leads[0]) & ~labels.is_labeled[rows] & (origins == Origin.GIVEN)
         )
@@ -154,7 +154,7 @@ class LabelEditing:
     def _record_own_draw(self, rows: Array) -> None:
         """Rows that the caller says were drawn at random, other than those of an export's audit."""
         if len(rows):
-            self.log.record_draw(rows[self.labels.origins[rows] != Origin.AUDIT])
+            self.log.record_draw(rows[self.labels.origins_of(rows) != Origin.AUDIT])
 
     def _positions(self, rows: Any) -> Array:
-        return arguments.positions(rows, len(self.log.start.y))
+        return arguments.positions(rows, self.log.start.n_rows)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from semikernel.core.origins import Origin
-from semikernel.core.subsample import spread
+from semikernel.core.sources import spread
 from semikernel.core.types import Array
 from semikernel.encoding.cells import is_text, to_text
 from semikernel.io.tables import Table
@@ -46,7 +46,7 @@ class LabelColumns:
         is_changed[rows] = [
             not is_same(a, b) for a, b in zip(own[rows], labels.y[rows], strict=True)
         ]
-        has_origins = (labels.origins[labels.order] != Origin.GIVEN).any()
+        has_origins = labels.n_given < len(labels.by_row)
         if not (is_changed.any() or has_origins or labels.annotators or _is_export(table, target)):
             return None
         annotators = np.full(len(own), None, object)
@@ -87,24 +87,24 @@ class LabelColumns:
 
 def exported_labels(table: Table, target: str, y: Array) -> Labels:
     """The labels `y` of a table, with their origins and annotators if it is an export."""
-    labels = Labels.given(y)
     if not _is_export(table, target):
-        return labels
+        return Labels.given(y)
     sources = np.array(texts_of(table, f"{target}_source"), object)
     rows = np.flatnonzero(pd.Series(sources).isin([*Origin]))
     cells, repeated, names = (
         texts_of(table.take(rows), f"{target}{ending}")
         for ending in ("", "_predicted", "_annotator")
     )
-    y, annotators = y.copy(), {}
+    y, origins, annotators = y.copy(), {}, {}
     for row, cell, label, name in zip(rows.tolist(), cells, repeated, names, strict=True):
         if y[row] is None and cell and cell == label:
             y[row] = cell  # a class such as "?", which would be a gap in any other table
         if y[row] is not None:
-            labels.origins[row] = sources[row]
+            if sources[row] != Origin.GIVEN:
+                origins[row] = sources[row]
             if name and (cell == label or is_same(y[row], label)):  # not typed over since
                 annotators[row] = name
-    return replace(Labels.given(y), origins=labels.origins, annotators=annotators, is_export=True)
+    return replace(Labels.given(y), origin_by_row=origins, annotators=annotators, is_export=True)
 
 
 def before_export(labels: Labels, sources: Sequence[Source]) -> Labels:
@@ -119,14 +119,17 @@ def before_export(labels: Labels, sources: Sequence[Source]) -> Labels:
     for entry in (entry for source in reversed(sources) for entry in source.entries):
         if (row := entry.row) is not None and entry.action not in HANDING_OUT:
             seen[row] = entry.file_label
-            if _has_written(entry, labels.y[row], labels.annotators.get(row)):
+            if _has_written(entry, labels.by_row.get(row), labels.annotators.get(row)):
                 copied.add(row)
-    y, origins = labels.y.copy(), labels.origins.copy()
-    y[[*copied]] = [seen[row] for row in copied]
-    is_blank = pd.isna(y)
-    origins[is_blank] = Origin.GIVEN.value
-    annotators = {row: name for row, name in labels.annotators.items() if not is_blank[row]}
-    return replace(Labels.given(y), origins=origins, annotators=annotators)
+    earlier = {**labels.by_row, **{row: seen[row] for row in copied}}
+    y = {row: label for row, label in earlier.items() if label is not None}
+    return Labels(
+        labels.n_rows,
+        y,
+        np.array(sorted(y), int),
+        {row: origin for row, origin in labels.origin_by_row.items() if row in y},
+        annotators={row: name for row, name in labels.annotators.items() if row in y},
+    )
 
 
 def _has_written(entry: Entry, label: Any, annotator: str | None) -> bool:

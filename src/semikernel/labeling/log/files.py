@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from semikernel.core.options import several
 from semikernel.core.types import Array, File
 from semikernel.encoding.added import AUDIT_ROW, BATCH_RECORD, SOURCE_ROW
 from semikernel.encoding.cells import Cells
-from semikernel.io.tables import LabelReader, Table, read_table
+from semikernel.io.tables import LabelReader, Table, format_by_name, read_table
 from semikernel.labeling.batches import Batch
 from semikernel.labeling.log.batches import PlacedFile, batch_sources
 from semikernel.labeling.log.database import Database, is_store
@@ -19,23 +20,20 @@ from semikernel.labeling.log.exports import exported_labels
 from semikernel.labeling.log.rows import RowsByContent
 from semikernel.labeling.log.stores import PlacedLog
 from semikernel.labeling.matching.matcher import Content, assign, match_rows
-from semikernel.labeling.outputs import is_table_name, paths, several
+from semikernel.labeling.options import DatasetOptions
+from semikernel.labeling.outputs import paths
 
+#: Files with these endings in a folder of batches are more often notes than tables.
+_NOTES = (".txt", ".json")
 #: What the rows of a table, or of one of its batches, are known by.
 ContentOf = Callable[[Table], Content]
 
 
 class LabelFiles:
-    """The batches and stores among `files` and `corrections`, for the table `of`."""
+    """The batches and stores that `options` names, for the table `of`."""
 
-    def __init__(
-        self,
-        files: File | Collection[File],
-        corrections: File | Collection[File],
-        of: Path,
-        target: str,
-        same_order: bool,
-    ) -> None:
+    def __init__(self, of: Path, target: str, options: DatasetOptions) -> None:
+        files, corrections = options.labels, options.corrections
         self.named = paths(*several(files), *several(corrections))
         self._corrections = _unfolded(corrections, of)
         last = {path.resolve() for path in self._corrections}
@@ -43,7 +41,7 @@ class LabelFiles:
         self.paths = [*(p for real, p in others.items() if real not in last), *self._corrections]
         self.stores = {p: Database(p, target, writable=False) for p in self.paths if is_store(p)}
         self.batches: dict[Path, Batch] = {}
-        self.same_order = same_order
+        self.same_order = options.same_order
 
     def read(self, table: Table, cells: Cells, target: str, reader: LabelReader) -> Array:
         """The labels in the `table`'s own `cells`. Those of the batches are named with them."""
@@ -110,7 +108,11 @@ def _listed(folder: Path, table: Path) -> list[Path]:
     def natural(path: Path) -> str:
         return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name)
 
-    found = [p for p in folder.iterdir() if is_table_name(p) and not p.name.startswith((".", "~$"))]
+    def is_table(path: Path) -> bool:
+        is_hidden = path.name.startswith((".", "~$"))
+        return bool(format_by_name(path)) and not is_hidden and path.suffix.lower() not in _NOTES
+
+    found = filter(is_table, folder.iterdir())
     return sorted((p for p in found if p.is_file() and p.resolve() != table.resolve()), key=natural)
 
 

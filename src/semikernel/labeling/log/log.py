@@ -78,7 +78,7 @@ class LabelLog:
     imported
         The entries of batches and of other stores. They are read anew each time, and not copied.
     numbers
-        The number by which a message names each row, if that is not its position.
+        The number by which a message names each row, by position, if the two differ.
     awaits_store
         Whether `keep_in` comes next. Its store may explain labels that disagree without it.
 
@@ -97,16 +97,16 @@ class LabelLog:
         self,
         start: Labels,
         imported: Sequence[Source] = (),
-        numbers: Array | None = None,
+        numbers: pd.Series | None = None,
         awaits_store: bool = False,
     ) -> None:
         self.start, self._numbers = start, numbers
         in_batches = (e.label for s in imported if s.kind == "batch" for e in s.entries)
-        self._respelled = Spellings({*start.y[start.order], *in_batches})
+        self._respelled = Spellings({*start.by_row.values(), *in_batches})
         self.imported = [s._replace(entries=self._respelled(s.entries)) for s in imported]
         self.annotator, self.lock = _user_name(), Lock()
         self._change: int | None = None
-        self._open(PlacedLog(Database(None), RowsByPosition(len(start.y))), [], not awaits_store)
+        self._open(PlacedLog(Database(None), RowsByPosition(start.n_rows)), [], not awaits_store)
 
     @property
     def database(self) -> Database:
@@ -226,7 +226,7 @@ class LabelLog:
             labels = self.labels
             is_merge = str(new) in {str(label) for label in labels.classes if label != old}
             action: Action = "retire" if new is None else "merge" if is_merge else "rename"
-            rows = [*np.flatnonzero(labels.y == old).tolist(), None]
+            rows = [*sorted(row for row, label in labels.by_row.items() if label == old), None]
             return self.append([Entry(action, row, new, old_label=old) for row in rows], annotator)
 
     def undo(self, number: int, annotator: str | None = None) -> Change:
@@ -250,7 +250,7 @@ class LabelLog:
             own.append(earlier)
             source.entries.extend(self._respelled(own.read()))
             replay = Replay(self.start, self.imported, source)
-            replay.offered |= {row for row in self._replay.offered if replay.y[row] is None}
+            replay.offered |= self._replay.offered - replay.y.keys()
             replay.version = self._replay.version + (len(source.entries) > len(earlier))
         elif is_final:
             self._report(replay)
@@ -266,7 +266,7 @@ class LabelLog:
         if any(entry.action == "undo" for entry in entries):
             self._replay = Replay(self.start, self.imported, self._source)
             self._replay.version = before.version + 1
-            self._replay.offered |= {row for row in before.offered if self._replay.y[row] is None}
+            self._replay.offered |= before.offered - self._replay.y.keys()
 
     def _with_seen(self, entry: Entry) -> Entry:
         if entry.row is None or entry.action in HANDING_OUT:
@@ -305,9 +305,8 @@ class LabelLog:
 
 def _states(labels: Labels, rows: list[int]) -> dict[int, tuple[Any, ...]]:
     kept = set(labels.kept.tolist())
-    return {
-        r: (str(labels.y[r]), labels.origins[r], r in kept, labels.rejected.get(r)) for r in rows
-    }
+    facts = labels.origin_by_row, labels.rejected
+    return {r: (str(labels.by_row.get(r)), r in kept, *(f.get(r) for f in facts)) for r in rows}
 
 
 def _user_name() -> str:

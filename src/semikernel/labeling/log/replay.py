@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from semikernel.core.origins import Origin
 from semikernel.core.types import Array
@@ -12,6 +11,7 @@ from semikernel.labeling.labels import Labels
 from semikernel.labeling.log.entries import Entry, Source, is_same, undone_changes
 from semikernel.labeling.log.exports import before_export
 
+GIVEN = Origin.GIVEN.value
 TABLE = Source("the table", "batch", [])
 
 
@@ -25,7 +25,7 @@ class Dispute(NamedTuple):
     second_label: Any
 
 
-class Outside(NamedTuple):
+class FileLabel(NamedTuple):
     """What the files before a store say of a row."""
 
     label: Any
@@ -64,7 +64,7 @@ class Replay:
         )
         start = before_export(start, [*batches, *stores, *corrections, own])
         self.start, self.version, self.first_draw = start, start.version, start.first_draw
-        self.y, self.origins = start.y.copy(), start.origins.copy()
+        self.y, self.origins = dict(start.by_row), dict(start.origin_by_row)
         self.annotators, self.sought = dict(start.annotators), dict(start.sought)
         self.offered, self.kept = set(start.offered.tolist()), set[int]()
         self.rejected = dict(start.rejected)
@@ -89,10 +89,13 @@ class Replay:
         self._add_corrections(corrections, lambda entry: (entry.row, str(entry.label)) not in seen)
         self._add_store(own)
 
-    def outside(self, row: int) -> Outside:
+    def outside(self, row: int) -> FileLabel:
         """What the files before the last source say of a row."""
-        return self._outside.get(row) or Outside(
-            self.y[row], self.origins[row], self._sources.get(row, TABLE), self.annotators.get(row)
+        return self._outside.get(row) or FileLabel(
+            self.y.get(row),
+            self.origins.get(row, GIVEN),
+            self._sources.get(row, TABLE),
+            self.annotators.get(row),
         )
 
     def apply(self, entries: Iterable[Entry], undone: Iterable[int] = ()) -> None:
@@ -113,20 +116,18 @@ class Replay:
                 self._decide(entry, entry.row)
 
     def labels(self) -> Labels:
-        y, is_labeled = self.y.copy(), pd.notna(self.y)
-        if len({isinstance(label, str) for label in set(y[is_labeled])}) > 1:
-            y[is_labeled] = [str(label) for label in y[is_labeled]]  # 0, 1 and "unsure"
-        origins, (known, n_stored) = self.origins.copy(), self._merged()
-        y.flags.writeable = origins.flags.writeable = False
+        y, (known, n_stored) = dict(self.y), self._merged()
+        if len({isinstance(label, str) for label in set(y.values())}) > 1:
+            y = {row: str(label) for row, label in y.items()}  # 0, 1 and "unsure"
         places = [
             (n, 1) if batch is None else (n_stored[batch], 0) for batch, n in self._draw_places
         ]
         in_order = sorted(zip(places, self.draws, strict=True), key=lambda pair: pair[0])
         return Labels(
+            self.start.n_rows,
             y,
-            origins,
-            known[is_labeled[known]],
             known,
+            {row: origin for row, origin in self.origins.items() if origin != GIVEN},
             np.array(sorted(self.offered), int),
             dict(self.annotators),
             dict(self.sought),
@@ -154,7 +155,7 @@ class Replay:
 
     def _begin(self, source: Source, order: dict[int, None]) -> None:
         self._source, self._order = source, order
-        self._outside: dict[int, Outside] = {}
+        self._outside: dict[int, FileLabel] = {}
         self._is_bulk = any(entry.row not in self.drawn for entry in source.entries)
         #: For each row, the latest entry of this source that decided on it.
         self._last: dict[int, Entry] = {}
@@ -176,7 +177,7 @@ class Replay:
                 latest[row] = batch, entry.label
             self.apply(batch.entries)
         for row, (batch, label) in latest.items():
-            if (own := self.start.y[row]) is not None and not is_same(own, label):
+            if (own := self.start.by_row.get(row)) is not None and not is_same(own, label):
                 self.disputes.setdefault(row, Dispute(row, TABLE.name, own, batch.name, label))
 
     def _add_corrections(self, sources: Sequence[Source], is_due: Callable[[Entry], bool]) -> None:
@@ -200,7 +201,7 @@ class Replay:
 
     def _settle(self, row: int) -> Dispute | None:
         """Weigh the store's word on a row against a label that the other files have now."""
-        outside, last, label = self._outside[row], self._last[row], self.y[row]
+        outside, last, label = self._outside[row], self._last[row], self.y.get(row)
         if outside.label is None or is_same(outside.label, label) or outside.was_seen_by(last):
             return None
         if last.annotator is None and outside.source.kind == "batch":
@@ -220,17 +221,21 @@ class Replay:
             self.draws[-1][1].append(row)
             self.drawn.add(row)
             self._place(row)
-        if self.y[row] is None:
+        if row not in self.y:
             self.offered.add(row)
             if row not in self.queued or entry.origin == Origin.AUDIT:
-                self.origins[row] = entry.origin
+                self.origins[row] = entry.origin or GIVEN
                 self._note_sought(row, entry.sought)
             if self._source.kind == "batch":
                 self._place(row)
-        elif entry.action == "offer" and row in self.drawn and self.origins[row] != Origin.AUDIT:
+        elif (
+            entry.action == "offer"
+            and row in self.drawn
+            and self.origins.get(row, GIVEN) != Origin.AUDIT
+        ):
             self.offered.add(row)  # its label was not given in the audit
         elif row not in self._sources:  # it was labeled in the table itself
-            self.origins[row] = entry.origin
+            self.origins[row] = entry.origin or GIVEN
             self._place(row)
             self._note_answer(row)
 
@@ -241,7 +246,7 @@ class Replay:
         elif self._source.kind == "store" and self._outside[row].was_seen_by(entry):
             self._settle(row)  # the entry was made on what came of that
         self._last[row] = entry
-        has_label = is_same(self.y[row], entry.label)
+        has_label = is_same(self.y.get(row), entry.label)
         if entry.action == "label":
             self._label(entry, row)
         elif entry.action == "keep" and has_label:
@@ -251,13 +256,15 @@ class Replay:
             self.offered.discard(row)
             if has_label:
                 self._set(row, None, None)
-        elif entry.old_label is not None and is_same(self.y[row], entry.old_label):
+        elif entry.old_label is not None and is_same(self.y.get(row), entry.old_label):
             self._replace(entry, row)
 
     def _label(self, entry: Entry, row: int) -> None:
-        is_copy = row not in self._sources and is_same(self.y[row], entry.label)  # as in an export
-        is_answer = entry.origin == Origin.AUDIT and self.origins[row] != Origin.AUDIT
-        is_first = self.y[row] is None and row not in self.queued
+        is_copy = row not in self._sources and is_same(
+            self.y.get(row), entry.label
+        )  # as in an export
+        is_answer = entry.origin == Origin.AUDIT and self.origins.get(row, GIVEN) != Origin.AUDIT
+        is_first = row not in self.y and row not in self.queued
         if entry.label is not None and (is_first or is_copy or is_answer):
             self._place(row)
         self.origins[row] = self._origin(entry, row)
@@ -269,22 +276,24 @@ class Replay:
 
     def _origin(self, entry: Entry, row: int) -> str:
         """A file that does not say how its rows were chosen leaves that as it was."""
-        origin, outside = self.origins[row], self._outside[row]
+        origin, outside = self.origins.get(row, GIVEN), self._outside[row]
         is_answered = row in self.drawn and outside.origin == Origin.AUDIT
         if is_answered and entry.label is not None and is_same(outside.label, entry.label):
             return outside.origin  # this only repeats the answer that the audit has in another file
         if origin != Origin.AUDIT or self._source.kind == "store":
             return entry.origin or origin
-        if self.y[row] is not None:  # the audit has its answer, which this repeats or corrects
+        if row in self.y:  # the audit has its answer, which this repeats or corrects
             return origin
-        return entry.origin or (Origin.GIVEN.value if self._is_bulk else origin)
+        return entry.origin or (GIVEN if self._is_bulk else origin)
 
     def _set(self, row: int, label: Any, annotator: str | None) -> None:
-        self.y[row], self._sources[row] = label, self._source
+        self._sources[row] = self._source
         self.kept.discard(row)
         self.annotators.pop(row, None)
         if label is None:
+            self.y.pop(row, None)
             return
+        self.y[row] = label
         self.queued.pop(row, None)
         if annotator:
             self.annotators[row] = annotator
@@ -293,7 +302,7 @@ class Replay:
     def _replace(self, entry: Entry, row: int) -> None:
         """Give a row of a class that is renamed its new name, or queue it if that is retired."""
         if entry.action == "retire":
-            self.queued[row] = self.y[row]
+            self.queued[row] = self.y.get(row)
             self._set(row, None, None)
         else:
             self.y[row], self._sources[row] = entry.label, self._source
@@ -306,12 +315,10 @@ class Replay:
             return
         self.version += 1
         if entry.action == "rename_all":
-            rows = np.flatnonzero(pd.notna(self.y)).tolist()
-            rows = [row for row in rows if is_same(self.y[row], entry.old_label)]
-            for row in rows:
+            for row in sorted(r for r, label in self.y.items() if is_same(label, entry.old_label)):
                 self._decide(entry, row)
         for row in self._last:
-            if self._sources.get(row) is self._source and is_same(self.y[row], entry.old_label):
+            if self._sources.get(row) is self._source and is_same(self.y.get(row), entry.old_label):
                 self._replace(entry, row)
         # What is not spam may well be ham, so only a plain rename carries that over.
         new = [entry.label] * (entry.action == "rename")
@@ -332,13 +339,17 @@ class Replay:
         self._placed[row], self._order[row] = self._order, None
 
     def _note_sought(self, row: int, sought: Any) -> None:
-        if self.origins[row] != Origin.SEARCHED:
+        if self.origins.get(row, GIVEN) != Origin.SEARCHED:
             self.sought.pop(row, None)
         elif sought is not None:
             self.sought[row] = sought
 
     def _note_answer(self, row: int) -> None:
-        if not self.first_draw and row in self.drawn and self.origins[row] == Origin.AUDIT:
+        if (
+            not self.first_draw
+            and row in self.drawn
+            and self.origins.get(row, GIVEN) == Origin.AUDIT
+        ):
             self.first_draw = sum(draw.size for draw, _ in self.draws)
 
 

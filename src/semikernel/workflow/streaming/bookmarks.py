@@ -174,7 +174,7 @@ def _head(chunk: Table, n: int) -> Table:
 def _checksum(chunk: Table, checksum: int = 0) -> int:
     """Continue a checksum of all rows so far, which does not depend on how they were cut."""
     rows: Iterator[Any] = zip(*(column.to_pylist() for column in chunk.cells.columns), strict=True)
-    if chunk.source.format == "json":  # a later line may bring a key that the others lack
+    if chunk.source.omits_gaps:  # a later line may bring a key that the others lack
         rows = ([cell for cell in row if cell is not None] for row in rows)
     return zlib.crc32("".join(map(repr, rows)).encode(), checksum)
 

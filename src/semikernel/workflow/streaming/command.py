@@ -3,9 +3,9 @@
 import signal
 import threading
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +14,22 @@ import pandas as pd
 import pyarrow as pa
 
 from semikernel.core.errors import InputError
+from semikernel.core.options import with_option_keywords
 from semikernel.core.progress import track
 from semikernel.core.types import Array, File
 from semikernel.encoding import TableEncoder, TableModel
-from semikernel.encoding.leaks import without_leaks
 from semikernel.encoding.vectors import EmbeddedColumn
-from semikernel.io.tables import LabelReader, ReadOptions, Table
-from semikernel.labeling.columns import column_kinds
+from semikernel.io.tables import LabelReader, Table
+from semikernel.labeling.dataset import label_reader
 from semikernel.labeling.devices import move_to
-from semikernel.labeling.embedding import Pretrained, unreadable_rows, with_embedders
-from semikernel.labeling.outputs import check_outputs, paths, several
+from semikernel.labeling.embedding import unreadable_rows
+from semikernel.labeling.labels import Labels
+from semikernel.labeling.options import (
+    TableOptions,
+)
+from semikernel.labeling.outputs import check_outputs, paths
 from semikernel.labeling.predictions import PredictionColumns
+from semikernel.labeling.schema import LabeledRows, prepare
 from semikernel.spectral import IncrementalMSSKSC
 from semikernel.workflow.streaming.journal import Journal
 
@@ -47,6 +52,7 @@ class Streamed:
     predicted: Counter[Any] = field(default_factory=Counter)
 
 
+@with_option_keywords
 def stream(
     file: File,
     target: str,
@@ -58,18 +64,12 @@ def stream(
     checkpoint_every: float = 5.0,
     new_clusters: bool = False,
     check_columns: bool = True,
-    unlabeled: Any = (),
-    exact_labels: bool = False,
-    columns: Mapping[str, Any] | None = None,
-    ignore: Collection[str] = (),
-    use: Collection[str] = (),
-    embed: bool = False,
     random_state: int = 0,
-    **reading: Any,
+    options: TableOptions,
 ) -> Streamed:
     """Label rows as they arrive, as `semikernel stream` does. `model` is the checkpoint.
 
-    For the keywords from `unlabeled` on, see `Dataset`. A checkpoint has settled the columns.
+    The other options are those of `TableOptions`. A checkpoint has settled the columns.
     """
     file, output, checkpoint = Path(file), Path(output), Path(model) if model else None
     if min(batch_size, warm_up) < 1:
@@ -77,24 +77,22 @@ def stream(
     if file.resolve() in [path.resolve() for path in paths(output, model) if str(path) != "-"]:
         raise InputError(f"{file} is the input. Write to another name.")
     check_outputs([output, model], [file])
-    pretrained = Pretrained.taken_from(reading, embed)
 
     def new_model(frame: pd.DataFrame, y: Array) -> TableModel:
-        kinds = column_kinds(list(frame), columns, ignore, use, target)
-        kinds = without_leaks(frame, pd.factorize(y)[0], kinds)
-        encoder = TableEncoder(with_embedders(kinds, frame, file, pretrained))
+        schema = prepare([LabeledRows(frame, Labels.given(y), file)], options, target)
+        encoder = TableEncoder(dict(schema.roles))
         estimator = IncrementalMSSKSC(unlabeled=None, random_state=random_state)
         return TableModel.from_fitted(encoder, estimator)
 
     with ExitStack() as stack:
-        options = ReadOptions(target=target, **reading)
-        journal = Journal(file, options, output, checkpoint, checkpoint_every, stack)
+        reading = replace(options, target=target)
+        journal = Journal(file, reading, output, checkpoint, checkpoint_every, stack)
         result = Streamed(journal.model, paths(output, model), journal.input.start.rows)
-        move_to(result.model, pretrained.device)
+        move_to(result.model, options.device)
         classes = getattr(result.model, "classes_", np.array([])).tolist()
-        reader = LabelReader(target, [*map(str, several(unlabeled))], exact_labels, classes)
+        reader = label_reader(target, options, classes)
         labeler = _Labeler(result, file, reader, new_model, new_clusters, check_columns)
-        for embedder in labeler.embedders.values() if embed else ():
+        for embedder in labeler.embedders.values() if options.embed else ():
             embedder.download()
         blocks = journal.input.blocks(batch_size, 0 if result.model else warm_up, bool(model))
         for chunk, may_grow in blocks if journal.is_piped else track(blocks, f"Labeling {file}"):

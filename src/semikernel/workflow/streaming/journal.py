@@ -21,9 +21,16 @@ import filelock
 from semikernel.core.errors import InputError
 from semikernel.io.atomic import NO_SPACE
 from semikernel.io.models import load, save
-from semikernel.io.tables import ReadOptions, Table, output_header, read_chunks, row_writer
-from semikernel.io.tables.table import Source
-from semikernel.io.tables.writing import output_suffix
+from semikernel.io.tables import (
+    ReadOptions,
+    Table,
+    TextWriter,
+    output_header,
+    read_chunks,
+    row_writer,
+)
+from semikernel.io.tables.table import TableFile
+from semikernel.io.tables.writing import can_grow, output_format, output_suffix
 from semikernel.workflow.streaming.bookmarks import Bookmark, StreamInput
 
 #: An output is recognized by this many bytes before the place that the checkpoint names.
@@ -57,7 +64,7 @@ class Journal:
     ) -> None:
         self.output, self.checkpoint, self.every, self.stack = output, checkpoint, every, stack
         self.suffix, self.is_piped = output_suffix(output), str(output) == "-"
-        if self.suffix.endswith((".gz", ".parquet", ".xlsx")):
+        if not can_grow(output):
             raise InputError(f"{output} cannot be written row by row. End its name in .csv.")
         for path in (None if self.is_piped else output, checkpoint):
             if path:
@@ -129,7 +136,7 @@ class Journal:
             self._save(load(self.checkpoint), is_running=True)
         return self.writer
 
-    def _style(self, header: list[str]) -> Source:
+    def _style(self, header: list[str]) -> TableFile:
         """How the output is written, which must be one of these columns."""
         like = None
         with suppress(InputError), warnings.catch_warnings(action="ignore"):
@@ -155,7 +162,8 @@ class Journal:
                     "rows it lacks. Give `output=` a new name for the rest."
                 )
             if running == "pipe":  # its rows do not come again, so their answers stay
-                return size + _whole_rows(file.read(), has_quotes="json" not in self.suffix)
+                is_delimited = output_format(self.output).writer is TextWriter
+                return size + _whole_rows(file.read(), has_quotes=is_delimited)
             surplus = file.read(1)
         if running and surplus and not is_latest and self.position.get("name") != rows.start.name:
             name = self.position["name"]

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from semikernel.adaptation import RSPKCCA
 from semikernel.core.errors import InputError
+from semikernel.core.options import with_option_keywords
 from semikernel.core.progress import step
 from semikernel.core.types import File
 from semikernel.encoding import TableModel
@@ -12,15 +14,13 @@ from semikernel.encoding.profile import RowProfile
 from semikernel.io.models import save
 from semikernel.io.tables import check_output, write_table
 from semikernel.labeling.devices import place
-from semikernel.labeling.methods import Method
+from semikernel.labeling.options import (
+    PredictionOptions,
+    TableOptions,
+)
 from semikernel.labeling.outputs import check_outputs, paths, table_output
 from semikernel.labeling.predictions import PredictionColumns
-from semikernel.workflow.domains import Domains
-
-_METHODS = {
-    "rspkcca": Method("adaptation", "RSPKCCA"),
-    "neural": Method("neural", "CrossDomainClassifier"),
-}
+from semikernel.workflow.adapting.domains import Domains
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class Adapted:
     written: list[Path]
 
 
+@with_option_keywords
 def adapt(
     source: File,
     file: File,
@@ -42,24 +43,23 @@ def adapt(
     key: str | None = None,
     model: File | None = None,
     method: str = "rspkcca",
-    min_confidence: float = 0.0,
-    probabilities: bool = False,
     overwrite: bool = False,
     random_state: int = 0,
-    **settings: Any,
+    added: PredictionOptions,
+    options: TableOptions,
 ) -> Adapted:
     """Label `file` with the labels of `source`, as `semikernel adapt` does.
 
-    Rows with one value in the column `key` are a pair. For the other `settings`, see `Dataset`.
+    Rows with one value in the column `key` are a pair. The other options are those of
+    `PredictionOptions` and `TableOptions`.
     """
-    if method not in _METHODS:
-        raise InputError(f"`method=` is {' or '.join(_METHODS)}, not {method!r}.")
+    if added.novelty:
+        raise InputError("adapt has no novelty score. Leave out `novelty=True`.")
+    estimator = _estimator(method, random_state)
     output = table_output(output, file, "labeled", overwrite)
     check_outputs([output, model], [source, file], overwrite)
-    estimator = _METHODS[method].estimator(random_state)
-    place(estimator, settings)
-    data = Domains(source, file, target, key, **settings)
-    added = PredictionColumns(data.target, data.classes, min_confidence, probabilities)
+    data = Domains(source, file, target, key, place(estimator, options))
+    columns = PredictionColumns(data.target, data.classes, added)
     check_output(output, data.table)
     if method == "rspkcca" and not data.shares_columns:
         estimator.set_params(shared_columns=False)
@@ -67,7 +67,7 @@ def adapt(
         estimator.fit(
             data.X, data.y, X_source=data.X_source, y_source=data.y_source, pairs=data.pairs
         )
-    answers = added.of(estimator.label_distributions_, data.y, skipped=data.is_unreadable)
+    answers = columns.of(estimator.label_distributions_, data.y, skipped=data.is_unreadable)
     write_table(output, data.table, answers)
     estimator.label_encoder_.name_ = data.target
     fitted = TableModel.from_fitted(
@@ -75,4 +75,14 @@ def adapt(
     )
     if model:
         save(fitted, model)
-    return Adapted(data, fitted, added, paths(output, model))
+    return Adapted(data, fitted, columns, paths(output, model))
+
+
+def _estimator(method: str, seed: int) -> Any:
+    if method == "rspkcca":
+        return RSPKCCA(unlabeled=None, random_state=seed)
+    if method == "neural":
+        from semikernel.neural import CrossDomainClassifier  # it needs an extra
+
+        return CrossDomainClassifier(unlabeled=None, random_state=seed)
+    raise InputError(f"`method=` is rspkcca or neural, not {method!r}.")

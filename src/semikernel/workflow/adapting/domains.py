@@ -2,7 +2,8 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from sklearn.base import clone
 
 from semikernel.core.errors import InputError
 from semikernel.core.labels import LabelEncoder
@@ -20,11 +20,14 @@ from semikernel.encoding.added import added_columns
 from semikernel.encoding.cells import to_text
 from semikernel.encoding.frames import columns_like
 from semikernel.encoding.inference import LEAK, infer_kind
-from semikernel.encoding.leaks import without_leaks
-from semikernel.io.tables import LabelReader, ReadOptions, Table, read_table
-from semikernel.labeling.columns import column_kinds
-from semikernel.labeling.embedding import Pretrained, image_columns, unreadable_rows, with_embedders
-from semikernel.labeling.outputs import several
+from semikernel.io.tables import LabelReader, Table, read_table
+from semikernel.labeling.dataset import label_reader
+from semikernel.labeling.embedding import image_root
+from semikernel.labeling.labels import Labels
+from semikernel.labeling.options import (
+    TableOptions,
+)
+from semikernel.labeling.schema import LabeledRows, prepare
 
 MAX_PAIRS_A_ROW = 20
 #: Where only a few labels link the tables, the source teaches more than they do if it has this
@@ -34,8 +37,6 @@ MIN_SHARED_COLUMNS = 0.75
 
 class Domains:
     """Reads a labeled `source` and the `file` to label, and reports what does not match.
-
-    The keywords are those of `Dataset`.
 
     Attributes
     ----------
@@ -56,21 +57,11 @@ class Domains:
         source: File,
         file: File,
         target: str,
-        key: str | None = None,
-        *,
-        unlabeled: Any = (),
-        exact_labels: bool = False,
-        columns: Mapping[str, Any] | None = None,
-        ignore: Collection[str] = (),
-        use: Collection[str] = (),
-        embed: bool = False,
-        **reading: Any,
+        key: str | None,
+        options: TableOptions,
     ) -> None:
-        pretrained = Pretrained.taken_from(reading, embed)
         self.files = [Path(source), Path(file)]
-        self.tables = [
-            read_table(path, ReadOptions(target=target, **reading)) for path in self.files
-        ]
+        self.tables = [read_table(path, replace(options, target=target)) for path in self.files]
         self.table, self.key_counts = self.tables[1], dict[str, Any]()
         targets = [
             _find(self.tables[0], target),
@@ -78,20 +69,14 @@ class Domains:
         ]
         keys = [key and _find(table, key) for table in self.tables]
         self.target = targets[1] or self.tables[0].find(target)
-        reader = LabelReader(self.target, [*map(str, several(unlabeled))], exact_labels)
-        self._read_labels(targets, reader)
+        self._read_labels(targets, label_reader(self.target, options))
         self.pairs = self._match(keys) if key else np.empty((0, 2), int)
         first, second = (
             table.features(*names) for table, *names in zip(self.tables, targets, keys, strict=True)
         )
         alike = {name: columns_like(name, second.columns) for name in first}
         first = first.rename(columns={n: like[0] for n, like in alike.items() if len(like) == 1})
-        names = first.columns.union(second.columns, sort=False).tolist()
-        kinds = column_kinds(names, columns, ignore, use, self.target)
-        kinds = without_leaks(first, pd.factorize(self.y_source)[0], kinds)
-        kinds = without_leaks(second, pd.factorize(self.y)[0], kinds)
-        kinds = self._with_embedders(kinds, [first, second], pretrained)
-        self._encode(first, second, kinds)
+        self._encode(first, second, self._prepare(first, second, options))
         self.frame = second
 
     @property
@@ -155,26 +140,23 @@ class Domains:
         _note("The tables give different labels to the keys", set(joined.key[differ]))
         return joined[["row_x", "row_y"]].to_numpy()
 
-    def _with_embedders(
-        self, kinds: dict[str, Any], frames: list[pd.DataFrame], pretrained: Pretrained
+    def _prepare(
+        self, source: pd.DataFrame, target: pd.DataFrame, options: TableOptions
     ) -> dict[str, Any]:
-        """`kinds` with both tables' embedders. The source's image paths become absolute."""
-        found, errors = dict(kinds), []
-        for frame, file, y in zip(frames, self.files, (self.y_source, self.y), strict=True):
-            own = {name: kinds[name] for name in frame if name in kinds}
-            try:
-                own = with_embedders(own, frame, file, pretrained)
-            except InputError as error:  # only one table needs texts or images
-                errors.append(error)
-            images = {n: clone(kind).fit(frame[n]) for n, kind in image_columns(own).items()}
-            self.is_unreadable = unreadable_rows(frame, file, images)
-            y[self.is_unreadable] = None
-            for name, embedder in images.items() if frame is frames[0] else ():
-                frame[name] = frame[name].map(partial(_absolute, embedder.root), na_action="ignore")
-            found |= own
-        if len(errors) == len(frames):
-            raise errors[0]
-        return found
+        """The roles of both tables' columns. The source's image paths become absolute."""
+        source_file, target_file = self.files
+        tables = [
+            LabeledRows(source, Labels.given(self.y_source), source_file),
+            LabeledRows(target, Labels.given(self.y), target_file),
+        ]
+        schema = prepare(tables, options, self.target)
+        self.is_unreadable = schema.unreadable_rows(target, target_file)
+        self.y[self.is_unreadable] = None
+        self.y_source[schema.unreadable_rows(source, source_file)] = None
+        for name in schema.images.keys() & set(source):
+            absolute = partial(_absolute, image_root(source[name], source_file))
+            source[name] = source[name].map(absolute, na_action="ignore")
+        return dict(schema.roles)
 
     def _encode(self, source: pd.DataFrame, target: pd.DataFrame, kinds: dict[str, Any]) -> None:
         """One encoder for columns that the tables share, or else one for each table."""

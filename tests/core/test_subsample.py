@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import kstest
 
 from semikernel.core import subsample
-from semikernel.core.subsample import Lottery
+from semikernel.core.subsample import ContentSampler
 from semikernel.encoding.digests import content_digests
 
 N = 6000
@@ -21,34 +21,34 @@ COLUMNS = {
 
 
 def lots_of(rows, size, seed=0):
-    lottery = Lottery(seed)
+    sampler = ContentSampler(seed)
     pieces = ((at, rows[at : at + size]) for at in range(0, len(rows), size))
     return np.concatenate(
-        [lottery.lots(content_digests(at, part), np.zeros(len(part), bool)) for at, part in pieces]
+        [sampler.hashes(content_digests(at, part), np.zeros(len(part), bool)) for at, part in pieces]
     )
 
 
 @pytest.mark.parametrize("kind", COLUMNS)
 def test_a_row_keeps_its_lot_in_any_order_and_piece(kind):
     table, order = pa.table({"cells": COLUMNS[kind]}), np.random.default_rng(0).permutation(N)
-    lots = lots_of(table, N)
-    assert len(np.unique(lots)) == N
-    assert np.array_equal(lots_of(table.take(order), 700)[order > 1], lots[order][order > 1])
+    hashes = lots_of(table, N)
+    assert len(np.unique(hashes)) == N
+    assert np.array_equal(lots_of(table.take(order), 700)[order > 1], hashes[order][order > 1])
 
 
 @pytest.mark.parametrize("n_distinct", [1, 3, 500, N])
 @pytest.mark.parametrize("kind", [np.array, pd.DataFrame])
 def test_copies_get_uniform_and_independent_lots(n_distinct, kind):
     rows = np.column_stack([NUMBERS % n_distinct, -NUMBERS % n_distinct])
-    lots = lots_of(kind(rows), 170)
-    assert len(np.unique(lots)) == N
-    assert kstest(lots, "uniform").pvalue > 0.001
-    assert abs(np.corrcoef(lots, lots_of(kind(rows), 170, seed=1))[0, 1]) < 0.05
-    assert np.array_equal(np.sort(lots), np.sort(lots_of(kind(rows[::-1]), 1100)))
+    hashes = lots_of(kind(rows), 170)
+    assert len(np.unique(hashes)) == N
+    assert kstest(hashes, "uniform").pvalue > 0.001
+    assert abs(np.corrcoef(hashes, lots_of(kind(rows), 170, seed=1))[0, 1]) < 0.05
+    assert np.array_equal(np.sort(hashes), np.sort(lots_of(kind(rows[::-1]), 1100)))
 
 
 def test_rows_beyond_those_counted_get_uniform_lots_in_any_pieces(monkeypatch):
     monkeypatch.setattr(subsample, "MAX_COUNTED_ROWS", 1000)
-    lots = lots_of(np.zeros((N, 2)), 700)
-    assert len(np.unique(lots)) == N
-    assert np.array_equal(lots, lots_of(np.zeros((N, 2)), N))
+    hashes = lots_of(np.zeros((N, 2)), 700)
+    assert len(np.unique(hashes)) == N
+    assert np.array_equal(hashes, lots_of(np.zeros((N, 2)), N))

@@ -1,0 +1,1 @@
+"""The command `adapt`, and the two tables that it reads."""
