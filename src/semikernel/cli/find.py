@@ -22,7 +22,7 @@ from semikernel.labeling.options import (
 )
 
 if TYPE_CHECKING:
-    from semikernel.auto.expectations import Expected, Finding
+    from semikernel.auto.active.expectations import Expected, Finding
 
 
 def find(

@@ -54,9 +54,9 @@ class TableSource(RowSource[Table]):
 class WorkerSource(TableSource):
     """Parquet files that Dask workers read and write in place. A lost worker's part is redone."""
 
-    def __init__(self, client: Any, file: Path) -> None:
+    def __init__(self, client: Any, file: Path, target: str | None) -> None:
         self.client, self.file, self.stamp = client, file, FileStamp(file)
-        self.parts = parquet_parts(file)
+        self.parts = parquet_parts(file, target)
         super().__init__(lambda: (chunk for part in self.parts for chunk in part.read()))
         self.n_rows = sum(part.n_rows for part in self.parts)
         if not self.n_rows:
@@ -119,7 +119,9 @@ class FileStamp:
 
 
 @contextmanager
-def on_workers(address: str | None, file: File) -> Iterator[WorkerSource | None]:
+def on_workers(
+    address: str | None, file: File, target: str | None = None
+) -> Iterator[WorkerSource | None]:
     """`address` is that of a scheduler, if any, whose workers see `file` under the same path."""
     if address is None:
         yield None
@@ -134,7 +136,7 @@ def on_workers(address: str | None, file: File) -> Iterator[WorkerSource | None]
             "'dask scheduler' prints."
         ) from error
     with client:
-        yield WorkerSource(client, Path(file))
+        yield WorkerSource(client, Path(file), target)
 
 
 def read_again(stamp: FileStamp, options: ReadOptions) -> Iterator[Table]:

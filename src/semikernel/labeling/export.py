@@ -18,8 +18,8 @@ from semikernel.core.progress import step
 from semikernel.core.sources import spread, within
 from semikernel.core.types import Array, File
 from semikernel.evaluation import Acceptance, Assessment
-from semikernel.evaluation.groups import Group
-from semikernel.evaluation.reasons import Reasons
+from semikernel.evaluation.clusters import Group
+from semikernel.evaluation.explanations import Reasons
 from semikernel.io.models import save
 from semikernel.io.sources import WorkerSource
 from semikernel.io.tables import Table, check_output

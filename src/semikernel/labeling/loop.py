@@ -15,9 +15,9 @@ from semikernel.core.progress import step
 from semikernel.core.subsample import Subsample
 from semikernel.core.types import Array, File
 from semikernel.evaluation import Acceptance, Assessment, AuditForecast, Auditor
-from semikernel.evaluation.forecast import NO_MODEL_YET
-from semikernel.evaluation.groups import Group
-from semikernel.evaluation.reasons import Explanation, Reasons
+from semikernel.evaluation.clusters import Group
+from semikernel.evaluation.explanations import Explanation, Reasons
+from semikernel.evaluation.risk_control.forecast import NO_MODEL_YET
 from semikernel.labeling import arguments, rejections
 from semikernel.labeling.audits import auditor_of
 from semikernel.labeling.dataset import Dataset

@@ -21,8 +21,8 @@ from semikernel.encoding import ScaledTableEncoder, TableModel
 from semikernel.encoding.frames import is_table
 from semikernel.encoding.profile import RowProfile
 from semikernel.evaluation import Assessment, assess
-from semikernel.evaluation.groups import Group, describe_clusters, describe_groups
-from semikernel.evaluation.reasons import Reasons
+from semikernel.evaluation.clusters import Group, describe_clusters, describe_groups
+from semikernel.evaluation.explanations import Reasons
 from semikernel.labeling import arguments, rejections
 from semikernel.labeling.labels import Labels
 from semikernel.labeling.pool import Pool

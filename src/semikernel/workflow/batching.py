@@ -14,7 +14,7 @@ from semikernel.core.options import with_option_keywords
 from semikernel.core.origins import Origin
 from semikernel.core.types import Array, File
 from semikernel.evaluation import AuditForecast
-from semikernel.evaluation.forecast import NO_MODEL_YET
+from semikernel.evaluation.risk_control.forecast import NO_MODEL_YET
 from semikernel.io.tables import Table, check_output
 from semikernel.labeling import arguments
 from semikernel.labeling.batches import SEARCHED_FOR, BatchRecord, write_batch

@@ -58,7 +58,7 @@ def evaluate(
     )
     metric = "balanced_accuracy" if balanced or curves.attrs["uneven"] else "accuracy"
     if plot:
-        from semikernel.report.curves import plot_curves
+        from semikernel.report.plots import plot_curves
 
         plot_curves(curves, Path(plot), metric)
     return Evaluated(data, curves, metric, paths(plot))

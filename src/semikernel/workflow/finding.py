@@ -6,7 +6,7 @@ from typing import Any
 
 from sklearn.utils import check_scalar
 
-from semikernel.auto.finding import Finding
+from semikernel.auto.active.expectations import Finding
 from semikernel.core.options import with_option_keywords
 from semikernel.core.origins import Origin
 from semikernel.core.types import Array, File

@@ -68,7 +68,7 @@ def label(
     if method != "auto":
         estimator = METHODS[method](random_state)
         options = place(estimator, options)
-    with on_workers(dask, file) as workers:
+    with on_workers(dask, file, target) as workers:
         data = Dataset(file, target, sample_seed=random_state, workers=workers, options=options)
         if not model and not report:
             data.require_unlabeled()

@@ -21,6 +21,7 @@ from semikernel.encoding.cells import to_text
 from semikernel.encoding.frames import columns_like
 from semikernel.encoding.inference import LEAK, infer_kind
 from semikernel.io.tables import LabelReader, Table, read_table
+from semikernel.io.tables.labels import one_spelling
 from semikernel.labeling.dataset import label_reader
 from semikernel.labeling.embedding import image_root
 from semikernel.labeling.labels import Labels
@@ -205,8 +206,7 @@ def _absolute(root: str, path: str) -> str:
 
 def _keys(table: Table, name: str) -> pd.DataFrame:
     """Each row's key, in one spelling, so that 7 in one table finds 7.0 in the other."""
-    spell = LabelReader(name, exact=True).key
-    keys = [spell(text or "") for text in to_text(table.cells[name]).to_pylist()]
+    keys = [one_spelling(text or "") for text in to_text(table.cells[name]).to_pylist()]
     return pd.DataFrame({"key": keys, "row": range(len(keys))}).query("key != ''")
 
 
