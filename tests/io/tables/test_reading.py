@@ -76,6 +76,7 @@ def test_variants_give_the_clean_table(read, content):
         ("% Iris\n\n@RELATION iris\n@ATTRIBUTE a NUMERIC\n@DATA\n1\n", "is an ARFF file"),
         ("+1 1:0.5 3:2\n-1 2:1\n", "is a LIBSVM file"),
         ('[\n  {"a": 1},\n  {"a": 2\n]', "Line 4 .* not valid JSON"),
+        ('// rows\n[\n  {"a": 1}\n]', "Line 1 .* not valid JSON"),
         ("[[1, 2], [3, 4]]", "Item 1 .* not a JSON object"),
         ('{"a": {"0": 1}, "b": {"0": 2}}', 'one JSON object.*orient="records"'),
         ("name,x\nAnn,1,a\nBob,2,\n", "Row 2 .* has 3 cells"),

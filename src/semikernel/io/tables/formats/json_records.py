@@ -24,9 +24,10 @@ from semikernel.io.tables.table import Field, Table, TableFile, json_texts, uniq
 CHUNK_ROWS = 50_000
 #: An object with more fields than this is a dictionary, whose keys are data themselves.
 _MAX_FIELDS = 100
-#: Comments above the first object are no JSON, but that is the cause to name.
-_OBJECT = re.compile(r'\s*((#|//|```).*\n)*\{\s*(\}|"([^"\\\n]|\\.)*"\s*:)')
-_ARRAY = re.compile(r'\s*\[\s*([{\["]|\]\s*$)')
+#: Comments above the first value are no JSON, but that is the cause to name.
+_COMMENTS = r"\s*((#|//|```).*\n)*"
+_OBJECT = re.compile(_COMMENTS + r'\{\s*(\}|"([^"\\\n]|\\.)*"\s*:)')
+_ARRAY = re.compile(_COMMENTS + r'\[\s*([{\["]|\]\s*$)')
 #: Unlike a line of JSON Lines, this first line leaves something open.
 _OPEN_LINE = re.compile(r"\s*\{(.*[{\[,:])?[ \t]*\r?\n")
 _NOT_SPACE = re.compile(r"\S")

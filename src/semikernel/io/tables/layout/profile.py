@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import zip_longest
 from typing import Literal
 
 from semikernel.cells import MISSING, looks_like_date
@@ -120,8 +121,8 @@ class RowAgreement:
     lacking: list[CellKind] = field(default_factory=list)
     #: Whether those are at least half of such columns.
     is_sparse: bool = False
-    #: Whether hardly any other row is empty in one of them.
-    lacks_a_must: bool = False
+    #: Whether, besides, hardly any other row is empty in one of them.
+    lacks_required: bool = False
 
     @property
     def is_bare(self) -> bool:
@@ -138,17 +139,18 @@ class SheetProfile:
         others = [row for row in rows if sum(map(bool, row)) > 1]
         rows = others if len(others) > _MOSTLY * len(rows) else rows
         self.columns: dict[int, ColumnProfile] = {}
-        for position in range(max(map(len, rows), default=0)):
-            if any(cells := [cell_at(row, position) for row in rows]):
+        for position, written in enumerate(zip_longest(*rows, fillvalue="")):
+            if any(cells := [*map(str.strip, written)]):
                 self.columns[position] = ColumnProfile(cells)
             if len(self.columns) == PROFILED_COLUMNS:
                 break
-        #: The columns that nearly all rows of several cells fill.
-        self.musts = [
-            position
-            for position in self.columns
-            if sum(bool(cell_at(row, position)) for row in others) >= _NEARLY_ALL * len(others)
-        ]
+        self._others = others
+
+    @cached_property
+    def _required(self) -> list[int]:
+        """The columns that nearly all rows of several cells fill."""
+        n_filled = {at: sum(bool(cell_at(row, at)) for row in self._others) for at in self.columns}
+        return [at for at, n in n_filled.items() if n >= _NEARLY_ALL * len(self._others)]
 
     def compare(self, row: Row) -> RowAgreement:
         found = RowAgreement()
@@ -168,7 +170,8 @@ class SheetProfile:
                 found.misfits.append(cell)
         n_full = sum(column.is_full for column in self.columns.values())
         found.is_sparse = len(found.lacking) >= max(n_full / 2, 1)
-        found.lacks_a_must = not all(cell_at(row, position) for position in self.musts)
+        if found.is_sparse:
+            found.lacks_required = not all(cell_at(row, position) for position in self._required)
         return found
 
 

@@ -284,7 +284,7 @@ def _is_caption(found: RowAgreement, is_first: bool, follows_aside: bool) -> boo
     if found.misfits:
         signs = len(found.misfits) + is_first + is_note + found.is_sparse
         return signs - bool(found.familiar) >= 2
-    is_alone = len(found.words) == 1 and not found.familiar and found.lacks_a_must
+    is_alone = len(found.words) == 1 and not found.familiar and found.lacks_required
     return found.is_sparse and len(found.lacking) > 1 and (is_note or is_alone)
 
 
