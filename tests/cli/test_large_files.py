@@ -177,3 +177,18 @@ def test_a_cluster_gives_the_same_labels_even_if_a_worker_is_killed(run, monkeyp
     assert len([*Path("killed").iterdir()]) == 8
     expected = {"alone.parquet", "data.csv", "died", "killed", "m.skm", "rows", "rows_labeled"}
     assert {path.name for path in Path().iterdir()} == expected
+
+
+def test_a_loop_on_a_sample_names_rows_by_their_place_in_the_file():
+    loop = sk.LabelingLoop.from_file("data.csv", "kind", sample_seed=0)
+    outside = np.setdiff1d(np.arange(N), loop.subsample.positions)
+    new = outside[TRUTH[outside] == "owl"][:5]
+    loop.add_labels(new, "hoot")
+    suggested = loop.suggest(20)
+    assert suggested.max() > len(loop.X)
+    assert not loop.labels.is_labeled[suggested].any()
+    result = workflow.export(loop, "out.csv", estimate=False)
+    assert len(result.data) < N / 5
+    out = pd.read_csv("out.csv")
+    assert np.flatnonzero(out["kind"] == "hoot").tolist() == new.tolist()
+    assert loop.model.transduction_.tolist() == out["kind_predicted"].tolist()

@@ -1,3 +1,4 @@
+import inspect
 import pickle
 import threading
 
@@ -5,6 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_digits, make_blobs
+from sklearn.linear_model import LogisticRegression
+from sklearn.semi_supervised import LabelSpreading
+from sklearn.svm import LinearSVC
 
 import semikernel as sk
 from semikernel import workflow
@@ -187,3 +191,41 @@ def test_export_without_a_file(rows, tmp_path):
     assert "<html" in files["report"].read_text()
     assert result.predictions.counts.total() == len(X) - 15
     assert len(loop.labels.offered) == 0
+
+
+@pytest.mark.parametrize("estimator", [LogisticRegression(), sk.MSSKSC()], ids=repr)
+def test_a_loop_takes_any_classifier(estimator, tmp_path):
+    frame = pd.DataFrame(X, columns=[*"xyz"]).assign(shop=["north", "south"] * 60)
+    loop = sk.LabelingLoop(frame, estimator=estimator)
+    rows = loop.suggest(30)
+    loop.add_labels(rows, TRUTH[rows])
+    assert type(loop.model.estimator_) is type(estimator)
+    assert loop.model.predict(frame).tolist() == TRUTH.tolist()
+    assert loop.assess().estimate.accuracy > 0.85
+    assert not np.isin(loop.suggest(5), rows).any()
+    workflow.export(loop, tmp_path / "out.csv")
+    assert pd.read_csv(tmp_path / "out.csv")["label_predicted"].tolist() == TRUTH.tolist()
+    with pytest.raises(InputError, match="default classifier"):
+        loop.explain(0)
+    with pytest.raises(InputError, match="default classifier"):
+        loop.serve()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"estimator": LinearSVC()}, "no probabilities"),
+        ({"estimator": LabelSpreading()}, "numbered classes"),
+        ({"estimator": LogisticRegression(), "class_shares": {"ant": 0.5}}, "class_shares="),
+    ],
+)
+def test_a_classifier_that_cannot_serve_is_refused_at_once(options, message):
+    with pytest.raises(InputError, match=message):
+        sk.LabelingLoop(X, **options)
+
+
+def test_each_option_is_a_keyword_and_a_misspelt_one_is_refused():
+    keywords = inspect.signature(workflow.label).parameters
+    assert {"separator", "labels", "embed", "min_confidence", "class_weight"} <= keywords.keys()
+    with pytest.raises(TypeError, match="seperator"):
+        workflow.label("rows.csv", "kind", seperator=";")

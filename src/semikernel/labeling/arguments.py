@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from sklearn.base import clone
+from sklearn.semi_supervised import LabelPropagation, LabelSpreading, SelfTrainingClassifier
 
 from semikernel.core.errors import InputError
 from semikernel.core.labels import UNLABELED, LabelEncoder
@@ -17,6 +18,8 @@ from semikernel.encoding.frames import listing
 from semikernel.io.tables import LabelReader
 from semikernel.labeling.labels import Labels
 from semikernel.labeling.options import ClassOptions
+
+_NEED_CODES = (LabelPropagation, LabelSpreading, SelfTrainingClassifier)
 
 
 def first_labels(y: Any, unlabeled: Any) -> tuple[Labels, Any]:
@@ -111,6 +114,11 @@ def for_loop(estimator: Any, classes: ClassOptions) -> Any:
     if not hasattr(estimator, "predict_proba"):
         raise InputError(f"{type(estimator).__name__} gives no probabilities, which a loop needs.")
     parameters = estimator.get_params()
+    if any(isinstance(part, _NEED_CODES) for part in [estimator, *parameters.values()]):
+        raise InputError(
+            "scikit-learn's semi-supervised classifiers need numbered classes, which a loop does "
+            "not have. Use semikernel.SelfTraining, or leave out `estimator=`."
+        )
     given = {name: value for name, value in vars(classes).items() if value is not None}
     for name in given.keys() - parameters.keys():
         raise InputError(f'This method does not take `{name}=`. Use `method="auto"`.')

@@ -33,6 +33,7 @@ from semikernel.labeling.outputs import check_outputs, folder_output, paths, tab
 from semikernel.labeling.pool import Pool
 from semikernel.labeling.predictions import PredictionColumns
 from semikernel.labeling.rounds import DefaultRound, Round
+from semikernel.targets import ClassTarget
 
 #: Rows to label next that the report lists.
 _N_NEXT_ROWS = 20
@@ -94,12 +95,12 @@ def export(
     output = checked_output(output, pool.file, [model, report], pool.inputs, overwrite, is_folder)
     # What stands in the way should not wait for the fit.
     arguments.require_two_classes(loop.labels, pool.target)
-    PredictionColumns(pool.target, loop.classes, added, max_error)
+    PredictionColumns(pool.target, ClassTarget(loop.classes), added, max_error)
     check_output(output, pool.table, pool.subsample.n_rows)
 
     fitted = loop.fit()
     pool, accepted = fitted.pool, None
-    columns = PredictionColumns(pool.target, fitted.labels.classes, added, max_error)
+    columns = PredictionColumns(pool.target, fitted.target, added, max_error)
     if max_error is not None:
         accepted = loop.auditor(fitted.all_labels, fitted.features).accept(max_error)
 
@@ -158,7 +159,7 @@ class ChunkLabeler:
         labels = fitted.all_labels.at(pool.subsample.positions)
         self.columns, self.accepted = columns, accepted
         self.positions, self.is_unreadable = pool.subsample.positions, pool.is_unreadable
-        self.y = labels.y
+        self.y, self.class_names = labels.y, [*map(str, fitted.labels.classes)]
         self.rejected = {int(self.positions[row]): no for row, no in labels.rejected.items()}
         own = pool.log.start.at(self.positions).y
         self.label_columns = LabelColumns.of(pool.table, pool.target, self.positions, own, labels)
@@ -183,8 +184,8 @@ class ChunkLabeler:
         readable = given.copy()
         readable[skipped] = None
         added = columns.of(probabilities, readable, novelty, skipped, is_accepted)
-        if (is_kept := skipped & pd.notna(given)).any():  # a label needs no readable image
-            predicted, confidence = (f"{columns.target}_{n}" for n in ("predicted", "confidence"))
+        if (is_kept := skipped & pd.notna(given)).any():  # its class may be unknown to the model
+            predicted, confidence = (f"{columns.name}_{n}" for n in ("predicted", "confidence"))
             added[predicted] = pc.if_else(is_kept, pa.array(given), added[predicted])
             added[confidence] = np.where(is_kept, 1.0, added[confidence])
         if self.label_columns:
@@ -202,7 +203,7 @@ class ChunkLabeler:
     def _rule_out(self, start: int, probabilities: Array) -> None:
         """No row gets a class that someone has said it is not."""
         for position, classes in self.rejected.items():
-            is_left = ~np.isin([*map(str, self.columns.classes)], [*map(str, classes)])
+            is_left = ~np.isin(self.class_names, [*map(str, classes)])
             if 0 <= (row := position - start) < len(probabilities) and is_left.any():
                 left = (probabilities[row] + np.finfo(float).tiny) * is_left
                 probabilities[row] = left / left.sum()

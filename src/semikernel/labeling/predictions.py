@@ -5,25 +5,27 @@ from copy import copy
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from semikernel.core.errors import InputError
-from semikernel.core.labels import one_hot
 from semikernel.core.types import Array
 from semikernel.labeling.options import PredictionOptions
+from semikernel.targets import Target
 
 _DECIMALS = 4
 _PLAIN = PredictionOptions()
 
 
 class PredictionColumns:
-    """Makes the added columns chunk by chunk, and counts the predictions for the summary."""
+    """Makes the added columns chunk by chunk, and counts the predictions for the summary.
+
+    Their names begin with `name`, that of the column of labels.
+    """
 
     def __init__(
         self,
-        target: str,
-        classes: Any,
+        name: str,
+        target: Target,
         options: PredictionOptions = _PLAIN,
         max_error: float | None = None,
     ) -> None:
@@ -31,23 +33,21 @@ class PredictionColumns:
             raise InputError("`max_error=` sets the confidence itself. Drop `min_confidence=`.")
         if max_error is not None and not 0 < max_error < 1:
             raise InputError(f"`max_error=` lies between 0 and 1, such as 0.05; got {max_error}.")
-        self.target = target
-        self.classes = np.asarray(classes).tolist()
+        self.name, self.target, self.max_error = name, target, max_error
         self.min_confidence, self.probabilities = options.min_confidence, options.probabilities
-        self.novelty, self.max_error = options.novelty, max_error
-        self.counts = Counter(dict.fromkeys(self.classes, 0))
-        self.n_blank = 0
+        self.novelty = options.novelty
+        self.counts, self.n_blank = target.counts(np.arange(0)), 0
 
     @property
     def coverage(self) -> float:
-        """The share of the unlabeled rows so far that got a class."""
+        """The share of the unlabeled rows so far that got a prediction."""
         return 1 - self.n_blank / max(self.counts.total() + self.n_blank, 1)
 
     def blank(self) -> Self:
         """The same columns with nothing counted, for work whose counts are `add`ed later."""
-        twin = copy(self)
-        twin.counts, twin.n_blank = Counter(), 0
-        return twin
+        empty = copy(self)
+        empty.counts, empty.n_blank = Counter(), 0
+        return empty
 
     def add(self, other: Self) -> None:
         self.counts.update(other.counts)
@@ -64,49 +64,41 @@ class PredictionColumns:
             raise InputError("This model has no probabilities. Leave out the options for them.")
         predicted = model.predict(X)
         self.counts.update(predicted.tolist())
-        return {f"{self.target}_predicted": predicted}
+        return {f"{self.name}_predicted": predicted}
 
     def of(
         self,
-        probabilities: Array,
+        distributions: Array,
         given: Any = None,
         novelty: Any = None,
         skipped: Any = False,
         is_accepted: Any = False,
     ) -> dict[str, Any]:
-        """The columns for these probabilities. A row with a `given` label keeps it, for certain.
+        """The columns for these distributions. A row with a `given` label keeps it, for certain.
 
-        The rows that the mask `skipped` marks get empty cells. With `max_error`, only the
-        rows of the mask `is_accepted` get a class.
+        The rows that the mask `skipped` marks get empty cells. With `max_error`, only the rows
+        of the mask `is_accepted` get a prediction.
         """
-        is_given = (
-            np.zeros(len(probabilities), bool) if given is None else np.asarray(pd.notna(given))
-        )
-        probabilities = probabilities.astype(np.float64)
-        if is_given.any():
-            codes = pd.Index(self.classes).get_indexer(np.asarray(given)[is_given].tolist())
-            probabilities[is_given] = one_hot(codes, len(self.classes))
-        codes = probabilities.argmax(axis=1)
-        confidence = probabilities.max(axis=1).round(_DECIMALS)
-        is_blank = (confidence < self.min_confidence) | skipped
+        target, distributions = self.target, distributions.astype(np.float64)
+        is_given = np.zeros(len(distributions), bool)
+        if given is not None:
+            is_given = target.is_labeled(codes := target.encode(given))
+            distributions[is_given] = target.certain(codes[is_given])
+        codes, confidence = target.decode(distributions), target.confidence(distributions)
+        is_blank = (confidence.round(_DECIMALS) < self.min_confidence) | skipped
         if self.max_error is not None:
             is_blank |= ~(is_given | is_accepted)
-        counts = np.bincount(codes[~is_given & ~is_blank], minlength=len(self.classes))
-        self.counts.update(dict(zip(self.classes, counts.tolist(), strict=True)))
+        self.counts.update(target.counts(codes[~is_given & ~is_blank]))
         self.n_blank += int(is_blank.sum())
-        columns = {
-            "predicted": pa.array(self.classes).take(pa.array(codes, mask=is_blank)),
-            "confidence": confidence,
-        }
+
+        figures = {"confidence": confidence}
         if self.novelty:
-            columns["novelty"] = novelty.astype(np.float64).round(_DECIMALS)
+            figures["novelty"] = novelty.astype(np.float64)
         if self.probabilities:
-            for name, column in zip(self.classes, probabilities.round(_DECIMALS).T, strict=True):
-                columns[f"probability_{name}"] = column
-        if np.any(skipped):
-            columns |= {
-                name: np.where(skipped, np.nan, columns[name]) for name in list(columns)[1:]
-            }
+            figures |= target.columns(distributions)
+        columns = {"predicted": target.cells(codes, is_blank)}
+        for name, values in figures.items():
+            columns[name] = np.where(skipped, np.nan, values.round(_DECIMALS))
         if self.max_error is not None:
             columns["status"] = pa.array(np.where(is_given, "given", "accepted"), mask=is_blank)
-        return {f"{self.target}_{name}": values for name, values in columns.items()}
+        return {f"{self.name}_{ending}": values for ending, values in columns.items()}

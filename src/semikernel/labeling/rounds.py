@@ -15,17 +15,18 @@ from sklearn.base import clone
 from semikernel.auto import NewClasses, RowIndex, SemiKernelClassifier, SemiKernelClustering
 from semikernel.core.estimators import PartlyLabeled
 from semikernel.core.progress import step
-from semikernel.core.rows import take
 from semikernel.core.types import Array, Rows
 from semikernel.encoding import ScaledTableEncoder, TableModel
 from semikernel.encoding.frames import is_table
 from semikernel.encoding.profile import RowProfile
 from semikernel.evaluation import Assessment, assess
 from semikernel.evaluation.clusters import Group, describe_clusters, describe_groups
+from semikernel.evaluation.cross_validation import refitter_for
 from semikernel.evaluation.explanations import Reasons
 from semikernel.labeling import arguments, rejections
 from semikernel.labeling.labels import Labels
 from semikernel.labeling.pool import Pool
+from semikernel.targets import ClassTarget, Target
 
 
 class PoolFeatures:
@@ -91,6 +92,10 @@ class Round:
     def pool(self) -> Pool:
         return self.features.pool
 
+    @property
+    def target(self) -> Target:
+        return ClassTarget(self.labels.classes)
+
     def probabilities(self) -> Array:
         return self.from_labels.predict_proba(self.X)
 
@@ -147,11 +152,10 @@ def fit_round(
         return DefaultRound(model, plain, index, readable, labels, features)
 
     X, encoder = features.scaled
+    classes, codes = np.array(readable.classes), ClassTarget(readable.classes).encode(readable.y)
+    estimator = refitter_for(estimator, X).fit(codes, classes, readable.origins)
     if isinstance(estimator, PartlyLabeled):
-        estimator.fit(X, named(readable.y))
-    else:
-        labeled = np.flatnonzero(readable.is_labeled)
-        estimator.fit(take(X, labeled), readable.y[labeled].tolist())
+        estimator.label_encoder_.name_ = target
     model = estimator
     if encoder:
         model = TableModel.from_fitted(encoder, estimator, RowProfile().fit(X, encoder, pool.X))

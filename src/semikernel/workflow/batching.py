@@ -104,10 +104,7 @@ def _guesses(loop: Loop, rows: Array, table: Table) -> dict[str, Any]:
     if len(loop.classes) < 2:
         return {}
     fitted = loop.fit()
-    columns, subsample = (
-        PredictionColumns(fitted.pool.target, fitted.model.classes_),
-        fitted.pool.subsample,
-    )
+    columns, subsample = PredictionColumns(loop.pool.target, fitted.target), fitted.pool.subsample
     if subsample.holds(rows):
         return columns.of(fitted.probabilities()[subsample.positions.searchsorted(rows)])
     return columns.of(for_pieces(fitted.model).predict_proba(table.features()))

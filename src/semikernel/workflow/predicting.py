@@ -43,6 +43,7 @@ from semikernel.labeling.outputs import (
     table_output,
 )
 from semikernel.labeling.predictions import PredictionColumns
+from semikernel.targets import ClassTarget
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def predict(
     if encoder := getattr(saved.model, "encoder_", None):
         encoder.set_params(check_columns=check_columns)
     target = target or saved.target
-    columns = PredictionColumns(target, saved.classes, added)
+    columns = PredictionColumns(target, ClassTarget(saved.classes), added)
     rows = NewRows(saved.model, Path(file), Path(features) if features else None, download=embed)
     total = Drift(saved.model)
 

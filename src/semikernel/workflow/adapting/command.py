@@ -20,6 +20,7 @@ from semikernel.labeling.options import (
 )
 from semikernel.labeling.outputs import check_outputs, paths, table_output
 from semikernel.labeling.predictions import PredictionColumns
+from semikernel.targets import ClassTarget
 from semikernel.workflow.adapting.domains import Domains
 
 
@@ -59,7 +60,7 @@ def adapt(
     output = table_output(output, file, "labeled", overwrite)
     check_outputs([output, model], [source, file], overwrite)
     data = Domains(source, file, target, key, place(estimator, options))
-    columns = PredictionColumns(data.target, data.classes, added)
+    columns = PredictionColumns(data.target, ClassTarget(data.classes), added)
     check_output(output, data.table)
     if method == "rspkcca" and not data.shares_columns:
         estimator.set_params(shared_columns=False)

@@ -31,6 +31,7 @@ from semikernel.labeling.outputs import check_outputs, paths
 from semikernel.labeling.predictions import PredictionColumns
 from semikernel.labeling.schema import LabeledRows, prepare
 from semikernel.spectral import IncrementalMSSKSC
+from semikernel.targets import ClassTarget
 from semikernel.workflow.streaming.journal import Journal
 
 
@@ -158,8 +159,9 @@ class _Labeler:
         self.result.n_rows += len(y)
         self.result.n_labeled += int(pd.notna(y).sum())
         if answers:
-            columns = PredictionColumns(self.target, self.result.model.classes_)
-            probabilities = np.zeros((len(y), len(columns.classes)))
+            target = ClassTarget(self.result.model.classes_)
+            columns = PredictionColumns(self.target, target)
+            probabilities = np.zeros((len(y), target.n_outputs))
             for batch, known in answers:  # later batches may have brought more classes
                 probabilities[batch, : known.shape[1]] = known
             added = columns.of(probabilities, y, skipped=is_blank)
