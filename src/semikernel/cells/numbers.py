@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from semikernel.cells.arrow import Cells, distinct, is_text, matches, to_text
+from semikernel.cells.arrow import Cells, distinct, is_text, matches, to_text, trimmed
 from semikernel.cells.missing import tidy
 from semikernel.core.errors import InputError
 from semikernel.core.types import Array
@@ -160,6 +160,7 @@ def _lead_of_points(text: Cells) -> int:
     """How many more cells are numbers only with a decimal point than only with a decimal comma."""
     if not len(text):
         return 0
+    text = trimmed(text)
     text = text.filter(~matches(text, EITHER_MARK))
 
     def count(mark: str, other: str) -> int:

@@ -1,1 +1,0 @@
-from semikernel.cells import find_decimal  # noqa: F401  # MOVED
