@@ -31,7 +31,7 @@ def without_view(name):
 
 
 def silent(data):
-    return lambda rows: np.zeros((len(rows), 5))
+    return lambda rows: np.zeros((len(rows.columns), 5))
 
 
 def no_directions(rows, probabilities):

@@ -11,7 +11,7 @@ from sklearn.decomposition import PCA
 from sklearn.pipeline import make_pipeline
 
 import semikernel as sk
-from semikernel.auto import labeled_set
+from semikernel.auto import RowIndex, labeled_set
 from semikernel.auto.index import row_index
 from semikernel.datasets import hide_labels, make_concentric, make_linked, make_two_moons
 
@@ -135,8 +135,8 @@ def test_a_class_without_labels_is_novel():
 
 def test_balanced_weights_find_more_of_a_rare_class():
     X, y = overlapping(1500, 0.03)
-    partial = np.where(np.arange(1500) < 150, y, -1)
-    plain, balanced = (fit(X, partial, class_weight=w).predict(X) for w in (None, "balanced"))
+    index, partial = RowIndex(X), np.where(np.arange(1500) < 150, y, -1)
+    plain, balanced = (fit(index, partial, class_weight=w).predict(X) for w in (None, "balanced"))
     assert np.mean(plain == y) > 0.95
     assert balanced[y == 1].mean() > max(plain[y == 1].mean() + 0.2, 0.5)
 
@@ -148,11 +148,12 @@ def test_class_weights_multiply_the_odds():
     assert_allclose(weighted[:, 1] / weighted[:, 0], 4 * plain[:, 1] / plain[:, 0])
 
 
-@pytest.mark.parametrize("shares", [{0: 0.9, 1: 0.1}, pd.Series([9, 1]), {1: 0.1}])
-def test_known_shares_correct_labels_that_were_picked_evenly(shares):
+def test_known_shares_correct_labels_that_were_picked_evenly():
     X, y = overlapping(800, 0.1)
-    partial = hide_labels(y, per_class=10)
-    assert fit(X, partial, class_shares=shares).score(X, y) > fit(X, partial).score(X, y) + 0.05
+    index, partial = RowIndex(X), hide_labels(y, per_class=10)
+    without = fit(index, partial).score(X, y)
+    for shares in {0: 0.9, 1: 0.1}, pd.Series([9, 1]), {1: 0.1}:
+        assert fit(index, partial, class_shares=shares).score(X, y) > without + 0.05, shares
 
 
 @pytest.mark.parametrize(

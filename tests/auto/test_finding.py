@@ -4,6 +4,7 @@ import pytest
 import scipy.sparse as sp
 from scipy.special import expit, ndtri
 
+from semikernel.auto import RowIndex
 from semikernel.auto.active.expectations import Finding
 from semikernel.auto.active.finding import find
 from semikernel.auto.active.ranking import Ranking
@@ -52,9 +53,10 @@ def test_one_round_of_labels_tells_how_many_are_left(n_members):
     holds = []
     for seed in range(5):
         X, truth = rare(n_members=n_members, gap=2.5, seed=seed)
-        read = find(X, labels(truth, np.arange(10)), "rare")[: n_members // 2 + 20]
+        index = RowIndex(X)
+        read = find(index, labels(truth, np.arange(10)), "rare")[: n_members // 2 + 20]
         origins = np.where(np.arange(len(X)) < 10, "given", "searched")
-        found = find(X, labels(truth, [*range(10), *read]), "rare", origins=origins)
+        found = find(index, labels(truth, [*range(10), *read]), "rare", origins=origins)
         left = truth[found.rows].sum()
         holds.append(found.left.low <= left <= found.left.high)
         assert found.left.value == pytest.approx(left, rel=0.7, abs=15)
@@ -63,8 +65,9 @@ def test_one_round_of_labels_tells_how_many_are_left(n_members):
 
 def test_found_rows_that_pass_for_given_ones_get_no_figures():
     X, truth = rare(gap=1.5)
-    read = find(X, labels(truth, np.arange(10)), "rare")[:100]
-    found = find(X, labels(truth, [*range(10), *read]), "rare")
+    index = RowIndex(X)
+    read = find(index, labels(truth, np.arange(10)), "rare")[:100]
+    found = find(index, labels(truth, [*range(10), *read]), "rare")
     assert found.left.value is None
     assert found.depths == []
     assert "picked by likeness" in found.caveat

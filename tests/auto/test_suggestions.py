@@ -6,6 +6,7 @@ from sklearn.datasets import load_digits, make_blobs
 from sklearn.metrics.pairwise import rbf_kernel
 
 import semikernel as sk
+from semikernel.auto import RowIndex
 from semikernel.auto.active.suggestions import NOISE, _reduce_variance
 from semikernel.datasets import hide_labels
 
@@ -36,7 +37,8 @@ def test_groups_that_no_label_has_reached_come_first(n_known):
 
 
 def test_suggested_rows_beat_random_ones():
-    digits, y = (part[:800] for part in load_digits(return_X_y=True))
+    pixels, y = (part[:800] for part in load_digits(return_X_y=True))
+    digits = RowIndex(pixels)
 
     def errors(rows):
         partial = np.where(np.isin(np.arange(800), rows), y, -1)

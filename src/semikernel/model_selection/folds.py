@@ -11,10 +11,7 @@ from sklearn.utils.validation import check_consistent_length
 from semikernel.core.errors import InputError
 from semikernel.core.labels import UNLABELED, IndicatorEncoder, LabelEncoder, is_indicator
 from semikernel.core.types import Array, Rows, Seed
-from semikernel.model_selection.strata import stratified_folds
-
-#: The fold of a row that is never held out.
-NO_FOLD = -1
+from semikernel.model_selection.strata import NO_FOLD, stratified_folds
 
 
 class LabeledKFold(BaseCrossValidator):

@@ -4,6 +4,9 @@ import numpy as np
 
 from semikernel.core.types import Array
 
+#: The fold of a row that is never held out.
+NO_FOLD = -1
+
 
 def stratified_folds(strata: Array, n_folds: int, tie_breaks: Array | None = None) -> Array:
     """A fold for each row, such that every stratum is spread evenly over the folds.

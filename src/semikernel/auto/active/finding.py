@@ -81,7 +81,7 @@ def find(
     if not isinstance(X, RowIndex):
         X = RowIndex(X, without_leaks(X, codes, columns, origins) or None, random_state)
     members, others = np.flatnonzero(is_member), np.flatnonzero(~is_member & (codes != UNLABELED))
-    score, folds = class_scorer(X.matrix, X.encoder and X.encoder.groups_, members, others, seed)
+    score, folds = class_scorer(X, members, others, seed)
     held_out = np.flatnonzero(folds >= 0)
     labeled = score(X.matrix[np.append(held_out, 0)])[:-1]  # a lone member is in no fold
     rank = partial(Ranking.of, labeled=labeled, folds=folds[held_out])

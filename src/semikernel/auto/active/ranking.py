@@ -6,48 +6,45 @@ out the one column that matters; trees with random splits; kernel ridge regressi
 Bayes, which adds up weak signs and does best when hardly a row is labeled.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Self
+from typing import NamedTuple, Self
 
 import numpy as np
-import scipy.sparse as sp
 from scipy.special import ndtri
-from sklearn import config_context
-from sklearn.utils.extmath import randomized_svd
 
+from semikernel.auto.index import RowIndex
+from semikernel.auto.index.views import COUNTS
+from semikernel.auto.members.trees import TreeEnsemble, grow_trees
 from semikernel.core.blocks import map_blocks
-from semikernel.core.distances import total_variance
-from semikernel.core.linalg import solve_regularized, whitening
-from semikernel.core.rows import sample_rows
-from semikernel.core.scaling import ColumnSummary, sparse_counts
+from semikernel.core.rows import dense, sample_rows
 from semikernel.core.types import Array, Matrix
-from semikernel.encoding import ColumnGroup
+from semikernel.features.nystrom import NystromRidge
+from semikernel.kernels import RBF
+from semikernel.model_selection.strata import NO_FOLD, stratified_folds
 
 N_FOLDS = 5
 #: Trees of each kind in a fold.
 N_TREES = 16
-#: Unlabeled rows that set the scales, and that the members are set against.
+#: Unlabeled rows that the members are set against.
 BACKGROUND_ROWS = 2500
 #: Labeled rows that a learner sees, of the class and of the others.
 MAX_LABELED = 1000
-#: Wider sparse rows are reduced to `N_COMPONENTS`, as all wide rows are for the kernel.
-MAX_SPARSE_COLUMNS, N_COMPONENTS = 1000, 100
+#: Naive Bayes reads so many columns: those in which the members differ most.
+MAX_BAYES_COLUMNS = 100
 #: Columns that a tree tries at a split.
 MAX_TRIED = 50
 N_LANDMARKS = 250
+#: Twice as wide as the default for a view, whose total variance is 1.
+KERNEL = RBF(gamma=0.5)
 #: A tree sees as many unlabeled rows as members, as in Mordelet and Vert's bagging, or this many.
 MIN_BACKGROUND = 30
 #: In the ridge regression, the unlabeled rows together weigh as much as `MIN_BACKGROUND` labeled
-#: ones. This is its ridge, as a share of the features' total variance.
-RIDGE = 0.003
-
+#: ones. The jitter keeps its coefficients small enough for single precision.
+RIDGE, JITTER = 0.0015, 1e-7
 #: Of rows beyond memory, so many first ones are listed.
 MAX_LISTED = 100_000
-
-#: Maps prepared rows to scores, a column a fold.
-Scorer = Callable[[Array], Array]
 
 
 @dataclass(frozen=True)
@@ -81,148 +78,134 @@ class Ranking:
         return type(self)(rows[first], scores[first], n_rows, depths)
 
 
+class _Prepared(NamedTuple):
+    """Rows as comparable columns, and as coordinates between which distances mean something."""
+
+    columns: Array
+    coordinates: Array
+
+
+#: Maps prepared rows to scores, a column a fold.
+FoldScorer = Callable[[_Prepared], Array]
+
+
 @dataclass(frozen=True)
 class _Training:
     """Prepared rows, labeled and unlabeled. `is_seen` has a mask of the labeled ones a fold."""
 
-    known: Array
+    known: _Prepared
     is_member: Array
     is_seen: Array
-    background: Array
+    background: _Prepared
     random: np.random.Generator
 
 
-def class_scores(
-    X: Matrix, groups: Sequence[ColumnGroup] | None, members: Array, others: Array, seed: int
-) -> tuple[Array, Array]:
-    """The scores of `class_scorer` for the rows X themselves, and its folds."""
-    score, folds = class_scorer(X, groups, members, others, seed)
-    return score(X), folds
-
-
 def class_scorer(
-    X: Matrix, groups: Sequence[ColumnGroup] | None, members: Array, others: Array, seed: int
+    index: RowIndex, members: Array, others: Array, seed: int
 ) -> tuple[Callable[[Matrix], Array], Array]:
-    """What gives any rows `N_FOLDS` scores; and for each of X, the fold that missed its label.
+    """A function that gives encoded rows `N_FOLDS` scores, and the fold of each row of the index.
 
-    `members` and `others` number the rows known to be of the class, and known not to be. The
-    fold is -1 for unlabeled rows, and for a lone member, which no fold can do without.
+    `members` and `others` number the rows known to be of the class, and known not to be. A row's
+    fold is the one that missed its label. It is `NO_FOLD` for unlabeled rows, and for a lone
+    member, which no fold can do without.
     """
     random = np.random.default_rng(seed)
     members, others = random.permutation(members), random.permutation(others)
-    folds = np.full(X.shape[0], -1)
-    folds[np.concatenate([members, others])] = np.arange(len(members) + len(others)) % N_FOLDS
-    unlabeled = np.flatnonzero(folds < 0)
+    folds = np.full(len(index), NO_FOLD)
+    strata = np.repeat([0, 1], [len(members), len(others)])
+    folds[np.concatenate([members, others])] = stratified_folds(strata, N_FOLDS)
+    unlabeled = sample_rows(np.flatnonzero(folds == NO_FOLD), BACKGROUND_ROWS, seed)
     if len(members) == 1:
-        folds[members] = -1
-    background = X[random.permutation(sample_rows(unlabeled, BACKGROUND_ROWS, seed))]
+        folds[members] = NO_FOLD
+
     members, others = members[:MAX_LABELED], others[:MAX_LABELED]
     labeled = np.concatenate([members, others])
-    prepare = _preparation(sample_rows(X, BACKGROUND_ROWS, seed), groups)
-    known, background = prepare(X[labeled]), prepare(background)
-    is_member = np.arange(len(labeled)) < len(members)
-    is_seen = folds[labeled] != np.arange(N_FOLDS)[:, None]
-    training = _Training(known, is_member, is_seen, background, random)
-    scorers = [
-        learner(training) for learner in (_best_trees, _random_trees, _kernel_ridge, _naive_bayes)
-    ]
-    spreads = [scorer(background).std(axis=0).mean() or 1 for scorer in scorers]
+    training = _Training(
+        known=_prepare(index, index.matrix[labeled]),
+        is_member=np.arange(len(labeled)) < len(members),
+        is_seen=folds[labeled] != np.arange(N_FOLDS)[:, None],
+        background=_prepare(index, index.matrix[random.permutation(unlabeled)]),
+        random=random,
+    )
+    learners = _best_trees, _random_trees, _kernel_ridge, _naive_bayes
+    scorers = [learner(training) for learner in learners]
+    weights = [1 / (scorer(training.background).std(axis=0).mean() or 1) for scorer in scorers]
 
     def score(rows: Matrix) -> Array:
-        rows = prepare(rows)
-        return np.tensordot(np.reciprocal(spreads, dtype=float), [s(rows) for s in scorers], 1)
+        prepared = _prepare(index, rows)
+        return np.tensordot(weights, [scorer(prepared) for scorer in scorers], 1)
 
-    return partial(map_blocks, score, width=known.shape[1] + N_LANDMARKS), folds
-
-
-def _preparation(X: Matrix, groups: Sequence[ColumnGroup] | None) -> Callable[[Matrix], Array]:
-    """The map to dense rows of single precision, whose columns are comparable."""
-    columns = np.arange(X.shape[1])
-    if sp.issparse(X) and len(columns) > MAX_SPARSE_COLUMNS:
-        from sklearn.preprocessing import normalize
-
-        counts = sparse_counts(X, columns)
-        axes = _axes(normalize(counts(X)))
-        return lambda rows: np.ascontiguousarray(normalize(counts(rows)) @ axes, np.float32)
-    is_indicator = np.zeros(len(columns), bool)
-    for group in groups or ():
-        is_indicator[group.start : group.stop] = group.kind != "numbers"
-    scale = ColumnSummary(X, columns, is_indicator).standardized()
-    return lambda rows: np.ascontiguousarray(scale(rows), np.float32)
+    width = training.known.columns.shape[1] + N_LANDMARKS
+    return partial(map_blocks, score, width=width), folds
 
 
-def _axes(X: Matrix) -> Array:
-    return randomized_svd(X, N_COMPONENTS, n_iter=2, random_state=0)[2].T
+def _prepare(index: RowIndex, rows: Matrix) -> _Prepared:
+    """Numbers and categories are standardized, and wide counts give way to their components."""
+    columns = [index.standardized(rows)] if index.standardized else []
+    columns += [rows[:, g.start : g.stop] for g in index.groups if g.kind in ("text", "vector")]
+    coordinates = index.main_view(rows)
+    if index.wide_counts:
+        columns.append(coordinates if index.main_name == COUNTS else index.views[COUNTS](rows))
+    joined = np.hstack([dense(part) for part in columns])
+    return _Prepared(np.ascontiguousarray(joined, np.float32), coordinates)
 
 
-def _best_trees(data: _Training) -> Scorer:
-    from sklearn.tree import DecisionTreeClassifier
-
-    return _bagged(data, DecisionTreeClassifier)
+def _best_trees(data: _Training) -> FoldScorer:
+    return _bagged_trees(data, has_random_splits=False)
 
 
-def _random_trees(data: _Training) -> Scorer:
-    from sklearn.tree import ExtraTreeClassifier
-
-    return _bagged(data, ExtraTreeClassifier)
+def _random_trees(data: _Training) -> FoldScorer:
+    return _bagged_trees(data, has_random_splits=True)
 
 
-def _bagged(data: _Training, kind: type) -> Scorer:
+def _bagged_trees(data: _Training, has_random_splits: bool) -> FoldScorer:
     """Trees that each set the members against another few unlabeled rows, in equal weight."""
-    known, is_member, background, random = data.known, data.is_member, data.background, data.random
-    state = np.random.RandomState(random.integers(2**31))
+    known, background = data.known.columns, data.background.columns
+    width = known.shape[1]
 
-    n_tried = min(known.shape[1] // 2 + 1, MAX_TRIED)
+    def sample(seen: Array) -> tuple[Array, Array, Array]:
+        n_drawn = max(data.is_member[seen].sum(), MIN_BACKGROUND)
+        drawn = background[data.random.integers(len(background), size=n_drawn)]
+        y = np.concatenate([data.is_member[seen], np.zeros(n_drawn, int)])
+        return np.vstack([known[seen], drawn]), y, 1 / np.bincount(y)[y]
 
-    def grow(seen: Array) -> Any:
-        drawn = random.integers(len(background), size=max(is_member[seen].sum(), MIN_BACKGROUND))
-        y = np.concatenate([is_member[seen], np.zeros(len(drawn), bool)])
-        rows, weights = np.vstack([known[seen], background[drawn]]), 1 / np.bincount(y)[1 * y]
-        tree = kind(max_features=n_tried, random_state=state)
-        return tree.fit(rows, y, sample_weight=weights, check_input=False)
-
-    with config_context(skip_parameter_validation=True):
-        forests = [[grow(seen) for _ in range(N_TREES)] for seen in data.is_seen]
-    return lambda rows: np.column_stack(
-        [sum(t.predict_proba(rows, check_input=False)[:, 1] for t in trees) for trees in forests]
+    trees = grow_trees(
+        (sample(seen) for seen in data.is_seen for _ in range(N_TREES)),
+        has_random_splits,
+        max_features=min(width // 2 + 1, MAX_TRIED),
+        random_state=np.random.RandomState(data.random.integers(2**31)),
+    )
+    ensemble = TreeEnsemble().keep(trees, np.arange(width), np.arange(2), n_classes=2)
+    votes = ensemble.votes_.toarray()[:, 1]
+    return lambda rows: (
+        votes[ensemble.leaves(rows.columns)].reshape(-1, N_FOLDS, N_TREES).sum(axis=2)
     )
 
 
-def _kernel_ridge(data: _Training) -> Scorer:
-    """Least squares on Nyström features: 1 for members, 0 for other and unlabeled rows."""
-    from sklearn.metrics.pairwise import rbf_kernel
+def _kernel_ridge(data: _Training) -> FoldScorer:
+    """Least squares for scores that are high on members, and level on other and unlabeled rows."""
+    landmarks = KERNEL.embed(data.background.coordinates[:N_LANDMARKS])
 
-    known, is_member, background = data.known, data.is_member, data.background
-    center = background.mean(axis=0)
-    is_wide = known.shape[1] > 2 * N_COMPONENTS
-    axes = _axes(background - center) if is_wide else np.eye(known.shape[1], dtype=np.float32)
-    landmarks = (background[:N_LANDMARKS] - center) @ axes
-    gamma = 0.5 / (total_variance(landmarks) or 1)
+    def basis(rows: _Prepared) -> Array:
+        return KERNEL.block(KERNEL.embed(rows.coordinates), landmarks, np.float32)
 
-    def similarities(rows: Array) -> Array:
-        return rbf_kernel((rows - center) @ axes, landmarks, gamma)
+    background = basis(data.background)
+    mean = background.mean(axis=0, dtype=np.float64)
+    known = basis(data.known) - mean
+    shared = NystromRidge(KERNEL, landmarks, RIDGE, JITTER)
+    shared = shared.with_rows(background - mean, weight=1 / len(background))
 
-    basis = whitening(rbf_kernel(landmarks.astype(float), gamma=gamma), cutoff=1e-6)
-    around = similarities(background) @ basis
-    mean = around.mean(axis=0)
-    around, features = around - mean, similarities(known) @ basis - mean
-    covariance = around.T @ around / len(around)
-    weights = basis @ np.column_stack(
-        [
-            solve_regularized(
-                covariance + features[seen].T @ features[seen] / MIN_BACKGROUND,
-                features[seen & is_member].mean(axis=0),
-                RIDGE * (covariance.trace() or 1),
-            )
-            for seen in data.is_seen
-        ]
-    )
-    return lambda rows: similarities(rows) @ weights
+    def coefficients(seen: Array) -> Array:
+        regression = shared.with_rows(known[seen], weight=1 / MIN_BACKGROUND)
+        return regression.solve(known[seen & data.is_member].mean(axis=0))
+
+    by_fold = np.column_stack([coefficients(seen) for seen in data.is_seen])
+    return lambda rows: basis(rows) @ by_fold
 
 
-def _naive_bayes(data: _Training) -> Scorer:
+def _naive_bayes(data: _Training) -> FoldScorer:
     """A sum over columns of normal scores and of their sizes, by how far members differ."""
-    ordered = np.sort(data.background.T)
+    ordered = np.sort(data.background.columns.T)
     is_graded = np.count_nonzero(np.diff(ordered), axis=1) >= 5
 
     def features(rows: Array, columns: Array) -> Array:
@@ -233,11 +216,11 @@ def _naive_bayes(data: _Training) -> Scorer:
         return np.stack([scores, np.abs(scores) * is_graded[columns]], axis=2)
 
     columns = np.arange(len(ordered))
-    members = features(data.known[data.is_member], columns)
-    usual = features(data.background[:500], columns)
+    members = features(data.known.columns[data.is_member], columns)
+    usual = features(data.background.columns[:500], columns)
     spreads = usual.std(axis=0).clip(0.5)  # a rare level must not outweigh all others
     members = (members - usual.mean(axis=0)) / spreads
     weights = np.stack([members[seen[data.is_member]].mean(0) for seen in data.is_seen], axis=2)
     weights *= ([1, 0.5] / spreads)[:, :, None]
-    columns = np.argsort(-np.abs(weights).sum(axis=(1, 2)))[:N_COMPONENTS]
-    return lambda rows: np.tensordot(features(rows, columns), weights[columns])
+    columns = np.argsort(-np.abs(weights).sum(axis=(1, 2)))[:MAX_BAYES_COLUMNS]
+    return lambda rows: np.tensordot(features(rows.columns, columns), weights[columns])

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_consistent_length, check_scalar
 
-from semikernel.auto.active.ranking import class_scores
+from semikernel.auto.active.ranking import class_scorer
 from semikernel.auto.classifier import SemiKernelClassifier
 from semikernel.auto.index import RowIndex, index_of
 from semikernel.auto.index.candidates import GraphCandidate
@@ -99,8 +99,8 @@ def suggest(
 def _likeliest(index: RowIndex, codes: Array, wanted: int, is_open: Array) -> Array:
     members = np.flatnonzero(codes == wanted)
     others = np.flatnonzero((codes != wanted) & (codes != UNLABELED))
-    groups = index.encoder and index.encoder.groups_
-    scores = class_scores(index.matrix, groups, members, others, index.seed)[0].mean(axis=1)
+    score, _ = class_scorer(index, members, others, index.seed)
+    scores = score(index.matrix).mean(axis=1)
     rows = np.flatnonzero(is_open)
     return rows[np.argsort(-scores[rows], kind="stable")]
 

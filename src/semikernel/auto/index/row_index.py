@@ -18,6 +18,7 @@ from semikernel.auto.index.rows import EncodedRows, encode_rows
 from semikernel.auto.index.views import (
     ALL_COLUMNS,
     AS_VECTORS,
+    COUNTS,
     DENOISED,
     STANDARDIZED,
     VARIANTS,
@@ -126,6 +127,12 @@ class RowIndex:
     def standardized(self) -> Scale | None:
         """The scale of the numbers and categories, if there are any."""
         return self.views[STANDARDIZED].parts[0].scale if STANDARDIZED in self.views else None
+
+    @property
+    def wide_counts(self) -> Scale | None:
+        """The scale of counts, if they are too many to make dense."""
+        scale = self.views[COUNTS].parts[0].scale if COUNTS in self.views else None
+        return scale if scale and scale.origin is None else None
 
     @property
     def main_name(self) -> str:

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from semikernel.auto.index import RowIndex
-from semikernel.auto.index.views import COUNTS, FITTING_ROWS, OWN_SCALE, view_name
+from semikernel.auto.index.views import FITTING_ROWS, OWN_SCALE, view_name
 from semikernel.auto.members.base import Member
 from semikernel.auto.members.forest import Forest
 from semikernel.auto.members.inputs import Input, NGramInput, ScaledInput, SpanInput, WithAxes
@@ -103,8 +102,8 @@ def _tuned_members(index: RowIndex) -> Iterator[Member]:
 
 def _wide_members(index: RowIndex) -> Iterator[Member]:
     """Views keep 100 components, which is too few for many classes or for telling rare words."""
-    if COUNTS in index.views and sp.issparse(index.views[COUNTS].parts[0].scale(index.sample[:1])):
-        inputs = ScaledInput(index.views[COUNTS].parts[0].scale, is_cosine=True)
+    if index.wide_counts:
+        inputs = ScaledInput(index.wide_counts, is_cosine=True)
         yield KernelMember("linear on all counts", 1, inputs).on(Linear())
     for group in index.groups:
         odds = index.odds(view_name(group))
