@@ -194,3 +194,8 @@ def test_a_new_format_needs_only_its_place_in_the_list(read, monkeypatch):
     monkeypatch.setattr(formats, "FORMATS", (arff, *formats.FORMATS))
     table = read("@relation r\n@attribute x real\n@attribute y string\n@data\n1,a\n2,b\n")
     assert table.cells.to_pydict() == {"x": ["1", "2"], "y": ["a", "b"]}
+
+
+def test_a_lone_record_with_a_label_is_no_wrapper_of_rows(read):
+    table = read('{"spans": [{"start": 1}], "kind": "a"}\n', target="kind")
+    assert table.cells.column_names == ["spans", "kind"]

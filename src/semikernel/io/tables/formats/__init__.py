@@ -1,7 +1,6 @@
 """The formats of table files. Each is a module with a `Format`, and a line in `FORMATS`."""
 
 import os
-from pathlib import Path
 
 from semikernel.core.errors import InputError
 from semikernel.io.tables.formats import delimited, excel, json_records, parquet
@@ -38,8 +37,8 @@ def format_of(file: InputFile) -> Format:
 
 def format_by_name(path: str | os.PathLike[str]) -> Format | None:
     """The format that the ending of a file's name stands for, if any."""
-    suffix = Path(str(path).lower().removesuffix(GZIP_SUFFIX)).suffix
-    return next((f for f in FORMATS if suffix in (*f.suffixes, *f.input_suffixes)), None)
+    name = str(path).lower().removesuffix(GZIP_SUFFIX)
+    return next((f for f in FORMATS if name.endswith((*f.suffixes, *f.input_suffixes))), None)
 
 
 def usual_suffixes() -> str:

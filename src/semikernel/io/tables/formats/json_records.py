@@ -54,7 +54,7 @@ def read_json(file: InputFile) -> Iterator[Table]:
         return _live(file, file.batch_size)
     lines = _lines(file)
     first = list(itertools.islice(lines, CHUNK_ROWS if file.is_stored else None))
-    if len(first) == 1 and _is_whole_table(first[0][1]):
+    if len(first) == 1 and _is_whole_table(first[0][1], file):
         return _whole([first[0][1]], file)
     if len(first) < CHUNK_ROWS or not file.is_stored:
         return _tables(first, _keys(first), file, CHUNK_ROWS)
@@ -78,7 +78,7 @@ def _whole(values: list[Any], file: InputFile) -> Iterator[Table]:
     """The rows of all `values` of a file: of one array, of the one in an object, or themselves."""
     if len(values) == 1 and isinstance(values[0], list):
         values = values[0]
-    elif len(values) == 1 and _is_whole_table(values[0]):
+    elif len(values) == 1 and _is_whole_table(values[0], file):
         values = _records_within(values[0], file.name)
     for number, value in enumerate(values, 1):
         if not isinstance(value, dict):
@@ -120,8 +120,11 @@ def _fields_of(record: Record, above: Field = ()) -> Iterator[Field]:
             yield (*above, key)
 
 
-def _is_whole_table(record: Record) -> bool:
+def _is_whole_table(record: Record, file: InputFile) -> bool:
     """Whether a file's one object holds columns or rows, as pandas and web services write them."""
+    target = file.options.target
+    if target in record and not isinstance(record[target], list | dict):
+        return False  # it has a label of its own
     nested = [value for value in record.values() if isinstance(value, list | dict)]
     has_rows = any(isinstance(item, list | dict) for value in nested for item in value)
     return has_rows or len(nested) == len(record) > 1
