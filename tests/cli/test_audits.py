@@ -31,13 +31,23 @@ def fill_in(name):
     return batch
 
 
+@pytest.fixture(scope="module")
+def filled_batches():
+    """The bytes of each batch, oldest first, once a test has made them."""
+    return {}
+
+
 @pytest.fixture
-def audit(run):
+def audit(run, filled_batches):
     """A folder in which the audit comes first by its name."""
-    run(f"suggest {ON} -n 20 -o batches/batch1.csv")
-    fill_in("batches/batch1.csv")
-    run(f"suggest {ON} --labels batches --audit -n 100 -o batches/audit.csv")
-    return fill_in("batches/audit.csv")
+    for name, options in ("batch1", "-n 20"), ("audit", "--labels batches --audit -n 100"):
+        path = Path(f"batches/{name}.csv")
+        if name not in filled_batches:
+            run(f"suggest {ON} {options} -o {path}")
+            fill_in(path)
+            filled_batches[name] = path.read_bytes()
+        path.write_bytes(filled_batches[name])
+    return pd.read_csv("batches/audit.csv")
 
 
 def accepted(run, labels="batches"):

@@ -150,8 +150,9 @@ def test_class_weights_apply_to_both_sides():
 def test_a_class_that_is_never_predicted_gets_a_notice():
     X, _, partial = blobs()
     partial[np.flatnonzero(partial == 2)[:6]] = 1
-    notices = assess(DummyClassifier(), X, partial).notices()
-    assert [notice.split()[1] for notice in notices] == ["0", "2"]
+    dummy = assess(DummyClassifier(), X, partial)
+    assert dummy.missed_classes() == [0, 2]
+    assert [notice.split()[1] for notice in dummy.notices()] == ["0", "2"]
     assert assess(GaussianNB(), X, partial).notices() == []
 
 

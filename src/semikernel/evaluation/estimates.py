@@ -155,18 +155,15 @@ def _class_share(inference: Inference, code: int, level: float) -> Interval:
 
 def _class_table(out_of_fold: OutOfFold, inference: Inference | None, level: float) -> pd.DataFrame:
     sample, n_classes = out_of_fold.sample, len(out_of_fold.sample.classes)
-    named = out_of_fold.population if out_of_fold.has_population else out_of_fold.tested
-    assigned = np.bincount(
-        out_of_fold.population.predicted, out_of_fold.population_weights, n_classes
-    )
+    population = out_of_fold.population
+    named = population if out_of_fold.has_population else out_of_fold.tested
+    assigned = np.bincount(population.predicted, out_of_fold.population_weights, n_classes)
     n = out_of_fold.n_unlabeled if out_of_fold.has_population else np.nan
     columns = {"labels": sample.label_counts, "predicted_share": assigned / n}
     figures = dict.fromkeys(["precision", "recall", "count"], np.full((3, n_classes), np.nan))
     if inference:
-        is_tested, is_named = (
-            out_of_fold.is_class_tested,
-            np.isin(range(n_classes), named.predicted),
-        )
+        is_tested = out_of_fold.is_class_tested
+        is_named = np.isin(range(n_classes), named.predicted)
         precision = inference.intervals(lambda w: w.found / w.predicted, level).clip(0, 1)
         recall = inference.intervals(lambda w: w.recall, level).clip(0, 1)
         figures["precision"] = np.where(is_tested & is_named, precision, np.nan)
@@ -182,10 +179,9 @@ def _class_table(out_of_fold: OutOfFold, inference: Inference | None, level: flo
 def confusions_of(inference: Inference, level: float) -> pd.DataFrame:
     """The pairs that cost the most `rows`, of those that were `seen` among the held-out labels."""
     out_of_fold, classes = inference.out_of_fold, inference.out_of_fold.sample.classes
-    pairs = np.column_stack([out_of_fold.codes, out_of_fold.tested.predicted])[
-        out_of_fold.is_scored
-    ]
-    pairs, seen = np.unique(pairs[pairs[:, 0] != pairs[:, 1]], axis=0, return_counts=True)
+    is_error = out_of_fold.is_scored & out_of_fold.tested.is_wrong(out_of_fold.codes)
+    errors = np.column_stack([out_of_fold.codes, out_of_fold.tested.predicted])[is_error]
+    pairs, seen = np.unique(errors, axis=0, return_counts=True)
     if not len(pairs) or not out_of_fold.n_unlabeled:
         return pd.DataFrame(columns=CONFUSION_COLUMNS)
     commonest = np.argsort(-seen, kind="stable")[:MAX_PAIRS]

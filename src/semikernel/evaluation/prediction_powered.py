@@ -139,14 +139,9 @@ class Weighting:
             return self.found / self.members
         out_of_fold, zeros = self.out_of_fold, np.zeros(len(self.shares))
         labels = one_hot(out_of_fold.codes, len(zeros))
-        found, members = (
-            _rectified(zeros, cells, self.weights, self.class_weights)
-            for cells in (
-                labels * (out_of_fold.tested.predicted == out_of_fold.codes)[:, None],
-                labels,
-            )
-        )
-        return found / members
+        is_right = ~out_of_fold.tested.is_wrong(out_of_fold.codes)
+        found = _rectified(zeros, labels * is_right[:, None], self.weights, self.class_weights)
+        return found / _rectified(zeros, labels, self.weights, self.class_weights)
 
     def confused(self, true: Array, named: Array) -> Estimate:
         """For each pair of the two: of the class `true`, and predicted as `named`."""

@@ -31,6 +31,7 @@ STRETCH = 1.4
 TOO_FEW = (
     f"Too few labels to estimate accuracy. It takes {MIN_TESTED}, and two or more in most classes."
 )
+TIED = "Equal rows, and those of one group, count as one."
 NEEDS_AUDIT = "Accuracy cannot be estimated. {} It takes audit rows, drawn from all rows."
 
 
@@ -39,9 +40,7 @@ def inference_or_reason(out_of_fold: OutOfFold, random_state: Seed) -> Inference
     sample, is_scored = out_of_fold.sample, out_of_fold.is_scored
     if len(out_of_fold.codes) < MIN_TESTED or out_of_fold.is_class_tested.mean() <= 0.5:
         is_tied = sample.label_counts[sample.label_counts > 1].sum() > len(out_of_fold.codes)
-        return (
-            f"{TOO_FEW} Equal rows, and those of one group, count as one." if is_tied else TOO_FEW
-        )
+        return f"{TOO_FEW} {TIED}" if is_tied else TOO_FEW
     if out_of_fold.from_audit or not out_of_fold.has_population:
         return Inference(out_of_fold, _with_unseen([_weighting(out_of_fold, 1.0 * is_scored)]))
     are_searched = is_scored.sum() < MIN_TESTED or len(set(out_of_fold.codes[is_scored])) < 2
@@ -52,9 +51,8 @@ def inference_or_reason(out_of_fold: OutOfFold, random_state: Seed) -> Inference
     if selection.is_by_columns and not are_harder:
         return NEEDS_AUDIT.format("The labeled rows are unlike the others.")
     draws, is_by_class = selection.shares, selection.is_by_class
-    is_random = (
-        not are_harder and is_by_class.mean() < 0.5 and np.all(sample.origins == Origin.GIVEN)
-    )
+    are_given = np.all(sample.origins == Origin.GIVEN)
+    is_random = are_given and not are_harder and is_by_class.mean() < 0.5
     if not np.isnan(out_of_fold.known_shares).all():
         draws, is_by_class = _with_known(draws, out_of_fold), np.ones_like(is_by_class)
     plain = _weighting(out_of_fold, 1.0 * is_scored)
