@@ -101,6 +101,7 @@ def test_label_points_out_the_groups_without_labels(run, groups):
     kinds = np.array(["ant", "bee", None, None])[groups]
     table = pd.read_csv("a.csv").assign(kind=np.where(np.arange(120) < 40, kinds, None))
     table.to_csv("a.csv", index=False)
-    assert "may be a new class" in run("label a.csv -t kind -o b.csv").out
+    assert "may be a new class" in run("label a.csv -t kind -o b.csv --report r.html").out
+    assert "Possible new classes" in Path("r.html").read_text(encoding="utf-8")
     found = run("label a.csv -t kind -o c.csv --json").json["new_classes"]
     assert sorted(groups[group["typical_rows"][0] - 2] for group in found) == [2, 3]

@@ -80,6 +80,16 @@ def test_the_summary_is_short_and_its_next_step_can_be_followed(run, table):
     assert "with the same --labels" in again
 
 
+def test_labels_at_the_top_of_a_sorted_file_are_sent_to_an_audit(run, table):
+    x = np.sort(np.random.default_rng(0).normal(size=N))
+    kind = np.where(np.arange(N) < 60, np.where(x < x[30], "ant", "bee"), "")
+    pd.DataFrame({"x": x, "kind": kind}).to_csv("data.csv", index=False)
+    lines = run("label data.csv -t kind -o out.csv --method mssksc").out
+    assert "The labeled rows are unlike the others" in lines
+    assert "semikernel suggest data.csv -t kind --audit -n 100 -o audit.csv" in lines
+    assert "--report" not in lines
+
+
 def test_many_classes_are_counted_and_not_listed(run, table):
     names = [f"c{min(row, 14)}" if row < N_LABELED else "" for row in range(N)]
     table.assign(kind=names).to_csv("data.csv", index=False)

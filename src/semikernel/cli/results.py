@@ -87,11 +87,11 @@ def _next_step(result: "Labeled", fields: Mapping[str, Any]) -> list[str]:
     data, assessment = result.data, result.assessment
     if result.acceptance and (advice := result.acceptance.advice()):
         return [advice, *_how_to_audit(result.acceptance, data)]
-    if assessment and assessment.estimate.needs_audit:
-        return _how_to_label("an audit", data, "audit.csv", f"--audit -n {N_AUDIT_ROWS}")
     if groups := fields.get("new_classes"):
         rows = _rows([group["typical_rows"][0] for group in groups[:MAX_EXAMPLES]])
         return [f"Label {rows}. No label has reached the rows there, which may be a new class."]
+    if assessment and assessment.estimate.needs_audit:
+        return _how_to_label("an audit", data, "audit.csv", f"--audit -n {N_AUDIT_ROWS}")
     if assessment and (missed := assessment.missed_classes()):
         return [
             f"The model almost never predicts {shortened(missed, MAX_EXAMPLES)}. To catch more, "
