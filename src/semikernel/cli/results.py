@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from semikernel.encoding import TableEncoder
     from semikernel.evaluation import Acceptance, Assessment, Drift, Group
     from semikernel.labeling.export import Labeled
+    from semikernel.labeling.pool import Pool
 
 #: An audit of this size gives accuracy to within about 8 points.
 N_AUDIT_ROWS = 100
@@ -89,7 +90,7 @@ def _next_step(result: "Labeled", fields: Mapping[str, Any]) -> list[str]:
         return [advice, *_how_to_audit(result.acceptance, data)]
     if groups := fields.get("new_classes"):
         rows = _rows([group["typical_rows"][0] for group in groups[:MAX_EXAMPLES]])
-        return [f"Label {rows}. No label has reached the rows there, which may be a new class."]
+        return [f"Some rows lie far from every label, and may be a new class. Label {rows}."]
     if assessment and assessment.estimate.needs_audit:
         return _how_to_label("an audit", data, "audit.csv", f"--audit -n {N_AUDIT_ROWS}")
     if assessment and (missed := assessment.missed_classes()):
@@ -104,7 +105,7 @@ def _next_step(result: "Labeled", fields: Mapping[str, Any]) -> list[str]:
     return _how_to_label("the rows that teach the model most", data, "batch.csv")
 
 
-def _how_to_audit(acceptance: "Acceptance", data: Any) -> list[str]:
+def _how_to_audit(acceptance: "Acceptance", data: "Pool") -> list[str]:
     """How to draw the audit rows that the guarantee lacks, unless all are drawn already."""
     if (n := acceptance.n_more - acceptance.n_waiting) <= 0:
         return []
@@ -112,7 +113,7 @@ def _how_to_audit(acceptance: "Acceptance", data: Any) -> list[str]:
     return _how_to_label("those audit rows", data, "audit.csv", options)
 
 
-def _how_to_label(what: str, data: Any, batch: str, options: str = "") -> list[str]:
+def _how_to_label(what: str, data: "Pool", batch: str, options: str = "") -> list[str]:
     words = [
         "semikernel",
         "suggest",
@@ -145,7 +146,7 @@ def _rows(numbers: Sequence[int]) -> str:
 
 
 def add_clusters(
-    summary: Summary, clusters: Sequence["Group"], data: Any, encoder: "TableEncoder"
+    summary: Summary, clusters: Sequence["Group"], data: "Pool", encoder: "TableEncoder"
 ) -> None:
     lines = []
     for number, group in enumerate(clusters[:MAX_CLUSTERS]):
@@ -160,7 +161,7 @@ def add_clusters(
     summary.add("Clusters", *lines, clusters=[_group_fields(group, data) for group in clusters])
 
 
-def _typical_rows(group: "Group", data: Any, encoder: "TableEncoder") -> str:
+def _typical_rows(group: "Group", data: "Pool", encoder: "TableEncoder") -> str:
     """Their numbers, and the start of the first one's text if it has one."""
     line = f"typical rows: {', '.join(map(str, data.row_numbers[group.typical[:MAX_EXAMPLES]]))}"
     names = [name for name, kind in encoder.kinds_.items() if kind in ("text", "embedding")]
@@ -171,7 +172,7 @@ def _typical_rows(group: "Group", data: Any, encoder: "TableEncoder") -> str:
     return f'{line} ("{text[:MAX_CHARACTERS]}{"..." if text[MAX_CHARACTERS:] else ""}")'
 
 
-def _group_fields(group: "Group", data: Any) -> dict[str, Any]:
+def _group_fields(group: "Group", data: "Pool") -> dict[str, Any]:
     return {
         "rows": group.size,
         "labels": {str(name): count for name, count in group.labels.items()},
