@@ -126,10 +126,10 @@ MANY_LABELS = [
 ESTIMATING = [
     Variant("No test of overlap", {"calibration.selection.FALSE_ALARM": -1}),
     Variant("No test for easy labels", {"calibration.selection.EASIER": NEVER}),
-    Variant("Hard labels as any others", {"evaluation.weighting.HARDER": NEVER}),
-    Variant("No stretch for chosen labels", {"evaluation.weighting.STRETCH": 1}),
-    Variant("No unseen errors", {"evaluation.inference.UNSEEN_ERRORS": 0}),
-    Variant("No gap between refits and model", {"evaluation.inference.REFIT_SPREAD": 0}),
+    Variant("Hard labels as any others", {"evaluation.selection_bias.HARDER": NEVER}),
+    Variant("No stretch for chosen labels", {"evaluation.selection_bias.STRETCH": 1}),
+    Variant("No unseen errors", {"evaluation.prediction_powered.UNSEEN_ERRORS": 0}),
+    Variant("No gap between refits and model", {"evaluation.prediction_powered.REFIT_SPREAD": 0}),
 ]
 SUGGESTING = [
     Variant("Borders alone", {"active.suggestions.BASE_INTEREST": ALWAYS}),

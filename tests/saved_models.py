@@ -58,6 +58,7 @@ QUERIES = {
         }
     ),
     "records": records(7).iloc[3:],
+    "durations": pd.DataFrame({"wait": ["1h 30m", None, "0:02:03"]}),
     # An embedder needs its pretrained network, which is not in the file.
     "nothing": None,
 }
@@ -147,6 +148,8 @@ def cases():
     large = many, sk.datasets.hide_labels(classes, per_class=4)
     yield case("SemiKernelClassifier-student", sk.SemiKernelClassifier(), data=large)
     yield case("TableEncoder-records", ScaledTableEncoder(), "records", (records(1600),))
+    waits = pd.DataFrame({"wait": [f"{k % 5}h {k}m" for k in range(36)]})
+    yield case("TableEncoder-durations", TableEncoder(), "durations", (waits,))
     yield "SemiKernelClassifier-tuned", "nothing", tuned
     embedders = TableEncoder({"note": TextEmbedder(), "photo": ImageEmbedder()})
     album = pd.DataFrame({"note": ["a hall", "a dahlia"], "photo": load_sample_images().filenames})

@@ -118,9 +118,11 @@ def test_suggested_rows_serve_as_well_without_their_origins(census):
     assert accuracy(fit(index, partial), y, partial) > recorded - 0.02
 
 
+@pytest.fixture(scope="module")
 def rare_class():
     y = 1 * (np.arange(1500) < 200)
-    return np.random.default_rng(0).normal(size=(1500, 4)) + y[:, None] * [2, 2, 0, 0], y
+    X = np.random.default_rng(0).normal(size=(1500, 4)) + y[:, None] * [2, 2, 0, 0]
+    return RowIndex(X), y
 
 
 def after_a_queue(X, y, known, sought):
@@ -129,8 +131,8 @@ def after_a_queue(X, y, known, sought):
 
 
 @pytest.mark.parametrize("n_others", [0, 1, 3])
-def test_a_queue_of_one_class_does_not_make_it_the_largest(n_others):
-    X, y = rare_class()
+def test_a_queue_of_one_class_does_not_make_it_the_largest(rare_class, n_others):
+    X, y = rare_class
     partial, origins = after_a_queue(X, y, [*range(10), *range(200, 200 + n_others)], 1)
     model = fit(X, partial, origins)
     assert np.sum(partial == 1) > 5 * np.sum(partial == 0) > 0
@@ -139,15 +141,15 @@ def test_a_queue_of_one_class_does_not_make_it_the_largest(n_others):
 
 
 @pytest.mark.parametrize("sought", [0, 1])
-def test_random_labels_still_tell_the_shares_after_a_queue(sought):
-    X, y = rare_class()
+def test_random_labels_still_tell_the_shares_after_a_queue(rare_class, sought):
+    X, y = rare_class
     partial, origins = after_a_queue(X, y, range(0, 1500, 25), sought)
     assert fit(X, partial, origins).class_shares_[1] == pytest.approx(y.mean(), abs=0.06)
 
 
 @pytest.mark.parametrize("origin", ["given", "suggested"])
-def test_suggested_rows_are_not_taken_for_the_members_that_began_a_queue(origin):
-    X, y = rare_class()
+def test_suggested_rows_are_not_taken_for_the_members_that_began_a_queue(rare_class, origin):
+    X, y = rare_class
     known = [0, 200, *sk.suggest(X, only(y, [0, 200]), 20)]
     known += [*sk.suggest(X, only(y, known), 60)]
     partial, origins = after_a_queue(X, y, known, 1)

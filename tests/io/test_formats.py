@@ -84,7 +84,8 @@ def test_every_tagged_class_is_in_a_file(tagged):
     for path in CURRENT:
         for tag in version_and_tags(path)[1]:
             saved.update(STORABLE_CLASSES.get(tag, object).__mro__)
-    assert not set(tagged) - saved, "Add a case to tests/saved_models.py, and run it."
+    missing = [cls._tag for cls in tagged if cls not in saved]
+    assert not missing, "Add a case to tests/saved_models.py, and run it."
 
 
 def test_no_two_classes_share_a_tag(tagged):

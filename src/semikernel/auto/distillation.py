@@ -89,7 +89,8 @@ class DistilledModel(Storable, tag="auto.Student"):
         closeness = 1 / (1 + misses / (misses.mean() + 1e-9))
         of_closeness = regression.solve(basis.T @ closeness)
         self.mean_ = np.append(mean, 0)
-        self.coefficients_ = np.column_stack([of_values, of_closeness]).astype(np.float32)
+        # In the order that a model file has, since the order decides how float32 products round.
+        self.coefficients_ = np.column_stack([of_values, of_closeness]).astype(np.float32, "C")
 
     def _similarities(self, rows: Array) -> Array:
         # One product of augmented rows gives −γ‖x − z‖². The floor avoids slow subnormal numbers.

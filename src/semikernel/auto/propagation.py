@@ -30,7 +30,7 @@ MAX_GROWTH, MAX_CHANGE, MIN_REUSED_ROWS = 1.3, 0.04, 2000
 
 
 def unit_scores(scores: Array) -> Array:
-    """Scores centered in each row, with a mean squared norm of 1, so that they can be mixed."""
+    """Scores centered in each row, with a mean squared norm of 1, so that they can be added."""
     scores = scores - scores.mean(axis=1, keepdims=True)
     return scores / size_of(scores)
 
