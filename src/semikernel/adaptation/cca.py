@@ -12,7 +12,7 @@ from semikernel.adaptation.base import OtherColumns
 from semikernel.adaptation.feature_space import FeatureProjection, Moments, pair_moments
 from semikernel.adaptation.standardizing import StandardRBF
 from semikernel.core.alignment import aligned
-from semikernel.core.errors import InputError
+from semikernel.core.errors import InputError, check_positive
 from semikernel.core.linalg import (
     leading_eigenpairs,
     pivoted_whitening,
@@ -101,9 +101,8 @@ class KernelCCA(ClassNamePrefixFeaturesOutMixin, Storable, tag="adaptation.Kerne
     def fit(self, X1: Rows, X2: Rows) -> Self:
         """Learn from two views, in which rows of one number describe the same thing."""
         check_scalar(self.n_components, "n_components", Integral, min_val=1)
-        for name, gamma in ("gamma1", self.gamma1), ("gamma2", self.gamma2):
-            if gamma is not None and not 0 < gamma < np.inf:
-                raise InputError(f"{name} must be positive; got {gamma}.")
+        check_positive("gamma1", self.gamma1)
+        check_positive("gamma2", self.gamma2)
         X1, X2 = aligned(X1, X2)
         self.second_columns_ = OtherColumns()
         X1 = check_rows(self, X1, reset=True, ensure_min_samples=2)

@@ -9,7 +9,7 @@ from semikernel.core.types import Array
 #: The share of labels that may be wrong without flattening every probability.
 STRAY_LABELS = 0.01
 #: The search covers this many prior standard deviations to each side, with this many points a pass.
-_REACH, _POINTS = 6, 11
+_SEARCH_WIDTH, _POINTS = 6, 11
 #: Nats below the best point, from which the posterior has no mass to speak of.
 _NEGLIGIBLE = 8
 
@@ -54,7 +54,8 @@ def fit_temperature(
         return np.log(right, dtype=np.float64).sum() - (shift / prior_width) ** 2 / 2
 
     # A coarse pass finds where the mass lies, and a fine one integrates it.
-    shifts, step = np.linspace(-_REACH * prior_width, _REACH * prior_width, _POINTS, retstep=True)
+    limit = _SEARCH_WIDTH * prior_width
+    shifts, step = np.linspace(-limit, limit, _POINTS, retstep=True)
     logs = np.array([log_posterior(shift) for shift in shifts])
     likely = shifts[logs > logs.max() - _NEGLIGIBLE]
     shifts = np.linspace(likely[0] - step, likely[-1] + step, _POINTS + 2)[1:-1]

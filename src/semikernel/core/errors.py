@@ -1,5 +1,6 @@
 """Errors that name their remedy: bad input, and an extra that is not installed."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -10,6 +11,12 @@ class InputError(ValueError):
     A message names a setting as Python spells it, in backticks: `unlabeled=`, or
     `method="mssksc"`. The command line shows the flag in its place.
     """
+
+
+def check_positive(name: str, value: float | None) -> None:
+    """Refuse a setting that is not a positive, finite number. None, for "choose it", passes."""
+    if value is not None and not 0 < value < math.inf:
+        raise InputError(f"{name} must be positive; got {value}.")
 
 
 @contextmanager

@@ -55,8 +55,8 @@ class NeighborGraph(Storable, tag="graph.NeighborGraph"):
     def _unbiased_neighbors(self, count: int) -> tuple[Array, Array]:
         """Without this, rows in dense regions would be everyone's neighbors."""
         distances, neighbors = self.index_.query_fitted(count + count // 2)
-        reach = np.sqrt(distances[:, :count]).mean(axis=1)
-        distances /= np.maximum(reach, np.finfo(np.float32).tiny)[neighbors]
+        local_scale = np.sqrt(distances[:, :count]).mean(axis=1)
+        distances /= np.maximum(local_scale, np.finfo(np.float32).tiny)[neighbors]
         order = np.argsort(distances, axis=1, kind="stable")[:, :count]
         return np.take_along_axis(distances, order, 1), np.take_along_axis(neighbors, order, 1)
 

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from numpy.typing import DTypeLike
 from sklearn.utils.validation import check_is_fitted
 
-from semikernel.core.errors import InputError
+from semikernel.core.errors import check_positive
 from semikernel.core.estimators import record_columns
 from semikernel.core.linalg import squared_norms
 from semikernel.core.outliers import winsorize
@@ -45,7 +45,7 @@ class PlainExponential(Exponential):
     """One whose `_distances` work on the rows as they are."""
 
     def fit(self, X: Rows, y: Any = None) -> Self:
-        check_gamma(self.gamma)
+        check_positive("gamma", self.gamma)
         sample = self._checked(sample_rows(record_columns(self, X), 300))
         sample = without_outliers(sample)
         self.gamma_ = float(self.gamma or gamma_for(self._distances(sample, sample, np.float64)))
@@ -66,11 +66,6 @@ class PlainExponential(Exponential):
 
     def _distances(self, A: Matrix, B: Matrix, dtype: DTypeLike) -> Array:
         raise NotImplementedError
-
-
-def check_gamma(gamma: float | None) -> None:
-    if gamma is not None and not 0 < gamma < np.inf:
-        raise InputError(f"gamma must be positive; got {gamma}.")
 
 
 def without_outliers(X: Matrix) -> Matrix:

@@ -7,7 +7,7 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from semikernel.core.blocks import block_slices, map_blocks
-from semikernel.core.errors import InputError
+from semikernel.core.errors import InputError, check_positive
 from semikernel.core.linalg import leading_eigenpairs
 from semikernel.core.rows import (
     MAX_EXACT_ROWS,
@@ -22,7 +22,7 @@ from semikernel.core.types import Array, Rows, Seed
 from semikernel.graph.paths import PathGraph, extend_paths
 from semikernel.kernels.base import FeatureKernel
 from semikernel.kernels.conversions import center
-from semikernel.kernels.exponential import check_gamma, gamma_for
+from semikernel.kernels.exponential import gamma_for
 
 
 class Geodesic(FeatureKernel, tag="kernels.Geodesic"):
@@ -172,7 +172,7 @@ class Geodesic(FeatureKernel, tag="kernels.Geodesic"):
             self.projection_ = np.zeros((len(gram), 1))
 
     def _check_parameters(self) -> None:
-        check_gamma(self.gamma)
+        check_positive("gamma", self.gamma)
         for name in ("n_neighbors", "rank", "max_nodes", "n_components"):
             if name != "n_components" or self.n_components is not None:
                 check_scalar(getattr(self, name), name, (int, np.integer), min_val=1)

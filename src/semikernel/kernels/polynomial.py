@@ -7,12 +7,12 @@ from numpy.typing import DTypeLike
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
+from semikernel.core.errors import check_positive
 from semikernel.core.estimators import record_columns
 from semikernel.core.linalg import inner_products, squared_norms
 from semikernel.core.rows import sample_rows
 from semikernel.core.types import Array, Matrix, Rows
 from semikernel.kernels.base import Kernel
-from semikernel.kernels.exponential import check_gamma
 
 
 class Polynomial(Kernel, tag="kernels.Polynomial"):
@@ -44,7 +44,7 @@ class Polynomial(Kernel, tag="kernels.Polynomial"):
         return self.degree % 2 == 0
 
     def fit(self, X: Rows, y: Any = None) -> Self:
-        check_gamma(self.gamma)
+        check_positive("gamma", self.gamma)
         check_scalar(self.degree, "degree", (int, np.integer), min_val=1)
         check_scalar(self.coef0, "coef0", (int, float, np.number), min_val=0)
         sample = super().embed(sample_rows(record_columns(self, X), 10_000))

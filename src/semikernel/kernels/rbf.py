@@ -9,10 +9,11 @@ from scipy.spatial.distance import cdist
 from sklearn.utils.validation import check_is_fitted
 
 from semikernel.core.devices import namespace, to_host
+from semikernel.core.errors import check_positive
 from semikernel.core.linalg import inner_products, squared_norms, total_variance
 from semikernel.core.rows import check_rows, dense, sample_rows
 from semikernel.core.types import Array, Rows
-from semikernel.kernels.exponential import Exponential, check_gamma, without_outliers
+from semikernel.kernels.exponential import Exponential, without_outliers
 
 #: Beyond this γ‖z‖², a matrix product leaves the exponent with too few digits.
 _MAX_REACH = {np.dtype(np.float32): 100.0, np.dtype(np.float64): 1e5}
@@ -35,7 +36,7 @@ class RBF(Exponential, tag="kernels.RBF"):
     _stored = ("center_",)
 
     def fit(self, X: Rows, y: Any = None) -> Self:
-        check_gamma(self.gamma)
+        check_positive("gamma", self.gamma)
         X = check_rows(self, sample_rows(X, 10_000), reset=True, dtype=np.float64)
         self.gamma_ = float(self.gamma or 1 / (total_variance(without_outliers(X)) or 1))
         self.center_ = None if sp.issparse(X) else np.median(sample_rows(X, 500), axis=0)

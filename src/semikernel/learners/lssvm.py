@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import Ridge
 
-from semikernel.core.errors import InputError
+from semikernel.core.errors import check_positive
 from semikernel.core.linalg import inner_products, solve_regularized, squared_norms
 from semikernel.core.ridge import RidgePath
 from semikernel.core.rows import dense, sample_indices
@@ -82,8 +82,7 @@ class LSSVM(LinearLearner, tag="learners.LSSVM"):
         self.ridge = ridge
 
     def _learn(self, X: Rows, targets: Array) -> None:
-        if self.ridge is not None and not 0 < self.ridge < np.inf:
-            raise InputError(f"ridge must be positive; got {self.ridge}.")
+        check_positive("ridge", self.ridge)
         # Centering the codes and the features takes the bias out of the system.
         mean_code = 2 * targets.mean(axis=0) - 1
         codes = 2 * targets - 1 - mean_code

@@ -11,11 +11,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from semikernel.core.blocks import map_blocks
 from semikernel.core.devices import check_device
-from semikernel.core.errors import InputError
+from semikernel.core.errors import InputError, check_positive
 from semikernel.core.estimators import PartlyLabeled, any_rows
 from semikernel.core.labels import UNLABELED
 from semikernel.core.rows import check_rows, n_rows
-from semikernel.core.sources import as_partitions, is_partitioned, reduce_partitions
+from semikernel.core.sources import as_partitions, is_partitioned, row_source
 from semikernel.core.storable import Storable
 from semikernel.core.threads import serial_blas
 from semikernel.core.types import Array, Rows, Seed
@@ -157,18 +157,17 @@ class SemiSupervisedSpectralModel(SpectralModel, PartlyLabeled):
         """The checked rows and their class codes, which stay with the partitions of Dask rows."""
         if self.gamma1 is not None and not 0 <= self.gamma1 <= MAX_GAMMA1:
             raise InputError(f"gamma1 must be from 0 to {MAX_GAMMA1}; got {self.gamma1}.")
-        if self.gamma2 is not None and not 0 < self.gamma2 < np.inf:
-            raise InputError(f"gamma2 must be positive; got {self.gamma2}.")
+        check_positive("gamma2", self.gamma2)
         X = self._start(X, needs_degrees=needs_degrees)
         if not is_partitioned(X):
             return X, self._fit_labels(X, np.asarray(y) if is_partitioned(y) else y)
         if not is_partitioned(y):
             return X, as_partitions(self._fit_labels(X, y), like=X)
         y = as_partitions(y, like=X)
-        distinct = reduce_partitions(_distinct, lambda parts: _distinct(np.concatenate(parts)), y)
+        distinct = pd.unique(np.concatenate(list(row_source(y).map_chunks(_distinct_labels))))
         self._fit_labels(distinct, distinct)
         return X, map_blocks(self.label_encoder_.encode, y, width=1, scale=32)
 
 
-def _distinct(labels: Array) -> Array:
-    return pd.unique(labels.ravel())
+def _distinct_labels(_start: int, labels: Rows) -> Array:
+    return pd.unique(np.ravel(labels))

@@ -11,7 +11,7 @@ from sklearn.utils.validation import validate_data
 
 from semikernel.core.blocks import map_blocks
 from semikernel.core.calibration import probabilities
-from semikernel.core.errors import InputError
+from semikernel.core.errors import InputError, check_positive
 from semikernel.core.estimators import Classifier
 from semikernel.core.labels import UNLABELED, LabelEncoder, one_hot
 from semikernel.core.linalg import inverse_cholesky
@@ -35,7 +35,7 @@ SCARCE_SHARE = 0.02
 #: the temperature are over about this many labels.
 SHARE_WINDOW, ACCURACY_WINDOW = 500, 20
 #: The accuracy from which the model may learn from its own labels, and what those weigh.
-TRUSTED_ACCURACY, OWN_LABEL_WEIGHT = 0.9, 0.3
+TRUSTED_ACCURACY, PSEUDO_LABEL_WEIGHT = 0.9, 0.3
 #: Standard deviations by which the similarity to the representatives falls in a jump, and the
 #: rows that it takes to tell.
 JUMP_THRESHOLD, MIN_DRIFT_ROWS = 1.5, 10
@@ -156,8 +156,9 @@ class IncrementalMSSKSC(Classifier, tag="spectral.IncrementalMSSKSC"):
         check_scalar(
             self.n_representatives, "n_representatives", Integral, min_val=2, max_val=10**4
         )
-        if not 0 < self.gamma2 < np.inf:
-            raise InputError(f"gamma2 must be positive; got {self.gamma2}.")
+        if self.gamma2 is None:
+            raise InputError("A stream does not choose gamma2. Give a positive number.")
+        check_positive("gamma2", self.gamma2)
         X = validate_data(self, X, dtype=np.float64)
         self.given_kernel_ = self.kernel and fresh_kernel(self.kernel, self.kernel).fit(X)
         if self.given_kernel_ and not self.given_kernel_.is_nonnegative:
@@ -274,11 +275,11 @@ class IncrementalMSSKSC(Classifier, tag="spectral.IncrementalMSSKSC"):
         columns = monitor.measure(memory, recent) if is_stale else None
         n_known = self.ridge_.alpha_.shape[1] if self.__sklearn_is_fitted__() else 0
         if not memory.is_given_.all() and n_known < len(self.classes_):
-            monitor.retract(memory, first_new=n_known)
-        is_outdated = monitor.hand_over(memory) or n_known < len(self.classes_)
+            monitor.drop_pseudo_labels(memory, first_new=n_known)
+        is_outdated = monitor.merge_labeled_clusters(memory) or n_known < len(self.classes_)
         distances, nearest = monitor.nearest(recent, memory.rows_)
         is_reached = distances <= monitor.reach_
-        monitor.gather(recent[~is_reached])
+        monitor.cluster_outliers(recent[~is_reached])
         is_trusted = self.accuracy_ >= TRUSTED_ACCURACY and not is_outdated
         if self.follow_drift and is_trusted and self.label_share_ < SCARCE_SHARE:
             must_solve |= self._follow(recent[is_reached], nearest[is_reached])
@@ -308,7 +309,7 @@ class IncrementalMSSKSC(Classifier, tag="spectral.IncrementalMSSKSC"):
             kernel = DiscriminantKernel().fit_classes(memory.rows_, targets, columns)
         elif kernel.learns_from_labels:
             fit_kernel(kernel, memory.rows_, memory.groups_)
-        weights = self.gamma2 * np.where(memory.is_given_, 1, OWN_LABEL_WEIGHT)
+        weights = self.gamma2 * np.where(memory.is_given_, 1, PSEUDO_LABEL_WEIGHT)
         self.ridge_ = IncrementalRidge().fit(
             kernel, memory.rows_, targets, 1 / weights, room=REVIEW_LABELS
         )

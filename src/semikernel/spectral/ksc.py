@@ -33,7 +33,7 @@ MAX_CLUSTERS = 15
 #: What equal cluster sizes are worth, against a cut of 1.
 _BALANCE_GAIN = 0.25
 #: When counts compete: the worth of a nat of cluster entropy, and of a full eigenvalue gap.
-_DETAIL_GAIN, _GAP_GAIN = 0.08, 0.1
+_ENTROPY_GAIN, _GAP_GAIN = 0.08, 0.1
 
 
 class SpectralClusterer(ClusterMixin, SpectralModel):
@@ -180,9 +180,9 @@ def choose_count(tuning: TuningSet, at_least: int = 2) -> int:
         values, scores = np.pad(values, (0, most)), tuning.scores(solver, directions)
         found = []
         for count in range(at_least, most + 1):
-            cut, detail = _judge(tuning, scores[:, : count - 1], count)
+            cut, size_entropy = _cut_and_entropy(tuning, scores[:, : count - 1], count)
             gap = (values[count - 2] - values[count - 1]) / (1.001 - values[count - 1])
-            found.append((cut**0.5 - _DETAIL_GAIN * detail - _GAP_GAIN * gap, count))
+            found.append((cut**0.5 - _ENTROPY_GAIN * size_entropy - _GAP_GAIN * gap, count))
         return found
 
     return min(chain.from_iterable(thread_map(costs, tuning.kernels)))[1]
@@ -204,11 +204,11 @@ def choose_kernel(
 
 def partition_cost(tuning: TuningSet, scores: Array, count: int) -> float:
     """Low where clusters keep neighbors together, and are not just a few outliers."""
-    cut, detail = _judge(tuning, scores, count)
-    return float(cut - _BALANCE_GAIN * detail / np.log(max(count, 2)))
+    cut, size_entropy = _cut_and_entropy(tuning, scores, count)
+    return float(cut - _BALANCE_GAIN * size_entropy / np.log(max(count, 2)))
 
 
-def _judge(tuning: TuningSet, scores: Array, count: int) -> tuple[float, float]:
+def _cut_and_entropy(tuning: TuningSet, scores: Array, count: int) -> tuple[float, float]:
     """The cut and the entropy of the k-means clusters of these scores."""
     codebook = make_codebook(scores, count, "kmeans", tuning.seed, n_starts=1)
     clusters = assign(codebook, "kmeans", scores)

@@ -156,7 +156,7 @@ class MSSKSC(Classifier, SemiSupervisedSpectralModel, tag="spectral.MSSKSC"):
         n_classes = len(self.classes_)
         probes = pool.labeled[sample_indices(len(pool.labeled), _CALIBRATION_ROWS, 0)]
         rows, codes = take(pool.rows, probes), pool.codes[probes]
-        leverage = solver.leverage(rows, pool.numbers[probes])
+        leverage = solver.leverage(rows, pool.positions[probes])
         scores = self._decision.read(rows)
         left_out = leave_one_out(scores, sign_codes(codes, n_classes), leverage)
         # By the prior, a typical row's best class is e²·Q times as likely as its worst.

@@ -28,7 +28,7 @@ PROBE_ROWS = 150
 #: and this many times that percentile. Both are tuned so that a still stream opens no cluster.
 REACH_IN_TAILS, REACH_IN_SPACINGS = 6, 1.5
 #: The newest rows of a cluster that become representatives when a label reaches it.
-HANDED_ROWS = 20
+MERGED_ROWS = 20
 
 
 class RowBuffer(Storable, tag="spectral.Memory"):
@@ -141,12 +141,12 @@ class DriftMonitor(Storable, tag="spectral.DriftMonitor"):
             self.drift_left_ = max(self.drift_left_ - 1, 0)
         return self.drift_left_ > 0
 
-    def gather(self, strays: Array) -> None:
+    def cluster_outliers(self, outliers: Array) -> None:
         """Let rows that no class reaches join the new clusters, or open more."""
         clusters = self.clusters_
-        if len(strays) < (1 if clusters.size else MIN_CLUSTER_ROWS):
+        if len(outliers) < (1 if clusters.size else MIN_CLUSTER_ROWS):
             return
-        clusters.add(strays, np.zeros(len(strays), int))
+        clusters.add(outliers, np.zeros(len(outliers), int))
         # Few rows of a cluster are kept, so they lie farther apart than those of a class.
         is_linked = self._squares(clusters.rows_, clusters.rows_) <= (2 * self.reach_) ** 2
         parts = connected_components(csr_array(is_linked), connection="strong")[1]
@@ -160,7 +160,7 @@ class DriftMonitor(Storable, tag="spectral.DriftMonitor"):
         clusters.keep(clusters.groups_ > 0)
         clusters.trim(CLUSTER_CAPACITY)
 
-    def hand_over(self, memory: RowBuffer) -> bool:
+    def merge_labeled_clusters(self, memory: RowBuffer) -> bool:
         """Give each new cluster that a label has reached to that label's class, if any."""
         clusters, given = self.clusters_, np.flatnonzero(memory.is_given_)
         if not clusters.size or not len(given):
@@ -170,12 +170,12 @@ class DriftMonitor(Storable, tag="spectral.DriftMonitor"):
         for number in np.unique(clusters.groups_[is_reached]):
             members = np.flatnonzero(clusters.groups_ == number)
             code = memory.groups_[given[nearest[members[distances[members].argmin()]]]]
-            handed = members[-HANDED_ROWS:]
-            memory.add(clusters.rows_[handed], np.full(len(handed), code))
+            newest = members[-MERGED_ROWS:]
+            memory.add(clusters.rows_[newest], np.full(len(newest), code))
         clusters.keep(~is_reached)
         return bool(is_reached.any())
 
-    def retract(self, memory: RowBuffer, first_new: int) -> None:
+    def drop_pseudo_labels(self, memory: RowBuffer, first_new: int) -> None:
         """Drop the model's own labels that lie nearest to a label of a class it did not know."""
         given = np.flatnonzero(memory.is_given_)
         nearest = given[self.nearest(memory.rows_, memory.rows_[given])[1]]

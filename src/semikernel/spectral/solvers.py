@@ -63,10 +63,10 @@ class SpectralSolver:
         """The scores of MSS-KSC, one column a class, given the class codes of the training rows."""
         raise NotImplementedError
 
-    def leverage(self, rows: Rows, numbers: Array) -> Array:
+    def leverage(self, rows: Rows, positions: Array) -> Array:
         """How much the last solution's score at these labeled rows follows their own code.
 
-        `numbers` are their positions among the training rows.
+        `positions` are their places among the training rows.
         """
         raise NotImplementedError
 
@@ -111,9 +111,9 @@ class DualSolver(SpectralSolver):
         self._factors, self._gamma2 = lu_factor(matrix, overwrite_a=True), gamma2
         return self._respond_to(sign_codes(codes, n_classes))
 
-    def leverage(self, rows: Rows, numbers: Array) -> Array:
-        alphas, bias = self._respond_to(np.arange(len(self._gram))[:, None] == numbers)
-        return np.einsum("ij,ji->i", self._gram[numbers], alphas) + bias
+    def leverage(self, rows: Rows, positions: Array) -> Array:
+        alphas, bias = self._respond_to(np.arange(len(self._gram))[:, None] == positions)
+        return np.einsum("ij,ji->i", self._gram[positions], alphas) + bias
 
     def _respond_to(self, targets: Array) -> Expansion:
         solution = lu_solve(self._factors, np.pad(self._gamma2 * targets, ((0, 1), (0, 0))))
@@ -180,9 +180,9 @@ class PrimalSolver(SpectralSolver):
         solution[kept] = lu_solve(self._factors, self._cross[kept])
         return Expansion(self.features.fold(solution[:rank]), solution[rank])
 
-    def leverage(self, rows: Rows, numbers: Array) -> Array:
+    def leverage(self, rows: Rows, positions: Array) -> Array:
         features = self.features.whiten(self.features.basis(rows))
-        columns = np.vstack([features.T, np.ones(len(numbers))])[: len(self._factors[1])]
+        columns = np.vstack([features.T, np.ones(len(positions))])[: len(self._factors[1])]
         return np.sum(columns * lu_solve(self._factors, columns), axis=0)
 
     @cached_property

@@ -13,12 +13,12 @@ import numpy as np
 from scipy.special import rel_entr
 from sklearn.base import clone
 
-from semikernel.core.blocks import map_blocks, sum_blocks
+from semikernel.core.blocks import map_blocks
 from semikernel.core.labels import UNLABELED, sign_codes
 from semikernel.core.linalg import squared_norms
 from semikernel.core.ridge import KernelRidgePath, RidgePath
 from semikernel.core.rows import draw_seed, n_rows, sample_indices, take
-from semikernel.core.sources import collect, fetch_rows
+from semikernel.core.sources import row_source
 from semikernel.core.threads import thread_map
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.features import Nystrom
@@ -59,7 +59,7 @@ class TuningPool(NamedTuple):
 
     rows: Rows
     codes: Array
-    numbers: Array
+    positions: Array
     #: How many labeled rows there were to draw from.
     n_labeled: int = 0
 
@@ -72,32 +72,29 @@ def draw_pool(
     X: Rows, codes: Any, n_classes: int, size: int, n_labeled: int, random_state: Seed
 ) -> TuningPool:
     """`size` uniform rows and about `n_labeled` labeled ones, the same wherever X is kept."""
-    seed = draw_seed(random_state)
-    numbers = sample_indices(n_rows(X), size, seed)
+    seed, source = draw_seed(random_state), row_source(X)
+    positions = sample_indices(source.n_rows, size, seed)
     if codes is None:
-        return TuningPool(fetch_rows(X, numbers), np.full(len(numbers), UNLABELED), numbers)
-    (counts,) = sum_blocks(
-        lambda codes: [np.bincount(codes + 1, minlength=n_classes + 1)[1:]],
-        codes,
-        width=1,
-        scale=32,
-    )
-    numbers = np.union1d(numbers, _draw_labeled(codes, counts, n_labeled, seed))
-    drawn_codes = np.asarray(fetch_rows(codes, numbers))
-    return TuningPool(fetch_rows(X, numbers), drawn_codes, numbers, int(counts.sum()))
+        return TuningPool(source.take(positions), np.full(len(positions), UNLABELED), positions)
+    labels = row_source(codes)
+    counts = np.sum(list(labels.map_chunks(partial(_class_counts, n_classes))), axis=0)
+    rates = np.maximum(n_labeled / counts.sum(), _PER_CLASS / counts.clip(1))
+    drawn = labels.map_chunks(partial(_draw_labeled, rates, seed))
+    positions = np.union1d(positions, np.concatenate(list(drawn)))
+    drawn_codes = np.asarray(labels.take(positions))
+    return TuningPool(source.take(positions), drawn_codes, positions, int(counts.sum()))
 
 
-def _draw_labeled(codes: Any, counts: Array, size: int, seed: int) -> Array:
-    """Thin each class by a function of the row number alone, which needs no talk between blocks."""
-    rates = np.maximum(size / counts.sum(), _PER_CLASS / counts.clip(1))
+def _class_counts(n_classes: int, _start: int, codes: Rows) -> Array:
+    return np.bincount(np.asarray(codes) - UNLABELED, minlength=n_classes + 1)[1:]
 
-    def drawn(start: int, partition: Rows) -> Array:
-        codes = np.asarray(partition)
-        labeled = np.flatnonzero(codes != UNLABELED)
-        turns = (start + labeled + seed % 1000) * _GOLDEN_RATIO
-        return start + labeled[turns - np.floor(turns) < rates[codes[labeled]]]
 
-    return np.asarray(collect(drawn, codes))
+def _draw_labeled(rates: Array, seed: int, start: int, chunk: Rows) -> Array:
+    """Thin each class to its rate by a function of the position alone, which suits any chunks."""
+    codes = np.asarray(chunk)
+    labeled = np.flatnonzero(codes != UNLABELED)
+    turns = (start + labeled + seed % 1000) * _GOLDEN_RATIO
+    return start + labeled[turns - np.floor(turns) < rates[codes[labeled]]]
 
 
 def is_formula(kernel: Kernel) -> bool:
