@@ -6,6 +6,7 @@ The questions and their classes are from BANKING77 (Casanueva, Temčinas, Gerz, 
 
 import argparse
 import io
+import itertools
 import re
 import shutil
 import tempfile
@@ -23,6 +24,17 @@ from semikernel import web
 
 GALLERY = Path(__file__).parents[1] / "docs" / "gallery"
 WIDTH, GAP = 1500, 10
+#: Few enough that each has a key of its own.
+INTENTS = [
+    "card_arrival",
+    "card_not_working",
+    "change_pin",
+    "exchange_rate",
+    "lost_or_stolen_card",
+    "pin_blocked",
+    "request_refund",
+    "terminate_account",
+]
 
 
 def screenshot(page, width):
@@ -43,23 +55,22 @@ def drag(page, selector, points):
 
 
 def labeling(page, questions, folder):
+    questions = questions[questions["target"].isin(INTENTS)]
     truth = questions["target"].to_numpy()
     questions[["text"]].to_csv(folder / "questions.csv", index=False)
     loop = sk.LabelingLoop.from_file(folder / "questions.csv", "intent", embed=True)
-    loop.add_labels(range(600), truth[:600])
+    loop.add_labels(range(60), truth[:60])
     with loop.serve(wait=False) as server:
         page.goto(server.url)
         subject = page.locator(".subject")
         expect(page.locator(".side .figure")).to_contain_text("%")
         seen = page.locator(".subject[data-seen=true]")  # an earlier press would not count
-        for _ in range(3):
-            row = seen.get_attribute("data-row")
-            page.keyboard.type(f"{truth[int(row)]}\n")
-            expect(subject).not_to_have_attribute("data-row", row)
         # The most informative rows are the hardest. Go on to one that shows a clear guess.
-        while not re.search(r"[6-8]\d%", page.locator(".choice").first.inner_text()):
+        for n_steps in itertools.count():
             row = seen.get_attribute("data-row")
-            page.keyboard.press("ArrowRight")
+            if n_steps >= 3 and page.locator(".choice", has_text=re.compile(r"[6-8]\d%")).count():
+                break
+            page.keyboard.type(f"{truth[int(row)]}\n")
             expect(subject).not_to_have_attribute("data-row", row)
         expect(page.locator(".activity")).to_have_text("The model is up to date")
         page.set_viewport_size({"width": 1200, "height": 670})
@@ -70,8 +81,9 @@ def labeling(page, questions, folder):
         page.get_by_role("link", name="Map").click()
         expect(page.locator(".legend")).to_be_visible()
         turns = np.linspace(0, 2 * np.pi, 40)
-        drag(page, ".chart canvas", 0.5 + 0.3 * np.column_stack([np.cos(turns), np.sin(turns)]))
+        drag(page, ".chart canvas", 0.5 + 0.25 * np.column_stack([np.cos(turns), np.sin(turns)]))
         expect(page.locator(".drawer .tile").first).to_be_visible()
+        expect(page.get_by_text("Finding what sets them apart")).to_be_hidden()
         return card, screenshot(page, (WIDTH - GAP) // 2)
 
 

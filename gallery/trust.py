@@ -12,7 +12,7 @@ import semikernel as sk
 from semikernel.datasets import hide_labels
 from semikernel.evaluation import assess, compare
 from semikernel.report import write_report
-from semikernel.report.curves import plot_curves
+from semikernel.report.plots import plot_curves
 
 GALLERY = Path(__file__).parents[1] / "docs" / "gallery"
 
@@ -29,9 +29,11 @@ def report(X, truth, folder):
     write_report(folder / "report.html", model, X, y, assess(model, X, y), **options)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1200, "height": 1590})
+        page = browser.new_page(viewport={"width": 1200, "height": 800})
         page.goto((folder / "report.html").as_uri())
-        page.screenshot(path=folder / "report.png")
+        last = page.locator("#suspects").bounding_box()
+        clip = {"x": 0, "y": 0, "width": 1200, "height": last["y"] + last["height"] + 12}
+        page.screenshot(path=folder / "report.png", full_page=True, clip=clip)
     Image.open(folder / "report.png").quantize(256, Image.Quantize.FASTOCTREE).save(
         GALLERY / "report.png"
     )
