@@ -3,6 +3,7 @@ site_description: Label many rows from a few labels, with kernel methods
 use_directory_urls: false  # so the built site also opens from disk
 exclude_docs: "*.py"
 hooks: [docs/command_reference.py]
+extra_css: [site.css]
 
 validation:
   omitted_files: warn
