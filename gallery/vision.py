@@ -11,9 +11,9 @@ import numpy as np
 from PIL import Image, ImageDraw
 from skimage import data, draw
 
-from semikernel.core.pixels import to_rgb
+from semikernel.core.images import to_rgb
 from semikernel.vision import overlay, segment, track
-from semikernel.vision.drawing import PALETTE
+from semikernel.vision.masks import PALETTE
 
 FOLDER = Path(__file__).parents[1] / "docs" / "gallery"
 # For each photo, strokes as a label and the (x, y) of its points.

@@ -9,7 +9,7 @@ from subsamples import hold_at_most
 
 import semikernel as sk
 from semikernel import workflow
-from semikernel.io.tables import delimited
+from semikernel.io.tables.formats import delimited
 
 N, N_NEW = 600, 150
 TRUTH = np.array(["ant", "bee"] * ((N + N_NEW) // 2), object)

@@ -8,8 +8,8 @@ import pytest
 from subsamples import hold_at_most
 
 import semikernel as sk
-from semikernel.io.tables import delimited
-from semikernel.labeling.methods import METHODS
+from semikernel.io.tables.formats import delimited
+from semikernel.workflow.labeling import METHODS
 
 N, N_LABELED = 150, 30
 TRUTH = np.array(["ant", "bee", "cat"] * (N // 3))

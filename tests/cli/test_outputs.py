@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import semikernel as sk
-from semikernel.io.tables import excel_writer
+from semikernel.io.tables.formats import excel
 
 TRUTH = np.array(["ant", "bee"] * 20)
 
@@ -44,7 +44,7 @@ def test_a_locked_output_costs_no_result(run, monkeypatch, command, locked):
 
 @pytest.mark.parametrize("command", ["label", "label --method mssksc", "cluster"])
 def test_too_many_rows_for_excel_are_refused_before_the_fit(run, monkeypatch, command):
-    monkeypatch.setattr(excel_writer, "MAX_ROWS", 30)
+    monkeypatch.setattr(excel, "MAX_ROWS", 30)
     for estimator in (sk.SemiKernelClassifier, sk.MSSKSC, sk.MSSKSCClustering):
         monkeypatch.setattr(estimator, "fit", None)
     assert "Excel holds" in run(f"{command} data.csv -t kind -o out.xlsx").error

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 import semikernel as sk
-from semikernel.io.tables.delimited import CHUNK_CHARACTERS
+from semikernel.io.tables.formats.delimited import CHUNK_CHARACTERS
 
 #: The modules that only extras install.
 EXTRAS = ["av", "dask", "distributed", "huggingface_hub", "skimage", "torch", "transformers"]

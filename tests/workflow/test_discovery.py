@@ -5,7 +5,8 @@ from sklearn.datasets import load_digits, make_blobs
 from sklearn.metrics import roc_auc_score
 
 import semikernel as sk
-from semikernel.auto import NewClasses, RowIndex, new_classes
+from semikernel.auto import NewClasses, RowIndex
+from semikernel.auto.active import new_classes
 from semikernel.evaluation import describe_clusters
 
 TOPICS = [

@@ -18,8 +18,8 @@ from semikernel.auto.out_of_core import by_partition, fit_out_of_core, is_out_of
 from semikernel.auto.propagation import LearnedGraph
 from semikernel.core.errors import InputError
 from semikernel.core.estimators import Classifier
-from semikernel.core.familiarity import Familiarity
 from semikernel.core.labels import UNLABELED
+from semikernel.core.outliers import InRangeScore
 from semikernel.core.progress import track
 from semikernel.core.rows import check_rows
 from semikernel.core.threads import serial_blas, thread_map
@@ -285,7 +285,7 @@ class SemiKernelClassifier(Classifier, tag="auto.SemiKernelClassifier"):
         return self.familiarity_(matrix) if self.familiarity_ else np.ones(matrix.shape[0])
 
 
-def _weighted(familiarity: Familiarity | None, importances: Array) -> Familiarity | None:
+def _weighted(familiarity: InRangeScore | None, importances: Array) -> InRangeScore | None:
     """Lying outside the fitted rows counts for more in a column that decides the class."""
     if familiarity:
         familiarity = copy(familiarity)

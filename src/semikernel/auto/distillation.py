@@ -14,7 +14,7 @@ from semikernel.auto.calibration.calibrator import LogitCalibrator
 from semikernel.auto.index import EncodedRows
 from semikernel.auto.index.views import View
 from semikernel.core.blocks import map_blocks
-from semikernel.core.distances import squared_norms
+from semikernel.core.linalg import squared_norms
 from semikernel.core.rows import dense
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array, Matrix

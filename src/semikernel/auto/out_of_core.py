@@ -21,9 +21,8 @@ from semikernel.core.sources import (
 )
 from semikernel.core.subsample import Subsample, draw, drawn_share
 from semikernel.core.types import Array, Rows
-from semikernel.encoding.codes import row_counters
-from semikernel.encoding.digests import content_digests
-from semikernel.encoding.frames import columns_like, is_table, named_columns
+from semikernel.encoding.frames import columns_like, content_digests, is_table, named_columns
+from semikernel.encoding.type_inference import row_counters
 
 Model = TypeVar("Model", bound=Any)
 Method = TypeVar("Method", bound=Callable[..., Any])

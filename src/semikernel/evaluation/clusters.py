@@ -10,14 +10,13 @@ import scipy.sparse as sp
 from scipy.stats import rankdata
 
 from semikernel.auto import RowIndex
+from semikernel.cells import to_text
 from semikernel.core.blocks import map_blocks
 from semikernel.core.labels import one_hot
 from semikernel.core.linalg import squared_norms
 from semikernel.core.rows import dense, distinct_rows
 from semikernel.core.types import Array
-from semikernel.encoding.cells import to_text
-from semikernel.encoding.dates import DateColumn
-from semikernel.encoding.text import TextColumn
+from semikernel.encoding.columns import DateColumn, TextColumn
 from semikernel.evaluation.explanations import ClassWords
 
 N_TYPICAL, N_VALUES, N_WORDS = 5, 4, 6

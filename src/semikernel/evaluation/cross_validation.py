@@ -25,8 +25,8 @@ from semikernel.core.rows import n_rows, sample_rows, take
 from semikernel.core.scaling import summarize
 from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.encoding import ScaledTableEncoder, TableEncoder, is_table
-from semikernel.encoding.leaks import without_leaks
-from semikernel.encoding.model import distance_scale
+from semikernel.encoding.leakage import without_leaks
+from semikernel.encoding.table import distance_scale
 from semikernel.evaluation.folds import FoldedSample, assign_folds
 from semikernel.evaluation.out_of_fold import OutOfFold
 

@@ -19,12 +19,12 @@ import scipy.sparse as sp
 from scipy.special import logit
 from sklearn.ensemble import ExtraTreesClassifier
 
+from semikernel.cells import Cells, to_text
 from semikernel.core.errors import InputError
 from semikernel.core.rows import dense, draw_seed, n_rows, sample_indices, take
 from semikernel.core.types import Array, Matrix, Rows, Seed
-from semikernel.encoding.cells import Cells, to_text
+from semikernel.encoding.columns import TextColumn
 from semikernel.encoding.frames import listing, named_columns
-from semikernel.encoding.text import TextColumn
 
 #: Altered rows that the model is asked about, for the overall reasons and for one row's.
 OVERALL_BUDGET, ROW_BUDGET = 2400, 1000

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from semikernel.auto.selection import (
+from semikernel.auto.calibration.priors import ClassPriors
+from semikernel.auto.calibration.selection import (
     N_COMPARED,
     N_POPULATION,
-    Overlap,
-    Scored,
+    OverlapTest,
+    ScoredLabels,
     Selection,
     infer_selection,
 )
-from semikernel.auto.shares import Shares
 from semikernel.core.origins import Origin
 from semikernel.core.rows import draw_seed, sample_rows
 from semikernel.core.types import Array, Seed
@@ -88,18 +88,18 @@ def _selection(out_of_fold: OutOfFold, seed: int) -> Selection:
     points = np.zeros((len(sample.codes), 1)) if sample.features is None else sample.features
     others = sample_rows(np.flatnonzero(~sample.is_labeled), N_COMPARED)
     return infer_selection(
-        Scored(labeled, sample.codes[sample.is_labeled], sample.origins[sample.is_labeled]),
+        ScoredLabels(labeled, sample.codes[sample.is_labeled], sample.origins[sample.is_labeled]),
         sample_rows(scores(out_of_fold.unlabeled), N_POPULATION),
-        Overlap(points[sample.is_labeled], points[others], sample.units[sample.is_labeled]),
+        OverlapTest(points[sample.is_labeled], points[others], sample.units[sample.is_labeled]),
         seed,
     )
 
 
 def _with_known(draws: Array, out_of_fold: OutOfFold) -> Array:
     counts, n = out_of_fold.sample.label_counts, out_of_fold.n_unlabeled
-    rest = (Shares(draws).given(out_of_fold.known_shares).draws * (n + counts.sum()) - counts).clip(
-        0
-    )
+    rest = (
+        ClassPriors(draws).given(out_of_fold.known_shares).draws * (n + counts.sum()) - counts
+    ).clip(0)
     return rest / rest.sum(axis=1, keepdims=True)
 
 

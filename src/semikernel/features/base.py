@@ -15,7 +15,8 @@ from semikernel.core.labels import UNLABELED
 from semikernel.core.linalg import above_rounding, times_triangular
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array, Rows
-from semikernel.kernels.base import Kernel, fresh_kernel
+from semikernel.kernels.base import Kernel
+from semikernel.kernels.custom import fresh_kernel
 from semikernel.kernels.rbf import RBF
 
 

@@ -11,11 +11,11 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.distance import cdist
 
-from semikernel.core.distances import nearest_center
 from semikernel.core.errors import InputError
 from semikernel.core.images import read_pixels, to_rgb
+from semikernel.core.landmarks import nearest_center
 from semikernel.core.types import Array
-from semikernel.vision.drawing import PALETTE
+from semikernel.vision.masks import PALETTE
 
 MAX_PAINTS = 63
 _REMEDY = "Paint opaque strokes in distinct colors, best on a transparent layer, and save as PNG."

@@ -12,7 +12,7 @@ import numpy as np
 
 from semikernel.core.scaling import Scale
 from semikernel.core.types import Array
-from semikernel.encoding.profile import RowProfile
+from semikernel.encoding.drift import RowProfile
 from semikernel.io.schema import Fields, build
 
 Step = Callable[[Fields, Fields], Any]
@@ -91,11 +91,11 @@ def _scaled_table_encoder(parameters: Fields, fitted: Fields) -> Any:
 
 
 def _column_scaler(parameters: Fields, fitted: Fields) -> Any:
-    from semikernel.neural.scaling import box_familiarity
+    from semikernel.neural.inputs import in_range_score
 
     spread, gain = fitted["scale_"], np.full(len(fitted["scale_"]), 2.0)
     scale = Scale(fitted["columns_"], fitted["center_"], 2 * spread, gain, limit=np.inf)
-    familiarity = box_familiarity(fitted["lowest_"], fitted["highest_"], spread)
+    familiarity = in_range_score(fitted["lowest_"], fitted["highest_"], spread)
     fitted = {"scale_": scale, "shape_": fitted["shape_"], "familiarity_": familiarity}
     return build("neural.ColumnScaler", parameters, fitted)
 

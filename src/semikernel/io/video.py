@@ -9,8 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from semikernel.core.errors import InputError
-from semikernel.core.extras import needs_extra
+from semikernel.core.errors import InputError, needs_extra
 from semikernel.core.images import (
     SUFFIXES,
     TIFF_SUFFIXES,

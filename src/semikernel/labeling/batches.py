@@ -12,22 +12,22 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
+from semikernel.cells import Cells, tidy, to_numbers, to_text
 from semikernel.core.errors import InputError
 from semikernel.core.origins import Origin
 from semikernel.core.types import Array
-from semikernel.encoding.added import (
+from semikernel.encoding.frames import listing, named_columns
+from semikernel.encoding.kinds import (
     AUDIT_ROW,
     BATCH_RECORD,
     SOURCE_ROW,
     added_columns,
     predicted_targets,
 )
-from semikernel.encoding.cells import Cells, tidy, to_numbers, to_text
-from semikernel.encoding.frames import listing, named_columns
 from semikernel.io.tables.reading import read_chunks, read_table
 from semikernel.io.tables.table import Table
 from semikernel.io.tables.writing import write_table
-from semikernel.labeling.matching.differences import paired_columns
+from semikernel.labeling.matching import paired_columns
 from semikernel.labeling.matching.matcher import Match
 
 #: The class that a batch's rows were picked for.

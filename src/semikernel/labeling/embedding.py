@@ -10,14 +10,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from semikernel.cells import is_text, tidy
 from semikernel.core.errors import InputError
 from semikernel.core.rows import sample_rows
 from semikernel.core.types import Array
 from semikernel.embedding import Embedder, ImageEmbedder, TextEmbedder
-from semikernel.encoding.cells import is_text, tidy
+from semikernel.encoding.columns.vectors import contents
 from semikernel.encoding.frames import find_column
-from semikernel.encoding.inference import infer_kind
-from semikernel.encoding.vectors import contents
+from semikernel.encoding.type_inference import infer_kind
 from semikernel.io.tables import ReadOptions, Table, read_chunks
 from semikernel.io.tables.formats.image_folder import is_image_name, read_folder
 from semikernel.labeling.devices import note_unused

@@ -17,8 +17,8 @@ from semikernel.core.estimators import PartlyLabeled
 from semikernel.core.progress import step
 from semikernel.core.types import Array, Rows
 from semikernel.encoding import ScaledTableEncoder, TableModel
+from semikernel.encoding.drift import RowProfile
 from semikernel.encoding.frames import is_table
-from semikernel.encoding.profile import RowProfile
 from semikernel.evaluation import Assessment, assess
 from semikernel.evaluation.clusters import Group, describe_clusters, describe_groups
 from semikernel.evaluation.cross_validation import refitter_for

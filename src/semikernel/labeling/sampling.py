@@ -7,11 +7,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from semikernel.cells import distinct
 from semikernel.core.sources import spread
 from semikernel.core.subsample import ContentSampler, draw, drawn_share
 from semikernel.core.types import Array
-from semikernel.encoding.cells import distinct
-from semikernel.encoding.digests import content_digests
+from semikernel.encoding.frames import content_digests
 from semikernel.io.sources import WorkerSource, cells_per_row
 from semikernel.io.tables import LabelReader, Table
 from semikernel.io.tables.labels import MAX_CLASSES, label_text

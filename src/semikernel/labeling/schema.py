@@ -16,7 +16,7 @@ from semikernel.core.subsample import Subsample
 from semikernel.core.types import Array
 from semikernel.embedding import Embedder, ImageEmbedder
 from semikernel.encoding.frames import columns_like, find_column
-from semikernel.encoding.leaks import without_leaks
+from semikernel.encoding.leakage import without_leaks
 from semikernel.labeling.embedding import image_columns, unreadable_rows, with_embedders
 from semikernel.labeling.labels import Labels
 from semikernel.labeling.options import TableOptions

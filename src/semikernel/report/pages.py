@@ -18,7 +18,7 @@ from semikernel.core.labels import UNLABELED
 from semikernel.core.progress import step
 from semikernel.core.rows import sample_indices, sample_rows, take
 from semikernel.core.types import Array, File, Rows
-from semikernel.encoding.inference import LEAK
+from semikernel.encoding.kinds import LEAK
 from semikernel.evaluation import Acceptance, Assessment, Group, Reasons
 from semikernel.io.atomic import atomic_path
 from semikernel.report.plots import COLORS, color, embed_2d

@@ -14,7 +14,7 @@ from semikernel.core.options import with_option_keywords
 from semikernel.core.progress import step
 from semikernel.core.types import File
 from semikernel.encoding.frames import listing
-from semikernel.encoding.label_columns import likely_label_columns
+from semikernel.encoding.type_inference import likely_label_columns
 from semikernel.evaluation.clusters import Group, describe_clusters
 from semikernel.io.models import save
 from semikernel.io.tables import check_output, write_table

@@ -14,11 +14,10 @@ from semikernel.core.options import with_option_keywords
 from semikernel.core.progress import track
 from semikernel.core.rows import take
 from semikernel.core.types import Array, File
-from semikernel.encoding.added import added_columns
-from semikernel.encoding.columns import NumberColumn
+from semikernel.encoding.columns import EmbeddedColumn, NumberColumn
 from semikernel.encoding.drift import Drift
 from semikernel.encoding.frames import columns_like, find_column
-from semikernel.encoding.vectors import EmbeddedColumn
+from semikernel.encoding.kinds import added_columns
 from semikernel.io.models import load
 from semikernel.io.sources import TableSource, enlarged, on_workers
 from semikernel.io.tables import ReadOptions, Table

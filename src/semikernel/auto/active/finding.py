@@ -16,11 +16,12 @@ from semikernel.core.errors import InputError
 from semikernel.core.labels import UNLABELED, LabelEncoder
 from semikernel.core.origins import Origin
 from semikernel.core.rows import draw_seed
-from semikernel.core.subsample import Subsample, within
+from semikernel.core.sources import within
+from semikernel.core.subsample import Subsample
 from semikernel.core.threads import serial_blas
 from semikernel.core.types import Rows, Seed
 from semikernel.encoding.frames import listing
-from semikernel.encoding.leaks import without_leaks
+from semikernel.encoding.leakage import without_leaks
 
 
 @aligns_labels

@@ -27,9 +27,8 @@ from semikernel.auto.index.views import (
     principal_axes,
     view_name,
 )
-from semikernel.core.distances import squared_norms
 from semikernel.core.labels import UNLABELED, one_hot
-from semikernel.core.linalg import leading_eigenpairs, unit_rows
+from semikernel.core.linalg import leading_eigenpairs, squared_norms, unit_rows
 from semikernel.core.rows import distinct_rows
 from semikernel.core.threads import thread_map
 from semikernel.core.types import Array

@@ -27,15 +27,15 @@ from semikernel.auto.index.views import (
     standard_views,
 )
 from semikernel.core.blocks import map_blocks
-from semikernel.core.familiarity import Familiarity
+from semikernel.core.outliers import InRangeScore
 from semikernel.core.progress import track
 from semikernel.core.rows import draw_seed
 from semikernel.core.scaling import Scale
 from semikernel.core.threads import serial_blas, thread_map
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.encoding import ColumnGroup
-from semikernel.encoding.leaks import without_leaks
-from semikernel.encoding.profile import RowProfile
+from semikernel.encoding.drift import RowProfile
+from semikernel.encoding.leakage import without_leaks
 
 Result = TypeVar("Result")
 
@@ -148,9 +148,9 @@ class RowIndex:
         return self.main_view(self.matrix)
 
     @cached_property
-    def familiarity(self) -> Familiarity | None:
+    def familiarity(self) -> InRangeScore | None:
         """The box around the rows' numbers and categories."""
-        return self.standardized and Familiarity(self.standardized.columns).fit(self.matrix)
+        return self.standardized and InRangeScore(self.standardized.columns).fit(self.matrix)
 
     @cached_property
     def profile(self) -> RowProfile:

@@ -12,8 +12,8 @@ from semikernel.core.errors import InputError
 from semikernel.core.rows import take
 from semikernel.core.types import Array, Matrix, Rows
 from semikernel.encoding import TableEncoder, is_table
+from semikernel.encoding.columns import TextColumn
 from semikernel.encoding.frames import find_column, named_columns
-from semikernel.encoding.text import TextColumn
 
 
 @dataclass

@@ -6,8 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from semikernel.core.blocks import map_blocks
-from semikernel.core.distances import squared_norms
-from semikernel.core.linalg import leading_eigenpairs, whitening
+from semikernel.core.linalg import leading_eigenpairs, squared_norms, whitening
 from semikernel.core.scaling import ColumnSummary, Scale, sparse_counts, unchanged
 from semikernel.core.storable import Storable
 from semikernel.core.threads import thread_map

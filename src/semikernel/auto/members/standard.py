@@ -20,10 +20,10 @@ from semikernel.auto.members.model_average import ModelAverage
 from semikernel.auto.members.tuned import TunedText
 from semikernel.core.scaling import Scale, summarize
 from semikernel.core.types import Matrix
-from semikernel.encoding.vectors import EmbeddedColumn
+from semikernel.encoding.columns import EmbeddedColumn
 from semikernel.kernels import RBF, Additive, Linear, Weighted
-from semikernel.kernels.base import fresh_kernel
 from semikernel.kernels.basis import ColumnBasis
+from semikernel.kernels.custom import fresh_kernel
 from semikernel.kernels.relevance import MAX_COLUMNS
 
 #: Each member's odds are 1, but these are the odds of the trees and the column kernels where all

@@ -10,7 +10,7 @@ from semikernel.auto.labeled_set import LabeledSet
 from semikernel.auto.members.base import Member
 from semikernel.core.labels import UNLABELED
 from semikernel.core.types import Array
-from semikernel.encoding.vectors import contents
+from semikernel.encoding.columns.vectors import contents
 
 #: Tuning takes this many labels at most, unless the inducing points are more.
 MAX_LABELS = 2000

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from semikernel.cells import Cells, is_opaque, to_numbers, to_text
 from semikernel.core.types import Array
-from semikernel.encoding.added import added_for, predicted_targets
+from semikernel.encoding.kinds import added_for, predicted_targets
 from semikernel.io.tables.table import Table, TableFile
 
 #: New columns by name, each with one value a row; None and NaN are empty cells.

@@ -9,10 +9,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from semikernel.cells import is_text, to_text
 from semikernel.core.origins import Origin
 from semikernel.core.sources import spread
 from semikernel.core.types import Array
-from semikernel.encoding.cells import is_text, to_text
 from semikernel.io.tables import Table
 from semikernel.io.tables.output import NewCells
 from semikernel.labeling.batches import texts_of

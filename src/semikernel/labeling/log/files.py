@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from semikernel.cells import Cells
 from semikernel.core.options import several
 from semikernel.core.types import Array, File
-from semikernel.encoding.added import AUDIT_ROW, BATCH_RECORD, SOURCE_ROW
-from semikernel.encoding.cells import Cells
+from semikernel.encoding.kinds import AUDIT_ROW, BATCH_RECORD, SOURCE_ROW
 from semikernel.io.tables import LabelReader, Table, format_by_name, read_table
 from semikernel.labeling.batches import Batch
 from semikernel.labeling.log.batches import PlacedFile, batch_sources

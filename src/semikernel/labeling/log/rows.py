@@ -11,15 +11,14 @@ import pandas as pd
 import pyarrow as pa
 import scipy.sparse as sp
 
+from semikernel.cells import Cells, DateOrder, is_text, to_days, to_text
 from semikernel.core.errors import InputError
 from semikernel.core.types import Array, Rows
-from semikernel.encoding.cells import Cells, is_text, to_text
-from semikernel.encoding.dates import Order, to_days
 from semikernel.encoding.frames import columns_like, is_table, listing
 from semikernel.labeling.batches import content_of
 from semikernel.labeling.log.database import Population, StoredDraw, StoredRow
 from semikernel.labeling.log.entries import Draw, Entry, is_same
-from semikernel.labeling.matching.differences import paired_columns
+from semikernel.labeling.matching import is_row_counter, paired_columns
 from semikernel.labeling.matching.matcher import (
     ABSENT,
     Chunks,
@@ -28,7 +27,6 @@ from semikernel.labeling.matching.matcher import (
     match_rows,
     row_digests,
 )
-from semikernel.labeling.matching.scans import is_row_counter
 
 #: Looking up one cell costs about as much as copying this many.
 _TAKEN_PER_LOOKUP = 1000
@@ -175,7 +173,7 @@ class RowsByContent:
         if not text or not _OPEN_DATE.match(text):
             return text
         if name not in self._day_first:
-            self._day_first[name] = Order.of(self.first_chunk[0][name]).day_first
+            self._day_first[name] = DateOrder.of(self.first_chunk[0][name]).day_first
         if (day_first := self._day_first[name]) is None:
             return text
         (days,) = to_days(pa.array([text]), day_first)

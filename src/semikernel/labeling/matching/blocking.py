@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from semikernel.cells import Cells, to_numbers, to_text
-from semikernel.core.subsample import within
+from semikernel.core.sources import within
 from semikernel.core.types import Array
 from semikernel.labeling.matching.comparison import CellCodes
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from semikernel.cells import Cells
-from semikernel.core.subsample import within
+from semikernel.core.sources import within
 from semikernel.core.types import Array
 from semikernel.labeling.matching.blocking import ColumnSurvey, HeldRows, RowSearch, is_row_counter
 from semikernel.labeling.matching.comparison import (

@@ -10,7 +10,7 @@ from semikernel.core.options import with_option_keywords
 from semikernel.core.progress import step
 from semikernel.core.types import File
 from semikernel.encoding import TableModel
-from semikernel.encoding.profile import RowProfile
+from semikernel.encoding.drift import RowProfile
 from semikernel.io.models import save
 from semikernel.io.tables import check_output, write_table
 from semikernel.labeling.devices import place

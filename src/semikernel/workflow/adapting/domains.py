@@ -12,14 +12,14 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from semikernel.cells import to_text
 from semikernel.core.errors import InputError
 from semikernel.core.labels import LabelEncoder
 from semikernel.core.types import Array, File
 from semikernel.encoding import ScaledTableEncoder
-from semikernel.encoding.added import added_columns
-from semikernel.encoding.cells import to_text
 from semikernel.encoding.frames import columns_like
-from semikernel.encoding.inference import LEAK, infer_kind
+from semikernel.encoding.kinds import LEAK, added_columns
+from semikernel.encoding.type_inference import infer_kind
 from semikernel.io.tables import LabelReader, Table, read_table
 from semikernel.io.tables.labels import one_spelling
 from semikernel.labeling.dataset import label_reader

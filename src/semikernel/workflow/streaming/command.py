@@ -18,7 +18,7 @@ from semikernel.core.options import with_option_keywords
 from semikernel.core.progress import track
 from semikernel.core.types import Array, File
 from semikernel.encoding import TableEncoder, TableModel
-from semikernel.encoding.vectors import EmbeddedColumn
+from semikernel.encoding.columns import EmbeddedColumn
 from semikernel.io.tables import LabelReader, Table
 from semikernel.labeling.dataset import label_reader
 from semikernel.labeling.devices import move_to
