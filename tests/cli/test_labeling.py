@@ -77,7 +77,12 @@ def test_the_summary_is_short_and_its_next_step_can_be_followed(run, table):
     batch.assign(kind=TRUTH[batch["id"].astype(int)]).to_csv("batch.csv", index=False)
     again = run(f"{command} --labels batch.csv").out
     assert f"with {N_LABELED + len(batch)} labeled" in again
-    assert "with the same --labels" in again
+    (suggest,) = (
+        line.split("semikernel ")[1] for line in again.splitlines() if "semikernel " in line
+    )
+    assert suggest.endswith("--labels batch.csv --ignore shop -o batch_2.csv")
+    assert run(suggest).status == 0
+    assert set(read("batch_2.csv")["id"]).isdisjoint(batch["id"])
 
 
 def test_labels_at_the_top_of_a_sorted_file_are_sent_to_an_audit(run, table):

@@ -165,8 +165,8 @@ def test_a_cluster_gives_the_same_labels_even_if_a_worker_is_killed(run, monkeyp
             client.register_plugin(kill_one_worker(Path.cwd()))
         shared = run(f"label rows -t kind -o killed --no-estimate {dask}").json
         predicted = run(f"predict m.skm rows {dask}").json
-        pd.DataFrame({"x": [np.inf] * 30}).to_parquet("rows/9.parquet")
-        assert "infinite" in run(f"predict m.skm rows -o broken {dask}").error
+        pd.DataFrame({"x": [0.5] * 30, "z": "far"}).to_parquet("rows/9.parquet")
+        assert "'z'" in run(f"predict m.skm rows -o broken {dask}").error
         assert "would be lost" in run(f"predict m.skm alone.parquet -o rows {dask}").error
         assert "folder of Parquet files" in run(f"predict m.skm rows -o out.csv {dask}").error
     assert shared["predicted"] == alone["predicted"]

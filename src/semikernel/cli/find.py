@@ -95,4 +95,5 @@ def add_finding(summary: Summary, finding: "Finding") -> None:
 def _percent(figure: "Expected") -> str:
     if figure.value is None:
         return "cannot tell"
-    return f"{figure.value:.0%} ({figure.low:.0%} to {figure.high:.0%})"
+    value, low, high = (f"{end:.0%}" for end in (figure.value, figure.low, figure.high))
+    return value if low == high else f"{value} ({low} to {high})"

@@ -4,7 +4,10 @@ import ast
 import re
 import shlex
 from collections.abc import Container
+from dataclasses import fields
 from typing import Any
+
+from semikernel.cli.options import FLAGS
 
 #: Settings whose flag has another name.
 _RENAMED = {
@@ -32,18 +35,31 @@ def with_flags(message: str, flags: Container[str] | None = None) -> str:
     """
 
     def spelled(found: re.Match[str]) -> str:
-        text = _flag(found[1], found[2])
+        text = _flag_for_code(found[1], found[2])
         return text if flags is None or re.split("[ =]", text)[0] in flags else found[0]
 
     return _SETTING.sub(spelled, message)
 
 
-def _flag(name: str, code: str) -> str:
-    flag = _RENAMED.get(name, f"--{name.replace('_', '-')}")
+def as_flags(options: Any) -> list[str]:
+    """The flags that give an option object: one for each field that is not at its default."""
+    given = {f.name: v for f in fields(options) if (v := getattr(options, f.name)) != f.default}
+    return [_flag(name, given[name]) for name in FLAGS if name in given]
+
+
+def _spelling(name: str) -> str:
+    return _RENAMED.get(name, f"--{name.replace('_', '-')}")
+
+
+def _flag_for_code(name: str, code: str) -> str:
     try:
-        value = ast.literal_eval(code)
+        return _flag(name, ast.literal_eval(code))
     except (ValueError, SyntaxError):
-        return f"{flag} {code}".strip()
+        return f"{_spelling(name)} {code}".strip()
+
+
+def _flag(name: str, value: Any) -> str:
+    flag = _spelling(name)
     if isinstance(value, bool):
         return flag if value else f"--no-{flag[2:]}"
     if isinstance(value, dict):

@@ -5,9 +5,12 @@ The lines are the few that a person acts on. The report and the JSON fields have
 
 import shlex
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from semikernel.cli.flags import as_flags
 from semikernel.cli.summary import Summary, shortened
+from semikernel.io.records import unused_paths
 
 if TYPE_CHECKING:
     from semikernel.encoding import TableEncoder
@@ -114,21 +117,15 @@ def _how_to_audit(acceptance: "Acceptance", data: "Pool") -> list[str]:
 
 
 def _how_to_label(what: str, data: "Pool", batch: str, options: str = "") -> list[str]:
-    words = [
-        "semikernel",
-        "suggest",
-        str(data.file),
-        "-t",
-        data.target,
-        *options.split(),
-        "-o",
-        batch,
-    ]
-    same_labels = ", with the same --labels" if len(data.inputs) > 1 else ""
+    """The command reads the table as this run did, and replaces no file."""
+    (path,) = unused_paths([Path(batch)])
+    table = shlex.join([str(data.file), "-t", data.target])
+    reading = as_flags(data.options)
+    command = " ".join(["semikernel suggest", table, *reading, *options.split(), "-o", str(path)])
     return [
-        f"Draw {what}{same_labels}:",
-        f"  {shlex.join(words)}",
-        f"Fill in {batch}, and run this command again with --labels {batch} added.",
+        f"Draw {what}:",
+        f"  {command}",
+        f"Fill in {path}, and run this command again with --labels {path} added.",
     ]
 
 

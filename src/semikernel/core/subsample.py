@@ -40,9 +40,6 @@ def uniform_hash(keys: Array, seed: int) -> Array:
     return (state >> np.uint64(11)) / 2.0**53
 
 
-lots = uniform_hash  # TEMPORARY
-
-
 class ContentSampler:
     """Gives the rows of a table, chunk by chunk, uniform hashes that do not depend on their order.
 

@@ -1,2 +1,4 @@
-from semikernel.evaluation.explanations import Explanation  # noqa: F401  # MOVED
-from semikernel.evaluation.explanations import Reasons  # noqa: F401  # MOVED
+from semikernel.evaluation.explanations import (
+    Explanation,  # noqa: F401  # MOVED
+    Reasons,  # noqa: F401  # MOVED
+)

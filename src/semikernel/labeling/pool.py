@@ -26,7 +26,7 @@ from semikernel.labeling import arguments
 from semikernel.labeling.labels import Labels
 from semikernel.labeling.log.log import LabelLog
 from semikernel.labeling.log.rows import OneChunk, RowsByContent, content_of_rows
-from semikernel.labeling.options import TableOptions
+from semikernel.labeling.options import DatasetOptions, TableOptions
 from semikernel.labeling.schema import LabeledRows, Schema, prepare
 
 
@@ -48,8 +48,8 @@ class Pool(ABC):
         Which rows name an image that cannot be read.
     chunks
         The cells of all rows, a chunk at a time.
-    file, inputs
-        The table, and all files that were read.
+    file, inputs, options
+        The table, all files that were read, and how they were read.
     """
 
     log: LabelLog
@@ -66,6 +66,7 @@ class Pool(ABC):
     chunks: TableSource
     file: Path
     inputs: Sequence[Path] = ()
+    options = DatasetOptions()
     #: How many given labels the schema was prepared with. More may show a column to be a leak.
     _n_given: int | None = None
 

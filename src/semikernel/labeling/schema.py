@@ -14,8 +14,9 @@ from semikernel.core.errors import InputError
 from semikernel.core.options import several
 from semikernel.core.subsample import Subsample
 from semikernel.core.types import Array
-from semikernel.embedding import Embedder, ImageEmbedder
+from semikernel.embedding import ImageEmbedder
 from semikernel.encoding.frames import columns_like, find_column
+from semikernel.encoding.kinds import ColumnRole
 from semikernel.encoding.leakage import without_leaks
 from semikernel.labeling.embedding import image_columns, unreadable_rows, with_embedders
 from semikernel.labeling.labels import Labels
@@ -36,7 +37,7 @@ class Schema:
     """The role of each column that needs one. An encoder infers the types of the others."""
 
     #: As the parameter `columns` of an estimator takes them.
-    roles: Mapping[str, str | Embedder] = field(default_factory=dict)
+    roles: Mapping[str, ColumnRole | str] = field(default_factory=dict)
 
     @property
     def images(self) -> dict[str, ImageEmbedder]:

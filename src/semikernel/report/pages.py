@@ -18,7 +18,7 @@ from semikernel.core.labels import UNLABELED
 from semikernel.core.progress import step
 from semikernel.core.rows import sample_indices, sample_rows, take
 from semikernel.core.types import Array, File, Rows
-from semikernel.encoding.kinds import LEAK
+from semikernel.encoding.kinds import SetAside
 from semikernel.evaluation import Acceptance, Assessment, Group, Reasons
 from semikernel.io.atomic import atomic_path
 from semikernel.report.plots import COLORS, color, embed_2d
@@ -96,7 +96,7 @@ def write_report(
         words={name: words for name, words in reasons.words.items() if words} if reasons else {},
         kinds=kinds,
         set_aside=set_aside,
-        leaks=[name for name, reason in set_aside.items() if reason == LEAK],
+        leaks=[name for name, reason in set_aside.items() if reason == SetAside.LEAK],
         confusions=assessment.confusions.head(MAX_CONFUSIONS).to_dict("records"),
         code_of={name: code for code, name in enumerate(assessment.estimate.classes.index)},
         n_rows=rows.n_rows,

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from semikernel.core.rows import take
-from semikernel.core.subsample import Subsample, lots
+from semikernel.core.subsample import Subsample, uniform_hash
 from semikernel.core.types import Array, Rows
 from semikernel.evaluation.class_predictions import ClassPredictions
 
@@ -101,7 +101,7 @@ class PeeledRanking:
 def _keys(probabilities: Array, predicted: Array, positions: Array, stage: int) -> Array:
     """Each answer's uncertainty, lowered so that a later stage comes before all earlier ones."""
     uncertainty = ClassPredictions(predicted, probabilities).uncertainty
-    return uncertainty + _TIES_WEIGHT * lots(positions, _TIES_SEED) - 2 * stage
+    return uncertainty + _TIES_WEIGHT * uniform_hash(positions, _TIES_SEED) - 2 * stage
 
 
 @dataclass(frozen=True)

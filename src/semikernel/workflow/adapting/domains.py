@@ -18,7 +18,7 @@ from semikernel.core.labels import LabelEncoder
 from semikernel.core.types import Array, File
 from semikernel.encoding import ScaledTableEncoder
 from semikernel.encoding.frames import columns_like
-from semikernel.encoding.kinds import LEAK, added_columns
+from semikernel.encoding.kinds import SetAside, added_columns
 from semikernel.encoding.type_inference import infer_kind
 from semikernel.io.tables import LabelReader, Table, read_table
 from semikernel.io.tables.labels import one_spelling
@@ -165,7 +165,7 @@ class Domains:
         longer = max(source, target, key=len)
         identifiers = [n for n in longer if infer_kind(n, pa.array(longer[n])) == "identifier"]
         kinds = dict.fromkeys(identifiers, "ignore") | kinds
-        ignored = {name for name, kind in kinds.items() if kind in ("ignore", LEAK)}
+        ignored = {name for name, kind in kinds.items() if kind in ("ignore", SetAside.LEAK)}
         used = [set(frame) - ignored - added_columns(frame.columns) for frame in (source, target)]
         common, unshared = [name for name in target if name in used[0] & used[1]], used[0] ^ used[1]
         is_linked = len(self.pairs) or self._has_common_class
