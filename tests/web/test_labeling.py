@@ -209,6 +209,21 @@ def test_classes_are_renamed_and_merged(page, loop):
     assert loop.labels.counts["delivery"] == counts["delivery"]
 
 
+def test_a_late_status_does_not_lead_away_from_a_link_that_was_just_followed(page, served):
+    page.goto(f"{served[1]}#review?name=login")
+    expect(page.locator("h2.title")).to_have_text("login")
+    # As after a merge: the class has gone, and a status comes before the next view has opened.
+    page.evaluate("""async () => {
+        const { session } = await import("./scripts/label/session.js");
+        location.replace("#review?name=billing");
+        const { status } = session;
+        session.status = { ...status, classes: [] };
+        session.onStatus(session.status);
+        session.status = status;
+    }""")
+    expect(page.locator("h2.title")).to_have_text("billing")
+
+
 def test_a_class_is_split_by_labeling_its_rows_again(page, loop, served):
     rows = loop.labels.order[loop.labels.y[loop.labels.order] == "login"]
     loop.add_labels(rows[:2], "mixed")

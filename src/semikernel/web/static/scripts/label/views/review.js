@@ -14,6 +14,9 @@ import { Sheet } from "../sheet.js";
 /** @import { SessionStatus } from "../messages.js" */
 
 export class ReviewView {
+  /** Once the address is another, this view is about to be closed and must not change it again. */
+  #hash = location.hash;
+
   /** @param {URLSearchParams} params */
   constructor(params) {
     const known = classNamed(params.get("name"));
@@ -44,7 +47,8 @@ export class ReviewView {
     [this.list.hidden, this.blank.hidden] = [!labeled, labeled > 0];
     // The class may have been renamed or merged, or that undone, here or in another tab.
     const name = classes.find(({ id }) => id === this.id)?.name ?? null;
-    if (name !== this.name) location.replace(linkTo("review", { name }));
+    if (name !== this.name && location.hash === this.#hash)
+      location.replace(linkTo("review", { name }));
     /**
      * @param {string | null} name
      * @param {number} count
