@@ -12,8 +12,7 @@ import psutil
 import pytest
 import uvicorn
 
-from semikernel import web
-from semikernel.labeling.loop import LabelingLoop
+from semikernel import LabelingLoop, web
 from semikernel.web.labeling.worker import WorkerError, WorkerProcess
 
 UNGUARDED = """

@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 from starlette.routing import Route
 
 from semikernel.core.types import File
-from semikernel.labeling.loop import LabelingLoop
+from semikernel.labeling.loop import Loop
 from semikernel.web.labeling import labeling_routes
 from semikernel.web.labeling.exports import ExportPlan
 from semikernel.web.labeling.session import LabelingSession
@@ -29,7 +29,7 @@ _running: WeakValueDictionary[Path, Server] = WeakValueDictionary()
 
 
 def serve(
-    loop: LabelingLoop,
+    loop: Loop,
     *,
     host: str = LOOPBACK,
     port: int = 0,

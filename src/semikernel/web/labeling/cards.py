@@ -30,7 +30,7 @@ from semikernel.encoding.frames import is_table, named_columns
 from semikernel.encoding.kinds import LEAK, added_columns
 from semikernel.encoding.leakage import without_leaks
 from semikernel.labeling.embedding import image_columns
-from semikernel.labeling.loop import LabelingLoop
+from semikernel.labeling.loop import Loop
 from semikernel.web.labeling import query
 
 #: The longer side of a picture, in pixels, on a card and on a tile.
@@ -73,7 +73,7 @@ class MatrixColumns(Mapping[str, Cells]):
         return len(self._places)
 
 
-def shown_columns(loop: LabelingLoop) -> Mapping[str, Cells]:
+def shown_columns(loop: Loop) -> Mapping[str, Cells]:
     """The cells as they were written, but for labels and for the guesses of an earlier run."""
     if loop.data is not None:
         cells = named_columns(loop.data.table.cells)
@@ -179,7 +179,7 @@ class RowCards:
         The columns that give the label away.
     """
 
-    def __init__(self, loop: LabelingLoop) -> None:
+    def __init__(self, loop: Loop) -> None:
         self.columns, data = shown_columns(loop), loop.data
         self.numbers = np.arange(n_rows(loop.X)) if data is None else data.row_numbers
         self._paths = data.image_paths if data is not None else None
@@ -237,7 +237,7 @@ class RowCards:
         raise InputError("There is no such picture.")
 
 
-def _column_kinds(loop: LabelingLoop) -> dict[str, Any]:
+def _column_kinds(loop: Loop) -> dict[str, Any]:
     """A file's leaks were found as it was read. The worker finds a frame's too, but only later."""
     kinds, labels = dict(loop.estimator.columns or {}), loop.labels
     if loop.data is None:

@@ -9,7 +9,7 @@ import numpy as np
 from semikernel.core.types import Array
 from semikernel.graph.neighbors import NeighborIndex
 from semikernel.labeling.labels import Labels
-from semikernel.labeling.loop import LabelingLoop
+from semikernel.labeling.loop import Loop
 from semikernel.report.plots import embed_2d
 from semikernel.web.labeling.jobs import TopGuesses
 
@@ -50,7 +50,7 @@ class Embedding2D:
         )
 
 
-def map_rows(loop: LabelingLoop) -> Embedding2D:
+def map_rows(loop: Loop) -> Embedding2D:
     """Lay out the rows as the latest model sees them, or without one, as they are."""
     random = np.random.default_rng(loop.random_state)
     rows = random.permutation(len(loop.index))[:MAX_POINTS]

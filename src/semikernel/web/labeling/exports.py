@@ -9,7 +9,7 @@ from semikernel.core.errors import InputError
 from semikernel.core.types import File
 from semikernel.io.records import unused_paths
 from semikernel.labeling.export import Labeled, export
-from semikernel.labeling.loop import LabelingLoop
+from semikernel.labeling.loop import Loop
 from semikernel.labeling.outputs import check_outputs, table_output
 from semikernel.web.labeling.messages import ExportResult
 
@@ -23,7 +23,7 @@ class ExportPlan:
     report: File | None = None
     settings: dict[str, Any] = field(default_factory=dict)
 
-    def files(self, loop: LabelingLoop) -> list[Path]:
+    def files(self, loop: Loop) -> list[Path]:
         """Where the table, the model and the report would go now, if they can be written."""
         assert loop.log.path is not None
         has_file = loop.data is not None and str(loop.data.file) != "-"
@@ -40,7 +40,7 @@ class ExportPlan:
         return [file.absolute() for file in files]
 
 
-def write_export(loop: LabelingLoop, files: list[Path], settings: dict[str, Any]) -> ExportResult:
+def write_export(loop: Loop, files: list[Path], settings: dict[str, Any]) -> ExportResult:
     table, model, report = files
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as notes:
         result = export(loop, table, model=model, report=report, **settings)

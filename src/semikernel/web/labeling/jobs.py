@@ -16,7 +16,7 @@ from semikernel.core.types import Array
 from semikernel.labeling import rejections
 from semikernel.labeling.accepting import audit_draws
 from semikernel.labeling.labels import Labels
-from semikernel.labeling.loop import LabelingLoop
+from semikernel.labeling.loop import Loop
 from semikernel.web.labeling.messages import (
     AcceptanceLevel,
     EstimatedValue,
@@ -75,7 +75,7 @@ class TopGuesses:
         return (self.probabilities * (self.places == self.classes.index(label))).sum(axis=1)
 
 
-def guess(loop: LabelingLoop, request: GuessRequest) -> TopGuesses:
+def guess(loop: Loop, request: GuessRequest) -> TopGuesses:
     """Fit, if there are two classes, and choose rows by that fit."""
     labels = loop.labels
     informative = loop.suggest(N_READY, exclude=list(request.skipped), remember=False)
@@ -97,7 +97,7 @@ def guess(loop: LabelingLoop, request: GuessRequest) -> TopGuesses:
     )
 
 
-def _rank(loop: LabelingLoop, label: Any) -> ClassRanking:
+def _rank(loop: Loop, label: Any) -> ClassRanking:
     with suppress(InputError):  # no row is left
         finding = loop.find(label)
         # A caveat's later sentences name remedies for the command line.
@@ -154,7 +154,7 @@ class AssessmentSummary:
     rests_on_spelling: bool = False
 
 
-def summarize(loop: LabelingLoop, max_error: float) -> AssessmentSummary:
+def summarize(loop: Loop, max_error: float) -> AssessmentSummary:
     if len(loop.classes) < 2:
         return AssessmentSummary(loop.labels.version)
     fitted = loop.fit()
@@ -185,7 +185,7 @@ def summarize(loop: LabelingLoop, max_error: float) -> AssessmentSummary:
     )
 
 
-def _acceptance(loop: LabelingLoop, max_error: float) -> AcceptanceLevel:
+def _acceptance(loop: Loop, max_error: float) -> AcceptanceLevel:
     accepted = loop.accept(max_error)
     doubts = audit_draws(loop.labels, loop.subsample)[1]
     return AcceptanceLevel(
@@ -224,7 +224,7 @@ class FoundGroup:
         )
 
 
-def find_groups(loop: LabelingLoop) -> list[FoundGroup]:
+def find_groups(loop: Loop) -> list[FoundGroup]:
     """The groups that may be new classes, and then the clusters of all rows."""
     unreached = loop.new_classes() if len(loop.classes) > 1 else []
     return [

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from semikernel.core.errors import InputError
 from semikernel.core.types import Array
 from semikernel.evaluation.clusters import describe_groups
-from semikernel.labeling.loop import LabelingLoop
+from semikernel.labeling.loop import Loop
 from semikernel.web.labeling import messages
 from semikernel.web.labeling.session import LabelingSession
 from semikernel.web.routing import action
@@ -61,7 +61,7 @@ class ModelQuestions:
         asked[name] = self._session.scheduler.ask(job, *arguments)
 
 
-def _explain(loop: LabelingLoop, row: int, name: str | None) -> messages.ExplainAnswer:
+def _explain(loop: Loop, row: int, name: str | None) -> messages.ExplainAnswer:
     """What speaks for the class `name`, or else for the row's likeliest, by the latest fit."""
     if loop.latest is None or len(loop.classes) < 2:
         raise InputError("The model starts at two classes, so it has no reasons yet.")
@@ -80,10 +80,10 @@ def _explain(loop: LabelingLoop, row: int, name: str | None) -> messages.Explain
     )
 
 
-def _describe(loop: LabelingLoop, rows: Array) -> list[str]:
+def _describe(loop: Loop, rows: Array) -> list[str]:
     return describe_groups(loop.index, [rows])[0].traits
 
 
-def _forecast(loop: LabelingLoop, max_error: float) -> messages.ForecastAnswer:
+def _forecast(loop: Loop, max_error: float) -> messages.ForecastAnswer:
     found = loop.forecast(max_error)
     return messages.ForecastAnswer(found.n_more, str(found), is_advised=found.warning is None)

@@ -14,7 +14,7 @@ import numpy as np
 from semikernel.core.origins import Origin
 from semikernel.core.types import Array
 from semikernel.labeling.labels import Labels
-from semikernel.labeling.loop import LabelingLoop
+from semikernel.labeling.loop import Loop
 from semikernel.web.labeling.jobs import SuspectLabel, TopGuesses
 from semikernel.web.labeling.messages import AuditCount, QuestionName, Strategy
 
@@ -91,7 +91,7 @@ class StrategySampler:
     out of a grid is likely a mistake of the model's, and so is well worth offering by another.
     """
 
-    def __init__(self, loop: LabelingLoop) -> None:
+    def __init__(self, loop: Loop) -> None:
         self.loop, n = loop, len(loop.labels.y)
         self.skipped: dict[Strategy, set[int]] = {strategy: set() for strategy in ORIGINS}
         self.is_readable = np.ones(n, bool) if loop.data is None else ~loop.data.is_unreadable

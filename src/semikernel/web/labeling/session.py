@@ -14,7 +14,7 @@ from semikernel.core.origins import Origin
 from semikernel.core.types import Array
 from semikernel.labeling import arguments
 from semikernel.labeling.labels import Labels
-from semikernel.labeling.loop import LabelingLoop
+from semikernel.labeling.loop import Loop
 from semikernel.web.labeling import messages, query
 from semikernel.web.labeling.advice import advise
 from semikernel.web.labeling.cards import RowCards
@@ -43,7 +43,7 @@ class LabelingSession:
     Its methods may be called from any thread.
     """
 
-    def __init__(self, loop: LabelingLoop, plan: ExportPlan) -> None:
+    def __init__(self, loop: Loop, plan: ExportPlan) -> None:
         self.loop, self.store, self.plan = loop, store_for(loop), plan
         plan.files(loop)  # a mistake in them should not wait until the work is done
         self.rows = RowCards(loop)

@@ -9,7 +9,7 @@ import msgspec
 
 from semikernel.io.records import transaction, unused_paths
 from semikernel.labeling.log.database import default_store
-from semikernel.labeling.loop import LabelingLoop
+from semikernel.labeling.loop import Loop
 from semikernel.web.labeling.jobs import AssessmentSummary
 from semikernel.web.labeling.messages import CurvePoint
 
@@ -23,7 +23,7 @@ _ESTIMATES = """CREATE TABLE IF NOT EXISTS estimates (
 _SPACING = 1.03
 
 
-def store_for(loop: LabelingLoop) -> Path:
+def store_for(loop: Loop) -> Path:
     """The loop's store. Without one it gets its file's, or else a new one in the working folder."""
     if loop.store is None:
         if loop.data is not None:
