@@ -165,7 +165,7 @@ def test_a_cluster_gives_the_same_labels_even_if_a_worker_is_killed(run, monkeyp
             client.register_plugin(kill_one_worker(Path.cwd()))
         shared = run(f"label rows -t kind -o killed --no-estimate {dask}").json
         predicted = run(f"predict m.skm rows {dask}").json
-        pd.DataFrame({"x": [0.5] * 30, "z": "far"}).to_parquet("rows/9.parquet")
+        TABLE.assign(z=1e6 * TABLE["z"]).to_parquet("rows/9.parquet")
         assert "'z'" in run(f"predict m.skm rows -o broken {dask}").error
         assert "would be lost" in run(f"predict m.skm alone.parquet -o rows {dask}").error
         assert "folder of Parquet files" in run(f"predict m.skm rows -o out.csv {dask}").error
