@@ -6,7 +6,7 @@ from scipy.stats import kstest
 
 from semikernel.core import subsample
 from semikernel.core.subsample import ContentSampler
-from semikernel.encoding.digests import content_digests
+from semikernel.encoding.frames import content_digests
 
 N = 6000
 NUMBERS = np.arange(N)
@@ -24,7 +24,10 @@ def lots_of(rows, size, seed=0):
     sampler = ContentSampler(seed)
     pieces = ((at, rows[at : at + size]) for at in range(0, len(rows), size))
     return np.concatenate(
-        [sampler.hashes(content_digests(at, part), np.zeros(len(part), bool)) for at, part in pieces]
+        [
+            sampler.hashes(content_digests(at, part), np.zeros(len(part), bool))
+            for at, part in pieces
+        ]
     )
 
 

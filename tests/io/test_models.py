@@ -11,7 +11,7 @@ from numpy.testing import assert_equal
 from sklearn.svm import SVC
 
 import semikernel as sk
-from semikernel.io.schema import flatten, rebuild
+from semikernel.io.model_tree import flatten, rebuild
 from semikernel.kernels import Custom, Laplacian, Neighborhood
 
 X, Y = np.array([[0.0, 1], [1, 0], [1, 1]]), [0, 1, 1]

@@ -1,6 +1,5 @@
 """The default classifier and clusterer, and the choice of rows to label next."""
 
-from semikernel.auto.active import new_classes  # noqa: F401  # MOVED
 from semikernel.auto.active.expectations import Finding
 from semikernel.auto.active.finding import find
 from semikernel.auto.active.new_classes import NewClasses

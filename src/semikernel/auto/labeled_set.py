@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from semikernel.auto.index import RowIndex
-from semikernel.core.labels import UNLABELED, one_hot
-from semikernel.core.origins import Origin
+from semikernel.core.labels import UNLABELED, Origin, one_hot
 from semikernel.core.types import Array
 from semikernel.model_selection.strata import stratified_folds
 

@@ -8,10 +8,12 @@ from typing import Any, TypeVar, cast
 import numpy as np
 import pandas as pd
 
+from semikernel.core.deferred import Deferred
 from semikernel.core.errors import InputError
 from semikernel.core.labels import UNLABELED, LabelEncoder
 from semikernel.core.rows import draw_seed, n_rows
 from semikernel.core.sources import (
+    ArraySource,
     RowSource,
     is_mapped,
     is_partitioned,
@@ -85,10 +87,8 @@ def fit_out_of_core(model: Model, X: Rows, y: Any, origins: Any) -> Model:
 
 def extend(model: Model, subsample: Subsample, codes: Array) -> Model:
     """Turn the results of `model` for the rows of a `subsample` into those for all rows."""
-    from semikernel.core.deferred import Deferred
-
     bare, source = for_pieces(model), subsample.source
-    rows = getattr(source, "rows", None)
+    rows = source.rows if isinstance(source, ArraySource) else None
     answers = {
         "transduction_": partial(_transduction, bare, subsample.positions, codes),
         "label_distributions_": partial(_answer, type(model).predict_proba, bare),

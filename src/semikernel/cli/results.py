@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from semikernel.cli.flags import as_flags
 from semikernel.cli.summary import Summary, shortened
-from semikernel.io.records import unused_paths
+from semikernel.io.atomic import unused_paths
 
 if TYPE_CHECKING:
     from semikernel.encoding import TableEncoder

@@ -17,17 +17,22 @@ CHECKED_ROWS = 1000
 
 
 class Deferred:
-    """The result of `compute()`, which reads X."""
+    """The result of `compute()`. If that reads an array X, X must not change in the meantime."""
 
-    def __init__(self, compute: Callable[[], Array], X: Rows) -> None:
-        can_wait = isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and len(X) > EAGER_ROWS
-        self._pending = (compute, X, sample_rows(X, CHECKED_ROWS)) if can_wait else None
-        self._result = None if can_wait else compute()
+    def __init__(self, compute: Callable[[], Array], X: Rows | None = None) -> None:
+        self._pending: tuple[Callable[[], Array], Rows | None, Rows | None] | None = None
+        self._result: Array | None = None
+        if X is None:
+            self._pending = compute, None, None
+        elif isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and len(X) > EAGER_ROWS:
+            self._pending = compute, X, sample_rows(X, CHECKED_ROWS)
+        else:
+            self._result = compute()
 
     def result(self) -> Array:
         if self._pending is not None:
             compute, X, sample = self._pending
-            if np.array_equal(sample_rows(X, CHECKED_ROWS), sample):
+            if X is None or np.array_equal(sample_rows(X, CHECKED_ROWS), np.asarray(sample)):
                 self._result = compute()
             self._pending = None  # lets go of X
         if self._result is None:

@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from semikernel.core.errors import InputError
-from semikernel.core.extras import needs_extra
+from semikernel.core.errors import InputError, needs_extra
 from semikernel.core.types import Array
 
 with needs_extra("vision"):

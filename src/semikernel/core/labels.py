@@ -1,5 +1,6 @@
 """Partly labeled targets: which rows are unlabeled, and which class the others have."""
 
+from enum import StrEnum
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +14,17 @@ from semikernel.core.types import Array
 
 #: The code of an unlabeled row.
 UNLABELED = -1
+
+
+class Origin(StrEnum):
+    #: It came with the data, and may have been picked in any way.
+    GIVEN = "given"
+    #: The model asked for it, so it is harder than most rows.
+    SUGGESTED = "suggested"
+    #: It was drawn uniformly, and labeled without sight of the model's guess.
+    AUDIT = "audit"
+    #: It was looked for: by class, by words or values, or on the map.
+    SEARCHED = "searched"
 
 
 class LabelEncoder(Storable, tag="core.LabelEncoder"):

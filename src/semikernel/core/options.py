@@ -3,10 +3,13 @@
 import dataclasses
 import functools
 import inspect
+import os
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar
 
 Result = TypeVar("Result")
+File: TypeAlias = str | os.PathLike[str]
 
 
 def option_groups(function: Callable[..., Any]) -> dict[str, Any]:
@@ -65,3 +68,8 @@ def several(values: Any) -> list[Any]:
     if isinstance(values, str) or not isinstance(values, Iterable):
         return [] if values is None else [values]
     return list(values)
+
+
+def paths(*files: File | None) -> list[Path]:
+    """Those of some options for files that were given."""
+    return [Path(file) for file in files if file is not None]

@@ -159,14 +159,6 @@ def as_partitions(rows: Any, like: Any = None) -> Any:
     return rows.rechunk((lengths, *rows.shape[1:]))
 
 
-def collect(function: Callable[[int, Any], Any], rows: Any) -> Any:  # TEMPORARY
-    return np.concatenate(list(row_source(rows).map_chunks(function)))
-
-
-def fetch_rows(rows: Any, numbers: Array) -> Any:  # TEMPORARY
-    return row_source(rows).take(numbers)
-
-
 def map_partitions(function: Callable[..., Array], *rows: Any) -> Any:
     """The lazy array that stacks `function(*partitions)` of some aligned Dask arrays."""
     first = function(*(member.blocks[0][:1].compute() for member in rows))

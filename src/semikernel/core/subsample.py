@@ -6,11 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from semikernel.core.sources import (
-    RowSource,
-    within,  # noqa: F401  # MOVED
-)
-from semikernel.core.sources import RowSource as Pieces  # noqa: F401  # MOVED
+from semikernel.core.sources import RowSource
 from semikernel.core.types import Array, Rows
 
 #: Up to so many rows and cells are held whole.

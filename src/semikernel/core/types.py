@@ -1,6 +1,5 @@
 """Names for the kinds of values that pass between modules."""
 
-import os
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -14,4 +13,3 @@ Matrix: TypeAlias = Array | sp.csr_array
 #: Anything with one entry a row. A tuple holds several such things, which are row-aligned.
 Rows: TypeAlias = Matrix | pd.DataFrame | Sequence[Any]
 Seed: TypeAlias = int | np.random.RandomState | None
-File: TypeAlias = str | os.PathLike[str]

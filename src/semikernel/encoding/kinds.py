@@ -45,7 +45,6 @@ class SetAside(StrEnum):
 ColumnRole: TypeAlias = ColumnKind | SetAside | TransformerMixin
 #: The types that a `TableEncoder` can be given.
 GIVEN_KINDS = [kind for kind in ColumnKind if kind not in (ColumnKind.IMAGE, ColumnKind.EMBEDDING)]
-LEAK = SetAside.LEAK
 GroupKind: TypeAlias = Literal["numbers", "categories", "text", "vector"]
 
 

@@ -18,9 +18,8 @@ from sklearn.utils.extmath import randomized_svd
 
 from semikernel.cells import Cells, distinct, is_opaque, is_text, tidy
 from semikernel.core.errors import InputError
-from semikernel.core.labels import UNLABELED
+from semikernel.core.labels import UNLABELED, Origin
 from semikernel.core.linalg import solve_regularized
-from semikernel.core.origins import Origin
 from semikernel.core.rows import sample_rows, take
 from semikernel.core.types import Array
 from semikernel.encoding.frames import columns_like, is_table, listing, named_columns

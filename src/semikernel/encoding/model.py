@@ -14,9 +14,6 @@ from semikernel.core.types import Array
 from semikernel.encoding.drift import RowProfile
 from semikernel.encoding.table import ScaledTableEncoder, TableEncoder
 
-# isort: split
-from semikernel.encoding.table import distance_scale  # noqa: F401  # MOVED
-
 
 class TableModel(Storable, tag="encoding.TableModel"):
     """Any classifier or clusterer, on the scaled features of a data frame.

@@ -18,8 +18,7 @@ from sklearn.utils.validation import check_consistent_length
 from semikernel.auto import RowIndex, SemiKernelClassifier
 from semikernel.core.errors import InputError
 from semikernel.core.estimators import PartlyLabeled
-from semikernel.core.labels import UNLABELED, LabelEncoder, one_hot
-from semikernel.core.origins import Origin
+from semikernel.core.labels import UNLABELED, LabelEncoder, Origin, one_hot
 from semikernel.core.progress import step
 from semikernel.core.rows import n_rows, sample_rows, take
 from semikernel.core.scaling import summarize

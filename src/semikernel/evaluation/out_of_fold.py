@@ -7,8 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from semikernel.core.labels import UNLABELED
-from semikernel.core.origins import Origin
+from semikernel.core.labels import UNLABELED, Origin
 from semikernel.core.types import Array
 from semikernel.evaluation.class_predictions import ClassPredictions, class_costs
 from semikernel.evaluation.folds import FoldedSample

@@ -13,7 +13,7 @@ from semikernel.auto.calibration.selection import (
     Selection,
     infer_selection,
 )
-from semikernel.core.origins import Origin
+from semikernel.core.labels import Origin
 from semikernel.core.rows import draw_seed, sample_rows
 from semikernel.core.types import Array, Seed
 from semikernel.evaluation.class_predictions import ClassPredictions

@@ -5,7 +5,7 @@ import itertools
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -82,3 +82,12 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         finally:
             if old.exists() and new.exists():  # stopped between the two steps
                 old.rename(target)
+
+
+def unused_paths(paths: Sequence[Path]) -> list[Path]:
+    """`paths`, or if any of them exists, all with the same number added: a_2.csv and b_2.skm."""
+    numbered = ([path.with_stem(f"{path.stem}_{n}") for path in paths] for n in itertools.count(2))
+    chosen = list(paths)
+    while any(path.exists() or path.is_symlink() for path in chosen):
+        chosen = next(numbered)
+    return chosen

@@ -11,7 +11,8 @@ import numpy as np
 from semikernel.core import progress
 from semikernel.core.errors import InputError
 from semikernel.core.images import write_png
-from semikernel.core.types import Array, File
+from semikernel.core.options import File
+from semikernel.core.types import Array
 from semikernel.io.atomic import atomic_folder, atomic_path
 from semikernel.io.video import frame_files, frame_rate, video_writer
 from semikernel.vision.masks import find_background, overlay

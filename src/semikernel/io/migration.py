@@ -13,7 +13,7 @@ import numpy as np
 from semikernel.core.scaling import Scale
 from semikernel.core.types import Array
 from semikernel.encoding.drift import RowProfile
-from semikernel.io.schema import Fields, build
+from semikernel.io.model_tree import Fields, build
 
 Step = Callable[[Fields, Fields], Any]
 

@@ -15,7 +15,7 @@ from semikernel.core.storable import Storable
 from semikernel.core.types import Array
 from semikernel.io.atomic import atomic_path
 from semikernel.io.migration import migrate
-from semikernel.io.schema import build, flatten, rebuild
+from semikernel.io.model_tree import build, flatten, rebuild
 
 FORMAT_VERSION = 3
 

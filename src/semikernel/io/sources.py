@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from semikernel.core.errors import InputError, needs_extra
+from semikernel.core.options import File
 from semikernel.core.progress import track
 from semikernel.core.sources import CHUNK_CELLS, Result, RowSource, within
-from semikernel.core.types import Array, File, Rows
+from semikernel.core.types import Array, Rows
 from semikernel.io.atomic import atomic_folder
 from semikernel.io.tables import ReadOptions, Table, read_chunks, table_writer, write_table
 from semikernel.io.tables.formats.parquet import ParquetPart, parquet_files, parquet_parts

@@ -290,6 +290,3 @@ class Scaled(Composite, tag="kernels.Scaled"):
 
     def __repr__(self) -> str:
         return f"{self.weight:g} * {self.kernel!r}"
-
-
-from semikernel.kernels.custom import fresh_kernel  # noqa: F401, E402  # MOVED

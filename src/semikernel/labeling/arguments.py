@@ -11,8 +11,7 @@ from sklearn.base import clone
 from sklearn.semi_supervised import LabelPropagation, LabelSpreading, SelfTrainingClassifier
 
 from semikernel.core.errors import InputError
-from semikernel.core.labels import UNLABELED, LabelEncoder
-from semikernel.core.origins import Origin
+from semikernel.core.labels import UNLABELED, LabelEncoder, Origin
 from semikernel.core.types import Array
 from semikernel.encoding.frames import listing
 from semikernel.io.tables import LabelReader

@@ -8,8 +8,8 @@ import pandas as pd
 
 from semikernel.core.types import Array
 from semikernel.evaluation import AuditDraw, Auditor
+from semikernel.labeling.entries import Draw
 from semikernel.labeling.labels import Labels
-from semikernel.labeling.log.entries import Draw
 from semikernel.labeling.rounds import PoolFeatures, auditable
 
 
@@ -35,7 +35,7 @@ def auditor_of(estimator: Any, features: PoolFeatures, labels: Labels) -> Audito
     )
 
 
-def audit_draws(labels: Labels, _: object = None) -> tuple[list[AuditDraw], list[str]]:  # TEMPORARY
+def audit_draws(labels: Labels) -> tuple[list[AuditDraw], list[str]]:
     """The draws that can vouch for some rows, and why any of them vouches for fewer."""
     draws, doubts = [], []
     for draw in labels.draws:

@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from semikernel.cells import Cells, tidy, to_numbers, to_text
 from semikernel.core.errors import InputError
-from semikernel.core.origins import Origin
+from semikernel.core.labels import Origin
 from semikernel.core.types import Array
 from semikernel.encoding.frames import listing, named_columns
 from semikernel.encoding.kinds import (

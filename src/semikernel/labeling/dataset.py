@@ -12,10 +12,10 @@ import pandas as pd
 import pyarrow as pa
 
 from semikernel.core.errors import InputError
-from semikernel.core.options import several, with_option_keywords
+from semikernel.core.options import File, several, with_option_keywords
 from semikernel.core.progress import track
 from semikernel.core.subsample import Subsample
-from semikernel.core.types import Array, File
+from semikernel.core.types import Array
 from semikernel.io.sources import (
     FileStamp,
     FrameSource,
@@ -27,15 +27,15 @@ from semikernel.io.sources import (
 )
 from semikernel.io.tables import LabelReader, Table
 from semikernel.labeling.batches import content
-from semikernel.labeling.embedding import PATH, OwnVectors, read_rows
-from semikernel.labeling.log.exports import exported_labels
 from semikernel.labeling.log.files import LabelFiles
+from semikernel.labeling.log.label_columns import exported_labels
 from semikernel.labeling.log.log import LabelLog
-from semikernel.labeling.log.rows import OneChunk, RowsByContent
+from semikernel.labeling.log.row_identity import OneChunk, RowsByContent
 from semikernel.labeling.matching.matcher import Content
 from semikernel.labeling.options import DatasetOptions, TableOptions
 from semikernel.labeling.outputs import is_image_folder
 from semikernel.labeling.pool import Pool
+from semikernel.labeling.pretrained import PATH, OwnVectors, read_rows
 from semikernel.labeling.sampling import RowFilter, TableSampler
 from semikernel.labeling.schema import LabeledRows, prepare
 

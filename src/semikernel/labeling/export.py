@@ -13,10 +13,10 @@ import pyarrow.compute as pc
 from semikernel.auto import SemiKernelClassifier
 from semikernel.auto.out_of_core import for_pieces
 from semikernel.core.errors import InputError
-from semikernel.core.options import with_option_keywords
+from semikernel.core.options import File, paths, with_option_keywords
 from semikernel.core.progress import step
 from semikernel.core.sources import spread, within
-from semikernel.core.types import Array, File
+from semikernel.core.types import Array
 from semikernel.evaluation import Acceptance, Assessment
 from semikernel.evaluation.clusters import Group
 from semikernel.evaluation.explanations import Reasons
@@ -26,10 +26,10 @@ from semikernel.io.tables import Table, check_output
 from semikernel.io.tables.output import Added
 from semikernel.labeling import arguments
 from semikernel.labeling.labels import Labels
-from semikernel.labeling.log.exports import LabelColumns
+from semikernel.labeling.log.label_columns import LabelColumns
 from semikernel.labeling.loop import Loop
 from semikernel.labeling.options import PredictionOptions
-from semikernel.labeling.outputs import check_outputs, folder_output, paths, table_output, write_all
+from semikernel.labeling.outputs import check_outputs, folder_output, table_output, write_all
 from semikernel.labeling.pool import Pool
 from semikernel.labeling.predictions import PredictionColumns
 from semikernel.labeling.rounds import DefaultRound, Round

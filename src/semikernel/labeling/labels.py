@@ -9,9 +9,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from semikernel.core.origins import Origin
+from semikernel.core.labels import Origin
 from semikernel.core.types import Array
-from semikernel.labeling.log.entries import Draw, is_same
+from semikernel.labeling.entries import Draw, is_same
 
 
 def _no_rows() -> Array:

@@ -11,9 +11,10 @@ import numpy as np
 from semikernel import auto
 from semikernel.auto.out_of_core import extend
 from semikernel.core.errors import InputError
+from semikernel.core.options import File
 from semikernel.core.progress import step
 from semikernel.core.subsample import Subsample
-from semikernel.core.types import Array, File
+from semikernel.core.types import Array
 from semikernel.evaluation import Acceptance, Assessment, AuditForecast, Auditor
 from semikernel.evaluation.clusters import Group
 from semikernel.evaluation.explanations import Explanation, Reasons
@@ -302,9 +303,6 @@ class Loop(LabelEditing):
                     random_state=self.random_state,
                 )
             return positions[chosen]
-
-
-LabelingLoop = Loop  # TEMPORARY
 
 
 def _of_default(fitted: Round) -> DefaultRound:

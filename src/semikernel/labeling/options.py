@@ -3,15 +3,13 @@
 The command line reads this module to build its flags, so it imports nothing numerical.
 """
 
-import os
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from semikernel.core.errors import InputError
+from semikernel.core.options import File
 from semikernel.io.options import ReadOptions
-
-File = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,12 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from semikernel.core.errors import InputError
-from semikernel.core.types import File
+from semikernel.core.options import File, paths
 from semikernel.io.sources import PART_NAME
 from semikernel.io.tables import format_by_name, is_table_folder
 from semikernel.io.tables.writing import default_suffix, output_suffix
 from semikernel.labeling.batches import refuse_filled_batch
 from semikernel.labeling.log.database import is_store
-
-
-def paths(*files: File | None) -> list[Path]:
-    return [Path(file) for file in files if file is not None]
 
 
 def is_image_folder(file: File) -> bool:

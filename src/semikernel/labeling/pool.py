@@ -25,7 +25,7 @@ from semikernel.io.tables.table import TableFile
 from semikernel.labeling import arguments
 from semikernel.labeling.labels import Labels
 from semikernel.labeling.log.log import LabelLog
-from semikernel.labeling.log.rows import OneChunk, RowsByContent, content_of_rows
+from semikernel.labeling.log.row_identity import OneChunk, RowsByContent, content_of_rows
 from semikernel.labeling.options import DatasetOptions, TableOptions
 from semikernel.labeling.schema import LabeledRows, Schema, prepare
 

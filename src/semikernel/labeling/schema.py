@@ -18,9 +18,9 @@ from semikernel.embedding import ImageEmbedder
 from semikernel.encoding.frames import columns_like, find_column
 from semikernel.encoding.kinds import ColumnRole
 from semikernel.encoding.leakage import without_leaks
-from semikernel.labeling.embedding import image_columns, unreadable_rows, with_embedders
 from semikernel.labeling.labels import Labels
 from semikernel.labeling.options import TableOptions
+from semikernel.labeling.pretrained import image_columns, unreadable_rows, with_embedders
 
 
 class LabeledRows(NamedTuple):

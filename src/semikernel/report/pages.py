@@ -15,9 +15,10 @@ from semikernel import __version__
 from semikernel.auto import SemiKernelClustering
 from semikernel.core.images import read_image
 from semikernel.core.labels import UNLABELED
+from semikernel.core.options import File
 from semikernel.core.progress import step
 from semikernel.core.rows import sample_indices, sample_rows, take
-from semikernel.core.types import Array, File, Rows
+from semikernel.core.types import Array, Rows
 from semikernel.encoding.kinds import SetAside
 from semikernel.evaluation import Acceptance, Assessment, Group, Reasons
 from semikernel.io.atomic import atomic_path

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.extmath import randomized_svd
 
-from semikernel.core.types import Array, File
+from semikernel.core.options import File
+from semikernel.core.types import Array
 from semikernel.graph.neighbors import NeighborIndex
 from semikernel.io.atomic import atomic_path
 

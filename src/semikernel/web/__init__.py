@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 from starlette.routing import Route
 
-from semikernel.core.types import File
+from semikernel.core.options import File
 from semikernel.labeling.loop import Loop
 from semikernel.web.labeling import labeling_routes
 from semikernel.web.labeling.exports import ExportPlan

@@ -5,6 +5,7 @@ returns plain values or a `PageReply`. Its annotations are the only declaration 
 are validated against them, and `npm run types` derives the types of the scripts from them.
 """
 
+import logging
 import sqlite3
 from collections.abc import Callable
 from pathlib import Path
@@ -18,7 +19,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from semikernel.core.errors import InputError
-from semikernel.io.records import describe_failure
+from semikernel.io.sqlite import cause
 
 Method = TypeVar("Method", bound=Callable[..., object])
 
@@ -130,3 +131,17 @@ def _json(value: object, status: int = 200) -> Response:
     # The hook turns NumPy's scalars into those of Python.
     content = msgspec.json.encode(value, enc_hook=np.generic.item)
     return Response(content, status, media_type="application/json")
+
+
+def describe_failure(error: Exception) -> str:
+    """One sentence for the page. The traceback of a bug goes to the log."""
+    if isinstance(error, InputError | ModuleNotFoundError):
+        return str(error)
+    if isinstance(error, OSError):
+        return f"{error.strerror}." if error.strerror else str(error)
+    if isinstance(error, sqlite3.OperationalError):
+        return f"The file cannot be written: {cause(error)}."
+    if isinstance(error, MemoryError):
+        return "The computer ran out of memory."
+    logging.getLogger("semikernel").error("This is a bug in semikernel.", exc_info=error)
+    return f"This is a bug in semikernel ({type(error).__name__}). Its terminal has the details."

@@ -10,9 +10,9 @@ import numpy as np
 
 from semikernel.auto.out_of_core import for_pieces
 from semikernel.core.errors import InputError
-from semikernel.core.options import with_option_keywords
-from semikernel.core.origins import Origin
-from semikernel.core.types import Array, File
+from semikernel.core.labels import Origin
+from semikernel.core.options import File, paths, with_option_keywords
+from semikernel.core.types import Array
 from semikernel.evaluation import AuditForecast
 from semikernel.evaluation.risk_control.forecast import NO_MODEL_YET
 from semikernel.io.tables import Table, check_output
@@ -24,7 +24,7 @@ from semikernel.labeling.loop import Loop
 from semikernel.labeling.options import (
     DatasetOptions,
 )
-from semikernel.labeling.outputs import check_outputs, paths
+from semikernel.labeling.outputs import check_outputs
 from semikernel.labeling.predictions import PredictionColumns
 
 

@@ -10,9 +10,8 @@ import pyarrow as pa
 from semikernel.auto import RowIndex, SemiKernelClustering
 from semikernel.auto.clustering import MAX_CLUSTERS
 from semikernel.core.errors import InputError
-from semikernel.core.options import with_option_keywords
+from semikernel.core.options import File, paths, with_option_keywords
 from semikernel.core.progress import step
-from semikernel.core.types import File
 from semikernel.encoding.frames import listing
 from semikernel.encoding.type_inference import likely_label_columns
 from semikernel.evaluation.clusters import Group, describe_clusters
@@ -23,7 +22,7 @@ from semikernel.labeling.dataset import Dataset
 from semikernel.labeling.options import (
     DatasetOptions,
 )
-from semikernel.labeling.outputs import check_outputs, paths, table_output, write_all
+from semikernel.labeling.outputs import check_outputs, table_output, write_all
 
 
 @dataclass(frozen=True)

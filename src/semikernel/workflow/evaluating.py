@@ -6,15 +6,14 @@ from pathlib import Path
 import pandas as pd
 
 from semikernel.core.errors import InputError
-from semikernel.core.options import with_option_keywords
-from semikernel.core.types import File
+from semikernel.core.options import File, paths, with_option_keywords
 from semikernel.evaluation import compare
 from semikernel.labeling import arguments
 from semikernel.labeling.dataset import Dataset
 from semikernel.labeling.options import (
     DatasetOptions,
 )
-from semikernel.labeling.outputs import check_outputs, paths, required_target
+from semikernel.labeling.outputs import check_outputs, required_target
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,16 @@ from typing import Any
 from sklearn.utils import check_scalar
 
 from semikernel.auto.active.expectations import Finding
-from semikernel.core.options import with_option_keywords
-from semikernel.core.origins import Origin
-from semikernel.core.types import Array, File
+from semikernel.core.labels import Origin
+from semikernel.core.options import File, paths, with_option_keywords
+from semikernel.core.types import Array
 from semikernel.labeling.batches import SEARCHED_FOR, BatchRecord, write_batch
 from semikernel.labeling.dataset import Dataset
 from semikernel.labeling.loop import Loop
 from semikernel.labeling.options import (
     DatasetOptions,
 )
-from semikernel.labeling.outputs import check_outputs, paths
+from semikernel.labeling.outputs import check_outputs
 
 
 @dataclass(frozen=True)

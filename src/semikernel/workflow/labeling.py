@@ -4,8 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from semikernel.core.errors import InputError
-from semikernel.core.options import with_option_keywords
-from semikernel.core.types import File
+from semikernel.core.options import File, with_option_keywords
 from semikernel.io.sources import on_workers
 from semikernel.labeling.dataset import Dataset
 from semikernel.labeling.devices import place

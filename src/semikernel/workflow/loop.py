@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from semikernel.auto import SemiKernelClassifier
 from semikernel.core.errors import InputError
-from semikernel.core.options import several, with_option_keywords
+from semikernel.core.options import File, several, with_option_keywords
 from semikernel.core.rows import draw_seed
-from semikernel.core.types import File, Rows, Seed
+from semikernel.core.types import Rows, Seed
 from semikernel.labeling.dataset import Dataset
 from semikernel.labeling.labels import Labels
 from semikernel.labeling.log.database import default_store

@@ -10,10 +10,10 @@ import pandas as pd
 import pyarrow as pa
 
 from semikernel.core.errors import InputError
-from semikernel.core.options import with_option_keywords
+from semikernel.core.options import File, paths, with_option_keywords
 from semikernel.core.progress import track
 from semikernel.core.rows import take
-from semikernel.core.types import Array, File
+from semikernel.core.types import Array
 from semikernel.encoding.columns import EmbeddedColumn, NumberColumn
 from semikernel.encoding.drift import Drift
 from semikernel.encoding.frames import columns_like, find_column
@@ -23,7 +23,12 @@ from semikernel.io.sources import TableSource, enlarged, on_workers
 from semikernel.io.tables import ReadOptions, Table
 from semikernel.io.tables.output import Added
 from semikernel.labeling.devices import move_to, note_unused
-from semikernel.labeling.embedding import (
+from semikernel.labeling.options import (
+    PredictionOptions,
+)
+from semikernel.labeling.outputs import check_outputs, folder_output, is_image_folder, table_output
+from semikernel.labeling.predictions import PredictionColumns
+from semikernel.labeling.pretrained import (
     FEATURES,
     PATH,
     OwnVectors,
@@ -31,17 +36,6 @@ from semikernel.labeling.embedding import (
     read_rows,
     unreadable_rows,
 )
-from semikernel.labeling.options import (
-    PredictionOptions,
-)
-from semikernel.labeling.outputs import (
-    check_outputs,
-    folder_output,
-    is_image_folder,
-    paths,
-    table_output,
-)
-from semikernel.labeling.predictions import PredictionColumns
 from semikernel.targets import ClassTarget
 
 

@@ -9,8 +9,9 @@ import numpy as np
 from semikernel import vision
 from semikernel.core.errors import InputError
 from semikernel.core.images import read_image
+from semikernel.core.options import File
 from semikernel.core.progress import step
-from semikernel.core.types import Array, File
+from semikernel.core.types import Array
 from semikernel.io.marks import Paints
 from semikernel.io.masks import describe_segments, png_output, write_mask
 from semikernel.labeling.outputs import check_outputs

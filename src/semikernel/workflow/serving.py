@@ -4,7 +4,7 @@ import mimetypes
 from pathlib import Path
 
 from semikernel.core.errors import InputError
-from semikernel.core.types import File
+from semikernel.core.options import File
 from semikernel.io.tables.formats.image_folder import is_image_name
 from semikernel.labeling.log.database import default_store
 from semikernel.labeling.options import ClassOptions, DatasetOptions

@@ -6,7 +6,8 @@ from pathlib import Path
 from semikernel import vision
 from semikernel.core.errors import InputError
 from semikernel.core.images import write_png
-from semikernel.core.types import Array, File
+from semikernel.core.options import File
+from semikernel.core.types import Array
 from semikernel.io.atomic import atomic_path
 from semikernel.io.marks import Paints
 from semikernel.io.masks import Tracked, check_folder, png_output, write_tracks

@@ -19,7 +19,7 @@ from semikernel.auto.calibration.selection import (
     Selection,
     infer_selection,
 )
-from semikernel.core.origins import Origin
+from semikernel.core.labels import Origin
 from semikernel.core.types import Array
 
 #: With fewer members to go by, a figure would only repeat the prior.

@@ -13,8 +13,7 @@ from semikernel.auto.active.ranking import Ranking, class_scorer
 from semikernel.auto.index import RowIndex
 from semikernel.core.alignment import aligns_labels
 from semikernel.core.errors import InputError
-from semikernel.core.labels import UNLABELED, LabelEncoder
-from semikernel.core.origins import Origin
+from semikernel.core.labels import UNLABELED, LabelEncoder, Origin
 from semikernel.core.rows import draw_seed
 from semikernel.core.sources import within
 from semikernel.core.subsample import Subsample

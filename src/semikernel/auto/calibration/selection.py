@@ -26,7 +26,7 @@ from semikernel.auto.calibration.posterior import (
     implied_shares,
     logits_of,
 )
-from semikernel.core.origins import Origin
+from semikernel.core.labels import Origin
 from semikernel.core.rows import sample_rows
 from semikernel.core.types import Array, Matrix
 from semikernel.kernels import RBF

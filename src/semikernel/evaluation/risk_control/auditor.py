@@ -17,8 +17,7 @@ from sklearn.utils.validation import check_consistent_length
 from semikernel.auto import RowIndex
 from semikernel.auto.out_of_core import for_pieces
 from semikernel.core.alignment import aligned
-from semikernel.core.labels import UNLABELED
-from semikernel.core.origins import Origin
+from semikernel.core.labels import UNLABELED, Origin
 from semikernel.core.progress import step
 from semikernel.core.rows import take
 from semikernel.core.subsample import Subsample

@@ -6,9 +6,6 @@ from titles and totals. The result is a `table`, whose target column `labels` tu
 """
 
 from semikernel.io.options import ReadOptions
-from semikernel.io.tables.formats import delimited  # noqa: F401  # MOVED
-from semikernel.io.tables.formats import excel as excel_writer  # noqa: F401  # MOVED
-from semikernel.io.tables.formats import parquet  # noqa: F401  # MOVED
 from semikernel.io.tables.formats import format_by_name
 from semikernel.io.tables.formats.delimited import TextWriter
 from semikernel.io.tables.formats.parquet import is_table_folder

@@ -286,6 +286,3 @@ def _to_text(value: Any) -> str | None:
     if value is None or value != value:
         return None
     return repr(value) if type(value) in (int, float) else json.dumps(value, ensure_ascii=False)
-
-
-from semikernel.io.tables.table import TableFile as Source  # noqa: E402, F401  # MOVED

@@ -14,8 +14,8 @@ import numpy as np
 
 from semikernel.core.errors import InputError
 from semikernel.core.types import Array
-from semikernel.io.records import cause
-from semikernel.labeling.log.entries import LABEL_FIELDS, Entry
+from semikernel.io.sqlite import cause
+from semikernel.labeling.entries import LABEL_FIELDS, Entry
 
 FORMAT = 2
 #: "SKLS", which marks an SQLite file as a label store.

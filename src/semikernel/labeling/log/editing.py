@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from semikernel.core.errors import InputError
-from semikernel.core.origins import Origin
+from semikernel.core.labels import Origin
 from semikernel.core.types import Array
 from semikernel.labeling import arguments
+from semikernel.labeling.entries import Change, Entry
 from semikernel.labeling.labels import Labels
-from semikernel.labeling.log.entries import Change, Entry
 from semikernel.labeling.log.log import LabelLog
 
 

@@ -8,20 +8,19 @@ from pathlib import Path
 import pandas as pd
 
 from semikernel.cells import Cells
-from semikernel.core.options import several
-from semikernel.core.types import Array, File
+from semikernel.core.options import File, paths, several
+from semikernel.core.types import Array
 from semikernel.encoding.kinds import AUDIT_ROW, BATCH_RECORD, SOURCE_ROW
 from semikernel.io.tables import LabelReader, Table, format_by_name, read_table
 from semikernel.labeling.batches import Batch
-from semikernel.labeling.log.batches import PlacedFile, batch_sources
+from semikernel.labeling.entries import Entry, Source
+from semikernel.labeling.log.batch_entries import PlacedFile, batch_sources
 from semikernel.labeling.log.database import Database, is_store
-from semikernel.labeling.log.entries import Entry, Source
-from semikernel.labeling.log.exports import exported_labels
-from semikernel.labeling.log.rows import RowsByContent
-from semikernel.labeling.log.stores import PlacedLog
+from semikernel.labeling.log.label_columns import exported_labels
+from semikernel.labeling.log.placement import PlacedLog
+from semikernel.labeling.log.row_identity import RowsByContent
 from semikernel.labeling.matching.matcher import Content, assign, match_rows
 from semikernel.labeling.options import DatasetOptions
-from semikernel.labeling.outputs import paths
 
 #: Files with these endings in a folder of batches are more often notes than tables.
 _NOTES = (".txt", ".json")

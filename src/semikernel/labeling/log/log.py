@@ -15,11 +15,9 @@ import numpy as np
 import pandas as pd
 
 from semikernel.core.errors import InputError
-from semikernel.core.origins import Origin
+from semikernel.core.labels import Origin
 from semikernel.core.types import Array
-from semikernel.labeling.labels import Labels
-from semikernel.labeling.log.database import Database
-from semikernel.labeling.log.entries import (
+from semikernel.labeling.entries import (
     HANDING_OUT,
     Action,
     Change,
@@ -29,9 +27,11 @@ from semikernel.labeling.log.entries import (
     Spellings,
     undone_changes,
 )
+from semikernel.labeling.labels import Labels
+from semikernel.labeling.log.database import Database
+from semikernel.labeling.log.placement import PlacedLog
 from semikernel.labeling.log.replay import Replay
-from semikernel.labeling.log.rows import RowsByContent, RowsByPosition
-from semikernel.labeling.log.stores import PlacedLog
+from semikernel.labeling.log.row_identity import RowsByContent, RowsByPosition
 
 #: A change's number is random, so that it names nothing in another store. JavaScript holds 53 bits.
 _CHANGE_BITS = 52

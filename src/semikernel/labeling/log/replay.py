@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from semikernel.core.origins import Origin
+from semikernel.core.labels import Origin
 from semikernel.core.types import Array
+from semikernel.labeling.entries import Entry, Source, is_same, undone_changes
 from semikernel.labeling.labels import Labels
-from semikernel.labeling.log.entries import Entry, Source, is_same, undone_changes
-from semikernel.labeling.log.exports import before_export
+from semikernel.labeling.log.label_columns import before_export
 
 GIVEN = Origin.GIVEN.value
 TABLE = Source("the table", "batch", [])

@@ -15,7 +15,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse as sp
@@ -27,10 +26,9 @@ from semikernel.core.images import read_image
 from semikernel.core.rows import n_rows
 from semikernel.core.types import Array, Matrix
 from semikernel.encoding.frames import is_table, named_columns
-from semikernel.encoding.kinds import LEAK, added_columns
-from semikernel.encoding.leakage import without_leaks
-from semikernel.labeling.embedding import image_columns
+from semikernel.encoding.kinds import SetAside, added_columns
 from semikernel.labeling.loop import Loop
+from semikernel.labeling.pretrained import image_columns
 from semikernel.web.labeling import query
 
 #: The longer side of a picture, in pixels, on a card and on a tile.
@@ -184,8 +182,8 @@ class RowCards:
         self.numbers = np.arange(n_rows(loop.X)) if data is None else data.row_numbers
         self._paths = data.image_paths if data is not None else None
         kinds = _column_kinds(loop)
-        self.leaks = [name for name, kind in kinds.items() if kind == LEAK]
-        self._unused = {name for name, kind in kinds.items() if kind in ("ignore", LEAK)}
+        self.leaks = [name for name, kind in kinds.items() if kind == SetAside.LEAK]
+        self._unused = {name for name, kind in kinds.items() if kind in ("ignore", SetAside.LEAK)}
         # A file's name and folder can give away a label, or mislead: they come last.
         self._unused |= image_columns(kinds).keys()
         used = [name for name in self.columns if name not in self._unused]
@@ -239,11 +237,9 @@ class RowCards:
 
 def _column_kinds(loop: Loop) -> dict[str, Any]:
     """A file's leaks were found as it was read. The worker finds a frame's too, but only later."""
-    kinds, labels = dict(loop.estimator.columns or {}), loop.labels
-    if loop.data is None:
-        with suppress(InputError), warnings.catch_warnings(action="ignore"):
-            return without_leaks(loop.X, pd.factorize(labels.y)[0], kinds, labels.origins)
-    return kinds
+    with suppress(InputError), warnings.catch_warnings(action="ignore"):
+        return loop.pool.prepared_for(loop.labels).columns
+    return loop.pool.columns
 
 
 def _is_prose(cells: Cells) -> bool:

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from semikernel.core.errors import InputError
-from semikernel.core.types import File
-from semikernel.io.records import unused_paths
+from semikernel.core.options import File
+from semikernel.io.atomic import unused_paths
 from semikernel.labeling.export import Labeled, export
 from semikernel.labeling.loop import Loop
 from semikernel.labeling.outputs import check_outputs, table_output

@@ -14,7 +14,7 @@ import pandas as pd
 from semikernel.core.errors import InputError
 from semikernel.core.types import Array
 from semikernel.labeling import rejections
-from semikernel.labeling.accepting import audit_draws
+from semikernel.labeling.audits import audit_draws
 from semikernel.labeling.labels import Labels
 from semikernel.labeling.loop import Loop
 from semikernel.web.labeling.messages import (
@@ -187,7 +187,7 @@ def summarize(loop: Loop, max_error: float) -> AssessmentSummary:
 
 def _acceptance(loop: Loop, max_error: float) -> AcceptanceLevel:
     accepted = loop.accept(max_error)
-    doubts = audit_draws(loop.labels, loop.subsample)[1]
+    doubts = audit_draws(loop.labels)[1]
     return AcceptanceLevel(
         max_error=max_error,
         share=accepted.share,

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from semikernel.core.origins import Origin
+from semikernel.core.labels import Origin
 from semikernel.core.types import Array
 from semikernel.labeling.labels import Labels
 from semikernel.labeling.loop import Loop

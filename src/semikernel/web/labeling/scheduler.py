@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from semikernel.io.records import describe_failure
 from semikernel.web.labeling import jobs
 from semikernel.web.labeling.embedding_2d import Embedding2D, map_rows
 from semikernel.web.labeling.exports import write_export
@@ -17,6 +16,7 @@ from semikernel.web.labeling.jobs import GuessRequest
 from semikernel.web.labeling.messages import Activity, ExportResult
 from semikernel.web.labeling.storage import AccuracyHistory
 from semikernel.web.labeling.worker import WorkerError, WorkerProcess
+from semikernel.web.routing import describe_failure
 
 #: While labels keep coming, fits get this many seconds for each that an assessment takes.
 FIT_TIME_RATIO = 3

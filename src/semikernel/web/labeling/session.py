@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from semikernel.core.errors import InputError
-from semikernel.core.origins import Origin
+from semikernel.core.labels import Origin
 from semikernel.core.types import Array
 from semikernel.labeling import arguments
 from semikernel.labeling.labels import Labels

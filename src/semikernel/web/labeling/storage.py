@@ -7,7 +7,8 @@ from typing import TypeVar
 
 import msgspec
 
-from semikernel.io.records import transaction, unused_paths
+from semikernel.io.atomic import unused_paths
+from semikernel.io.sqlite import transaction
 from semikernel.labeling.log.database import default_store
 from semikernel.labeling.loop import Loop
 from semikernel.web.labeling.jobs import AssessmentSummary

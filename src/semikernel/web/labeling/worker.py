@@ -23,7 +23,7 @@ from typing import Any, TypeVar
 import cloudpickle
 from joblib.externals.loky.backend import get_context
 
-from semikernel.io.records import describe_failure
+from semikernel.web.routing import describe_failure
 
 Result = TypeVar("Result")
 

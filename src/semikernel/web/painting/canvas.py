@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from semikernel.core.errors import InputError
-from semikernel.core.types import Array, File
+from semikernel.core.options import File
+from semikernel.core.types import Array
 from semikernel.io.marks import MAX_PAINTS
-from semikernel.io.records import describe_failure
 from semikernel.vision.masks import PALETTE
 from semikernel.web.painting import exports
 from semikernel.web.painting.frame_cache import FrameCache
@@ -23,7 +23,7 @@ from semikernel.web.painting.messages import (
 )
 from semikernel.web.painting.store import MaskLayer, StrokeStore
 from semikernel.web.painting.timeline import Timeline
-from semikernel.web.routing import action
+from semikernel.web.routing import action, describe_failure
 
 #: A stroke may leave the picture, but only by this many times its longer side.
 _MAX_EXTENT = 10

@@ -5,8 +5,8 @@ from itertools import islice
 from pathlib import Path
 
 from semikernel.core.types import Array
+from semikernel.io.atomic import unused_paths
 from semikernel.io.masks import check_folder, png_output, write_mask, write_tracks
-from semikernel.io.records import unused_paths
 from semikernel.labeling.outputs import check_outputs
 from semikernel.vision.masks import PALETTE
 from semikernel.vision.resampling import follow_edges

@@ -13,9 +13,9 @@ from PIL import Image
 from semikernel.core.errors import InputError
 from semikernel.core.images import SUFFIXES, read_image
 from semikernel.core.types import Array
-from semikernel.io.records import describe_failure
 from semikernel.io.video import read_frames
 from semikernel.vision.resampling import shrink
+from semikernel.web.routing import describe_failure
 
 #: About what a laptop's screen shows. Segments are found on far fewer pixels than this.
 SHOWN_PIXELS = 1_500_000

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from semikernel.core.errors import InputError
 from semikernel.core.types import Array
-from semikernel.io.records import transaction
+from semikernel.io.sqlite import transaction
 from semikernel.web.painting.messages import Stroke
 
 #: Format 1 had only the first two tables, and no number.

@@ -6,9 +6,8 @@ from typing import Any
 
 from semikernel.adaptation import RSPKCCA
 from semikernel.core.errors import InputError
-from semikernel.core.options import with_option_keywords
+from semikernel.core.options import File, paths, with_option_keywords
 from semikernel.core.progress import step
-from semikernel.core.types import File
 from semikernel.encoding import TableModel
 from semikernel.encoding.drift import RowProfile
 from semikernel.io.models import save
@@ -18,7 +17,7 @@ from semikernel.labeling.options import (
     PredictionOptions,
     TableOptions,
 )
-from semikernel.labeling.outputs import check_outputs, paths, table_output
+from semikernel.labeling.outputs import check_outputs, table_output
 from semikernel.labeling.predictions import PredictionColumns
 from semikernel.targets import ClassTarget
 from semikernel.workflow.adapting.domains import Domains

@@ -15,7 +15,8 @@ import pyarrow as pa
 from semikernel.cells import to_text
 from semikernel.core.errors import InputError
 from semikernel.core.labels import LabelEncoder
-from semikernel.core.types import Array, File
+from semikernel.core.options import File
+from semikernel.core.types import Array
 from semikernel.encoding import ScaledTableEncoder
 from semikernel.encoding.frames import columns_like
 from semikernel.encoding.kinds import SetAside, added_columns
@@ -23,11 +24,11 @@ from semikernel.encoding.type_inference import infer_kind
 from semikernel.io.tables import LabelReader, Table, read_table
 from semikernel.io.tables.labels import one_spelling
 from semikernel.labeling.dataset import label_reader
-from semikernel.labeling.embedding import image_root
 from semikernel.labeling.labels import Labels
 from semikernel.labeling.options import (
     TableOptions,
 )
+from semikernel.labeling.pretrained import image_root
 from semikernel.labeling.schema import LabeledRows, prepare
 
 MAX_PAIRS_A_ROW = 20

@@ -14,21 +14,21 @@ import pandas as pd
 import pyarrow as pa
 
 from semikernel.core.errors import InputError
-from semikernel.core.options import with_option_keywords
+from semikernel.core.options import File, paths, with_option_keywords
 from semikernel.core.progress import track
-from semikernel.core.types import Array, File
+from semikernel.core.types import Array
 from semikernel.encoding import TableEncoder, TableModel
 from semikernel.encoding.columns import EmbeddedColumn
 from semikernel.io.tables import LabelReader, Table
 from semikernel.labeling.dataset import label_reader
 from semikernel.labeling.devices import move_to
-from semikernel.labeling.embedding import unreadable_rows
 from semikernel.labeling.labels import Labels
 from semikernel.labeling.options import (
     TableOptions,
 )
-from semikernel.labeling.outputs import check_outputs, paths
+from semikernel.labeling.outputs import check_outputs
 from semikernel.labeling.predictions import PredictionColumns
+from semikernel.labeling.pretrained import unreadable_rows
 from semikernel.labeling.schema import LabeledRows, prepare
 from semikernel.spectral import IncrementalMSSKSC
 from semikernel.targets import ClassTarget

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from semikernel.labeling.entries import HANDING_OUT, Draw, Entry, undone_changes
 from semikernel.labeling.log.database import Database, StoredDraw, StoredRow
-from semikernel.labeling.log.entries import HANDING_OUT, Draw, Entry, undone_changes
-from semikernel.labeling.log.rows import RowsByContent, RowsByPosition, unrecorded_draw
+from semikernel.labeling.log.row_identity import RowsByContent, RowsByPosition, unrecorded_draw
 from semikernel.labeling.matching.matcher import ABSENT
 
 

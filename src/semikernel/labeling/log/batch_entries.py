@@ -13,13 +13,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from semikernel.core.origins import Origin
+from semikernel.core.labels import Origin
 from semikernel.core.types import Array
 from semikernel.io.tables import LabelReader
 from semikernel.labeling.batches import SEARCHED_FOR, Batch, BatchRecord, texts_of
+from semikernel.labeling.entries import Draw, Entry, Source
 from semikernel.labeling.labels import Labels
-from semikernel.labeling.log.entries import Draw, Entry, Source
-from semikernel.labeling.log.rows import RowsByContent, unrecorded_draw
+from semikernel.labeling.log.row_identity import RowsByContent, unrecorded_draw
 from semikernel.labeling.matching.matcher import ABSENT
 
 

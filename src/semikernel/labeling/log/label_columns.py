@@ -10,14 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from semikernel.cells import is_text, to_text
-from semikernel.core.origins import Origin
+from semikernel.core.labels import Origin
 from semikernel.core.sources import spread
 from semikernel.core.types import Array
 from semikernel.io.tables import Table
 from semikernel.io.tables.output import NewCells
 from semikernel.labeling.batches import texts_of
+from semikernel.labeling.entries import HANDING_OUT, Entry, Source, is_same
 from semikernel.labeling.labels import Labels
-from semikernel.labeling.log.entries import HANDING_OUT, Entry, Source, is_same
 
 
 @dataclass(frozen=True)

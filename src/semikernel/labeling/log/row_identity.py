@@ -16,8 +16,8 @@ from semikernel.core.errors import InputError
 from semikernel.core.types import Array, Rows
 from semikernel.encoding.frames import columns_like, is_table, listing
 from semikernel.labeling.batches import content_of
+from semikernel.labeling.entries import Draw, Entry, is_same
 from semikernel.labeling.log.database import Population, StoredDraw, StoredRow
-from semikernel.labeling.log.entries import Draw, Entry, is_same
 from semikernel.labeling.matching import is_row_counter, paired_columns
 from semikernel.labeling.matching.matcher import (
     ABSENT,

@@ -1,1 +1,0 @@
-from semikernel.cli.results import summarize_labeled  # noqa: F401  # MOVED

@@ -1,1 +1,0 @@
-from semikernel.cli.results import add_clusters  # noqa: F401  # MOVED

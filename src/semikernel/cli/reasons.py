@@ -1,1 +1,0 @@
-from semikernel.cli.results import add_drift  # noqa: F401  # MOVED

@@ -1,1 +1,0 @@
-from semikernel.core.errors import needs_extra  # noqa: F401  # MOVED

@@ -1,1 +1,0 @@
-from semikernel.core.outliers import InRangeScore as Familiarity  # noqa: F401  # MOVED

@@ -1,1 +1,0 @@
-from semikernel.core.landmarks import kmeans_centers  # noqa: F401  # MOVED

@@ -1,1 +1,0 @@
-from semikernel.encoding.frames import content_digests  # noqa: F401  # MOVED

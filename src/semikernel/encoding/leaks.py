@@ -1,1 +1,0 @@
-from semikernel.encoding.leakage import without_leaks  # noqa: F401  # MOVED

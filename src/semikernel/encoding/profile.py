@@ -1,1 +1,0 @@
-from semikernel.encoding.drift import RowProfile  # noqa: F401  # MOVED

@@ -1,1 +1,0 @@
-from semikernel.encoding.columns import TextColumn  # noqa: F401  # MOVED

@@ -1,1 +1,0 @@
-from semikernel.labeling.audits import audit_draws  # noqa: F401  # MOVED

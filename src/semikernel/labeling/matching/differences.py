@@ -1,1 +1,0 @@
-from semikernel.labeling.matching import paired_columns  # noqa: F401  # MOVED

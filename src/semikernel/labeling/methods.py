@@ -1,1 +1,0 @@
-from semikernel.workflow.labeling import METHODS  # noqa: F401  # MOVED

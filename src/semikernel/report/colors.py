@@ -1,1 +1,0 @@
-from semikernel.report.plots import COLORS  # noqa: F401  # MOVED

@@ -1,1 +1,0 @@
-from semikernel.report.plots import plot_curves  # noqa: F401  # MOVED

@@ -1,1 +1,0 @@
-from semikernel.report.plots import embed_2d as layout  # noqa: F401  # MOVED

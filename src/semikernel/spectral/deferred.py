@@ -1,1 +1,0 @@
-from semikernel.core.deferred import Deferred  # noqa: F401  # MOVED

@@ -1,1 +1,0 @@
-from semikernel.vision.masks import PALETTE  # noqa: F401  # MOVED
