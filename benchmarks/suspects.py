@@ -63,7 +63,7 @@ def compare(data, rate):
     yield "semikernel", judged(-places, is_listed, *truth)
     for name, probabilities in {
         "cleanlab": peer_probabilities(data, rows, given),
-        "cleanlab on our probabilities": held_out.tested.probabilities,
+        "cleanlab on our probabilities": held_out.tested.distributions,
     }.items():
         is_listed = find_label_issues(given, probabilities, n_jobs=1)
         yield name, judged(-get_label_quality_scores(given, probabilities), is_listed, *truth)

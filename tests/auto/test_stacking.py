@@ -15,13 +15,14 @@ from sklearn.tree import DecisionTreeClassifier
 import semikernel as sk
 from semikernel.auto import RowIndex, classifier, labeled_set, propagation
 from semikernel.auto.calibration.priors import ClassPriors
-from semikernel.auto.labeled_set import LabeledSet
+from semikernel.auto.labeled_set import LabeledClasses
 from semikernel.auto.members import Member, gaussian_process, standard_members
 from semikernel.auto.members.forest import Forest
 from semikernel.auto.members.kernel import ColumnMember
 from semikernel.auto.stacking import stacking_weights
 from semikernel.datasets import hide_labels
 from semikernel.kernels import Custom, Laplacian, Weighted
+from semikernel.targets import ClassTarget
 
 DIGITS, DIGIT = (part[:600] for part in load_digits(return_X_y=True))
 
@@ -209,7 +210,7 @@ def test_a_graph_is_kept_until_the_labels_outgrow_it(monkeypatch):
 def test_held_out_scores_know_nothing_of_their_own_labels(kind):
     X, y = np.random.default_rng(0).normal(size=(200, 150)), np.arange(200) % 2
     index = RowIndex(X)
-    labels = LabeledSet(index, y, 2)
+    labels = LabeledClasses(index, ClassTarget(range(2)), y)
     member = next(m for m in standard_members(index) if isinstance(m, kind)).fit(labels)
     fitted, held_out = member.scores(labels.rows), member.held_out_
     assert np.mean(fitted.argmax(axis=1) == labels.codes) > 0.75
@@ -231,7 +232,7 @@ def test_stored_trees_answer_as_scikit_learns(monkeypatch):
     index = RowIndex(DIGITS)
     monkeypatch.setattr(DecisionTreeClassifier, "fit", fit_and_keep)
     forest = next(member for member in standard_members(index) if isinstance(member, Forest))
-    forest.fit(LabeledSet(index, first(DIGIT, 100), 10))
+    forest.fit(LabeledClasses(index, ClassTarget(range(10)), first(DIGIT, 100)))
     rows = forest.scale(DIGITS)[:, forest.order]
     expected = np.mean([pickle.loads(tree).predict_proba(rows) for tree in grown], axis=0)
     assert_allclose(forest.scores(index.rows) + forest.shares_, expected, atol=1e-9)
@@ -239,7 +240,7 @@ def test_stored_trees_answer_as_scikit_learns(monkeypatch):
 
 def test_many_classes_are_solved_as_few_are(monkeypatch):
     index = RowIndex(DIGITS)
-    labels = LabeledSet(index, hide_labels(DIGIT, per_class=3), 10)
+    labels = LabeledClasses(index, ClassTarget(range(10)), hide_labels(DIGIT, per_class=3))
     kernel, rows = Laplacian().fit(DIGITS), DIGITS[labels.numbers]
     monkeypatch.setattr(gaussian_process, "NOISES", np.array([0.1]))
     whole = gaussian_process.GaussianProcess(kernel, kernel.embed(rows), labels)

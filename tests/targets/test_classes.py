@@ -31,6 +31,21 @@ def test_answers_follow_from_distributions():
     assert target.loss(codes, truth).mean() == pytest.approx(zero_one_loss(truth, codes))
 
 
+def test_given_labels_win_over_answers_until_they_are_hidden():
+    target, codes = ClassTarget(["owl", "cat", "dog"]), np.array([2, -1, 0])
+    assert target.completed(codes, BELIEFS).tolist() == [2, 2, 0]
+    shown = target.only(codes, np.array([False, True, True]))
+    assert target.completed(shown, BELIEFS).tolist() == [0, 2, 0]
+    assert_allclose(target.confidence(BELIEFS, np.array([2, 2, 0])), [0.1, 0.9, 0.2])
+
+
+def test_a_subset_of_the_classes_keeps_their_labels():
+    target, codes = ClassTarget.parse(["b", None, "a", "c", "c"])
+    subset, codes = target.subset(np.array([2, 0]), codes)
+    assert subset.labels(codes).tolist() == [None, None, "a", "c", "c"]
+    assert subset.sizes(codes).tolist() == [2, 1]
+
+
 def test_regression_targets_are_centered_indicators():
     targets = ClassTarget(["a", "b"]).regression_targets(np.array([0, 0, 0, 1]))
     assert_allclose(targets, [[0.25, -0.25]] * 3 + [[-0.75, 0.75]])

@@ -5,26 +5,25 @@ from copy import copy
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
-from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
-from semikernel.auto.distillation import DistilledPredictor, distillation_pays, row_hashes
+from semikernel.auto.distillation import DistilledPredictor, distillation_pays, node_hashes
 from semikernel.auto.fitting import ClassifierFit, fit_labels
 from semikernel.auto.index import EncodedRows, RowIndex, index_of
-from semikernel.auto.labeled_set import LabeledSet
+from semikernel.auto.labeled_set import LabeledClasses
 from semikernel.auto.members import Member, given_member, standard_members
 from semikernel.auto.out_of_core import by_partition, fit_out_of_core, is_out_of_core
 from semikernel.auto.propagation import LearnedGraph
 from semikernel.core.errors import InputError
 from semikernel.core.estimators import Classifier
-from semikernel.core.labels import UNLABELED
 from semikernel.core.outliers import InRangeScore
 from semikernel.core.progress import track
 from semikernel.core.rows import check_rows
 from semikernel.core.threads import serial_blas, thread_map
 from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.kernels import Kernel
+from semikernel.targets import ClassTarget
 
 MAX_CLASSES = 1000
 #: Rows outside the graph are labeled so many at a time.
@@ -71,6 +70,8 @@ class SemiKernelClassifier(Classifier, tag="auto.SemiKernelClassifier"):
     is_sampled_ : bool
         Whether the graph holds only a sample, as it does beyond 100,000 rows.
     encoder_ : TableEncoder or None
+    target_ : ClassTarget
+        What turns its labels into codes, and its probabilities into answers.
 
     Examples
     --------
@@ -102,6 +103,10 @@ class SemiKernelClassifier(Classifier, tag="auto.SemiKernelClassifier"):
         self.class_shares = class_shares
         self.unlabeled = unlabeled
         self.random_state = random_state
+
+    @property
+    def target_(self) -> ClassTarget:
+        return ClassTarget(self.classes_)
 
     @property
     def class_shares_(self) -> Array:
@@ -145,7 +150,7 @@ class SemiKernelClassifier(Classifier, tag="auto.SemiKernelClassifier"):
         for given in members[len(index.cached(standard_members)) :]:
             self.kernel_weights_.setdefault(given.name, 0.0)
         if distillation_pays(index.rows, len(index.nodes), len(self.classes_)):
-            self.predictor_.shortcut_ = self._shortcut(index, fit, previous)
+            self.predictor_.shortcut_ = self._shortcut(index, fit)
 
         logits, novelty = np.empty((len(index), len(self.classes_))), np.empty(len(index))
         logits[index.nodes], novelty[index.nodes] = fit.logits, fit.novelty
@@ -154,7 +159,7 @@ class SemiKernelClassifier(Classifier, tag="auto.SemiKernelClassifier"):
             rows = others[start : start + COPIED_ROWS]
             logits[rows], novelty[rows] = self.predictor_(index.rows[rows])
         logs = fit.calibrator(logits, novelty, index.rows.known)
-        self.label_distributions_ = softmax(logs + self.class_offsets_, axis=1)
+        self.label_distributions_ = self.target_.distributions(logs + self.class_offsets_)
         self.transduction_ = self._transduce(self.label_distributions_, codes)
         self.novelty_ = 1 - fit.calibrator.support(index.rows.known) * (1 - novelty)
         return self
@@ -165,10 +170,13 @@ class SemiKernelClassifier(Classifier, tag="auto.SemiKernelClassifier"):
         """Calibrated class probabilities, of shape (len(X), Q)."""
         rows = self._encode(X)
         logits = self.calibrator_(*self.predictor_(rows), rows.known) + self.class_offsets_
-        return softmax(logits * self._familiarity(rows.matrix)[:, None], axis=1)
+        return self.target_.distributions(logits * self._familiarity(rows.matrix)[:, None])
 
-    _class_scores = predict_proba
-    predict = by_partition(Classifier.predict)
+    @by_partition
+    def predict(self, X: Rows) -> Array:
+        """The most likely class of each row."""
+        probabilities = self.predict_proba(X)
+        return self.classes_[self.target_.decode(probabilities)]
 
     @by_partition
     @np.errstate(under="ignore")
@@ -197,16 +205,17 @@ class SemiKernelClassifier(Classifier, tag="auto.SemiKernelClassifier"):
         """
         model = clone(self)
         index, codes, members = model._prepare(X, y, origins)
-        labeled, folds = np.flatnonzero(codes != UNLABELED), np.asarray(folds)
+        target, folds = model.target_, np.asarray(folds)
+        labeled = np.flatnonzero(target.is_labeled(codes))
         check_consistent_length(labeled, folds)
-        probabilities = np.full((len(labeled), len(model.classes_)), np.nan)
+        probabilities = np.full((len(labeled), target.n_outputs), np.nan)
 
         def refit(fold: int) -> None:
-            hidden, known = labeled[folds == fold], codes.copy()
-            known[hidden] = UNLABELED
+            hidden = labeled[folds == fold]
+            known = target.only(codes, ~np.isin(np.arange(len(codes)), hidden))
             fit = model._fit(index, known, members, origins, like=like)
             logs = fit.calibrator(*fit.at(index, hidden), index.rows.known[hidden])
-            probabilities[folds == fold] = softmax(logs + model._class_offsets(fit), axis=1)
+            probabilities[folds == fold] = target.distributions(logs + model._class_offsets(fit))
 
         numbers = np.unique(folds[folds >= 0]).tolist()
         list(track(thread_map(refit, numbers), "Refitting without some labels", len(numbers)))
@@ -241,21 +250,18 @@ class SemiKernelClassifier(Classifier, tag="auto.SemiKernelClassifier"):
         graph: LearnedGraph | None = None,
         like: Self | None = None,
     ) -> ClassifierFit:
-        labels = LabeledSet(index, codes, len(self.classes_), origins)
+        labels = LabeledClasses(index, self.target_, codes, origins)
         shares = self._by_class("class_shares", default=np.nan)
         draws = like.class_share_draws_ if like else None
         return fit_labels(index, labels, members, shares, graph, draws)
 
-    def _shortcut(
-        self, index: RowIndex, fit: ClassifierFit, previous: Self | None
-    ) -> DistilledPredictor:
-        known, keys = getattr(previous, "_hashes", (None, np.arange(0)))
-        if known != index.key:
-            keys = index.on_nodes(lambda rows: row_hashes(rows.matrix))
-        self._hashes = index.key, keys
+    def _transduce(self, scores: Array, codes: Array) -> Array:
+        return self.classes_[self.target_.completed(codes, scores)]
+
+    def _shortcut(self, index: RowIndex, fit: ClassifierFit) -> DistilledPredictor:
         values = np.column_stack([fit.logits, fit.novelty])
         return DistilledPredictor().fit(
-            keys, fit.graph.nodes, values, fit.calibrator, self.class_offsets_
+            index.cached(node_hashes), fit.graph.nodes, values, fit.calibrator, self.class_offsets_
         )
 
     def _class_offsets(self, fit: ClassifierFit) -> Array:
@@ -273,7 +279,7 @@ class SemiKernelClassifier(Classifier, tag="auto.SemiKernelClassifier"):
                 raise InputError(f"{parameter} names {label!r}, but no row has that label.")
             if not 0 < value < np.inf:
                 raise InputError(f"{parameter} needs a positive number for {label!r}; got {value}.")
-        return np.array([given.get(label, default) for label in classes], dtype=float)
+        return self.target_.by_class(given, default)
 
     def _encode(self, X: Rows) -> EncodedRows:
         check_is_fitted(self, "predictor_")

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import softmax
 
 from semikernel.auto.calibration.calibrator import LogitCalibrator
-from semikernel.auto.index import EncodedRows
+from semikernel.auto.index import EncodedRows, RowIndex
 from semikernel.auto.index.views import View
 from semikernel.core.blocks import map_blocks
 from semikernel.core.linalg import squared_norms
@@ -148,7 +148,7 @@ class DistilledPredictor(Storable, tag="auto.Shortcut"):
     def fit(
         self, keys: Array, nodes: Array, values: Array, calibrator: LogitCalibrator, offsets: Array
     ) -> Self:
-        """`keys` are the nodes' `row_hashes`, and `offsets` are added to calibrated logits."""
+        """`keys` are the `node_hashes`, and `offsets` are added to calibrated logits."""
         self.keys_, first = np.unique(keys, return_index=True)
         self.values_ = values[first].astype(np.float32)
         probabilities = partial(_probabilities, calibrator, offsets)
@@ -192,6 +192,10 @@ def distillation_pays(rows: EncodedRows, n_nodes: int, n_classes: int) -> bool:
     is_plain = all(group.kind in ("numbers", "categories") for group in groups)
     is_narrow = rows.matrix.shape[1] <= MAX_COLUMNS and n_classes <= MAX_CLASSES
     return is_plain and is_narrow and n_nodes >= MIN_NODES
+
+
+def node_hashes(index: RowIndex) -> Array:
+    return index.on_nodes(lambda rows: row_hashes(rows.matrix))
 
 
 def row_hashes(X: Matrix) -> Array:

@@ -11,7 +11,7 @@ from semikernel.auto.distillation import DistilledPredictor
 from semikernel.auto.index import EncodedRows, RowIndex
 from semikernel.auto.index.views import View
 from semikernel.auto.interpolation import GraphInterpolator, extend
-from semikernel.auto.labeled_set import LabeledSet
+from semikernel.auto.labeled_set import LabeledClasses
 from semikernel.auto.members import Member
 from semikernel.auto.propagation import LearnedGraph, Propagation
 from semikernel.auto.stacking import Stack
@@ -102,7 +102,7 @@ class ClassifierFit:
 
 def fit_labels(
     index: RowIndex,
-    labels: LabeledSet,
+    labels: LabeledClasses,
     members: Sequence[Member],
     known_shares: Array,
     earlier_graph: LearnedGraph | None = None,
@@ -122,11 +122,11 @@ def fit_labels(
     else:
         priors = ClassPriors(share_draws[:, labels.classes])
 
-    propagation = Propagation(labels.node_codes, priors)
+    propagation = Propagation(labels, priors)
     graph = earlier_graph
     if graph is None or not graph.serves(index, stack, labels):
-        graph = LearnedGraph(index, stack, labels, propagation)
-    scores, inductive_share, novelty = _final_scores(stack, graph, labels, propagation)
+        graph = LearnedGraph(index, stack, propagation)
+    scores, inductive_share, novelty = _final_scores(stack, graph, propagation)
 
     graph_logits = trust.inverse_temperature * scores
     inductive_factor = trust.inverse_temperature * inductive_share
@@ -153,17 +153,18 @@ def fit_labels(
 
 
 def _final_scores(
-    stack: Stack, graph: LearnedGraph, labels: LabeledSet, propagation: Propagation
+    stack: Stack, graph: LearnedGraph, propagation: Propagation
 ) -> tuple[Array, float, Array]:
     """Blend the stacked scores with those that have spread over the graph.
 
     The results are the nodes' scores without the stack's inductive part, the share with which
     that part is to be added, and the nodes' novelty.
     """
+    labels = propagation.labels
     with step("Spreading the labels"):
         transductive = extend(stack.transductive, graph.nodes, graph.graph)
         stacked = transductive + stack.inductive
-        spread, novelty = graph.spread(stacked, labels, propagation, stack.is_clustered)
+        spread, novelty = graph.spread(stacked, propagation, stack.is_clustered)
     exactness = max((labels.n_inducing / len(labels)) ** 0.5, MIN_EXACTNESS)
     # With many labels, a new row also does well to follow those of its nearest nodes.
     spread += (1 - exactness**2) * (propagation.clamped(spread) - spread)

@@ -4,17 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
 
 from semikernel.auto.calibration.priors import ClassPriors
 from semikernel.auto.index import RowIndex
 from semikernel.auto.index.candidates import graph_candidate
-from semikernel.auto.labeled_set import LabeledSet
+from semikernel.auto.labeled_set import LabeledClasses
 from semikernel.auto.members.model_average import ModelAverage
 from semikernel.auto.metric_learning import learn_view
 from semikernel.auto.stacking import Stack, size_of
 from semikernel.core.blocks import map_blocks
-from semikernel.core.labels import UNLABELED, one_hot
 from semikernel.core.progress import step
 from semikernel.core.types import Array
 from semikernel.graph.affinity import NeighborGraph
@@ -37,24 +35,24 @@ def unit_scores(scores: Array) -> Array:
 
 @dataclass
 class Propagation:
-    """Spreads class scores over the first nodes of an index, whose labels are `codes`."""
+    """Spreads class scores over the first nodes of an index, some of which have `labels`."""
 
-    codes: Array
+    labels: LabeledClasses
     priors: ClassPriors
 
     def probabilities(self, scores: Array) -> Array:
         """Sharp probabilities that follow the class priors; a labeled row is certain."""
         logits = (SHARPNESS * unit_scores(scores)).astype(np.float32)
         logits += self.priors.offsets(logits).astype(np.float32)
-        probabilities = softmax(logits, axis=1)
-        labeled = np.flatnonzero(self.codes[: len(scores)] != UNLABELED)
-        probabilities[labeled] = one_hot(self.codes[labeled], scores.shape[1])
+        probabilities = self.labels.target.distributions(logits)
+        labeled, certain = self._certain(len(scores))
+        probabilities[labeled] = certain
         return probabilities
 
     def clamped(self, scores: Array) -> Array:
         """Scores of unit size, with each labeled row's own label in place of its scores."""
-        scores, labeled = scores.copy(), np.flatnonzero(self.codes != UNLABELED)
-        scores[labeled] = unit_scores(one_hot(self.codes[labeled], scores.shape[1]))
+        scores, (labeled, certain) = scores.copy(), self._certain(len(scores))
+        scores[labeled] = unit_scores(certain)
         return scores
 
     def spread(self, scores: Array, graphs: Sequence[tuple[NeighborGraph, float]]) -> Array:
@@ -65,6 +63,11 @@ class Propagation:
             diffused = sum(w * graph.diffuse(probabilities, N_STEPS) for graph, w in graphs)
             scores = unit_scores(np.asarray(diffused, np.float32))
         return scores
+
+    def _certain(self, n_nodes: int) -> tuple[Array, Array]:
+        """Which of the first nodes are labeled, and their probabilities."""
+        labeled = np.flatnonzero(self.labels.is_labeled_node[:n_nodes])
+        return labeled, self.labels.target.certain(self.labels.node_codes[labeled])
 
 
 class LearnedGraph:
@@ -81,9 +84,8 @@ class LearnedGraph:
     graph : NeighborGraph
     """
 
-    def __init__(
-        self, index: RowIndex, stack: Stack, labels: LabeledSet, propagation: Propagation
-    ) -> None:
+    def __init__(self, index: RowIndex, stack: Stack, propagation: Propagation) -> None:
+        labels = propagation.labels
         self._index_key, self._n_labels, self._n_outputs = index.key, len(labels), labels.n_outputs
         self._taught = _predicted_classes(stack, labels)
         with step("Learning a metric"):
@@ -96,7 +98,7 @@ class LearnedGraph:
             self.kernel = graph_candidate(LEARNED, self.view, self.nodes, 1, index.seed)
         self.graph = self.kernel.spectral.graph_
 
-    def serves(self, index: RowIndex, stack: Stack, labels: LabeledSet) -> bool:
+    def serves(self, index: RowIndex, stack: Stack, labels: LabeledClasses) -> bool:
         """Whether a later stack would teach about the same metric."""
         if index.key != self._index_key or labels.n_outputs != self._n_outputs:
             return False
@@ -105,7 +107,7 @@ class LearnedGraph:
         return len(index) > MIN_REUSED_ROWS and not has_grown and is_changed.mean() < MAX_CHANGE
 
     def spread(
-        self, stacked: Array, labels: LabeledSet, propagation: Propagation, is_clustered: bool
+        self, stacked: Array, propagation: Propagation, is_clustered: bool
     ) -> tuple[Array, Array]:
         """Scores and novelty for each node, given its `stacked` scores.
 
@@ -113,7 +115,8 @@ class LearnedGraph:
         spread over the graph. A learned metric opens gaps of its own, so clusters count only if
         the stack saw some.
         """
-        process = ModelAverage([self.kernel], [self.kernel] if is_clustered else []).fit(labels)
+        graphs = [self.kernel] if is_clustered else []
+        process = ModelAverage([self.kernel], graphs).fit(propagation.labels)
         regressed = unit_scores(process.scores_)
         diffused = propagation.spread(regressed + stacked / 2, [(self.graph, 1)])
         inducing = process.inducing_[LEARNED]
@@ -125,9 +128,9 @@ class LearnedGraph:
         return (regressed + diffused) / 2, novelty
 
 
-def _predicted_classes(stack: Stack, labels: LabeledSet) -> Array:
+def _predicted_classes(stack: Stack, labels: LabeledClasses) -> Array:
     """For the sample, by the given codes, which stay the same from fit to fit."""
-    return labels.classes[stack.on_sample.argmax(axis=1)]
+    return labels.classes[labels.target.decode(stack.on_sample)]
 
 
 def _novelty(features: Array, labeled: Array) -> Array:

@@ -13,7 +13,6 @@ from semikernel.core.progress import step
 from semikernel.core.rows import sample_rows
 from semikernel.core.threads import thread_map
 from semikernel.core.types import Array, Seed
-from semikernel.evaluation.class_predictions import ClassPredictions, class_costs
 from semikernel.evaluation.cross_validation import Refitter, refitter_for
 from semikernel.evaluation.folds import FoldedSample
 from semikernel.evaluation.prediction_powered import (
@@ -23,6 +22,7 @@ from semikernel.evaluation.prediction_powered import (
     Interval,
     Weighting,
 )
+from semikernel.targets import Target
 
 #: Beyond this many labels the baselines would cost more than the fit.
 MAX_LABELS = 5_000
@@ -112,7 +112,7 @@ def _against_best(
         return Interval(*inference.intervals(gain, level)[:, 0].clip(-1, 1).tolist())
 
     shares = inference.shares(level)[0]
-    costs = class_costs(class_weight, out_of_fold.sample.classes, shares.clip(1e-9))
+    costs = out_of_fold.target.costs(class_weight, shares.clip(1e-9))
     largest = np.argmax(shares * costs)
     tested, unlabeled = np.arange(len(out_of_fold.tested)), np.arange(len(out_of_fold.unlabeled))
     constant = BaselinePredictions(
@@ -132,22 +132,30 @@ def _against_best(
     )
 
 
-def _predictions(baseline: Refitter, sample: FoldedSample) -> BaselinePredictions:
+def _predictions(baseline: Refitter, sample: FoldedSample[Target]) -> BaselinePredictions:
     """What a baseline says of held-out rows, and with all labels of some unlabeled ones."""
+    folds, none = sample.folds[sample.is_tested], np.arange(0)
+    n_folds = int(np.ceil(sample.n_folds * min(ENOUGH_TESTED / len(folds), 1)))
+    fits = [(sample.training(fold), np.flatnonzero(folds == fold), none) for fold in range(n_folds)]
+    if len(asked := asked_rows(sample)):
+        fits.append((sample.is_labeled, none, asked))
+    return predict_in_fits(baseline, sample, fits)
 
-    def predict(shown: Array, asked: Array) -> Array:
-        if not len(asked):
-            return asked
-        return ClassPredictions.decode(baseline.fit_predict(sample, shown, asked)).predicted
 
+def asked_rows(sample: FoldedSample[Target]) -> Array:
+    """Positions among the unlabeled rows, on which another model is compared with ours."""
+    return sample_rows(np.arange(np.sum(~sample.is_labeled)), N_ASKED)
+
+
+def predict_in_fits(
+    method: Refitter, sample: FoldedSample[Target], fits: list[tuple[Array, Array, Array]]
+) -> BaselinePredictions:
+    """Each fit has a mask of the labels that it is shown, and the positions of what it answers:
+    first among the tested rows, and then among the unlabeled ones."""
     tested, others = np.flatnonzero(sample.is_tested), np.flatnonzero(~sample.is_labeled)
-    n_folds = int(np.ceil(sample.n_folds * min(ENOUGH_TESTED / len(tested), 1)))
-    folds = [np.flatnonzero(sample.folds[tested] == fold) for fold in range(n_folds)]
-    predicted = [predict(sample.training(fold), tested[rows]) for fold, rows in enumerate(folds)]
-    asked = sample_rows(np.arange(len(others)), N_ASKED)
-    return BaselinePredictions(
-        np.concatenate(folds),
-        np.concatenate(predicted),
-        asked,
-        predict(sample.is_labeled, others[asked]),
-    )
+    found = []
+    for shown, hidden, asked in fits:
+        rows = np.concatenate([tested[hidden], others[asked]])
+        predicted = sample.target.decode(method.fit_predict(sample, shown, rows))
+        found.append((hidden, predicted[: len(hidden)], asked, predicted[len(hidden) :]))
+    return BaselinePredictions(*map(np.concatenate, zip(*found, strict=True)))

@@ -5,7 +5,7 @@ arrays that it returns.
 """
 
 from copy import copy
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_consistent_length
 from semikernel.auto import RowIndex, SemiKernelClassifier
 from semikernel.core.errors import InputError
 from semikernel.core.estimators import PartlyLabeled
-from semikernel.core.labels import UNLABELED, LabelEncoder, Origin, one_hot
+from semikernel.core.labels import Origin
 from semikernel.core.progress import step
 from semikernel.core.rows import n_rows, sample_rows, take
 from semikernel.core.scaling import summarize
@@ -28,6 +28,9 @@ from semikernel.encoding.leakage import without_leaks
 from semikernel.encoding.table import distance_scale
 from semikernel.evaluation.folds import FoldedSample, assign_folds
 from semikernel.evaluation.out_of_fold import OutOfFold
+from semikernel.targets import ClassTarget, Target
+
+Kind = TypeVar("Kind", bound=Target)
 
 #: Refits see at most this many unlabeled rows, so that their cost does not grow with the file.
 MAX_UNLABELED = 5_000
@@ -69,49 +72,50 @@ class Refitter:
             return None
         return normalize(X) if sp.issparse(X) else summarize(X).z_scores()(X)
 
-    def fit(self, codes: Array, classes: Array, origins: Array) -> Any:
+    def fit(self, target: Target, codes: Array, origins: Array) -> Any:
         """A fitted clone. Each kind of classifier is told in its own way which rows lack labels."""
         model = clone(self.estimator)
         if "columns" in model.get_params():
             model.set_params(columns=clone(self.columns, safe=False))
         if _contains(model, PartlyLabeled):
-            return model.fit(self.X, labels_of(codes, classes))
+            return model.fit(self.X, target.labels(codes))
         if _contains(model, _SKLEARN_SEMI_SUPERVISED):
             return model.fit(self.X, codes)
-        labeled = np.flatnonzero(codes != UNLABELED)
-        return model.fit(take(self.X, labeled), classes[codes[labeled]])
+        labeled = np.flatnonzero(target.is_labeled(codes))
+        # scikit-learn refuses numbers in an array of objects.
+        return model.fit(take(self.X, labeled), np.array(target.labels(codes[labeled]).tolist()))
 
     def probabilities(self, model: Any, asked: Array) -> Array:
         """Of some rows, from a result of `fit`. A model without any is certain of its classes."""
-        n_classes = len(model.classes_)
+        target = ClassTarget(model.classes_)
         if not len(asked):
-            return np.empty((0, n_classes))
+            return np.empty((0, target.n_outputs))
         X = take(self.X, asked)
         if hasattr(model, "predict_proba"):
-            return np.nan_to_num(model.predict_proba(X), nan=1 / n_classes)
-        return one_hot(np.searchsorted(model.classes_, model.predict(X)), n_classes)
+            return np.nan_to_num(model.predict_proba(X), nan=1 / target.n_outputs)
+        return target.certain(target.encode(model.predict(X)))
 
-    def fit_predict(self, sample: FoldedSample, shown: Array, asked: Array) -> Array:
+    def fit_predict(self, sample: FoldedSample[Target], shown: Array, asked: Array) -> Array:
         """Probabilities of the rows `asked`, from a fit on the labels that `shown` marks."""
-        codes = np.where(shown, sample.codes, UNLABELED)
-        return self.probabilities(self.fit(codes, sample.classes, sample.origins), asked)
+        codes = sample.target.only(sample.codes, shown)
+        return self.probabilities(self.fit(sample.target, codes, sample.origins), asked)
 
-    def out_of_fold(self, sample: FoldedSample, like: Any = None) -> Array:
+    def out_of_fold(self, sample: FoldedSample[Target], like: Any = None) -> Array:
         """Probabilities of the tested rows, each from a fit without the labels of its fold.
 
         `like` is the model with all labels, if there is one.
         """
-        probabilities = np.zeros((len(sample.codes), len(sample.classes)))
+        probabilities = np.zeros((len(sample.codes), sample.target.n_outputs))
         for fold in range(sample.n_folds):
             hidden = np.flatnonzero(sample.folds == fold)
             probabilities[hidden] = self.fit_predict(sample, sample.training(fold), hidden)
         return probabilities[sample.is_tested]
 
-    def is_fitted(self, sample: FoldedSample) -> bool:
+    def is_fitted(self, sample: FoldedSample[ClassTarget]) -> bool:
         """Whether the estimator can serve as the model with all labels."""
-        return np.array_equal(getattr(self.estimator, "classes_", []), sample.classes)
+        return np.array_equal(getattr(self.estimator, "classes_", []), sample.target.classes)
 
-    def final_probabilities(self, model: Any, sample: FoldedSample) -> tuple[Array, Array]:
+    def final_probabilities(self, model: Any, sample: FoldedSample[Target]) -> tuple[Array, Array]:
         """Of at least the sample's unlabeled rows, and the numbers of those in the original X."""
         unlabeled = np.flatnonzero(~sample.is_labeled)
         return self.probabilities(model, unlabeled), sample.rows[unlabeled]
@@ -141,25 +145,25 @@ class IndexedRefitter(Refitter):
             part.index = RowIndex(part.X, part.columns, self.estimator.random_state)
         return part
 
-    def fit(self, codes: Array, classes: Array, origins: Array) -> Any:
+    def fit(self, target: Target, codes: Array, origins: Array) -> Any:
         model = clone(self.estimator)
-        return model.fit(self.index or self.X, labels_of(codes, classes), origins=origins)
+        return model.fit(self.index or self.X, target.labels(codes), origins=origins)
 
     def probabilities(self, model: Any, asked: Array) -> Array:
         return model.label_distributions_[asked]
 
-    def out_of_fold(self, sample: FoldedSample, like: Any = None) -> Array:
-        y, folds = labels_of(sample.codes, sample.classes), sample.folds[sample.is_labeled]
+    def out_of_fold(self, sample: FoldedSample[Target], like: Any = None) -> Array:
+        y, folds = sample.target.labels(sample.codes), sample.folds[sample.is_labeled]
         # Refits that guessed other class shares than `like` would err in other ways than it does.
         probabilities = self.estimator.cross_fit(
             self.index or self.X, y, folds, origins=sample.origins, like=like
         )
         return probabilities[sample.is_tested[sample.is_labeled]]
 
-    def is_fitted(self, sample: FoldedSample) -> bool:
+    def is_fitted(self, sample: FoldedSample[ClassTarget]) -> bool:
         return super().is_fitted(sample) and _answers_all_rows(self.estimator, sample)
 
-    def final_probabilities(self, model: Any, sample: FoldedSample) -> tuple[Array, Array]:
+    def final_probabilities(self, model: Any, sample: FoldedSample[Target]) -> tuple[Array, Array]:
         if _answers_all_rows(model, sample):
             return model.label_distributions_, np.arange(sample.n_rows)
         return super().final_probabilities(model, sample)
@@ -174,37 +178,38 @@ def cross_validate(
     estimator: Any, X: Rows | RowIndex, y: Any, origins: Any, groups: Any, random_state: Seed
 ) -> OutOfFold:
     """The arguments are those of `estimate_accuracy`."""
-    codes, classes = encode_labels(y, setting(estimator, "unlabeled", "auto"))
+    target, codes = ClassTarget.parse(y, setting(estimator, "unlabeled", "auto"))
     refitter = refitter_for(estimator, X)
-    return predict_out_of_fold(*split(refitter, codes, classes, origins, groups, random_state))
+    return predict_out_of_fold(*split(refitter, target, codes, origins, groups, random_state))
 
 
 def split(
-    refitter: Refitter, codes: Array, classes: Array, origins: Any, groups: Any, random_state: Seed
-) -> tuple[Refitter, FoldedSample]:
+    refitter: Refitter, target: Kind, codes: Array, origins: Any, groups: Any, random_state: Seed
+) -> tuple[Refitter, FoldedSample[Kind]]:
     """The labeled rows in folds with a sample of the others, and the refitter for just these."""
     check_consistent_length(refitter.X, codes, origins, groups)
-    if len(classes) < 2:
+    is_labeled = target.is_labeled(codes)
+    if len(np.unique(target.strata(codes[is_labeled]))) < 2:
         raise InputError("There is nothing to evaluate. Label rows in two classes or more.")
-    n, unlabeled = len(codes), np.flatnonzero(codes == UNLABELED)
+    n, unlabeled = len(codes), np.flatnonzero(~is_labeled)
     if refitter.index is None or len(unlabeled) > MAX_INDEXED_UNLABELED:
         unlabeled = sample_rows(unlabeled, MAX_UNLABELED, random_state)
-    rows = np.union1d(np.flatnonzero(codes != UNLABELED), unlabeled)
+    rows = np.union1d(np.flatnonzero(is_labeled), unlabeled)
     codes = codes[rows]
-    origins = _checked_origins(origins, rows, codes != UNLABELED)
+    origins = _checked_origins(origins, rows, is_labeled[rows])
     groups = None if groups is None else np.asarray(groups, dtype=object)[rows]
     refitter = refitter.restricted(rows, codes, origins)
     features = refitter.features()
-    folds, units = assign_folds(features, codes, groups, random_state)
-    return refitter, FoldedSample(features, rows, n, codes, classes, origins, folds, units)
+    folds, units = assign_folds(features, target, codes, groups, random_state)
+    return refitter, FoldedSample(features, rows, n, target, codes, origins, folds, units)
 
 
-def predict_out_of_fold(refitter: Refitter, sample: FoldedSample) -> OutOfFold:
+def predict_out_of_fold(refitter: Refitter, sample: FoldedSample[ClassTarget]) -> OutOfFold:
     """Of a result of `split`. The estimator is fitted on all labels too, unless it has been."""
     with step("Testing on held-out labels"):
         model = refitter.estimator
         if not refitter.is_fitted(sample):
-            model = refitter.fit(sample.codes, sample.classes, sample.origins)
+            model = refitter.fit(sample.target, sample.codes, sample.origins)
         tested = refitter.out_of_fold(sample, like=model)
     return OutOfFold.of(
         sample,
@@ -214,17 +219,6 @@ def predict_out_of_fold(refitter: Refitter, sample: FoldedSample) -> OutOfFold:
         shares=getattr(model, "class_shares_", None),
         known_shares=setting(model, "class_shares"),
     )
-
-
-def encode_labels(y: Any, unlabeled: Any) -> tuple[Array, Array]:
-    """The code of each row's label, and the classes."""
-    encoder = LabelEncoder(unlabeled).fit(y)
-    return encoder.encode(y), encoder.classes_
-
-
-def labels_of(codes: Array, classes: Array) -> Array:
-    """The class of each code, and `None` for an unlabeled row."""
-    return np.array([*classes.tolist(), None], object)[codes]
 
 
 def with_audit(origins: Any, audit: Any, y: Any) -> Any:
@@ -252,7 +246,7 @@ def _checked_origins(origins: Any, rows: Array, is_labeled: Array) -> Array:
     return found
 
 
-def _answers_all_rows(model: Any, sample: FoldedSample) -> bool:
+def _answers_all_rows(model: Any, sample: FoldedSample[Target]) -> bool:
     """A default classifier does not, if it was fitted on the sample or loaded from a file."""
     return len(getattr(model, "label_distributions_", [])) == sample.n_rows
 

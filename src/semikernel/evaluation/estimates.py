@@ -149,17 +149,17 @@ def _class_share(inference: Inference, code: int, level: float) -> Interval:
     """Among the unlabeled rows or, if those are too few, among new rows."""
     if inference.out_of_fold.has_population:
         return Interval(*inference.shares(level)[:, code].tolist())
-    is_class = np.arange(len(inference.out_of_fold.sample.classes)) == code
+    is_class = np.arange(inference.out_of_fold.target.n_outputs) == code
     return inference.interval(lambda weighting: weighting.members.dot(1.0 * is_class), level)
 
 
 def _class_table(out_of_fold: OutOfFold, inference: Inference | None, level: float) -> pd.DataFrame:
-    sample, n_classes = out_of_fold.sample, len(out_of_fold.sample.classes)
+    classes, n_classes = out_of_fold.target.classes, out_of_fold.target.n_outputs
     population = out_of_fold.population
     named = population if out_of_fold.has_population else out_of_fold.tested
     assigned = np.bincount(population.predicted, out_of_fold.population_weights, n_classes)
     n = out_of_fold.n_unlabeled if out_of_fold.has_population else np.nan
-    columns = {"labels": sample.label_counts, "predicted_share": assigned / n}
+    columns = {"labels": out_of_fold.label_counts, "predicted_share": assigned / n}
     figures = dict.fromkeys(["precision", "recall", "count"], np.full((3, n_classes), np.nan))
     if inference:
         is_tested = out_of_fold.is_class_tested
@@ -170,16 +170,16 @@ def _class_table(out_of_fold: OutOfFold, inference: Inference | None, level: flo
         left = (inference.shares(level) * out_of_fold.n_unlabeled).round().astype(int)
         may_be_found = is_named | (left[0] > 0)
         figures["recall"] = np.where(is_tested & may_be_found, recall * is_named, np.nan)
-        figures["count"] = sample.label_counts + left
+        figures["count"] = out_of_fold.label_counts + left
     for name, ends in figures.items():
         columns |= dict(zip([name, f"{name}_low", f"{name}_high"], ends, strict=True))
-    return pd.DataFrame(columns, pd.Index(sample.classes, name="class"))
+    return pd.DataFrame(columns, pd.Index(classes, name="class"))
 
 
 def confusions_of(inference: Inference, level: float) -> pd.DataFrame:
     """The pairs that cost the most `rows`, of those that were `seen` among the held-out labels."""
-    out_of_fold, classes = inference.out_of_fold, inference.out_of_fold.sample.classes
-    is_error = out_of_fold.is_scored & out_of_fold.tested.is_wrong(out_of_fold.codes)
+    out_of_fold, classes = inference.out_of_fold, inference.out_of_fold.target.classes
+    is_error = out_of_fold.is_scored & out_of_fold.is_wrong
     errors = np.column_stack([out_of_fold.codes, out_of_fold.tested.predicted])[is_error]
     pairs, seen = np.unique(errors, axis=0, return_counts=True)
     if not len(pairs) or not out_of_fold.n_unlabeled:

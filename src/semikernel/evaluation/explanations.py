@@ -25,6 +25,7 @@ from semikernel.core.rows import dense, draw_seed, n_rows, sample_indices, take
 from semikernel.core.types import Array, Matrix, Rows, Seed
 from semikernel.encoding.columns import TextColumn
 from semikernel.encoding.frames import listing, named_columns
+from semikernel.targets import ClassTarget
 
 #: Altered rows that the model is asked about, for the overall reasons and for one row's.
 OVERALL_BUDGET, ROW_BUDGET = 2400, 1000
@@ -120,7 +121,7 @@ class Reasons:
 
     def __init__(self, model: Any, X: Rows, y: Any, random_state: Seed = 0) -> None:
         self.model, self.X, self.y = model, X, y
-        self.seed = draw_seed(random_state)
+        self.seed, self._target = draw_seed(random_state), ClassTarget(model.classes_)
         self._encoder = getattr(model, "encoder_", None)
         if self._encoder is None:
             self.X = sp.csr_array(X) if sp.issparse(X) else np.asarray(X)
@@ -134,7 +135,7 @@ class Reasons:
         if len(self._names) == 1:
             return {self._names[0]: 1.0}
         tried, random = self._tried(), np.random.default_rng(self.seed)
-        predicted = self.model.label_distributions_.argmax(axis=1)
+        predicted = self._target.decode(self.model.label_distributions_)
         weights = np.bincount(predicted)[predicted] ** -0.5  # a rare class has its reasons too
         size = min(OVERALL_BUDGET // (len(tried) + 1), MAX_DONORS)
         rows, donors = random.choice(len(weights), (2, size), p=weights / weights.sum())
@@ -197,8 +198,8 @@ class Reasons:
     @cached_property
     def _labeled(self) -> tuple[Array, list[Any], Array]:
         codes = self.model.label_encoder_.encode(self.y)
-        rows = np.flatnonzero(codes >= 0)
-        labels = self.model.classes_[codes[rows]].tolist()
+        rows = np.flatnonzero(self._target.is_labeled(codes))
+        labels = self._target.labels(codes[rows]).tolist()
         return rows, labels, self.model.project(take(self.X, rows))
 
     @cached_property
@@ -219,7 +220,7 @@ class Reasons:
         matrix = self._encoder.transform(matrix) if self._encoder else matrix
         trees = ExtraTreesClassifier(20, class_weight="balanced", random_state=self.seed)
         with warnings.catch_warnings(action="ignore"):  # of many classes with few rows
-            trees.fit(matrix, self.model.label_distributions_[rows].argmax(axis=1))
+            trees.fit(matrix, self._target.decode(self.model.label_distributions_[rows]))
         if not self._encoder:
             return trees.feature_importances_
         positions = {name: j for j, name in enumerate(self._names)}

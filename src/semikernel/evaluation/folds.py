@@ -1,6 +1,7 @@
 """Folds in which a held-out row is no closer to the other labels than an unlabeled row is."""
 
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -8,20 +9,22 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 from sklearn.utils import check_random_state
 
-from semikernel.core.labels import UNLABELED
 from semikernel.core.rows import distinct_rows, sample_rows
 from semikernel.core.types import Array, Matrix, Seed
 from semikernel.graph.neighbors import NeighborIndex
 from semikernel.model_selection.folds import NO_FOLD, LabeledKFold
+from semikernel.targets import Target
 
 #: A near-duplicate is nearer than this share of the way to the `N_NEIGHBORS`-th labeled neighbor.
 DUPLICATE_DISTANCE, N_NEIGHBORS = 0.2, 20
 #: Rows of each kind on which distances are compared, at most and at least.
 N_PROBES, MIN_PROBES = 500, 10
 
+Kind_co = TypeVar("Kind_co", bound=Target, covariant=True)
+
 
 @dataclass(frozen=True)
-class FoldedSample:
+class FoldedSample(Generic[Kind_co]):
     """The labeled rows and a sample of the others. Most arrays have an entry for each of them."""
 
     #: The rows as numbers that suit a distance, or None if only the estimator can read them.
@@ -29,17 +32,17 @@ class FoldedSample:
     #: Their numbers in the original X, which has `n_rows` rows.
     rows: Array
     n_rows: int
+    target: Kind_co
     codes: Array
-    classes: Array
     origins: Array
-    #: `NO_FOLD` for a row that is never held out: it has no label, or its class has no other.
+    #: `NO_FOLD` for a row that is never held out: it has no label, or its stratum has no other.
     folds: Array
     #: Labeled rows that are no independent tests of a model have the same number here.
     units: Array
 
     @property
     def is_labeled(self) -> Array:
-        return self.codes != UNLABELED
+        return self.target.is_labeled(self.codes)
 
     @property
     def is_tested(self) -> Array:
@@ -49,50 +52,48 @@ class FoldedSample:
     def n_folds(self) -> int:
         return int(self.folds.max()) + 1
 
-    @property
-    def label_counts(self) -> Array:
-        return np.bincount(self.codes[self.is_labeled], minlength=len(self.classes))
-
-    @property
-    def label_shares(self) -> Array:
-        return self.label_counts / self.label_counts.sum()
-
     def training(self, fold: int) -> Array:
         """The mask of the labels that a fit for this fold may see."""
         return self.is_labeled & (self.folds != fold)
 
 
 def assign_folds(
-    features: Matrix | None, codes: Array, groups: Array | None, random_state: Seed
+    features: Matrix | None, target: Target, codes: Array, groups: Array | None, random_state: Seed
 ) -> tuple[Array, Array]:
     """The `folds` and `units` of a `FoldedSample`."""
-    is_labeled = codes != UNLABELED
+    is_labeled = target.is_labeled(codes)
+    strata = target.strata(codes[is_labeled])
+    ties = []
+    if features is not None:
+        ties.append(_near_duplicates(features, is_labeled, strata, random_state))
+    if groups is not None:
+        ties.append(pd.factorize(groups[is_labeled])[0])  # a row without a group gets -1
     folds, units = np.full((2, len(codes)), NO_FOLD)
-    units[is_labeled] = _tied_units(features, codes, groups, random_state)
-    folds[is_labeled] = folds_of_units(codes[is_labeled], units[is_labeled], random_state)
+    units[is_labeled] = _tied_units(ties, len(strata))
+    folds[is_labeled] = folds_of_units(strata, units[is_labeled], random_state)
     return folds, units
 
 
-def folds_of_units(codes: Array, units: Array, random_state: Seed) -> Array:
-    """A fold for each labeled row, class by class. Rows of one unit share a fold."""
-    strata = _strata(codes, units)
-    n_folds = min(_n_testable(strata), _usual_folds(_n_testable(codes)))
-    folds = np.full(len(strata), NO_FOLD)
+def folds_of_units(strata: Array, units: Array, random_state: Seed) -> Array:
+    """A fold for each labeled row, stratum by stratum. Rows of one unit share a fold."""
+    of_units = _rarest(strata, units)
+    n_folds = min(_n_testable(of_units), _usual_folds(_n_testable(strata)))
+    folds = np.full(len(of_units), NO_FOLD)
     if n_folds:
-        folds = LabeledKFold(n_folds, unlabeled=UNLABELED, random_state=random_state).assign(strata)
-    # Every refit must see every class, also one that only came along in the units of others.
-    by_class = pd.DataFrame({"fold": folds[units], "unit": units}).groupby(codes)
-    folds[by_class["unit"].first()[by_class["fold"].nunique() == 1]] = NO_FOLD
+        folds = LabeledKFold(n_folds, unlabeled=None, random_state=random_state).assign(of_units)
+    # Every refit must see every stratum, also one that only came along in the units of others.
+    by_stratum = pd.DataFrame({"fold": folds[units], "unit": units}).groupby(strata)
+    folds[by_stratum["unit"].first()[by_stratum["fold"].nunique() == 1]] = NO_FOLD
     # That may have emptied a fold, so the others are numbered anew.
     is_tested = folds != NO_FOLD
     folds[is_tested] = np.unique(folds[is_tested], return_inverse=True)[1]
     return folds[units]
 
 
-def _strata(codes: Array, units: Array) -> Array:
-    """For each unit, the rarest class among its rows."""
-    rarest_first = np.argsort(np.bincount(codes)[codes], kind="stable")
-    return codes[rarest_first][np.unique(units[rarest_first], return_index=True)[1]]
+def _rarest(strata: Array, units: Array) -> Array:
+    """For each unit, the rarest stratum among its rows."""
+    rarest_first = np.argsort(np.bincount(strata)[strata], kind="stable")
+    return strata[rarest_first][np.unique(units[rarest_first], return_index=True)[1]]
 
 
 def _n_testable(strata: Array) -> int:
@@ -105,13 +106,8 @@ def _usual_folds(n_labels: int) -> int:
     return 5 if n_labels <= 1_000 else 3 if n_labels <= 5_000 else 2
 
 
-def _tied_units(features: Matrix | None, codes: Array, groups: Array | None, seed: Seed) -> Array:
-    """A number for each labeled row, shared by near-duplicates and by the rows of a group."""
-    labeled = np.flatnonzero(codes != UNLABELED)
-    ties = [] if features is None else [_near_duplicates(features, codes, seed)]
-    if groups is not None:
-        ties.append(pd.factorize(groups[labeled])[0])  # a row without a group gets -1
-    n = len(labeled)
+def _tied_units(ties: list[Array], n: int) -> Array:
+    """A number for each of `n` rows, shared by those that share one other than -1 in any tie."""
     edges = sp.eye_array(n)
     for tie in ties:
         rows = np.flatnonzero(tie >= 0)
@@ -120,13 +116,12 @@ def _tied_units(features: Matrix | None, codes: Array, groups: Array | None, see
     return connected_components(edges, directed=False)[1]
 
 
-def _near_duplicates(features: Matrix, codes: Array, seed: Seed) -> Array:
+def _near_duplicates(features: Matrix, is_labeled: Array, strata: Array, seed: Seed) -> Array:
     """For each labeled row, the number of its set of equal or nearly equal rows, or -1.
 
     Where unlabeled rows have labeled duplicates as well, one is a fair help and no leak. So the
     sets are tied only to the extent that labeled rows have duplicates more often than the others.
     """
-    is_labeled = codes != UNLABELED
     first, copy_of = distinct_rows(labeled := features[is_labeled])
     index = NeighborIndex().fit(labeled[first])
     probes = sample_rows(copy_of, N_PROBES)
@@ -144,7 +139,7 @@ def _near_duplicates(features: Matrix, codes: Array, seed: Seed) -> Array:
     n_sets, sets = connected_components(edges, directed=False)
     sets = sets[copy_of]
     # A set that is a whole class is a tight cluster. Only its exact copies are duplicates.
-    is_whole = pd.Series(sets).groupby(codes[is_labeled]).transform("nunique").to_numpy() == 1
+    is_whole = pd.Series(sets).groupby(strata).transform("nunique").to_numpy() == 1
     sets = np.where(is_whole, n_sets + copy_of, sets)
     is_fair = check_random_state(seed).random(sets.max() + 1) < fair_rate / rate
     return np.where(is_fair[sets], -1, sets)

@@ -16,7 +16,6 @@ from scipy.special import expit, logit, softmax
 
 from semikernel.core.labels import one_hot
 from semikernel.core.types import Array
-from semikernel.evaluation.class_predictions import ClassPredictions
 from semikernel.evaluation.out_of_fold import OutOfFold
 
 #: Looking at a right label again costs less than keeping a wrong one. From this chance on, about
@@ -34,19 +33,20 @@ MIN_RATE = 0.03
 
 def label_issues(out_of_fold: OutOfFold, every_label: bool = False) -> pd.DataFrame:
     """The frame that `suspect_labels` describes."""
-    codes, classes = out_of_fold.codes, out_of_fold.sample.classes
-    tested = ClassPredictions.decode(out_of_fold.tested.probabilities)  # without class weights
-    chances = error_probabilities(tested.probabilities, codes) if len(codes) else np.zeros(0)
-    is_contradicted = tested.is_wrong(codes)
+    target, codes = out_of_fold.target, out_of_fold.codes
+    probabilities = out_of_fold.tested.distributions
+    likely = target.decode(probabilities)  # without class weights
+    chances = error_probabilities(probabilities, codes) if len(codes) else np.zeros(0)
+    is_contradicted = target.loss(likely, codes)
     n_confirmed = np.bincount(codes, ~is_contradicted)[codes]
     is_suspect = is_contradicted & (chances > MIN_CHANCE) & (n_confirmed >= MIN_CONFIRMED)
     order = np.argsort(-chances, kind="stable")
     order = order if every_label else order[is_suspect[order]]
     columns = {
         "row": out_of_fold.rows[order],
-        "label": classes[codes[order]],
-        "likely": classes[tested.predicted[order]],
-        "confidence": tested.confidence[order],
+        "label": target.classes[codes[order]],
+        "likely": target.classes[likely[order]],
+        "confidence": target.confidence(probabilities[order]),
     }
     return pd.DataFrame(columns)
 

@@ -16,19 +16,17 @@ from semikernel.auto import RowIndex, SemiKernelClassifier
 from semikernel.core.alignment import aligns_labels
 from semikernel.core.errors import InputError
 from semikernel.core.progress import track
-from semikernel.core.rows import sample_rows
 from semikernel.core.threads import thread_map
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.evaluation.baselines import (
     ENOUGH_TESTED,
     LARGEST_CLASS,
-    N_ASKED,
+    asked_rows,
+    predict_in_fits,
     supervised_baselines,
 )
-from semikernel.evaluation.class_predictions import ClassPredictions
 from semikernel.evaluation.cross_validation import (
     Refitter,
-    encode_labels,
     predict_out_of_fold,
     refitter_for,
     split,
@@ -42,6 +40,7 @@ from semikernel.evaluation.selection_bias import inference_or_reason
 from semikernel.kernels import Linear, Spectral
 from semikernel.learners import LSSVM, SelfTraining
 from semikernel.spectral import MSSKSC
+from semikernel.targets import ClassTarget, Target
 
 #: The curve ends here, or at all labels but one fold's.
 MAX_SHOWN = 5_000
@@ -98,22 +97,23 @@ def compare(
         columns=columns, class_weight=class_weight, unlabeled=None, random_state=random_state
     )
     (first_name, first), *others = (estimators or {"default": default}).items()
-    codes, classes = encode_labels(y, unlabeled)
+    target, codes = ClassTarget.parse(y, unlabeled)
     origins = with_audit(origins, audit, y)
-    reference, sample = split(refitter_for(first, X), codes, classes, origins, groups, random_state)
+    reference, sample = split(refitter_for(first, X), target, codes, origins, groups, random_state)
     if sample.is_tested.sum() < MIN_TESTED:
         raise InputError(
             f"Too few labels to compare methods. It takes {MIN_TESTED} in classes that have two "
             "or more. Label more rows first."
         )
     inference = _inference(reference, sample, random_state)
-    counts = sample.label_counts + inference.shares(LEVEL)[0] * inference.out_of_fold.n_unlabeled
+    counts = target.sizes(codes) + inference.shares(LEVEL)[0] * inference.out_of_fold.n_unlabeled
 
     methods = {first_name: reference}
     for name, other in others:
         methods[name] = refitter_for(other, X).restricted(sample.rows, sample.codes, sample.origins)
     if not estimators:
-        methods |= _standard_methods(sample, classes[counts.argmax()], class_weight, random_state)
+        largest = target.classes[counts.argmax()]
+        methods |= _standard_methods(sample, largest, class_weight, random_state)
 
     points = _points(sample, n_points, random_state)
     trials = [(name, showings) for showings in points for name in methods]
@@ -130,7 +130,9 @@ def compare(
     return curves
 
 
-def _inference(reference: Refitter, sample: FoldedSample, random_state: Seed) -> Inference:
+def _inference(
+    reference: Refitter, sample: FoldedSample[ClassTarget], random_state: Seed
+) -> Inference:
     """One model's probabilities carry all figures over to the unlabeled rows, if there are any."""
     if np.sum(~sample.is_labeled) >= MIN_POPULATION:
         out_of_fold = predict_out_of_fold(reference, sample)
@@ -142,7 +144,7 @@ def _inference(reference: Refitter, sample: FoldedSample, random_state: Seed) ->
 
 
 def _standard_methods(
-    sample: FoldedSample, largest_class: Any, class_weight: Any, seed: Seed
+    sample: FoldedSample[Target], largest_class: Any, class_weight: Any, seed: Seed
 ) -> dict[str, Refitter]:
     """What the default is compared with. What needs no labels is computed only once."""
     features = sample.features
@@ -158,12 +160,15 @@ def _standard_methods(
     } | {name: refitter_for(baseline, features) for name, baseline in baselines.items()}
 
 
-def _points(sample: FoldedSample, n_points: int, random_state: Seed) -> Iterator[list[Array]]:
+def _points(
+    sample: FoldedSample[Target], n_points: int, random_state: Seed
+) -> Iterator[list[Array]]:
     """For each point of the curve, from left to right, the rows whose labels each fit is shown."""
     random = check_random_state(random_state)
     orders = [_showing_order(sample, fold, random) for fold in range(sample.n_folds)]
     most = min(max(map(len, orders)), MAX_SHOWN)
-    counts = np.geomspace(most, min(2 * len(sample.classes), most), n_points).round().astype(int)
+    least = min(2 * sample.target.n_outputs, most)
+    counts = np.geomspace(most, least, n_points).round().astype(int)
     for count in np.unique(counts):
         n_hidden = sample.is_labeled.sum() - count
         n_fits = math.ceil(ENOUGH_TESTED / n_hidden) + (count < STEADY_LABELS)
@@ -172,31 +177,26 @@ def _points(sample: FoldedSample, n_points: int, random_state: Seed) -> Iterator
         yield [order[:count] for order in orders[:n_fits]]
 
 
-def _showing_order(sample: FoldedSample, fold: int, random: np.random.RandomState) -> Array:
-    """The labeled rows outside `fold`: one of each class, then all classes in proportion."""
+def _showing_order(sample: FoldedSample[Target], fold: int, random: np.random.RandomState) -> Array:
+    """The labeled rows outside `fold`: one of each stratum, then all strata in proportion."""
     rows = random.permutation(np.flatnonzero(sample.training(fold)))
-    by_class = pd.Series(rows).groupby(sample.codes[rows])
-    progress = (by_class.cumcount() / by_class.transform("size")).to_numpy()
+    by_stratum = pd.Series(rows).groupby(sample.target.strata(sample.codes[rows]))
+    progress = (by_stratum.cumcount() / by_stratum.transform("size")).to_numpy()
     return rows[np.argsort(progress, kind="stable")]
 
 
 def _run(
-    method: Refitter, sample: FoldedSample, showings: list[Array]
+    method: Refitter, sample: FoldedSample[Target], showings: list[Array]
 ) -> tuple[BaselinePredictions, float]:
     """What a method predicts in all fits of one point, and the seconds that one fit takes."""
-    tested, others = np.flatnonzero(sample.is_tested), np.flatnonzero(~sample.is_labeled)
-    asked = sample_rows(np.arange(len(others)), N_ASKED)
-    fits, start = [], time.perf_counter()
+    asked, units, fits = asked_rows(sample), sample.units[sample.is_tested], []
     for number, rows in enumerate(showings):
         shown = np.isin(np.arange(len(sample.rows)), rows)
-        hidden = np.flatnonzero(~np.isin(sample.units[tested], sample.units[rows]))
-        part = asked[number :: len(showings)]  # each fit answers its part
-        wanted = np.concatenate([tested[hidden], others[part]])
-        predicted = ClassPredictions.decode(method.fit_predict(sample, shown, wanted)).predicted
-        of_hidden, of_part = np.split(predicted, [len(hidden)])
-        fits.append(BaselinePredictions(hidden, of_hidden, part, of_part))
-    seconds = (time.perf_counter() - start) / len(showings)
-    return BaselinePredictions(*map(np.concatenate, zip(*fits, strict=True))), seconds
+        hidden = np.flatnonzero(~np.isin(units, sample.units[rows]))
+        fits.append((shown, hidden, asked[number :: len(showings)]))  # each fit answers its part
+    start = time.perf_counter()
+    predictions = predict_in_fits(method, sample, fits)
+    return predictions, (time.perf_counter() - start) / len(fits)
 
 
 def _scores(

@@ -9,16 +9,27 @@ import pandas as pd
 
 from semikernel.core.labels import UNLABELED, Origin
 from semikernel.core.types import Array
-from semikernel.evaluation.class_predictions import ClassPredictions, class_costs
 from semikernel.evaluation.folds import FoldedSample
+from semikernel.targets import ClassTarget, Target
 
 #: Fewer tested labels than this give no figure.
 MIN_TESTED = 10
 #: With fewer unlabeled rows than this, figures are for new rows like the labeled ones.
 MIN_POPULATION = 50
-#: The unlabeled rows that stand for all: about this many, and of each predicted class at least
+#: The unlabeled rows that stand for all: about this many, and of each predicted stratum at least
 #: this many, if it has them.
-N_REPRESENTATIVES, MIN_CLASS_ROWS = 3_000, 10
+N_REPRESENTATIVES, MIN_STRATUM_ROWS = 3_000, 10
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """For each of some rows, the code that a model gives and its distribution."""
+
+    predicted: Array
+    distributions: Array
+
+    def __len__(self) -> int:
+        return len(self.predicted)
 
 
 @dataclass(frozen=True)
@@ -29,12 +40,12 @@ class OutOfFold:
     All probabilities are free of class weights.
     """
 
-    sample: FoldedSample
-    tested: ClassPredictions
+    sample: FoldedSample[ClassTarget]
+    tested: Predictions
     #: What the model with all labels says of the sample's unlabeled rows.
-    unlabeled: ClassPredictions
+    unlabeled: Predictions
     #: The same for rows that stand for all unlabeled ones, and how many rows each stands for.
-    population: ClassPredictions
+    population: Predictions
     population_weights: Array
     class_weight: Any
     #: The class shares that the probabilities assume; and those that the user gave, or NaN.
@@ -44,7 +55,7 @@ class OutOfFold:
     @classmethod
     def of(
         cls,
-        sample: FoldedSample,
+        sample: FoldedSample[ClassTarget],
         tested: Array,
         final: Array,
         final_rows: Array,
@@ -67,37 +78,48 @@ class OutOfFold:
         shares
             The class shares that the model assumes, if not those of the labels.
         """
-        shares = sample.label_shares if shares is None else shares
-        costs = class_costs(class_weight, sample.classes, shares)
-        known = {} if known_shares is None else dict(known_shares)
+        target = sample.target
+        shares = _label_shares(sample) if shares is None else shares
+        costs = target.costs(class_weight, shares)
 
-        def decoded(probabilities: Array) -> ClassPredictions:
-            return ClassPredictions.decode(probabilities).without_costs(costs)
+        def decoded(weighted: Array) -> Predictions:
+            plain = weighted / costs
+            return Predictions(target.decode(weighted), plain / plain.sum(axis=1, keepdims=True))
 
-        labeled_rows = sample.rows[sample.is_labeled]
-        unlabeled = np.flatnonzero(~np.isin(final_rows, labeled_rows))
-        chosen, weights = _stratified_sample(ClassPredictions.decode(final).predicted[unlabeled])
+        chosen, weights = _representatives(sample, final, final_rows)
         return cls(
             sample,
             decoded(tested),
             decoded(final[final_rows.searchsorted(sample.rows[~sample.is_labeled])]),
-            decoded(final[unlabeled[chosen]]),
-            weights * (sample.n_rows - len(labeled_rows)) / max(len(unlabeled), 1),
+            decoded(final[chosen]),
+            weights,
             class_weight,
             shares,
-            np.array([known.get(name, np.nan) for name in sample.classes.tolist()]),
+            target.by_class(known_shares, np.nan),
         )
 
     @classmethod
-    def without_model(cls, sample: FoldedSample) -> Self:
+    def without_model(cls, sample: FoldedSample[ClassTarget]) -> Self:
         """The tested rows alone, always predicted wrongly, to hold other models against."""
-        n_classes = len(sample.classes)
+        n_classes = sample.target.n_outputs
         tested, nothing = (
-            ClassPredictions(np.full(size, UNLABELED), np.zeros((size, n_classes)))
+            Predictions(np.full(size, UNLABELED), np.zeros((size, n_classes)))
             for size in (sample.is_tested.sum(), 0)
         )
-        shares, unknown = sample.label_shares, np.full(n_classes, np.nan)
+        shares, unknown = _label_shares(sample), np.full(n_classes, np.nan)
         return cls(sample, tested, nothing, nothing, np.zeros(0), None, shares, unknown)
+
+    @property
+    def target(self) -> ClassTarget:
+        return self.sample.target
+
+    @property
+    def label_counts(self) -> Array:
+        return self.target.sizes(self.sample.codes)
+
+    @property
+    def is_wrong(self) -> Array:
+        return self.target.loss(self.tested.predicted, self.codes)
 
     @property
     def rows(self) -> Array:
@@ -117,7 +139,7 @@ class OutOfFold:
 
     @property
     def is_class_tested(self) -> Array:
-        return np.bincount(self.codes, minlength=len(self.sample.classes)) > 0
+        return self.target.sizes(self.codes) > 0
 
     @property
     def n_unlabeled(self) -> float:
@@ -150,12 +172,22 @@ class OutOfFold:
         return origins == Origin.AUDIT if self.from_audit else origins != Origin.SEARCHED
 
 
-def _stratified_sample(strata: Array) -> tuple[Array, Array]:
-    """Positions of a sample, and the number of rows that each stands for."""
+def _label_shares(sample: FoldedSample[ClassTarget]) -> Array:
+    return sample.target.sizes(sample.codes) / sample.is_labeled.sum()
+
+
+def _representatives(
+    sample: FoldedSample[Target], final: Array, final_rows: Array
+) -> tuple[Array, Array]:
+    """Places in `final` of some unlabeled rows, and the number of rows that each stands for."""
+    labeled_rows = sample.rows[sample.is_labeled]
+    unlabeled = np.flatnonzero(~np.isin(final_rows, labeled_rows))
+    strata = sample.target.strata(sample.target.decode(final)[unlabeled])
     sizes = np.bincount(strata)
     proportional = np.ceil(sizes * N_REPRESENTATIVES / max(len(strata), 1))
-    quotas = proportional.clip(min=MIN_CLASS_ROWS).clip(max=sizes)
+    quotas = proportional.clip(min=MIN_STRATUM_ROWS).clip(max=sizes)
     order = np.random.default_rng(0).permutation(len(strata))
     places = pd.Series(order).groupby(strata[order]).cumcount().to_numpy()
     chosen = order[places < quotas[strata[order]]]
-    return chosen, sizes[strata[chosen]] / quotas[strata[chosen]]
+    weights = sizes[strata[chosen]] / quotas[strata[chosen]]
+    return unlabeled[chosen], weights * (sample.n_rows - len(labeled_rows)) / max(len(unlabeled), 1)

@@ -17,9 +17,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import ndtr, ndtri
 
-from semikernel.core.labels import one_hot
 from semikernel.core.types import Array
-from semikernel.evaluation.class_predictions import class_costs
 from semikernel.evaluation.out_of_fold import OutOfFold
 
 #: A normal interval has no width where no label has erred. So its variance allows for so many more
@@ -138,8 +136,7 @@ class Weighting:
         if self.shares is None:
             return self.found / self.members
         out_of_fold, zeros = self.out_of_fold, np.zeros(len(self.shares))
-        labels = one_hot(out_of_fold.codes, len(zeros))
-        is_right = ~out_of_fold.tested.is_wrong(out_of_fold.codes)
+        labels, is_right = out_of_fold.target.certain(out_of_fold.codes), ~out_of_fold.is_wrong
         found = _rectified(zeros, labels * is_right[:, None], self.weights, self.class_weights)
         return found / _rectified(zeros, labels, self.weights, self.class_weights)
 
@@ -152,16 +149,15 @@ class Weighting:
         if isinstance(class_weight, str):
             is_tested = self.out_of_fold.is_class_tested
             return (found / self.members if found else self.recall).dot(is_tested / is_tested.sum())
-        found, classes = found or self.found, self.out_of_fold.sample.classes
-        costs = class_costs(class_weight, classes, np.ones(len(classes)))
+        found, costs = found or self.found, self.out_of_fold.target.by_class(class_weight, 1)
         return found.dot((1 - self.unseen) * costs) / self.members.dot(costs)
 
     def found_by(self, baseline: BaselinePredictions) -> Estimate:
         """`found` for another model, from where it disagrees on tested and on unlabeled rows."""
-        out_of_fold, n_classes = self.out_of_fold, len(self.class_weights)
+        out_of_fold, target = self.out_of_fold, self.out_of_fold.target
 
         def lead(theirs: Array, ours: Array) -> Array:
-            return one_hot(theirs, n_classes) - one_hot(ours, n_classes)
+            return target.certain(theirs) - target.certain(ours)
 
         rows = baseline.tested_positions
         shape = len(self.weights), len(rows)
@@ -171,11 +167,11 @@ class Weighting:
         misses = answered @ (leads * self._misses[rows])
         counts = answered.sum(axis=1)
         weights = self.weights * (counts > 0) / max(self.weights @ (counts > 0), 1e-300)
-        expected = np.zeros(n_classes)
+        expected = np.zeros(target.n_outputs)
         if out_of_fold.has_population:
             asked, ours = baseline.unlabeled_positions, out_of_fold.unlabeled
             leads = lead(baseline.unlabeled, ours.predicted[asked])
-            expected = np.mean(leads * ours.probabilities[asked], axis=0)
+            expected = np.mean(leads * ours.distributions[asked], axis=0)
         residuals = misses / counts.clip(1)[:, None]
         return self.found + _rectified(expected, residuals, weights, self.class_weights)
 
@@ -183,20 +179,20 @@ class Weighting:
     def _misses(self) -> Array:
         """Each label less its probabilities. Without unlabeled rows, those have no use."""
         out_of_fold = self.out_of_fold
-        labels = one_hot(out_of_fold.codes, len(self.class_weights))
-        return labels - out_of_fold.has_population * out_of_fold.tested.probabilities
+        labels = out_of_fold.target.certain(out_of_fold.codes)
+        return labels - out_of_fold.has_population * out_of_fold.tested.distributions
 
     def _share(self, cells: Callable[[Array, Array], Array], of: Any = slice(None)) -> Estimate:
         """The mean of `cells(predicted, true)`, whose arguments are one-hot. It is linear in the
         second, so probabilities in its place give what is expected."""
-        out_of_fold, n_classes = self.out_of_fold, len(self.class_weights)
+        out_of_fold, target = self.out_of_fold, self.out_of_fold.target
         tested, population = out_of_fold.tested, out_of_fold.population
-        predicted = one_hot(tested.predicted, n_classes)
-        residuals = cells(predicted, one_hot(out_of_fold.codes, n_classes))
+        predicted = target.certain(tested.predicted)
+        residuals = cells(predicted, target.certain(out_of_fold.codes))
         expected = np.zeros(residuals.shape[1])
         if out_of_fold.has_population:
-            residuals = residuals - cells(predicted, tested.probabilities)
-            rows = cells(one_hot(population.predicted, n_classes), population.probabilities)
+            residuals = residuals - cells(predicted, tested.distributions)
+            rows = cells(target.certain(population.predicted), population.distributions)
             expected = np.average(rows, axis=0, weights=out_of_fold.population_weights)
         return _rectified(expected, residuals, self.weights, self.class_weights[of])
 

@@ -16,8 +16,7 @@ from semikernel.auto.calibration.selection import (
 from semikernel.core.labels import Origin
 from semikernel.core.rows import draw_seed, sample_rows
 from semikernel.core.types import Array, Seed
-from semikernel.evaluation.class_predictions import ClassPredictions
-from semikernel.evaluation.out_of_fold import MIN_TESTED, OutOfFold
+from semikernel.evaluation.out_of_fold import MIN_TESTED, OutOfFold, Predictions
 from semikernel.evaluation.prediction_powered import Inference, Weighting
 
 #: No model is believed beyond this chance of being wrong.
@@ -39,7 +38,8 @@ def inference_or_reason(out_of_fold: OutOfFold, random_state: Seed) -> Inference
     """What all figures come from, or why the labels cannot give any."""
     sample, is_scored = out_of_fold.sample, out_of_fold.is_scored
     if len(out_of_fold.codes) < MIN_TESTED or out_of_fold.is_class_tested.mean() <= 0.5:
-        is_tied = sample.label_counts[sample.label_counts > 1].sum() > len(out_of_fold.codes)
+        counts = out_of_fold.label_counts
+        is_tied = counts[counts > 1].sum() > len(out_of_fold.codes)
         return f"{TOO_FEW} {TIED}" if is_tied else TOO_FEW
     if out_of_fold.from_audit or not out_of_fold.has_population:
         return Inference(out_of_fold, _with_unseen([_weighting(out_of_fold, 1.0 * is_scored)]))
@@ -70,7 +70,7 @@ def _with_unseen(weightings: list[Weighting]) -> list[Weighting]:
     """
     out_of_fold = weightings[0].out_of_fold
     sample = out_of_fold.sample
-    is_lone = sample.label_counts[sample.codes[sample.is_labeled]] == 1
+    is_lone = out_of_fold.label_counts[sample.codes[sample.is_labeled]] == 1
     n_lone = np.sum(is_lone & out_of_fold.counts_origin(sample.origins[sample.is_labeled]))
     unseen = n_lone / (n_lone + out_of_fold.is_scored.sum())
     return weightings + [replace(weighting, unseen=unseen) for weighting in weightings if unseen]
@@ -80,10 +80,10 @@ def _selection(out_of_fold: OutOfFold, seed: int) -> Selection:
     """Of all labels. One that is never held out has no scores, and just counts for its class."""
     sample = out_of_fold.sample
 
-    def scores(predictions: ClassPredictions) -> Array:
-        return np.log(predictions.probabilities / out_of_fold.shares + FLOOR)[:, :, None]
+    def scores(predictions: Predictions) -> Array:
+        return np.log(predictions.distributions / out_of_fold.shares + FLOOR)[:, :, None]
 
-    labeled = np.zeros((sample.is_labeled.sum(), len(sample.classes), 1))
+    labeled = np.zeros((sample.is_labeled.sum(), sample.target.n_outputs, 1))
     labeled[sample.is_tested[sample.is_labeled]] = scores(out_of_fold.tested)
     points = np.zeros((len(sample.codes), 1)) if sample.features is None else sample.features
     others = sample_rows(np.flatnonzero(~sample.is_labeled), N_COMPARED)
@@ -96,7 +96,7 @@ def _selection(out_of_fold: OutOfFold, seed: int) -> Selection:
 
 
 def _with_known(draws: Array, out_of_fold: OutOfFold) -> Array:
-    counts, n = out_of_fold.sample.label_counts, out_of_fold.n_unlabeled
+    counts, n = out_of_fold.label_counts, out_of_fold.n_unlabeled
     rest = (
         ClassPriors(draws).given(out_of_fold.known_shares).draws * (n + counts.sum()) - counts
     ).clip(0)
@@ -104,24 +104,23 @@ def _with_known(draws: Array, out_of_fold: OutOfFold) -> Array:
 
 
 def _are_harder(out_of_fold: OutOfFold) -> bool:
-    own, others = (
-        out_of_fold.tested.confidence[out_of_fold.is_scored],
-        out_of_fold.unlabeled.confidence,
-    )
+    target, tested, unlabeled = out_of_fold.target, out_of_fold.tested, out_of_fold.unlabeled
+    own = target.confidence(tested.distributions, tested.predicted)[out_of_fold.is_scored]
+    others = target.confidence(unlabeled.distributions, unlabeled.predicted)
     return bool(own.mean() < others.mean() - HARDER * others.std())
 
 
 def _by_class(out_of_fold: OutOfFold, shares: Array) -> Weighting:
     """The given labels of each class weigh as much together as its share."""
     is_given = out_of_fold.origins == Origin.GIVEN
-    counts = np.bincount(out_of_fold.codes[is_given], minlength=len(shares))
+    counts = out_of_fold.target.sizes(out_of_fold.codes[is_given])
     factors = (shares + 1e-9) * counts.sum() / counts.clip(1)
     weights = out_of_fold.is_scored * np.where(is_given, factors[out_of_fold.codes], 1)
     return _weighting(out_of_fold, weights, shares)
 
 
 def _weighting(out_of_fold: OutOfFold, weights: Array, shares: Array | None = None) -> Weighting:
-    weights, n_classes = weights / weights.sum(), len(out_of_fold.sample.classes)
+    weights, n_classes = weights / weights.sum(), out_of_fold.target.n_outputs
     squares, sums = (np.bincount(out_of_fold.codes, w, n_classes) for w in (weights**2, weights))
     typical = np.where(sums > 0, squares / sums.clip(1e-300), squares.sum())
     return Weighting(out_of_fold, weights, typical, shares)

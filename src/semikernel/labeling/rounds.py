@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
@@ -152,8 +151,9 @@ def fit_round(
         return DefaultRound(model, plain, index, readable, labels, features)
 
     X, encoder = features.scaled
-    classes, codes = np.array(readable.classes), ClassTarget(readable.classes).encode(readable.y)
-    estimator = refitter_for(estimator, X).fit(codes, classes, readable.origins)
+    classes = ClassTarget(readable.classes)
+    codes = classes.encode(readable.y)
+    estimator = refitter_for(estimator, X).fit(classes, codes, readable.origins)
     if isinstance(estimator, PartlyLabeled):
         estimator.label_encoder_.name_ = target
     model = estimator

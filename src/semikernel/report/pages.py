@@ -14,7 +14,6 @@ from PIL import Image
 from semikernel import __version__
 from semikernel.auto import SemiKernelClustering
 from semikernel.core.images import read_image
-from semikernel.core.labels import UNLABELED
 from semikernel.core.options import File
 from semikernel.core.progress import step
 from semikernel.core.rows import sample_indices, sample_rows, take
@@ -23,6 +22,7 @@ from semikernel.encoding.kinds import SetAside
 from semikernel.evaluation import Acceptance, Assessment, Group, Reasons
 from semikernel.io.atomic import atomic_path
 from semikernel.report.plots import COLORS, color, embed_2d
+from semikernel.targets import Target
 
 #: A map with more points than this is slow to draw, and no clearer.
 MAX_MAP_ROWS, MAX_MAP_LABELS = 3_000, 500
@@ -101,7 +101,7 @@ def write_report(
         confusions=assessment.confusions.head(MAX_CONFUSIONS).to_dict("records"),
         code_of={name: code for code, name in enumerate(assessment.estimate.classes.index)},
         n_rows=rows.n_rows,
-        n_labeled=int((codes != UNLABELED).sum()),
+        n_labeled=int(rows.is_labeled.sum()),
         classes=rows.classes(assessment),
         confidence=rows.confidence_histogram(),
         kernels=sorted(model.kernel_weights_.items(), key=lambda item: -item[1])[:MAX_KERNELS],
@@ -175,12 +175,14 @@ class _FittedRows:
     n_rows: int
 
     def __post_init__(self) -> None:
-        is_open = self.codes == UNLABELED
+        target: Target = self.model.target_
+        self.is_labeled = target.is_labeled(self.codes)
+        is_open = ~self.is_labeled
         #: How many rows of the table each stands for.
         self.weights = 1 + is_open * (self.n_rows - len(is_open)) / max(is_open.sum(), 1)
         distributions = self.model.label_distributions_
-        self.confidence = distributions.max(axis=1)
-        self.assigned = np.where(self.codes == UNLABELED, distributions.argmax(axis=1), self.codes)
+        self.confidence = target.confidence(distributions)
+        self.assigned = target.completed(self.codes, distributions)
 
     def classes(self, assessment: Assessment) -> list[dict[str, Any]]:
         classes = assessment.estimate.classes.reset_index(names="name")
@@ -192,12 +194,12 @@ class _FittedRows:
         return classes.to_dict("records")
 
     def confidence_histogram(self) -> list[int]:
-        weights = self.weights * (self.codes == UNLABELED)
+        weights = self.weights * ~self.is_labeled
         counts = np.histogram(self.confidence, 20, (0, 1), weights=weights)[0]
         return counts.round().astype(int).tolist()
 
     def map(self, X: Rows, marked: Array) -> dict[int, dict[str, Any]]:
-        labeled = sample_rows(np.flatnonzero(self.codes != UNLABELED), MAX_MAP_LABELS)
+        labeled = sample_rows(np.flatnonzero(self.is_labeled), MAX_MAP_LABELS)
         rows = np.union1d(sample_indices(len(self.codes), MAX_MAP_ROWS, 0), [*labeled, *marked])
         positions = embed_2d(self.model.project(take(X, rows)))
         is_ringed = np.isin(rows, labeled)

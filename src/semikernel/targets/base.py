@@ -44,6 +44,10 @@ class Target(ABC):
     def is_labeled(self, codes: Array) -> Array: ...
 
     @abstractmethod
+    def only(self, codes: Array, is_shown: Array) -> Array:
+        """The codes with every row unlabeled, but for those that the mask `is_shown` marks."""
+
+    @abstractmethod
     def strata(self, codes: Array) -> Array:
         """A whole number from 0 for each labeled row. Folds and samples keep their shares."""
 
@@ -64,8 +68,8 @@ class Target(ABC):
         """The code of the best answer for each row."""
 
     @abstractmethod
-    def confidence(self, distributions: Array) -> Array:
-        """The chance that this answer is right."""
+    def confidence(self, distributions: Array, predicted: Array | None = None) -> Array:
+        """The chance that the `predicted` codes are right. By default they are the best answers."""
 
     @abstractmethod
     def uncertainty(self, distributions: Array) -> Array:
@@ -86,3 +90,9 @@ class Target(ABC):
     @abstractmethod
     def columns(self, distributions: Array) -> dict[str, Array]:
         """The distributions as more such columns, by the endings of their names."""
+
+    def completed(self, codes: Array, distributions: Array) -> Array:
+        """For each row, its code if it is labeled, and else the best answer."""
+        completed, is_labeled = self.decode(distributions), self.is_labeled(codes)
+        completed[is_labeled] = codes[is_labeled]
+        return completed

@@ -50,12 +50,14 @@ class ClassTarget(Target):
     def is_labeled(self, codes: Array) -> Array:
         return codes != UNLABELED
 
+    def only(self, codes: Array, is_shown: Array) -> Array:
+        return np.where(is_shown, codes, UNLABELED)
+
     def strata(self, codes: Array) -> Array:
         return codes
 
     def regression_targets(self, codes: Array) -> Array:
-        shares = np.bincount(codes, minlength=self.n_outputs) / len(codes)
-        return self.certain(codes) - shares
+        return self.certain(codes) - self.sizes(codes) / len(codes)
 
     def distributions(self, scores: Array) -> Array:
         return softmax(scores, axis=1)
@@ -66,8 +68,10 @@ class ClassTarget(Target):
     def decode(self, distributions: Array) -> Array:
         return distributions.argmax(axis=1)
 
-    def confidence(self, distributions: Array) -> Array:
-        return distributions.max(axis=1)
+    def confidence(self, distributions: Array, predicted: Array | None = None) -> Array:
+        if predicted is None:
+            return distributions.max(axis=1)
+        return distributions[np.arange(len(predicted)), predicted]
 
     def uncertainty(self, distributions: Array) -> Array:
         """One minus the margin between the two likeliest classes."""
@@ -78,8 +82,7 @@ class ClassTarget(Target):
         return predicted != codes
 
     def counts(self, codes: Array) -> Counter[Any]:
-        counts = np.bincount(codes, minlength=self.n_outputs)
-        return Counter(dict(zip(self.classes.tolist(), counts.tolist(), strict=True)))
+        return Counter(dict(zip(self.classes.tolist(), self.sizes(codes).tolist(), strict=True)))
 
     def cells(self, codes: Array, is_blank: Array) -> pa.Array:
         return pa.array(self.classes.tolist()).take(pa.array(codes, mask=is_blank))
@@ -87,3 +90,24 @@ class ClassTarget(Target):
     def columns(self, distributions: Array) -> dict[str, Array]:
         names = (f"probability_{name}" for name in self.classes.tolist())
         return dict(zip(names, distributions.T, strict=True))
+
+    # What follows exists only for classes.
+
+    def sizes(self, codes: Array) -> Array:
+        """The number of labeled rows in each class."""
+        return np.bincount(codes[self.is_labeled(codes)], minlength=self.n_outputs)
+
+    def subset(self, kept: Array, codes: Array) -> tuple[Self, Array]:
+        """The target of just the classes with the codes `kept`, in that order, and its `codes`."""
+        renumbered = np.full(self.n_outputs + 1, UNLABELED)
+        renumbered[kept] = np.arange(len(kept))
+        return type(self)(self.classes[kept]), renumbered[codes]
+
+    def by_class(self, numbers: Any, default: float) -> Array:
+        """A number for each class, from a mapping of some of them, or from None."""
+        given = {} if numbers is None else dict(numbers)
+        return np.array([given.get(name, default) for name in self.classes.tolist()], float)
+
+    def costs(self, class_weight: Any, shares: Array) -> Array:
+        """What it costs to miss a row of each class, under a classifier's `class_weight`."""
+        return 1 / shares if isinstance(class_weight, str) else self.by_class(class_weight, 1)

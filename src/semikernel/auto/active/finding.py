@@ -10,17 +10,17 @@ from sklearn.utils import check_consistent_length
 
 from semikernel.auto.active.expectations import Finding
 from semikernel.auto.active.ranking import Ranking, class_scorer
-from semikernel.auto.index import RowIndex
+from semikernel.auto.index import index_of
 from semikernel.core.alignment import aligns_labels
 from semikernel.core.errors import InputError
-from semikernel.core.labels import UNLABELED, LabelEncoder, Origin
+from semikernel.core.labels import Origin
 from semikernel.core.rows import draw_seed
 from semikernel.core.sources import within
 from semikernel.core.subsample import Subsample
 from semikernel.core.threads import serial_blas
 from semikernel.core.types import Rows, Seed
 from semikernel.encoding.frames import listing
-from semikernel.encoding.leakage import without_leaks
+from semikernel.targets import ClassTarget
 
 
 @aligns_labels
@@ -60,13 +60,13 @@ def find(
     >>> int(found.rows[:25].max())
     29
     """
-    labels = LabelEncoder(unlabeled).fit(y)
-    codes, classes = labels.encode(y), labels.classes_.tolist()
+    target, codes = ClassTarget.parse(y, unlabeled)
+    classes = target.classes.tolist()
     check_consistent_length(X, codes, origins)
     if label not in classes:
         known = f"The labels are {listing(classes)}." if classes else "Label one of its rows first."
         raise InputError(f"Cannot look for the class {label!r}: no row has that label. {known}")
-    is_open = codes == UNLABELED
+    is_open = ~target.is_labeled(codes)
     is_open[list(exclude)] = False
     if not is_open.any():
         raise InputError("Every row has a label: nothing is left to find.")
@@ -78,15 +78,13 @@ def find(
             f"that are already labeled {label!r}; got {share}."
         )
     seed = draw_seed(random_state)
-    if not isinstance(X, RowIndex):
-        X = RowIndex(X, without_leaks(X, codes, columns, origins) or None, random_state)
-    members, others = np.flatnonzero(is_member), np.flatnonzero(~is_member & (codes != UNLABELED))
-    score, folds = class_scorer(X, members, others, seed)
+    index = index_of(X, codes, columns, origins, random_state)
+    score, folds = class_scorer(index, is_member, target.is_labeled(codes), seed)
     held_out = np.flatnonzero(folds >= 0)
-    labeled = score(X.matrix[np.append(held_out, 0)])[:-1]  # a lone member is in no fold
+    labeled = score(index.matrix[np.append(held_out, 0)])[:-1]  # a lone member is in no fold
     rank = partial(Ranking.of, labeled=labeled, folds=folds[held_out])
     if subsample:
-        encoder = X.encoder and copy(X.encoder).set_params(check_columns=False)
+        encoder = index.encoder and copy(index.encoder).set_params(check_columns=False)
         closed = subsample.positions[~is_open]
 
         def rank_piece(start: int, rows: Rows) -> Ranking:
@@ -95,6 +93,6 @@ def find(
 
         ranking = reduce(Ranking.merged, subsample.source.map_chunks(rank_piece))
     else:
-        ranking = rank(np.flatnonzero(is_open), score(X.matrix)[is_open])
+        ranking = rank(np.flatnonzero(is_open), score(index.matrix)[is_open])
     origins = np.full(len(codes), Origin.GIVEN) if origins is None else np.asarray(origins)
     return Finding(label, ranking, held_out, is_member, origins, share and share * n_rows, seed)

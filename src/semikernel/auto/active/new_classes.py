@@ -9,7 +9,6 @@ from scipy.sparse.csgraph import connected_components
 
 from semikernel.auto.classifier import SemiKernelClassifier
 from semikernel.auto.index import RowIndex
-from semikernel.core.labels import UNLABELED
 from semikernel.core.threads import serial_blas
 from semikernel.core.types import Array, Matrix
 from semikernel.graph.affinity import NeighborGraph
@@ -52,14 +51,14 @@ class NewClasses:
     @serial_blas()
     def __init__(self, model: SemiKernelClassifier, index: RowIndex, y: Any) -> None:
         self._model, self._index = model, index
-        is_labeled = (model.label_encoder_.encode(y) != UNLABELED)[index.order]
+        is_labeled = model.label_encoder_.is_labeled(y)[index.order]
         labeled, others = index.order[is_labeled], index.order[~is_labeled]
         rows = np.concatenate([labeled[:MAX_LABELED], others[:MAX_UNLABELED]])
         is_labeled = np.arange(len(rows)) < len(labeled[:MAX_LABELED])
         self.rows_per_member = max(len(others) / MAX_UNLABELED, 1)
 
         self._graph = NeighborGraph(mutual=True).fit(model.predictor_.view(index.matrix[rows]))
-        starts = np.column_stack([is_labeled, model.label_distributions_[rows].max(axis=1)])
+        starts = np.column_stack([is_labeled, _confidence(model, rows)])
         share, confidence = self._graph.diffuse(starts, N_STEPS).T
         self._reach = (share / is_labeled.mean() + MIN_DENSITY) * confidence**2
         groups = (rows[members] for members in self._groups(is_labeled))
@@ -87,6 +86,9 @@ class NewClasses:
         return [rows[parts == part] for part in np.argsort(-shortfalls) if is_large[part]]
 
 
+def _confidence(model: SemiKernelClassifier, rows: Array) -> Array:
+    return model.target_.confidence(model.label_distributions_[rows])
+
+
 def _is_well_known(model: SemiKernelClassifier, rows: Array) -> bool:
-    confidence = model.label_distributions_[rows].max(axis=1).mean()
-    return confidence >= SURE and model.novelty_[rows].mean() < FAMILIAR
+    return _confidence(model, rows).mean() >= SURE and model.novelty_[rows].mean() < FAMILIAR

@@ -101,16 +101,17 @@ class _Training:
 
 
 def class_scorer(
-    index: RowIndex, members: Array, others: Array, seed: int
+    index: RowIndex, is_member: Array, is_labeled: Array, seed: int
 ) -> tuple[Callable[[Matrix], Array], Array]:
     """A function that gives encoded rows `N_FOLDS` scores, and the fold of each row of the index.
 
-    `members` and `others` number the rows known to be of the class, and known not to be. A row's
-    fold is the one that missed its label. It is `NO_FOLD` for unlabeled rows, and for a lone
-    member, which no fold can do without.
+    The labeled rows that are no members are known not to be of the class. A row's fold is the one
+    that missed its label. It is `NO_FOLD` for unlabeled rows, and for a lone member, which no fold
+    can do without.
     """
     random = np.random.default_rng(seed)
-    members, others = random.permutation(members), random.permutation(others)
+    members = random.permutation(np.flatnonzero(is_member))
+    others = random.permutation(np.flatnonzero(is_labeled & ~is_member))
     folds = np.full(len(index), NO_FOLD)
     strata = np.repeat([0, 1], [len(members), len(others)])
     folds[np.concatenate([members, others])] = stratified_folds(strata, N_FOLDS)

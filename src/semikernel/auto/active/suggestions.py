@@ -13,11 +13,12 @@ from semikernel.auto.index.candidates import GraphCandidate
 from semikernel.auto.labeled_set import LabeledSet
 from semikernel.core.alignment import aligns_labels
 from semikernel.core.errors import InputError
-from semikernel.core.labels import UNLABELED, LabelEncoder
+from semikernel.core.labels import UNLABELED
 from semikernel.core.linalg import solve_regularized
 from semikernel.core.rows import draw_seed, n_rows, take
 from semikernel.core.threads import serial_blas
 from semikernel.core.types import Array, Rows, Seed
+from semikernel.targets import ClassTarget, Target
 
 #: Rows among which a batch is chosen.
 POOL_ROWS = 1000
@@ -25,7 +26,7 @@ POOL_ROWS = 1000
 MAX_GREEDY_PICKS = 300
 #: The noise variance of a label, for a kernel whose diagonal is 2.
 NOISE = 0.1
-#: Weight of a confident row; a row of average closeness to a class border gets 1 more.
+#: Weight of a confident row; a row of average uncertainty gets 1 more.
 BASE_INTEREST = 0.1
 
 
@@ -72,15 +73,15 @@ def suggest(
     """
     check_scalar(n, "n", (int, np.integer), min_val=1)
     y = np.full(n_rows(X), np.nan) if y is None else y
-    labels = LabelEncoder(unlabeled).fit(y)
-    if unlabeled == "auto" and labels.classes_.tolist() == [-1, 1] and labels.is_labeled(y).all():
-        labels = LabelEncoder(-1).fit(y)  # nobody asks what to label if every row has a label
-    codes, classes = labels.encode(y), labels.classes_.tolist()
+    target, codes = ClassTarget.parse(y, unlabeled)
+    if unlabeled == "auto" and target.classes.tolist() == [-1, 1] and UNLABELED not in codes:
+        target, codes = ClassTarget.parse(y, -1)  # nobody asks what to label if all is labeled
+    classes = target.classes.tolist()
     check_consistent_length(X, codes)
     if find_class is not None and (audit or find_class not in classes):
         reason = "an audit draws at random" if audit else "no row has that label yet"
         raise InputError(f"Cannot look for the class {find_class!r}: {reason}.")
-    is_open = codes == UNLABELED
+    is_open = ~target.is_labeled(codes)
     if exclude is not None and len(exclude):
         is_open[list(exclude)] = False
     seed = draw_seed(random_state)
@@ -90,33 +91,33 @@ def suggest(
 
     index = index_of(X, codes, columns, None, random_state)
     if find_class is not None:
-        picks = _likeliest(index, codes, classes.index(find_class), is_open)
+        is_member, rows = codes == classes.index(find_class), np.flatnonzero(is_open)
+        score, _ = class_scorer(index, is_member, target.is_labeled(codes), index.seed)
+        picks = rows[np.argsort(-score(index.matrix).mean(axis=1)[rows], kind="stable")]
     else:
-        picks = index.nodes[_most_informative(index, codes, is_open[index.nodes], n, model)]
+        picks = _most_informative(index, target, codes, is_open[index.nodes], n, model)
     return np.concatenate([picks, at_random[~np.isin(at_random, picks)]])[:n]
 
 
-def _likeliest(index: RowIndex, codes: Array, wanted: int, is_open: Array) -> Array:
-    members = np.flatnonzero(codes == wanted)
-    others = np.flatnonzero((codes != wanted) & (codes != UNLABELED))
-    score, _ = class_scorer(index, members, others, index.seed)
-    scores = score(index.matrix).mean(axis=1)
-    rows = np.flatnonzero(is_open)
-    return rows[np.argsort(-scores[rows], kind="stable")]
-
-
 def _most_informative(
-    index: RowIndex, codes: Array, is_open: Array, n: int, model: SemiKernelClassifier | None
+    index: RowIndex,
+    target: Target,
+    codes: Array,
+    is_open: Array,
+    n: int,
+    model: SemiKernelClassifier | None,
 ) -> Array:
-    """The picks, as positions among the nodes."""
-    labels = LabeledSet(index, codes, codes.max() + 1)
-    if labels.n_classes < 2:
+    """The picks, among the nodes that `is_open` marks."""
+    labels = LabeledSet(index, target, codes)
+    if len(np.unique(labels.strata)) < 2:
         kernels, interest = index.graphs, np.ones(index.sample.shape[0])
     else:
         if model is None or model._graph is None:
             model = SemiKernelClassifier(unlabeled=UNLABELED).fit(index, codes)
         assert model._graph
-        kernels, interest = [model._graph.kernel], _interest(model, index)
+        uncertainty = target.uncertainty(model.label_distributions_[index.nodes]) ** 2
+        interest = BASE_INTEREST + uncertainty / (uncertainty.mean() + 1e-12)
+        kernels = [model._graph.kernel]
     size = len(interest)
     rows, copies = _unseen(kernels[0], is_open[:size], labels.is_labeled_node[:size])
     if not len(rows):
@@ -127,15 +128,7 @@ def _most_informative(
         pool = np.flatnonzero(np.random.default_rng(index.seed).random(len(rows)) < chance)
         rows, mass = rows[pool], (mass / chance)[pool]
     covariance = _posterior_covariance(kernels, rows, labels)
-    return rows[_reduce_variance(covariance, mass, interest[rows], n)]
-
-
-def _interest(model: SemiKernelClassifier, index: RowIndex) -> Array:
-    """How much each node matters: the more, the closer the call between its two best classes."""
-    probabilities = model.label_distributions_[index.nodes]
-    second, best = np.partition(probabilities, -2, axis=1)[:, -2:].T
-    closeness = (1 - best + second) ** 2
-    return BASE_INTEREST + closeness / (closeness.mean() + 1e-12)
+    return index.nodes[rows[_reduce_variance(covariance, mass, interest[rows], n)]]
 
 
 def _unseen(kernel: GraphCandidate, is_open: Array, is_labeled: Array) -> tuple[Array, Array]:

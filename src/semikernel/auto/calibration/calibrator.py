@@ -15,7 +15,7 @@ from semikernel.auto.calibration.selection import (
 )
 from semikernel.auto.index import RowIndex
 from semikernel.auto.index.candidates import cluster_odds
-from semikernel.auto.labeled_set import LabeledSet
+from semikernel.auto.labeled_set import LabeledClasses, LabeledSet
 from semikernel.auto.stacking import Stack
 from semikernel.core.calibration import STRAY_LABELS
 from semikernel.core.storable import Storable
@@ -44,9 +44,9 @@ class Reliability(NamedTuple):
     priors: ClassPriors
 
 
-def reliability(index: RowIndex, stack: Stack, labels: LabeledSet) -> Reliability:
+def reliability(index: RowIndex, stack: Stack, labels: LabeledClasses) -> Reliability:
     codes = labels.inducing_codes
-    expected = INVERSE_TEMPERATURE * labels.n_classes**0.5 / stack.gain
+    expected = INVERSE_TEMPERATURE * labels.n_outputs**0.5 / stack.gain
     # Nothing could predict the only label of a class, so it just counts toward the shares.
     held_out = expected * stack.held_out * labels.is_testable[:, None]
     scored = ScoredLabels(held_out[:, :, None], codes, labels.origins[: len(codes)])
@@ -71,16 +71,17 @@ def reliability(index: RowIndex, stack: Stack, labels: LabeledSet) -> Reliabilit
 
 
 def _null_probability(
-    held_out: Array, slope: float, labels: LabeledSet, cluster_odds: float
+    held_out: Array, slope: float, labels: LabeledClasses, cluster_odds: float
 ) -> float:
     """The posterior chance of a slope of 0. Clear clusters speak against it before any label."""
+    offsets = np.log(labels.target.sizes(labels.codes) + 1)
 
     def log_likelihood(slope: float) -> float:
-        logs = log_softmax(slope * held_out + np.log(labels.counts + 1), axis=1)
+        logs = log_softmax(slope * held_out + offsets, axis=1)
         of_labels = logs[np.arange(len(logs)), labels.inducing_codes]
-        return np.logaddexp(of_labels, np.log(STRAY_LABELS / labels.n_classes)).sum()
+        return np.logaddexp(of_labels, np.log(STRAY_LABELS / labels.n_outputs)).sum()
 
-    chance = NO_SIGNAL / labels.n_classes
+    chance = NO_SIGNAL / labels.n_outputs
     odds = chance / (1 - chance) / cluster_odds
     evidence = log_likelihood(slope) - ((slope - 1) / SLOPE_SPREAD) ** 2 / 2 - log_likelihood(0)
     # Labels that fail lower the slope, and do not count twice: they may just lie far apart.

@@ -27,7 +27,7 @@ from semikernel.auto.index.views import (
     principal_axes,
     view_name,
 )
-from semikernel.core.labels import UNLABELED, one_hot
+from semikernel.core.labels import one_hot
 from semikernel.core.linalg import leading_eigenpairs, squared_norms, unit_rows
 from semikernel.core.rows import distinct_rows
 from semikernel.core.threads import thread_map
@@ -71,12 +71,12 @@ class LabelGuidance:
 
     def __init__(self, model: SemiKernelClassifier, index: RowIndex, y: Any) -> None:
         codes, sample = model.label_encoder_.encode(y), index.order[:SAMPLE_ROWS]
-        self.labeled = np.flatnonzero(codes != UNLABELED)
+        self.labeled = np.flatnonzero(model.target_.is_labeled(codes))
         self.codes, self.view = codes[self.labeled], model.predictor_.view
         self.coordinates = self.view(index.sample)
         is_reached = 1 - NewClasses(model, index, y).scores_of(index.sample)
         guesses = model.label_distributions_[sample] * is_reached[:, None]
-        given = one_hot(codes[sample], len(model.classes_))
+        given = model.target_.certain(codes[sample])
         self.features = LABEL_WEIGHT * np.where(given.any(axis=1, keepdims=True), given, guesses)
 
 

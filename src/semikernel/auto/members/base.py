@@ -5,7 +5,7 @@ from typing import Self
 
 from semikernel.auto.index import EncodedRows, RowIndex
 from semikernel.auto.index.candidates import Candidate
-from semikernel.auto.labeled_set import LabeledSet
+from semikernel.auto.labeled_set import LabeledClasses, LabeledSet
 from semikernel.core.storable import Storable
 from semikernel.core.types import Array
 
@@ -28,6 +28,8 @@ class Member(Storable):
         Each inducing point's scores from a fit that saw nothing of its label.
     odds : float
         Its prior weight in the stack.
+    needs_classes : bool
+        Whether it reads the codes as classes, and so suits no other kind of label.
     is_threaded : bool
         Whether its fit keeps all cores busy by itself, and so is not run beside the others.
     is_transductive : bool
@@ -46,6 +48,7 @@ class Member(Storable):
     name: str
     held_out_: Array
     odds: float = 1
+    needs_classes = False
     is_threaded = False
     is_transductive = False
     picks_columns = False
@@ -54,7 +57,7 @@ class Member(Storable):
 
     def suits(self, labels: LabeledSet) -> bool:
         """Whether it has a chance to count with these labels. If not, it is spared the fit."""
-        return True
+        return not self.needs_classes or isinstance(labels, LabeledClasses)
 
     def fit(self, labels: LabeledSet) -> Self:
         raise NotImplementedError

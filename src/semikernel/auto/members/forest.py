@@ -14,6 +14,7 @@ from semikernel.core.blocks import map_blocks
 from semikernel.core.scaling import Scale
 from semikernel.core.types import Array, Matrix
 from semikernel.graph.affinity import neighbor_matrix
+from semikernel.model_selection.strata import stratified_folds
 
 #: Each tree leaves out one fold. A half, or a bootstrap's third, is more than few labels can spare.
 N_FOLDS = 4
@@ -32,6 +33,7 @@ class Forest(Member, TreeEnsemble, tag="auto.Forest"):
     """
 
     name = "trees"
+    needs_classes = True
     picks_columns = True
     _stored = ("shares_",)
 
@@ -54,18 +56,20 @@ class Forest(Member, TreeEnsemble, tag="auto.Forest"):
             # The copies get no weight. Without them, scikit-learn takes lone labels for numbers.
             rows, classes = np.tile(X.take(self.order, axis=1), (2, 1)), np.tile(codes, 2)
             for _ in range(n_rounds):
-                folds = labels.random_folds(N_FOLDS, len(codes), random)
+                # The order of the classes decides which folds get the odd rows out.
+                strata = random.permutation(labels.n_outputs)[codes]
+                folds = stratified_folds(strata, N_FOLDS, tie_breaks=random.rand(len(codes)))
                 for is_seen in folds != np.arange(N_FOLDS)[:, None]:
                     unseen.append(~is_seen[: labels.n_inducing])
                     is_used = is_seen | (len(codes) == 1)
                     yield rows, classes, np.concatenate([is_used, np.zeros(len(codes))])
 
-        is_large = labels.n_classes > MAX_EXACT_CLASSES or len(labels) > MAX_EXACT_LABELS
+        is_large = labels.n_outputs > MAX_EXACT_CLASSES or len(labels) > MAX_EXACT_LABELS
         trees = grow_trees(
             samples(), is_large, criterion="entropy", max_features="sqrt", random_state=random
         )
-        self.keep(trees, self.order, np.unique(codes), labels.n_classes)
-        self.shares_ = np.bincount(codes, minlength=labels.n_classes) / len(codes)
+        self.keep(trees, self.order, np.unique(codes), labels.n_outputs)
+        self.shares_ = np.bincount(codes, minlength=labels.n_outputs) / len(codes)
         out_of_bag = np.transpose(unseen / np.sum(unseen, axis=0))
         self.held_out_ = self._vote(X[: labels.n_inducing], out_of_bag)
         importances = np.full(X.shape[1], 1e-9)

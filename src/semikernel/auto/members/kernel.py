@@ -88,12 +88,13 @@ class ColumnMember(KernelMember, tag="auto.ColumnMember"):
     that label. So each inducing point is scored under the weights learned without its fold.
     """
 
+    needs_classes = True
     picks_columns = True
     kernel_: ColumnKernel
 
     def suits(self, labels: LabeledSet) -> bool:
         """Among hundreds of classes, the labels that teach the weights hold too few pairs."""
-        return labels.n_inducing <= MAX_INDUCING
+        return super().suits(labels) and labels.n_inducing <= MAX_INDUCING
 
     def fit(self, labels: LabeledSet) -> Self:
         kernel = self.kernel_ = copy(self.kernel_)
@@ -124,7 +125,7 @@ class AdditiveMember(ColumnMember, tag="auto.AdditiveMember"):
         return super().suits(labels) and len(labels) == labels.n_inducing
 
     def fit(self, labels: LabeledSet) -> Self:
-        is_logistic = labels.counts.size == 2 and labels.counts.all()
+        is_logistic = labels.n_outputs == 2 and len(np.unique(labels.codes)) == 2
         self.share_ = float(labels.codes.mean()) if is_logistic else None
         return super().fit(labels)
 
@@ -142,6 +143,7 @@ class AdditiveMember(ColumnMember, tag="auto.AdditiveMember"):
 class SupervisedKernelMember(KernelMember, tag="auto.SupervisedKernelMember"):
     """Regression on any other kernel that reads the labels, refitted for each fold."""
 
+    needs_classes = True
     _rows: Matrix
 
     def among(self, rows: Matrix) -> Self:

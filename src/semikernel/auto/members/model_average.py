@@ -51,7 +51,7 @@ class ModelAverage(Member):
         views = {candidate.view_name: candidate.view for candidate in self.candidates}
         coordinates = {name: view(labels.rows.matrix) for name, view in views.items()}
         self.inducing_ = {name: rows[: labels.n_inducing] for name, rows in coordinates.items()}
-        self.clusters_ = cluster_candidates(self.graphs, self.inducing_, labels.inducing_codes)
+        self.clusters_ = cluster_candidates(self.graphs, self.inducing_, labels.inducing_strata)
         candidates = [*self.candidates, *self.clusters_]
 
         def try_out(candidate: Candidate) -> tuple[Rows, GaussianProcess]:

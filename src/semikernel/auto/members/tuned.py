@@ -25,6 +25,7 @@ class TunedText(Member, tag="auto.TunedText"):
     come from copies of the encoder that were tuned without them.
     """
 
+    needs_classes = True
     is_threaded = True
     _stored = ("embedder_", "n_classes_")
 
@@ -43,8 +44,8 @@ class TunedText(Member, tag="auto.TunedText"):
     def fit(self, labels: LabeledSet) -> Self:
         n = max(MAX_LABELS, labels.n_inducing)
         texts, codes = self._texts(labels.rows[:n]), labels.codes[:n]
-        self.held_out_ = np.zeros((labels.n_inducing, labels.n_classes))
-        self.embedder_, self.n_classes_ = None, labels.n_classes
+        self.held_out_ = np.zeros((labels.n_inducing, labels.n_outputs))
+        self.embedder_, self.n_classes_ = None, labels.n_outputs
         if len(set(codes[texts.astype(bool)])) < 2:
             return self
         unlabeled = self._candidates[~labels.is_labeled_node[:N_CANDIDATES]]

@@ -17,19 +17,12 @@ from sklearn.utils.validation import check_consistent_length
 from semikernel.auto import RowIndex
 from semikernel.auto.out_of_core import for_pieces
 from semikernel.core.alignment import aligned
-from semikernel.core.labels import UNLABELED, Origin
+from semikernel.core.labels import Origin
 from semikernel.core.progress import step
 from semikernel.core.rows import take
 from semikernel.core.subsample import Subsample
 from semikernel.core.types import Array, Rows
-from semikernel.evaluation.class_predictions import ClassPredictions
-from semikernel.evaluation.cross_validation import (
-    Refitter,
-    encode_labels,
-    refitter_for,
-    setting,
-    split,
-)
+from semikernel.evaluation.cross_validation import Refitter, refitter_for, setting, split
 from semikernel.evaluation.risk_control.acceptance import Acceptance, rounded_up
 from semikernel.evaluation.risk_control.audits import Audit, AuditDraw
 from semikernel.evaluation.risk_control.error_bound import error_bounds
@@ -41,6 +34,7 @@ from semikernel.evaluation.risk_control.peeling import (
     counts_below,
 )
 from semikernel.evaluation.risk_control.schedule import AuditSchedule
+from semikernel.targets import ClassTarget
 
 
 @dataclass(frozen=True)
@@ -120,11 +114,12 @@ class Auditor:
     ) -> None:
         self.estimator, self.origins = estimator, origins
         self.X, y = aligned(X, y)
-        self.codes, self.classes = encode_labels(y, setting(estimator, "unlabeled", "auto"))
+        self.target, self.codes = ClassTarget.parse(y, setting(estimator, "unlabeled", "auto"))
         check_consistent_length(self.X, self.codes, origins)
-        n = len(self.codes)
+        self.classes, n = self.target.classes, len(self.codes)
         self.subsample = None if subsample is None or subsample.is_whole else subsample
         self.schedule = AuditSchedule(
+            self.target,
             self.codes,
             subsample.positions if subsample else np.arange(n),
             subsample.n_rows if subsample else n,
@@ -172,14 +167,15 @@ class Auditor:
         if n_more >= (n_open := schedule.n_open):
             warning = f"An audit would take all {n_open:,} unlabeled rows, and accept none."
             return replace(blank, warning=warning)
-        refitter, codes, known = self._refitter(self.X, np.where(shown, self.codes, UNLABELED))
+        refitter, target, codes = self._refitter(self.X, self.target.only(self.codes, shown))
         with step("Forecasting the audit"):
-            refitter, sample = split(refitter, codes, self.classes[known], self.origins, None, 0)
+            refitter, sample = split(refitter, target, codes, self.origins, None, 0)
             unlabeled = np.flatnonzero(~sample.is_labeled)
             found = simulate(
-                ClassPredictions.decode(refitter.out_of_fold(sample)),
+                target,
+                refitter.out_of_fold(sample),
                 sample.codes[sample.is_tested],
-                ClassPredictions.decode(refitter.fit_predict(sample, sample.is_labeled, unlabeled)),
+                refitter.fit_predict(sample, sample.is_labeled, unlabeled),
                 analysis,
                 n_rows,
                 max_error,
@@ -211,7 +207,7 @@ class Auditor:
         return replace(
             blank,
             rows=found.rows[:n],
-            labels=self.classes[ClassPredictions.decode(found.probabilities[:n]).predicted],
+            labels=self.classes[self.target.decode(found.probabilities[:n])],
             probabilities=found.probabilities[:n],
             counts=dict(zip(self.classes.tolist(), counts.tolist(), strict=True)),
             share=int(counts.sum()) / max(self.schedule.n_open, 1),
@@ -233,22 +229,24 @@ class Auditor:
         is_audited, is_known = is_audited[rows], schedule.is_labeled[rows]
         # Answers that come after the analysis change no ranking, or it would be another test.
         ranking, keys, probabilities = PeeledRanking.fit(
+            self.target,
             lambda is_peeled, is_asked: self._fit(shown, rows[is_peeled], rows[is_asked]),
             positions[rows],
             is_audited & (schedule.times[rows] <= time),
             self.subsample.is_drawn[rows] if self.subsample else np.ones(len(rows), bool),
         )
-        is_wrong = ClassPredictions.decode(probabilities).is_wrong(self.codes[rows])
+        is_wrong = self.target.loss(self.target.decode(probabilities), self.codes[rows])
         cutoffs = np.append(np.sort(keys[is_wrong & is_audited]), np.inf)
         n_known_wrong = np.sort(keys[is_wrong & is_known]).searchsorted(cutoffs)
         order = np.argsort(keys)
         order = order[(~is_known & ~is_audited)[order]]
-        counts, outside = counts_below(cutoffs, keys[order], probabilities[order]), None
+        counts = counts_below(self.target, cutoffs, keys[order], probabilities[order])
+        outside = None
         if self.subsample:
             is_outside = sample.among.copy()
             is_outside[positions] = False
             outside = RowsBeyondMemory(ranking, is_outside)
-            counts += outside.counts(self.subsample, cutoffs)
+            counts += outside.counts(self.target, self.subsample, cutoffs)
         ranked = rows[order], keys[order], probabilities[order]
         n_unused = int(np.sum(is_other & ~shown))
         return InterimResult(sample, *ranked, outside, cutoffs, counts, n_known_wrong, n_unused)
@@ -259,28 +257,27 @@ class Auditor:
         if self.origins is not None:
             origins[shown] = np.asarray(self.origins, object)[shown]
         origins[peeled] = Origin.SUGGESTED.value  # they are the hard rows
-        codes = np.where(shown, self.codes, UNLABELED)
-        codes[peeled] = self.codes[peeled]
-        X = self.X
+        shown = shown.copy()
+        shown[peeled] = True
+        X, codes = self.X, self.target.only(self.codes, shown)
         if self.subsample:
             # Audit rows are in memory for their labels. The model must know them no better than
             # it knows the rows beyond memory.
-            rows = np.flatnonzero(self.subsample.is_drawn | (codes != UNLABELED))
+            rows = np.flatnonzero(self.subsample.is_drawn | self.target.is_labeled(codes))
             X, codes, origins = take(X, rows), codes[rows], origins[rows]
-        refitter, codes, known = self._refitter(X, codes)
-        model = refitter.fit(codes, self.classes[known], origins)
+        refitter, target, codes = self._refitter(X, codes)
+        model, known = refitter.fit(target, codes, origins), self.target.encode(target.classes)
         if self.subsample:
-            stage = StageModel(for_pieces(model), known, len(self.classes))
+            stage = StageModel(for_pieces(model), known, self.target.n_outputs)
             return stage, stage.predict(take(self.X, asked))
-        stage = StageModel(model, known, len(self.classes))
+        stage = StageModel(model, known, self.target.n_outputs)
         return stage, stage.widened(refitter.probabilities(model, asked))
 
-    def _refitter(self, X: Rows | RowIndex, codes: Array) -> tuple[Refitter, Array, Array]:
-        """For just the classes in `codes`: a refitter, the codes among them, and those classes."""
-        known = np.unique(codes[codes != UNLABELED])
-        estimator = _for_classes(self.estimator, self.classes[known].tolist())
-        codes = np.where(codes == UNLABELED, UNLABELED, known.searchsorted(codes))
-        return refitter_for(estimator, X), codes, known
+    def _refitter(self, X: Rows | RowIndex, codes: Array) -> tuple[Refitter, ClassTarget, Array]:
+        """For just the classes in `codes`: a refitter, their target, and the codes in that."""
+        target, codes = self.target.subset(np.flatnonzero(self.target.sizes(codes)), codes)
+        estimator = _for_classes(self.estimator, target.classes.tolist())
+        return refitter_for(estimator, X), target, codes
 
 
 def _for_classes(estimator: Any, classes: list[Any]) -> Any:

@@ -12,11 +12,11 @@ import numpy as np
 from scipy.special import expit, logit, softmax
 
 from semikernel.core.types import Array
-from semikernel.evaluation.class_predictions import ClassPredictions
 from semikernel.evaluation.prediction_powered import Interval
 from semikernel.evaluation.risk_control.acceptance import percent, rounded_up
 from semikernel.evaluation.risk_control.audits import InterimAnalysis
 from semikernel.evaluation.risk_control.error_bound import error_bounds
+from semikernel.targets import Target
 
 #: The priors' means and deviations: of the offset, and of the floor's logit.
 OFFSET, FLOOR = (0.0, 1.0), (-5.5, 1.0)
@@ -70,20 +70,22 @@ class AuditForecast:
 
 
 def simulate(
-    tested: ClassPredictions,
+    target: Target,
+    tested: Array,
     codes: Array,
-    unlabeled: ClassPredictions,
+    unlabeled: Array,
     analysis: InterimAnalysis,
     n_rows: int,
     max_error: float,
 ) -> dict[str, Any]:
     """The fields of a forecast, for an audit that is drawn from `n_rows` like the `unlabeled` ones.
 
-    `tested` are out-of-fold predictions of rows whose labels are `codes`.
+    `tested` are the out-of-fold distributions of rows whose labels are `codes`.
     """
     random = np.random.default_rng(0)
-    offsets, floors = _posterior(tested.uncertainty, tested.is_wrong(codes), random)
-    uncertainties = np.sort(unlabeled.uncertainty)
+    is_wrong = target.loss(target.decode(tested), codes) > 0
+    offsets, floors = _posterior(1 - target.confidence(tested), is_wrong, random)
+    uncertainties = np.sort(1 - target.confidence(unlabeled))
     bounds = error_bounds(n_rows, analysis.size, analysis.risk)
     shares, lowest = np.empty((2, N_SIMULATIONS))
     for trial, (offset, floor) in enumerate(zip(offsets, floors, strict=True)):

@@ -18,7 +18,7 @@ import numpy as np
 from semikernel.core.rows import take
 from semikernel.core.subsample import Subsample, uniform_hash
 from semikernel.core.types import Array, Rows
-from semikernel.evaluation.class_predictions import ClassPredictions
+from semikernel.targets import ClassTarget, Target
 
 #: The shares of the rows that remain after each peeling. Each takes a fit; more gained nothing.
 REMAINING = (0.85, 0.7, 0.55, 0.4)
@@ -49,12 +49,14 @@ class PeeledRanking:
     The first model answers. Each later one takes the rows whose keys are up to its cutoff.
     """
 
+    target: Target
     models: tuple[StageModel, ...]
     cutoffs: tuple[float, ...]
 
     @classmethod
     def fit(
         cls,
+        target: Target,
         refit: Callable[[Array, Array], tuple[StageModel, Array]],
         positions: Array,
         is_answered: Array,
@@ -73,34 +75,34 @@ class PeeledRanking:
         """
         is_kept = np.ones(len(positions), bool)
         model, answers = refit(~is_kept, is_kept)
-        predicted = ClassPredictions.decode(answers).predicted
-        keys, models, cutoffs = _keys(answers, predicted, positions, 0), [model], []
+        predicted = target.decode(answers)
+        keys, models, cutoffs = _keys(target, answers, predicted, positions, 0), [model], []
         for remaining in REMAINING if is_typical.any() else ():
             cutoffs.append(float(np.quantile(keys[is_typical], remaining)))
             is_kept = keys <= cutoffs[-1]
             model, second = refit(is_answered & ~is_kept, is_kept)
-            keys[is_kept] = _keys(second, predicted[is_kept], positions[is_kept], len(models))
+            stage = len(models)
+            keys[is_kept] = _keys(target, second, predicted[is_kept], positions[is_kept], stage)
             models.append(model)
-        return cls(tuple(models), tuple(cutoffs)), keys, answers
+        return cls(target, tuple(models), tuple(cutoffs)), keys, answers
 
     def rank(self, rows: Rows, positions: Array) -> tuple[Array, Array]:
         """The keys and probabilities of other rows of that table."""
         answers = self.models[0].predict(rows)
-        predicted = ClassPredictions.decode(answers).predicted
-        keys = _keys(answers, predicted, positions, 0)
+        predicted = self.target.decode(answers)
+        keys = _keys(self.target, answers, predicted, positions, 0)
         for stage, cutoff in enumerate(self.cutoffs, 1):
             if len(kept := np.flatnonzero(keys <= cutoff)):
                 second = self.models[stage].predict(take(rows, kept))
-                keys[kept] = _keys(second, predicted[kept], positions[kept], stage)
+                keys[kept] = _keys(self.target, second, predicted[kept], positions[kept], stage)
         return keys, answers
 
-    def wrapped(self, wrap: Callable[[Any], Any]) -> Self:
-        return replace(self, models=tuple(m._replace(model=wrap(m.model)) for m in self.models))
 
-
-def _keys(probabilities: Array, predicted: Array, positions: Array, stage: int) -> Array:
+def _keys(
+    target: Target, distributions: Array, predicted: Array, positions: Array, stage: int
+) -> Array:
     """Each answer's uncertainty, lowered so that a later stage comes before all earlier ones."""
-    uncertainty = ClassPredictions(predicted, probabilities).uncertainty
+    uncertainty = 1 - target.confidence(distributions, predicted)
     return uncertainty + _TIES_WEIGHT * uniform_hash(positions, _TIES_SEED) - 2 * stage
 
 
@@ -121,16 +123,17 @@ class RowsBeyondMemory:
         accepted = np.flatnonzero(keys < self.cutoff)
         return accepted, probabilities[accepted]
 
-    def counts(self, subsample: Subsample, cutoffs: Array) -> Array:
+    def counts(self, target: ClassTarget, subsample: Subsample, cutoffs: Array) -> Array:
         """`counts_below` for all of these rows, in one pass."""
-        return np.asarray(sum(subsample.source.map_chunks(partial(self._counts, cutoffs))))
+        return np.asarray(sum(subsample.source.map_chunks(partial(self._counts, target, cutoffs))))
 
     def wrapped(self, wrap: Callable[[Any], Any]) -> Self:
         """The same for chunks in another form, which `wrap` of a model can read."""
-        return replace(self, ranking=self.ranking.wrapped(wrap))
+        models = tuple(stage._replace(model=wrap(stage.model)) for stage in self.ranking.models)
+        return replace(self, ranking=replace(self.ranking, models=models))
 
-    def _counts(self, cutoffs: Array, start: int, rows: Rows) -> Array:
-        return counts_below(cutoffs, *self._rank(start, rows))
+    def _counts(self, target: ClassTarget, cutoffs: Array, start: int, rows: Rows) -> Array:
+        return counts_below(target, cutoffs, *self._rank(start, rows))
 
     def _rank(self, start: int, rows: Rows) -> tuple[Array, Array]:
         positions = np.arange(start, start + len(rows))
@@ -138,9 +141,8 @@ class RowsBeyondMemory:
         return np.where(self.is_open[positions], keys, np.inf), probabilities
 
 
-def counts_below(cutoffs: Array, keys: Array, probabilities: Array) -> Array:
+def counts_below(target: ClassTarget, cutoffs: Array, keys: Array, probabilities: Array) -> Array:
     """For each of the ascending cutoffs, the rows of each class whose keys are below it."""
-    counts = np.zeros((len(cutoffs) + 1, probabilities.shape[1]), int)
-    predicted = ClassPredictions.decode(probabilities).predicted
-    np.add.at(counts, (cutoffs.searchsorted(keys, "right"), predicted), 1)
+    counts = np.zeros((len(cutoffs) + 1, target.n_outputs), int)
+    np.add.at(counts, (cutoffs.searchsorted(keys, "right"), target.decode(probabilities)), 1)
     return counts[:-1].cumsum(axis=0)

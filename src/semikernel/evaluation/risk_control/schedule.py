@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from semikernel.core.errors import InputError
-from semikernel.core.labels import UNLABELED
 from semikernel.core.types import Array
 from semikernel.evaluation.risk_control.audits import (
     Audit,
@@ -18,6 +17,7 @@ from semikernel.evaluation.risk_control.audits import (
     interim_analyses,
     usual_size,
 )
+from semikernel.targets import Target
 
 #: An analysis is made once this share of its rows have a label. The others count as errors.
 MIN_ANSWERED = 0.9
@@ -49,6 +49,7 @@ class AuditSchedule:
 
     def __init__(
         self,
+        target: Target,
         codes: Array,
         positions: Array,
         n_rows: int,
@@ -61,7 +62,7 @@ class AuditSchedule:
     ) -> None:
         n = len(codes)
         self.codes, self.positions, self.n_rows = codes, positions, n_rows
-        self.is_labeled, self.is_excluded = codes != UNLABELED, np.isin(np.arange(n), exclude)
+        self.is_labeled, self.is_excluded = target.is_labeled(codes), np.isin(np.arange(n), exclude)
         self.closed = positions[self.is_labeled | self.is_excluded]
         self.n_open = n_rows - len(self.closed)
 
