@@ -30,7 +30,7 @@ from semikernel.labeling.batches import content
 from semikernel.labeling.log.files import LabelFiles
 from semikernel.labeling.log.label_columns import exported_labels
 from semikernel.labeling.log.log import LabelLog
-from semikernel.labeling.log.row_identity import OneChunk, RowsByContent
+from semikernel.labeling.log.row_identity import RowsByContent
 from semikernel.labeling.matching.matcher import Content
 from semikernel.labeling.options import DatasetOptions, TableOptions
 from semikernel.labeling.outputs import is_image_folder
@@ -144,7 +144,7 @@ class Dataset(Pool):
     def rows_by_content(self) -> RowsByContent:
         """All rows, as a log knows them."""
         if self.subsample.is_whole:
-            return RowsByContent(OneChunk(self._content(self.table)), self._own.by_row)
+            return RowsByContent.in_memory(self._content(self.table), self._own.by_row)
         return RowsByContent(lambda: map(self._content, self.chunks.read()), self._own.by_row)
 
     def rows_for_store(self) -> RowsByContent:

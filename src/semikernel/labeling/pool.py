@@ -25,7 +25,7 @@ from semikernel.io.tables.table import TableFile
 from semikernel.labeling import arguments
 from semikernel.labeling.labels import Labels
 from semikernel.labeling.log.log import LabelLog
-from semikernel.labeling.log.row_identity import OneChunk, RowsByContent, content_of_rows
+from semikernel.labeling.log.row_identity import RowsByContent, content_of_rows
 from semikernel.labeling.options import DatasetOptions, TableOptions
 from semikernel.labeling.schema import LabeledRows, Schema, prepare
 
@@ -190,7 +190,7 @@ class ArrayPool(Pool):
                 "A store needs rows that it can read at any time, unlike Dask's. Save `loop.labels."
                 "y` yourself, or label the file with suggest and its batches."
             )
-        return RowsByContent(OneChunk(content_of_rows(self.all_rows)), self.log.start.by_row)
+        return RowsByContent.in_memory(content_of_rows(self.all_rows), self.log.start.by_row)
 
     def _hold(self, subsample: Subsample) -> None:
         self.subsample, self.row_numbers = subsample, subsample.positions

@@ -64,7 +64,8 @@ class LabelEditing:
         `labels` and `origin` are one value, or one a row. By default a row's origin is how it was
         handed out, "searched" if `find` ranked it high, or else "given". One label for many rows
         does not answer the audit for those among them that it drew, unless it drew them all.
-        `sought` is the class that a search was for.
+        `sought` is the class that a search was for, and `annotator` who gave these labels. If the
+        store cannot be written, this raises `OSError`, and nothing has changed.
         """
         rows, is_one_label = self._positions(rows), not pd.api.types.is_list_like(labels)
         labels = arguments.labels(labels, len(rows), self._marker)

@@ -3,8 +3,8 @@
 import hashlib
 import re
 from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -64,6 +64,10 @@ class RowsByContent:
         self.chunks, self.own_labels = chunks, own_labels
         self._digests: dict[tuple[str, ...], Array] = {}
         self._day_first: dict[str, bool | None] = {}
+
+    @classmethod
+    def in_memory(cls, content: Content, own_labels: Mapping[int, Any]) -> Self:
+        return cls(partial(list, [content]), own_labels)
 
     @cached_property
     def first_chunk(self) -> Content:
@@ -178,16 +182,6 @@ class RowsByContent:
             return text
         (days,) = to_days(pa.array([text]), day_first)
         return text if np.isnan(days) else str(np.datetime64(round(days * 86_400), "s"))
-
-
-class OneChunk:
-    """The `Chunks` of a table in memory."""
-
-    def __init__(self, content: Content) -> None:
-        self.content = content
-
-    def __call__(self) -> list[Content]:
-        return [self.content]
 
 
 def content_of_rows(X: Rows) -> Content:
