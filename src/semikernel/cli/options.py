@@ -6,6 +6,7 @@ says how each field is spelled and explained; a field that it lacks is for Pytho
 
 import math
 from collections.abc import Callable
+from operator import not_
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -157,6 +158,6 @@ FLAGS = {
     "encoding": _text("Such as utf-8 or cp1252."),
     "header_row": Flag(Annotated[int | None, Option(min=1, help="The row of column names.")]),
     "sheet": _text("The sheet of a workbook."),
-    "quotes": _switch(" /--no-quotes", "Quotes are ordinary characters."),
+    "quotes": _switch("--no-quotes", "Quotes are ordinary characters.")._replace(parse=not_),
     "all_rows": _switch("--all-rows", "Rows that look like units, totals or notes are data too."),
 }
