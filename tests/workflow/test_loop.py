@@ -229,3 +229,29 @@ def test_each_option_is_a_keyword_and_a_misspelt_one_is_refused():
     assert {"separator", "labels", "embed", "min_confidence", "class_weight"} <= keywords.keys()
     with pytest.raises(TypeError, match="seperator"):
         workflow.label("rows.csv", "kind", seperator=";")
+
+
+def test_files_of_labels_may_come_from_an_iterator(tmp_path):
+    frame = pd.DataFrame(X, columns=[*"xyz"])
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    frame[:30].assign(kind=TRUTH[:30]).to_csv(tmp_path / "batch.csv", index=False)
+    data = workflow.Dataset(tmp_path / "rows.csv", "kind", labels=tmp_path.glob("b*.csv"))
+    assert data.labels.y[:30].tolist() == TRUTH[:30].tolist()
+    assert data.labels.without(np.arange(len(X)) < 10).order.tolist() == [*range(10, 30)]
+
+
+def test_labels_without_a_name_replace_no_feature_in_an_export(tmp_path):
+    frame = pd.DataFrame(X, columns=[*"xyz"]).assign(label=["red", "blue"] * 60)
+    loop = sk.LabelingLoop(frame)
+    loop.add_labels(range(30), TRUTH[:30])
+    workflow.export(loop, tmp_path / "out.csv", estimate=False)
+    out = pd.read_csv(tmp_path / "out.csv")
+    assert out["label"].tolist() == frame["label"].tolist()
+    assert out["label_2_predicted"].tolist() == TRUTH.tolist()
+
+
+def test_a_model_that_cannot_be_saved_is_refused_before_anything_is_written(tmp_path):
+    loop, _ = labeled_loop(estimator=LogisticRegression())
+    with pytest.raises(InputError, match="joblib"):
+        workflow.export(loop, tmp_path / "out.csv", model=tmp_path / "m.skm")
+    assert not [*tmp_path.iterdir()]

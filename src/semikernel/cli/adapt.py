@@ -6,19 +6,9 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from semikernel import workflow
-from semikernel.cli.options import (
-    AsJson,
-    ModelOutput,
-    Output,
-    Overwrite,
-    Seed,
-    Target,
-)
+from semikernel.cli.options import AsJson, ModelOutput, Output, Overwrite, Seed, Target
 from semikernel.cli.summary import Summary
-from semikernel.labeling.options import (
-    PredictionOptions,
-    TableOptions,
-)
+from semikernel.labeling.options import PredictionOptions, TableOptions
 
 
 def adapt(

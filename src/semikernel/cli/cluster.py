@@ -17,9 +17,7 @@ from semikernel.cli.options import (
 )
 from semikernel.cli.results import add_clusters
 from semikernel.cli.summary import Summary
-from semikernel.labeling.options import (
-    DatasetOptions,
-)
+from semikernel.labeling.options import DatasetOptions
 
 
 def cluster(

@@ -6,17 +6,9 @@ from typing import Annotated
 import typer
 
 from semikernel import workflow
-from semikernel.cli.options import (
-    AsJson,
-    Group,
-    OptionalTarget,
-    Seed,
-    TableOrFolder,
-)
+from semikernel.cli.options import AsJson, Group, OptionalTarget, Seed, TableOrFolder
 from semikernel.cli.summary import Summary
-from semikernel.labeling.options import (
-    DatasetOptions,
-)
+from semikernel.labeling.options import DatasetOptions
 
 
 def evaluate(

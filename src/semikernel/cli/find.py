@@ -7,19 +7,10 @@ from typer import Option
 
 from semikernel import workflow
 from semikernel.cli.flags import with_flags
-from semikernel.cli.options import (
-    AsJson,
-    Output,
-    Overwrite,
-    Seed,
-    TableOrFolder,
-    Target,
-)
+from semikernel.cli.options import AsJson, Output, Overwrite, Seed, TableOrFolder, Target
 from semikernel.cli.startup import quick_imports
 from semikernel.cli.summary import Summary, shortened
-from semikernel.labeling.options import (
-    DatasetOptions,
-)
+from semikernel.labeling.options import DatasetOptions
 
 if TYPE_CHECKING:
     from semikernel.auto.active.expectations import Expected, Finding

@@ -19,11 +19,7 @@ from semikernel.cli.options import (
 )
 from semikernel.cli.results import summarize_labeled
 from semikernel.cli.startup import quick_imports
-from semikernel.labeling.options import (
-    ClassOptions,
-    DatasetOptions,
-    PredictionOptions,
-)
+from semikernel.labeling.options import ClassOptions, DatasetOptions, PredictionOptions
 
 
 def label(

@@ -6,22 +6,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 from semikernel import workflow
-from semikernel.cli.options import (
-    AsJson,
-    Dask,
-    Device,
-    Features,
-    Output,
-    Overwrite,
-    TableOrFolder,
-)
+from semikernel.cli.options import AsJson, Dask, Device, Features, Output, Overwrite, TableOrFolder
 from semikernel.cli.results import add_drift
 from semikernel.cli.startup import quick_imports
 from semikernel.cli.summary import Summary
 from semikernel.io.options import ReadOptions
-from semikernel.labeling.options import (
-    PredictionOptions,
-)
+from semikernel.labeling.options import PredictionOptions
 
 
 def predict(

@@ -9,18 +9,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from semikernel.cli.options import (
-    Group,
-    ModelOutput,
-    OptionalTarget,
-    Seed,
-)
+from semikernel.cli.options import Group, ModelOutput, OptionalTarget, Seed
 from semikernel.cli.summary import Summary
-from semikernel.labeling.options import (
-    ClassOptions,
-    DatasetOptions,
-    PredictionOptions,
-)
+from semikernel.labeling.options import ClassOptions, DatasetOptions, PredictionOptions
 
 
 def serve(

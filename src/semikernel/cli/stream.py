@@ -6,16 +6,9 @@ from typing import Annotated
 from typer import Option
 
 from semikernel import workflow
-from semikernel.cli.options import (
-    AsJson,
-    Seed,
-    TableFile,
-    Target,
-)
+from semikernel.cli.options import AsJson, Seed, TableFile, Target
 from semikernel.cli.summary import Summary
-from semikernel.labeling.options import (
-    TableOptions,
-)
+from semikernel.labeling.options import TableOptions
 
 
 def stream(

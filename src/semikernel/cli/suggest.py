@@ -6,19 +6,10 @@ from typing import Annotated
 from typer import Option
 
 from semikernel import workflow
-from semikernel.cli.options import (
-    AsJson,
-    Output,
-    Overwrite,
-    Seed,
-    TableOrFolder,
-    Target,
-)
+from semikernel.cli.options import AsJson, Output, Overwrite, Seed, TableOrFolder, Target
 from semikernel.cli.startup import quick_imports
 from semikernel.cli.summary import Summary, shortened
-from semikernel.labeling.options import (
-    DatasetOptions,
-)
+from semikernel.labeling.options import DatasetOptions
 
 
 def suggest(

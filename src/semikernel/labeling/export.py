@@ -16,6 +16,7 @@ from semikernel.core.errors import InputError
 from semikernel.core.options import File, paths, with_option_keywords
 from semikernel.core.progress import step
 from semikernel.core.sources import spread, within
+from semikernel.core.storable import Storable
 from semikernel.core.types import Array
 from semikernel.evaluation import Acceptance, Assessment
 from semikernel.evaluation.clusters import Group
@@ -91,6 +92,8 @@ def export(
         raise InputError("This loop has no file to write beside. Name one with `output=`.")
     if (report or added.novelty) and not isinstance(loop.estimator, SemiKernelClassifier):
         raise InputError('`report=` and `novelty=True` need `method="auto"`.')
+    if model and not isinstance(loop.estimator, Storable):
+        raise InputError("`model=` saves only semikernel's own classifiers. Use joblib.dump.")
     is_folder = isinstance(pool.chunks, WorkerSource)
     output = checked_output(output, pool.file, [model, report], pool.inputs, overwrite, is_folder)
     # What stands in the way should not wait for the fit.

@@ -137,7 +137,9 @@ class Labels:
         return _positions(sorted(rows))
 
     def without(self, rows: Array) -> Self:
-        """The same, with no label on these rows."""
+        """The same, with no label on these rows, which may be given as a mask."""
+        rows = np.asarray(rows)
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         if not (dropped := self.by_row.keys() & set(rows.tolist())):
             return self
         return replace(self, by_row={r: y for r, y in self.by_row.items() if r not in dropped})

@@ -4,11 +4,11 @@ The command line reads this module to build its flags, so it imports nothing num
 """
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 from semikernel.core.errors import InputError
-from semikernel.core.options import File
+from semikernel.core.options import File, several
 from semikernel.io.options import ReadOptions
 
 
@@ -42,6 +42,9 @@ class TableOptions(ReadOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        for field in fields(self):
+            if field.default == ():  # one value may stand alone, and an iterator is read only once
+                object.__setattr__(self, field.name, tuple(several(getattr(self, field.name))))
         for name in ("text_model", "image_model", "text_prompt", "tune"):
             if getattr(self, name) and not self.embed:
                 raise InputError(f"`{name}=` needs `embed=True`. Pass that too.")

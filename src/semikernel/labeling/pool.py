@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from copy import copy
 from functools import cached_property
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, Self
 
@@ -172,6 +173,13 @@ class ArrayPool(Pool):
     @property
     def is_out_of_core(self) -> bool:
         return is_out_of_core(self.all_rows)
+
+    @cached_property
+    def target(self) -> str:
+        """Labels without a name must not take the place of a feature."""
+        taken = {str(name).casefold() for name in getattr(self.X, "columns", ())}
+        names = chain(["label"], (f"label_{n}" for n in count(2)))
+        return self.name or next(name for name in names if name not in taken)
 
     @cached_property
     def table(self) -> Table:  # type: ignore[override]

@@ -1,5 +1,5 @@
-from .adapting.command import Adapted as Adapted
-from .adapting.command import adapt as adapt
+from .adapting import Adapted as Adapted
+from .adapting import adapt as adapt
 from .batching import Suggested as Suggested
 from .batching import suggest as suggest
 from .clustering import Clustered as Clustered
@@ -20,8 +20,8 @@ from .predicting import Predicted as Predicted
 from .predicting import predict as predict
 from .segmenting import Segmented as Segmented
 from .segmenting import segment as segment
-from .streaming.command import Streamed as Streamed
-from .streaming.command import stream as stream
+from .streaming import Streamed as Streamed
+from .streaming import stream as stream
 from .tracking import Tracked as Tracked
 from .tracking import save_frame as save_frame
 from .tracking import track as track

@@ -21,9 +21,7 @@ from semikernel.labeling.batches import SEARCHED_FOR, BatchRecord, write_batch
 from semikernel.labeling.dataset import Dataset
 from semikernel.labeling.labels import Labels
 from semikernel.labeling.loop import Loop
-from semikernel.labeling.options import (
-    DatasetOptions,
-)
+from semikernel.labeling.options import ClassOptions, DatasetOptions
 from semikernel.labeling.outputs import check_outputs
 from semikernel.labeling.predictions import PredictionColumns
 
@@ -51,6 +49,7 @@ def suggest(
     max_error: float = 0.05,
     overwrite: bool = False,
     random_state: int = 0,
+    classes: ClassOptions,
     options: DatasetOptions,
 ) -> Suggested:
     """Choose the rows to label next and write them to `output`, as `semikernel suggest` does.
@@ -61,7 +60,7 @@ def suggest(
     origin = arguments.origin_of(n, find_class, audit)
     check_outputs([output], [file], overwrite, target)
     data = Dataset(file, target, may_lack_target=True, sample_seed=random_state, options=options)
-    loop = Loop(data, random_state)
+    loop = Loop(data, random_state, classes)
     check_outputs([output], data.inputs, overwrite, data.target)
     if output:
         check_output(output, data.table, min(n, len(data)))

@@ -19,9 +19,7 @@ from semikernel.io.models import save
 from semikernel.io.tables import check_output, write_table
 from semikernel.labeling import arguments
 from semikernel.labeling.dataset import Dataset
-from semikernel.labeling.options import (
-    DatasetOptions,
-)
+from semikernel.labeling.options import DatasetOptions
 from semikernel.labeling.outputs import check_outputs, table_output, write_all
 
 

@@ -10,9 +10,7 @@ from semikernel.core.options import File, paths, with_option_keywords
 from semikernel.evaluation import compare
 from semikernel.labeling import arguments
 from semikernel.labeling.dataset import Dataset
-from semikernel.labeling.options import (
-    DatasetOptions,
-)
+from semikernel.labeling.options import DatasetOptions
 from semikernel.labeling.outputs import check_outputs, required_target
 
 

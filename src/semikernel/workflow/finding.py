@@ -13,9 +13,7 @@ from semikernel.core.types import Array
 from semikernel.labeling.batches import SEARCHED_FOR, BatchRecord, write_batch
 from semikernel.labeling.dataset import Dataset
 from semikernel.labeling.loop import Loop
-from semikernel.labeling.options import (
-    DatasetOptions,
-)
+from semikernel.labeling.options import ClassOptions, DatasetOptions
 from semikernel.labeling.outputs import check_outputs
 
 
@@ -42,6 +40,7 @@ def find(
     share: float | None = None,
     overwrite: bool = False,
     random_state: int = 0,
+    classes: ClassOptions,
     options: DatasetOptions,
 ) -> Found:
     """Write the `n` likeliest unlabeled rows of a class to `output`, as `semikernel find` does.
@@ -51,7 +50,7 @@ def find(
     check_scalar(n, "n", int, min_val=1)
     check_outputs([output], [file], overwrite, target)
     data = Dataset(file, target, sample_seed=random_state, options=options)
-    loop = Loop(data, random_state)
+    loop = Loop(data, random_state, classes)
     check_outputs([output], data.inputs, overwrite, data.target)
     finding = loop.find(find_class, share=share)
     rows = finding.rows[:n]

@@ -23,9 +23,7 @@ from semikernel.io.sources import TableSource, enlarged, on_workers
 from semikernel.io.tables import ReadOptions, Table
 from semikernel.io.tables.output import Added
 from semikernel.labeling.devices import move_to, note_unused
-from semikernel.labeling.options import (
-    PredictionOptions,
-)
+from semikernel.labeling.options import PredictionOptions
 from semikernel.labeling.outputs import check_outputs, folder_output, is_image_folder, table_output
 from semikernel.labeling.predictions import PredictionColumns
 from semikernel.labeling.pretrained import (

@@ -13,10 +13,7 @@ from semikernel.encoding.drift import RowProfile
 from semikernel.io.models import save
 from semikernel.io.tables import check_output, write_table
 from semikernel.labeling.devices import place
-from semikernel.labeling.options import (
-    PredictionOptions,
-    TableOptions,
-)
+from semikernel.labeling.options import PredictionOptions, TableOptions
 from semikernel.labeling.outputs import check_outputs, table_output
 from semikernel.labeling.predictions import PredictionColumns
 from semikernel.targets import ClassTarget

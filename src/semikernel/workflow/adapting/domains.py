@@ -25,9 +25,7 @@ from semikernel.io.tables import LabelReader, Table, read_table
 from semikernel.io.tables.labels import one_spelling
 from semikernel.labeling.dataset import label_reader
 from semikernel.labeling.labels import Labels
-from semikernel.labeling.options import (
-    TableOptions,
-)
+from semikernel.labeling.options import TableOptions
 from semikernel.labeling.pretrained import image_root
 from semikernel.labeling.schema import LabeledRows, prepare
 

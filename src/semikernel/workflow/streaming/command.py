@@ -23,9 +23,7 @@ from semikernel.io.tables import LabelReader, Table
 from semikernel.labeling.dataset import label_reader
 from semikernel.labeling.devices import move_to
 from semikernel.labeling.labels import Labels
-from semikernel.labeling.options import (
-    TableOptions,
-)
+from semikernel.labeling.options import TableOptions
 from semikernel.labeling.outputs import check_outputs
 from semikernel.labeling.predictions import PredictionColumns
 from semikernel.labeling.pretrained import unreadable_rows
