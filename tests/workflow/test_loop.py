@@ -2,6 +2,7 @@ import inspect
 import pickle
 import threading
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
@@ -255,3 +256,25 @@ def test_a_model_that_cannot_be_saved_is_refused_before_anything_is_written(tmp_
     with pytest.raises(InputError, match="joblib"):
         workflow.export(loop, tmp_path / "out.csv", model=tmp_path / "m.skm")
     assert not [*tmp_path.iterdir()]
+
+
+def test_a_lazy_model_gives_no_row_a_class_that_was_ruled_out():
+    loop = sk.LabelingLoop(da.from_array(X, chunks=(50, 3)))
+    loop.add_labels(range(30), TRUTH[:30])
+    ants = 30 + np.flatnonzero(TRUTH[30:] == "ant")[:4]
+    loop.reject_class(ants, "ant")
+    assert "ant" not in loop.model.transduction_.compute()[ants]
+    with pytest.raises(InputError, match="all rows in memory"):
+        sk.LabelingLoop(da.from_array(X), estimator=LogisticRegression())
+
+
+def test_a_target_of_lists_stays_one_in_an_export(tmp_path):
+    lists = [[label] if row < 30 else [] for row, label in enumerate(TRUTH)]
+    pd.DataFrame(X, columns=[*"xyz"]).assign(kind=lists).to_parquet(tmp_path / "rows.parquet")
+    loop = sk.LabelingLoop.from_file(tmp_path / "rows.parquet", "kind")
+    loop.add_labels([40], TRUTH[40])
+    lists[40] = [TRUTH[40]]
+    workflow.export(loop, tmp_path / "out.parquet", estimate=False)
+    out = pd.read_parquet(tmp_path / "out.parquet")
+    assert [[*cell] for cell in out["kind"]] == lists
+    assert "kind_original" not in out

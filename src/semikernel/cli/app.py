@@ -69,7 +69,7 @@ def _explained(error: Exception) -> tuple[str, int]:
     """What to tell the user about an error, and the exit status."""
     match error:
         case typer.TyperException():
-            return f"{error.format_message()} See --help.", error.exit_code
+            return f"{error.format_message().rstrip('.')}. See --help.", error.exit_code
         case MemoryError():
             return "Out of memory. Use fewer rows or columns, or a machine with more of it.", 1
         case UnicodeEncodeError(reason="surrogates not allowed"):  # how Python keeps such bytes

@@ -1,7 +1,8 @@
 """The flags that commands share.
 
 A command takes all fields of an option class by naming the class as a parameter's type. `FLAGS`
-says how each field is spelled and explained; a field that it lacks is for Python alone.
+says how each field is spelled and explained; one that it lacks is a flag only where a command
+declares it, as `label` does for `group`.
 """
 
 import math

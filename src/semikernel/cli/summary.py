@@ -14,7 +14,7 @@ from typing import Any
 MAX_LISTED = 12
 #: Why a column may be set aside without a word in a short summary: the user asked for it, it has
 #: nothing to tell, or a note has said so.
-_EXPECTED_REASONS = ("ignored", "added by semikernel", "empty", "constant", "gives the label away")
+_EXPECTED_REASONS = ("ignored", "added by semikernel", "constant", "gives the label away")
 #: The type "number" also reads yes and no, or true and false.
 _KIND_NAMES = {"number": "number or yes/no"}
 

@@ -97,7 +97,10 @@ class Loop(LabelEditing):
         fitted = self.fit()
         if not (fitted.pool.is_out_of_core and isinstance(fitted, DefaultRound)):
             return fitted.model
-        codes = fitted.model.label_encoder_.encode(fitted.labels.y)
+        # A row keeps its label, or the class that is left to it once some have been ruled out.
+        y, rejected = fitted.labels.y.copy(), [*fitted.labels.rejected]
+        y[rejected] = fitted.model.transduction_[rejected].tolist()
+        codes = fitted.model.label_encoder_.encode(y)
         return extend(copy(fitted.model), fitted.pool.subsample, codes)
 
     def keep_in(self, store: File) -> None:

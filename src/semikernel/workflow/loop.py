@@ -40,8 +40,9 @@ class LabelingLoop(Loop):
     store
         A file that keeps the labels. It is created, or read and continued.
     estimator
-        A classifier with `predict_proba`, in place of the default. It gets a frame as z-scores.
-        Suggestions still come from the default, which reasons and the page need too.
+        A classifier with `predict_proba`, in place of the default. It gets a frame as z-scores,
+        and all rows have to be in memory. Suggestions still come from the default, which reasons
+        and the page need too.
     groups
         For each row, its patient, day or the like. `assess` holds a group's labels out together.
     annotator_name
@@ -85,6 +86,10 @@ class LabelingLoop(Loop):
             pool = X
         else:
             pool = ArrayPool(X, y, unlabeled, columns, groups, draw_seed(seed))
+        if estimator is not None and pool.is_out_of_core:
+            raise InputError(
+                "`estimator=` needs all rows in memory. Give the loop a sample of them."
+            )
         super().__init__(pool, seed, classes, estimator)
         self.log.annotator = annotator_name or self.log.annotator
         if store is not None:

@@ -66,8 +66,7 @@ class LabelColumns:
             for values in (self.y, self.origins, self.annotators)
         )
         is_changed = spread(self.is_changed, self.positions, start, len(chunk), False)
-        labels = pa.array([v if v is None else str(v) for v in y]) if self._is_text else pa.array(y)
-        labels = labels.cast(self.kind)
+        labels = self._cells(y)
         has_column = self.target in chunk.cells.column_names
         columns = {self.target: NewCells(labels, is_changed, y) if has_column else labels}
         is_predicted = pc.is_valid(predictions[f"{self.target}_predicted"]).to_numpy(False)
@@ -80,9 +79,14 @@ class LabelColumns:
             beside["original"] = pc.if_else(is_changed, _filled(chunk.cells[self.target]), None)
         return columns | predictions | {f"{self.target}_{n}": v for n, v in beside.items()}
 
-    @property
-    def _is_text(self) -> bool:
-        return self.kind in (pa.string(), pa.large_string())
+    def _cells(self, y: Array) -> pa.Array:
+        """The labels in the column's type. In a column of lists, each is a list of one."""
+        kind = self.kind.value_type if _is_list(self.kind) else self.kind
+        if kind in (pa.string(), pa.large_string()):
+            y = np.array([label if label is None else str(label) for label in y], object)
+        if _is_list(self.kind):
+            return pa.array([[] if label is None else [label] for label in y], self.kind)
+        return pa.array(y).cast(kind)
 
 
 def exported_labels(table: Table, target: str, y: Array) -> Labels:
@@ -151,7 +155,13 @@ def _filled(cells: Any) -> Any:
     """As text, with null for the empty ones."""
     text = to_text(cells).cast(pa.string())
     is_empty = pc.is_nan(cells) if pa.types.is_floating(cells.type) else pc.equal(text, "")
+    if _is_list(cells.type):
+        is_empty = pc.equal(pc.list_value_length(cells), 0)
     return pc.if_else(is_empty, None, text)
+
+
+def _is_list(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind))
 
 
 def _kind(cells: Any, classes: list[Any]) -> pa.DataType:
@@ -159,6 +169,9 @@ def _kind(cells: Any, classes: list[Any]) -> pa.DataType:
     new = pa.array(classes)
     if pa.types.is_null(cells.type):
         return new.type
+    if _is_list(cells.type):
+        items = pc.list_flatten(cells)
+        return cells.type if _kind(items, classes) == items.type else pa.string()
     is_number = pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type)
     if is_number and pa.types.is_integer(new.type):
         is_held = new.cast(cells.type, safe=False).to_pylist() == classes
