@@ -45,6 +45,8 @@ def in_one_piece(cells: Cells) -> pa.Array:
 def distinct(cells: Cells) -> tuple[pa.Array, Array]:
     """The distinct values, null included, and each cell's position among them."""
     cells = cells.cast(cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells
+    if pa.types.is_float16(cells.type):  # Arrow encodes these only from version 26 on
+        cells = cells.cast(pa.float32())
     encoded = in_one_piece(cells).dictionary_encode("encode")
     return encoded.dictionary, encoded.indices.to_numpy()
 
