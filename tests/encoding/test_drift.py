@@ -101,8 +101,8 @@ def test_chunks_add_up_and_a_few_rows_are_no_shift(model):
 @pytest.mark.parametrize("form", [np.array, sp.csr_array])
 def test_many_columns_with_long_tails_raise_no_alarm(form):
     X = np.random.default_rng(0).lognormal(size=(1200, 150))
-    masks = RowProfile().fit(form(X[:200])).compare(form(X[200:])).masks
-    assert np.any(masks, axis=0).mean() < 0.06
+    masks, _ = RowProfile().fit(form(X[:200])).compare(form(X[200:]))
+    assert np.any([*masks.values()], axis=0).mean() < 0.06
 
 
 def test_a_format_1_file_tells_what_is_out_of_range():

@@ -19,7 +19,7 @@ from semikernel.core.storable import Storable
 from semikernel.core.threads import thread_map
 from semikernel.core.types import Array
 from semikernel.encoding.columns import ColumnEncoder, NumberColumn
-from semikernel.encoding.drift.checks import MIN_FAR_NUMBERS
+from semikernel.encoding.columns.checks import MIN_FAR_NUMBERS
 from semikernel.encoding.encoder_choice import fit_column
 from semikernel.encoding.frames import (
     TEXTS,
@@ -133,10 +133,10 @@ class TableEncoder(TransformerMixin, Storable, tag="encoding.TableEncoder"):
 
         It keeps the columns that have not varied yet, and spare features for later levels.
         """
-        if not hasattr(self, "encoders_"):
+        if hasattr(self, "encoders_"):
+            self._follow(X)
+        else:
             self._fit(X, is_stream=True)
-            return self
-        self._follow(X)
         return self
 
     def partial_fit_transform(self, X: Any) -> Array:
@@ -324,25 +324,23 @@ class ScaledTableEncoder(TableEncoder, tag="encoding.ScaledTableEncoder"):
     _stored = ("scale_",)
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self._fit_scale(self._encode(self._fit(X)), MAX_Z)
+        self.scale_ = distance_scale(self, self._encode(self._fit(X)))
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> Array:
         matrix = self._encode(self._fit(X))
-        self._fit_scale(matrix, MAX_Z)
+        self.scale_ = distance_scale(self, matrix)
         return self._scaled(matrix)
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         if hasattr(self, "scale_"):
             return super().partial_fit(X)
-        self._fit_scale(self._encode(self._fit(X, is_stream=True)), np.inf)  # a stream may drift
+        matrix = self._encode(self._fit(X, is_stream=True))
+        self.scale_ = distance_scale(self, matrix, limit=np.inf)  # a stream may drift
         return self
 
     def _matrix(self, X: Any, parsed: Any = None) -> Array:
         return self._scaled(super()._matrix(X, parsed))
-
-    def _fit_scale(self, matrix: Array, limit: float) -> None:
-        self.scale_ = distance_scale(self, matrix, limit)
 
     def _scaled(self, matrix: Array) -> Array:
         """In place, since the matrix may fill much of the memory."""

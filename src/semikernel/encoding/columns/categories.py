@@ -29,7 +29,7 @@ from semikernel.cells import (
 from semikernel.core.rows import sample_rows
 from semikernel.core.types import Array
 from semikernel.encoding.columns.base import ColumnEncoder
-from semikernel.encoding.drift.checks import MIN_ROWS, ColumnChangedError, pattern, respelling
+from semikernel.encoding.columns.checks import MIN_ROWS, ColumnChangedError, pattern, respelling
 from semikernel.encoding.kinds import ColumnKind
 
 #: The most levels that get a feature each.

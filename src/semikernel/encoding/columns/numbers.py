@@ -27,7 +27,7 @@ from semikernel.core.outliers import is_sentinel, sentinel_limits
 from semikernel.core.rows import sample_rows
 from semikernel.core.types import Array
 from semikernel.encoding.columns.base import ColumnEncoder
-from semikernel.encoding.drift.checks import MIN_NUMBERS, ColumnChangedError, FiveNumberSummary
+from semikernel.encoding.columns.checks import MIN_NUMBERS, ColumnChangedError, FiveNumberSummary
 from semikernel.encoding.kinds import ColumnKind
 
 #: From this share of gaps on, a column's gaps are a feature.
@@ -72,11 +72,11 @@ class NumberColumn(ColumnEncoder, tag="encoding.NumberColumn"):
 
     def parse(self, cells: Cells) -> Array:
         """Floats, of single precision where that loses nothing."""
-        if pa.types.is_float32(cells.type):
-            return without_infinities(cells.to_numpy(zero_copy_only=False))
         return narrowed(self._read(cells))
 
     def _read(self, cells: Cells) -> Array:
+        if pa.types.is_float32(cells.type):
+            return without_infinities(cells.to_numpy(zero_copy_only=False))
         if (numbers := cast_numbers(cells, self.decimal)) is not None:
             return numbers
         quantities = Quantities.of(cells, self.decimal)
@@ -104,7 +104,7 @@ class NumberColumn(ColumnEncoder, tag="encoding.NumberColumn"):
         return f"numbers with {self.units[0]!r}" if self.units and self.units[0] else "numbers"
 
     def fit(self, values: Array) -> Self:
-        known = _without_gaps(values)
+        known = values[~np.isnan(values)]
         sample = np.sort(_sample(known))
         self.floor_, self.ceiling_ = self._sentinel_limits(sample)
         least, most = _ends(known)
@@ -232,9 +232,6 @@ class DateColumn(_TimeColumn, tag="encoding.DateColumn"):
         self.is_given = is_given
         self.words = words
 
-    def parse(self, cells: Cells) -> Array:
-        return super().parse(cells.cast(pa.float64()) if pa.types.is_float32(cells.type) else cells)
-
     def _read(self, cells: Cells) -> Array:
         day_first = self.day_first
         if day_first is None:
@@ -310,11 +307,6 @@ def _summary(ordered: Array) -> FiveNumberSummary | None:
 
 def _ends(values: Array) -> tuple[float, float]:
     return (float(values.min()), float(values.max())) if len(values) else (0, 0)
-
-
-def _without_gaps(values: Array) -> Array:
-    gaps = np.isnan(values)
-    return values[~gaps] if gaps.any() else values
 
 
 def _sample(values: Array, size: int = _SAMPLE_CELLS) -> Array:

@@ -1,7 +1,7 @@
 """Whether new rows are like the fitted ones.
 
-`checks` stops at a column that is written another way. `Drift` measures how far rows that are
-written alike have moved, against the `RowProfile` that a model keeps of its fitted rows.
+`Drift` measures how far they have moved, against the `RowProfile` that a model keeps of its fitted
+rows. A column that is written another way is stopped earlier, by `columns.checks`.
 """
 
 from semikernel.encoding.drift.detector import Drift

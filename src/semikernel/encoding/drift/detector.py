@@ -11,7 +11,7 @@ from sklearn.utils import check_array
 
 from semikernel.core.rows import n_rows, sample_rows
 from semikernel.core.types import Array, Matrix, Rows
-from semikernel.encoding.drift.reference import TOGETHER, Comparison
+from semikernel.encoding.drift.reference import TOGETHER
 from semikernel.encoding.frames import is_table
 
 #: Rows of a chunk that are examined. They give a share to within about a point.
@@ -106,9 +106,9 @@ class Drift:
             if self._encoder is not None:
                 masks |= self._encoder.unseen_values(X)
             if self._profile is not None:
-                comparison = self._profile.compare(self._encode(X), X)
-                self._add_masks(masks, comparison)
-                self._histograms += weight * comparison.counts
+                by_feature, counts = self._profile.compare(self._encode(X), X)
+                self._add_masks(masks, by_feature)
+                self._histograms += weight * counts
         self.n_rows += n
         self._n_examined += n_rows(X)
         self._n_unlike += weight * int(np.any(list(masks.values()), axis=0).sum())
@@ -126,8 +126,8 @@ class Drift:
     def __repr__(self) -> str:
         return f"Drift(share={self.share:.3g}, columns={self.columns}, shifted={self.shifted})"
 
-    def _add_masks(self, masks: dict[str, Array], comparison: Comparison) -> None:
-        for feature, mask in zip(comparison.features, comparison.masks, strict=True):
+    def _add_masks(self, masks: dict[str, Array], by_feature: dict[int, Array]) -> None:
+        for feature, mask in by_feature.items():
             name = self._name(feature)
             if feature == TOGETHER:  # it comes last, and is for rows that no column explains
                 masks[name] = mask & ~np.any(list(masks.values()), axis=0)

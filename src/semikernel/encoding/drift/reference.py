@@ -1,7 +1,6 @@
 """What the fitted rows were like, in enough detail to tell when new rows are not."""
 
-from collections.abc import Mapping
-from typing import NamedTuple, Protocol, Self
+from typing import Self
 
 import numpy as np
 import pyarrow.compute as pc
@@ -16,6 +15,7 @@ from semikernel.core.storable import Storable
 from semikernel.core.types import Array, Matrix, Rows
 from semikernel.encoding.frames import column_named
 from semikernel.encoding.kinds import ColumnGroup, ColumnKind
+from semikernel.encoding.table import TableEncoder
 
 #: The sample has about this many entries, and between these numbers of rows.
 SAMPLE_ENTRIES, SAMPLE_ROWS = 2**19, (200, 2000)
@@ -45,25 +45,6 @@ PRIOR_WORDS = 3
 _WORD = r"[\u3040-\u9fff]|[^\W\d\u3040-\u9fff]+"
 
 
-class FittedEncoder(Protocol):
-    """What a profile needs to know of a `TableEncoder`."""
-
-    @property
-    def groups_(self) -> list[ColumnGroup]: ...
-    @property
-    def kinds_(self) -> Mapping[str, ColumnKind]: ...
-    @property
-    def sources_(self) -> Array: ...
-
-
-class Comparison(NamedTuple):
-    """For some `features`, a mask each of the rows that are unlike; and counts for `shares_`."""
-
-    features: list[int]
-    masks: list[Array]
-    counts: Array
-
-
 class RowProfile(Storable, tag="encoding.RowProfile"):
     """Ranges, histograms and densities of an encoded table or an array. It holds no row.
 
@@ -89,7 +70,7 @@ class RowProfile(Storable, tag="encoding.RowProfile"):
 
     @classmethod
     def from_box(
-        cls, features: Array, low: Array, high: Array, encoder: FittedEncoder | None
+        cls, features: Array, low: Array, high: Array, encoder: TableEncoder | None
     ) -> Self:
         """A profile that knows only the least and greatest values of some features."""
         is_kept = ~np.isin(features, _date_features(encoder))
@@ -104,7 +85,7 @@ class RowProfile(Storable, tag="encoding.RowProfile"):
         return profile
 
     def fit(
-        self, matrix: Matrix, encoder: FittedEncoder | None = None, X: Rows | None = None
+        self, matrix: Matrix, encoder: TableEncoder | None = None, X: Rows | None = None
     ) -> Self:
         """Take the rows as numbers and, if they were a table, its encoder and the table X."""
         n, width = matrix.shape
@@ -126,10 +107,8 @@ class RowProfile(Storable, tag="encoding.RowProfile"):
                 self.outlines_[group.start] = words = Vocabulary(group.name).fit(texts)
                 columns.append(words(texts, is_fitted=True))
             elif group.kind == "vector":
-                features = np.arange(group.start, group.stop)
-                self.outlines_[group.start] = pca = ProbabilisticPCA(unchanged(features)).fit(
-                    sample
-                )
+                scale = unchanged(np.arange(group.start, group.stop))
+                self.outlines_[group.start] = pca = ProbabilisticPCA(scale).fit(sample)
                 columns.append(pca(sample))
         widths = [part.shape[1] for part in columns[1:]]
         self.sources_ = np.append(self.plain_, np.repeat([*self.outlines_], widths)).astype(int)
@@ -144,22 +123,21 @@ class RowProfile(Storable, tag="encoding.RowProfile"):
             self.outlines_[TOGETHER] = ProbabilisticPCA(scale).fit(sample)
         return self
 
-    def compare(self, matrix: Matrix, X: Rows | None = None) -> Comparison:
-        """Measure new rows, given as they were to `fit`."""
+    def compare(self, matrix: Matrix, X: Rows | None = None) -> tuple[dict[int, Array], Array]:
+        """By feature, which new rows are unlike; and their counts, to set against `shares_`."""
         numbers = dense(matrix[:, self.numbers_])
         is_outside = (numbers < self.low_) | (numbers > self.high_)
-        features, masks = self.numbers_.tolist(), list(is_outside.T)
+        masks = dict(zip(self.numbers_.tolist(), is_outside.T, strict=True))
         columns = [dense(matrix[:, self.plain_])]
         for feature, model in self.outlines_.items():
             if isinstance(model, Vocabulary):
                 measures = model(column_named(X, model.name))
             else:
                 measures = model(matrix)
-            features.append(feature)
-            masks.append(measures[:, -1] > model.limit_)
+            masks[feature] = measures[:, -1] > model.limit_
             if feature != TOGETHER:
                 columns.append(measures)
-        return Comparison(features, masks, self._count(np.hstack(columns)))
+        return masks, self._count(np.hstack(columns))
 
     def _fit_ranges(self, matrix: Matrix, sample: Array) -> None:
         ends = matrix.min(axis=0), matrix.max(axis=0)
@@ -179,7 +157,7 @@ class RowProfile(Storable, tag="encoding.RowProfile"):
         return np.array(below + [(values <= edge).sum(axis=0) for edge in self.edges_])
 
 
-def _date_features(encoder: FittedEncoder | None) -> Array:
+def _date_features(encoder: TableEncoder | None) -> Array:
     """The features that come from dates, in which new rows differ by nature."""
     if encoder is None:
         return np.arange(0)

@@ -67,7 +67,7 @@ class InputFile:
     @property
     def is_guessed(self) -> bool:
         """Whether the encoding is a guess, under which some letters may be others."""
-        return not self.options.encoding and not self.lines.encoding.startswith("utf")
+        return not self.options.encoding and not str(self.encoding).startswith("utf")
 
     @cached_property
     def head(self) -> str:
@@ -82,6 +82,8 @@ class InputFile:
     @cached_property
     def lines(self) -> io.TextIOWrapper:
         """The text, with its line ends as they are."""
+        if self.is_guessed and not self.options.code_page:
+            self._note_guess()
         return io.TextIOWrapper(self.content, self.encoding, newline="")
 
     def readline(self, limit: int = -1) -> str:
@@ -95,10 +97,8 @@ class InputFile:
         is_whole = line.endswith(("\n", "\r")) or len(line) == limit
         return line if is_whole or not self.finished_only else ""
 
-    def note_guess(self) -> None:
+    def _note_guess(self) -> None:
         """Show some words as a guessed encoding reads them, so that a person can check it."""
-        if not self.is_guessed or self.options.code_page:
-            return
         words = re.findall(r"[^\s,;|]{0,9}[^\0-\x7f][^\s,;|]{0,9}", self.head[:20_000])
         such = f", with words such as {listing([*dict.fromkeys(words)][:3])}" if words else ""
         warnings.warn(

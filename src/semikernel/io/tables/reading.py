@@ -97,10 +97,7 @@ def _read(
         yield from parquet.read_parquet_folder(Path(path), options.target)
         return
     with open_input(path, options, batch_size, finished_only) as file:
-        found = format_of(file)
-        if found.is_text:
-            file.note_guess()
-        for chunk in found.read(file):
+        for chunk in format_of(file).read(file):
             yield chunk.with_field(options.target)
 
 

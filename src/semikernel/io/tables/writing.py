@@ -37,7 +37,7 @@ def table_writer(path: str | os.PathLike[str]) -> Iterator[Write]:
     """Yield `write(table, added)`, to be called for each chunk. The file appears at the end."""
     suffix = output_suffix(path)
     with _open_output(path, suffix) as file:
-        writer = _writer_of(output_format(path))(file, suffix)
+        writer = output_format(path).writer(file, suffix)
 
         def write(table: Table, added: Added) -> None:
             _refuse_converting_a_guess(path, table.source)
@@ -54,13 +54,13 @@ def table_writer(path: str | os.PathLike[str]) -> Iterator[Write]:
 def row_writer(file: BinaryIO, suffix: str = "", like: TableFile | None = None) -> Writer:
     """A writer of a format that goes line by line. `like` is what `file` holds already."""
     held = (f for f in FORMATS if like and f.name == like.format and f.is_line_by_line)
-    return _writer_of(next(held, output_format(f"output{suffix}")))(file, suffix, like)
+    return next(held, output_format(f"output{suffix}")).writer(file, suffix, like)
 
 
 def check_output(path: str | os.PathLike[str], table: Table, n_rows: int | None = None) -> None:
     """Refuse, before the work, what `path` cannot hold. `table` may be a sample of `n_rows`."""
     _refuse_converting_a_guess(path, table.source)
-    _writer_of(output_format(path)).check(table, len(table) if n_rows is None else n_rows)
+    output_format(path).writer.check(table, len(table) if n_rows is None else n_rows)
 
 
 def output_format(path: str | os.PathLike[str]) -> Format:
@@ -89,12 +89,7 @@ def can_grow(path: str | os.PathLike[str]) -> bool:
 def default_suffix(file: str | os.PathLike[str]) -> str:
     """The ending of an output in the format of the input `file`."""
     named = PARQUET if is_table_folder(file) else format_by_name(file)
-    return (named if named and named.writer else DEFAULT_FORMAT).suffixes[0]
-
-
-def _writer_of(written: Format) -> type[Writer]:
-    assert written.writer, "A format with `suffixes` needs a `writer`."
-    return written.writer
+    return (named if named and named.suffixes else DEFAULT_FORMAT).suffixes[0]
 
 
 @contextmanager

@@ -63,14 +63,12 @@ class CellCodes:
         values, positions = self._distinct(wanted)
         self.dates = _DateKeys(values, sample) if matches(values, DATE).any() else None
         numbers = _numbers_in(values)
-        dates = self.dates.of_wanted(values) if self.dates else np.full(len(values), "")
-        meanings = [
-            date or (text if np.isnan(number) else number)
-            for text, number, date in zip(values.to_pylist(), numbers, dates, strict=True)
-        ]
-        codes, meanings = pd.factorize(np.array(meanings, object))
+        dates = self.dates.of_wanted(values) if self.dates else np.full(len(values), np.nan)
+        is_date, is_number = ~np.isnan(dates), ~np.isnan(numbers)
+        meanings = np.where(is_number, numbers, values.to_numpy(zero_copy_only=False))
+        meanings[is_date] = [f"Date {date}" for date in dates[is_date]]  # texts are in lower case
+        codes, meanings = pd.factorize(meanings)
         self.codes, self.n_codes = codes[positions], len(meanings)
-        is_date, is_number = dates != "", ~np.isnan(numbers)
         self._texts, self._text_codes = values.filter(~is_date), codes[~is_date]
         self._date_codes = dict(zip(dates[is_date], codes[is_date], strict=True))
         self._numbers, first = np.unique(numbers[is_number], return_index=True)
@@ -108,7 +106,7 @@ class _DateKeys:
         self._own = bool(other.day_first if own.day_first is None else own.day_first)
         self._other = bool(own.day_first if other.day_first is None else other.day_first)
         # A spreadsheet saves times without their seconds.
-        self._time = "%H:%M:%S" if _has_seconds(wanted) and _has_seconds(sample) else "%H:%M"
+        self._step = 1 if _has_seconds(wanted) and _has_seconds(sample) else 60
 
     def of_wanted(self, values: Cells) -> Array:
         return self._keys(_seconds(values, self._own))
@@ -117,14 +115,14 @@ class _DateKeys:
         return self._keys(_seconds(values, self._other))
 
     def _keys(self, seconds: Array) -> Array:
-        keys = np.full(len(seconds), "", object)
-        is_date = ~np.isnan(seconds)
-        dates = pd.DatetimeIndex(seconds[is_date].astype("int64").astype("datetime64[s]"))
-        parts = np.column_stack([dates.month, dates.day])
-        parts = np.sort(parts, axis=1) if self.is_unordered else parts
-        rest = dates.strftime(f"%Y {self._time}")
-        keys[is_date] = [f"{a} {b} {r}" for (a, b), r in zip(parts.tolist(), rest, strict=True)]
-        return keys
+        return (_in_either_order(seconds) if self.is_unordered else seconds) // self._step
+
+
+def _in_either_order(seconds: Array) -> Array:
+    """A number for each time, which is the same with day and month exchanged."""
+    dates = pd.DatetimeIndex(seconds.astype("datetime64[s]"))
+    low, high = np.sort([dates.month, dates.day], axis=0)
+    return ((dates.year.to_numpy(float) * 13 + low) * 32 + high) * 86_400 + seconds % 86_400
 
 
 def cell_hashes(cells: Cells, in_any_order: bool) -> Array:
@@ -140,10 +138,7 @@ def cell_hashes(cells: Cells, in_any_order: bool) -> Array:
     with np.errstate(over="ignore"):
         numbers = np.where(numbers % 1 == 0, numbers, numbers.astype(np.float32))
     if in_any_order:
-        seconds = np.fmin(seconds, _seconds(text, True))
-        dates = pd.DatetimeIndex(seconds.astype("datetime64[s]"))
-        low, high = np.sort([dates.month, dates.day], axis=0)
-        seconds = ((dates.year.to_numpy(float) * 13 + low) * 32 + high) * 86_400 + seconds % 86_400
+        seconds = _in_either_order(np.fmin(seconds, _seconds(text, True)))
     numbers = np.where(np.isnan(seconds), numbers, seconds // 60) + 0.0  # -0 is 0
     hashes = pd.util.hash_array(numbers)
     is_text = np.isnan(numbers)

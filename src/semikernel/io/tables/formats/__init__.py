@@ -43,5 +43,5 @@ def format_by_name(path: str | os.PathLike[str]) -> Format | None:
 
 def usual_suffixes() -> str:
     """For messages: .csv, .parquet or .xlsx."""
-    *others, last = sorted(f.suffixes[0] for f in FORMATS if f.writer)
+    *others, last = sorted(f.suffixes[0] for f in FORMATS if f.suffixes)
     return f"{', '.join(others)} or {last}"

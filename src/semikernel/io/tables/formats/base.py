@@ -55,14 +55,12 @@ class Format:
     recognizes: Callable[[InputFile], bool]
     #: The rows of a file, in chunks that fit in memory.
     read: Callable[[InputFile], Iterable[Table]]
-    #: None if the format is only read. Such a file's rows are written as CSV by default.
-    writer: type[Writer] | None = None
-    #: The endings under which it is written. The first is the default.
+    writer: type[Writer] = Writer
+    #: The endings under which it is written. The first is the default. With none, it is only read,
+    #: and its rows are written as CSV by default.
     suffixes: tuple[str, ...] = ()
     #: The endings under which it is only read.
     input_suffixes: tuple[str, ...] = ()
-    #: Whether its files are text, so that they have an encoding.
-    is_text: bool = True
     #: Whether each chunk is flushed as whole lines, so that a file can grow or be gzipped.
     is_line_by_line: bool = False
     #: Whether a file in a guessed encoding is written back in it, which returns every cell's bytes.

@@ -80,10 +80,8 @@ class Dialect:
         lines = (line[0] for line in _LINE.finditer(head, start, MAX_CELL_CHARACTERS))
         return [*[[]] * head.count("\n", 0, start), *itertools.islice(self.rows(lines), HEAD_ROWS)]
 
-    def is_well_quoted(self, block: str) -> bool:
+    def is_well_quoted(self, block: pa.StringScalar) -> bool:
         """Whether each cell that opens with a quote closes with it. Arrow would not complain."""
-        if not self.quotes or '"' not in block:
-            return True
         ends = rf"{re.escape(self.separator)}\r\n"
         cell = rf'("([^"]|"")*"|[^"{ends}][^{ends}]*)?'
         return pc.match_substring_regex(block, rf"^{cell}([{ends}]{cell})*$").as_py()
@@ -282,17 +280,18 @@ class _Parser:
         return line
 
     def _parse_even(self, block: str, source: TableFile) -> pa.Table | None:
-        if self.dialect.is_padded or not self.dialect.is_well_quoted(block):
+        text, has_quotes = pa.scalar(block, pa.string()), self.dialect.quotes and '"' in block
+        if self.dialect.is_padded or (has_quotes and not self.dialect.is_well_quoted(text)):
             return None
         names = source.names
         with suppress(pa.ArrowInvalid):
             return pyarrow.csv.read_csv(
-                pa.py_buffer(block.encode()),
+                text.as_buffer(),
                 pyarrow.csv.ReadOptions(column_names=names, block_size=2**21),
                 pyarrow.csv.ParseOptions(
                     delimiter=self.dialect.separator,
                     quote_char=self.dialect.quotes and '"',
-                    newlines_in_values='"' in block,
+                    newlines_in_values=has_quotes,
                     ignore_empty_lines=False,
                 ),
                 pyarrow.csv.ConvertOptions(

@@ -267,6 +267,5 @@ EXCEL = Format(
     writer=ExcelWriter,
     suffixes=(".xlsx",),
     input_suffixes=(".xlsm", ".xlsb", ".xls", ".ods"),
-    is_text=False,
     other_contents="formulas, formats and other sheets",
 )

@@ -227,5 +227,4 @@ PARQUET = Format(
     writer=ParquetWriter,
     suffixes=(".parquet",),
     input_suffixes=(".parq", ".pq"),
-    is_text=False,
 )

@@ -165,10 +165,11 @@ class _RowFilter:
 
     def _mark(self, chunk: Table, is_aside: Array, is_last: bool) -> None:
         cells = chunk.cells.select(self.positions)
-        suspects = self._suspects(cells, is_aside)
+        is_suspect = self._suspects(cells, is_aside)
+        suspects = np.flatnonzero(is_suspect).tolist()
         numbers = cache(partial(self._numbers, cells, chunk.source.decimal))  # seldom needed
         n_summed = 0
-        for index, row in zip(suspects, _texts(cells.take(suspects)), strict=True):
+        for index, row in zip(suspects, _texts(cells.filter(is_suspect)), strict=True):
             found = self.profile.compare(row)
             is_first = not self.has_data and bool(is_aside[:index].all())
             number = int(chunk.row_numbers[index])
@@ -187,13 +188,13 @@ class _RowFilter:
             self.sums.add(numbers()[n_summed:][~is_aside[n_summed:]])
 
     def _suspects(self, cells: pa.Table, is_empty: Array) -> Array:
-        """The rows that are worth a closer look, found by a few passes over whole columns."""
+        """Which rows are worth a closer look, found by a few passes over whole columns."""
         full = {at: column.kind for at, column in self.columns.items() if column.is_full}
-        is_odd, n_lacking = np.zeros(len(cells), bool), np.zeros(len(cells), int)
+        n_lacking = np.zeros(len(cells), int)
         for at in full:
             if cells[at].null_count:
                 n_lacking += cells[at].is_null().to_numpy()
-        is_odd |= n_lacking >= max(len(full) / 3, 1)
+        is_odd = n_lacking >= max(len(full) / 3, 1)
         texts = [at for at in full if is_text(cells[at])]
         for at in [at for at in texts if full[at] != "word"][:_SEARCHED_COLUMNS]:
             is_odd |= _holds(pc.greater_equal(cells[at], "A"))  # begins with a letter
@@ -202,7 +203,7 @@ class _RowFilter:
         filled = np.flatnonzero(~is_empty)
         is_odd &= is_odd[filled].sum() <= _MAX_SUSPECTS
         is_odd[filled[:_EDGE_ROWS]] = is_odd[filled[-_EDGE_ROWS:]] = True
-        return np.flatnonzero(is_odd & ~is_empty)
+        return is_odd & ~is_empty
 
     def _repeats_header(self, row: Row) -> bool:
         pairs = zip(row, self.header, strict=True)
