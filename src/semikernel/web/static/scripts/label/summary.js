@@ -1,7 +1,7 @@
 /** How far the labeling has come, in pieces that several views show. */
 
 import { h, refill } from "../shared/dom.js";
-import { counted, exactPercent, percent, whole } from "../shared/format.js";
+import { counted, exactPercent, percent, range, whole } from "../shared/format.js";
 import { memorize, recall } from "../shared/memory.js";
 import { segmented } from "../shared/widgets.js";
 import { linkTo } from "./links.js";
@@ -57,13 +57,13 @@ export function measureTitle({ measure }) {
 /** @param {SessionStatus} status */
 export function accuracyFigure({ accuracy }) {
   if (!accuracy) return h("p", "figure muted", "Not yet");
-  const range = `likely ${percent(accuracy.low)} to ${percent(accuracy.high)}`;
+  const likely = range(accuracy, percent);
   return h(
     "p",
     {},
     h("span", "figure", percent(accuracy.value)),
     " ",
-    h("span", "muted small", range),
+    likely !== "" && h("span", "muted small", `likely ${likely}`),
   );
 }
 

@@ -11,6 +11,15 @@ export function percent(share) {
   return share > 0 && share < 0.01 ? "<1%" : `${Math.round(100 * share)}%`;
 }
 
+/**
+ * Such as "3 to 8". It is empty if both ends read the same, since that is no range.
+ * @param {{low: number, high: number}} ends
+ * @param {(value: number) => string} format
+ */
+export function range({ low, high }, format) {
+  return format(low) === format(high) ? "" : `${format(low)} to ${format(high)}`;
+}
+
 /** @param {number} share A bound, with all its digits. */
 export function exactPercent(share) {
   return `${+(100 * share).toPrecision(6)}%`;

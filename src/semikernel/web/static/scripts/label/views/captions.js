@@ -1,7 +1,7 @@
 /** What is said above the row that is being labeled: of its queue, and of the row itself. */
 
 import { h } from "../../shared/dom.js";
-import { counted, whole } from "../../shared/format.js";
+import { counted, range, whole } from "../../shared/format.js";
 import { button } from "../../shared/widgets.js";
 import { openRow } from "../details.js";
 import { chip } from "../rows.js";
@@ -21,10 +21,11 @@ export function auditCount({ done, drawn }) {
  */
 export function leftInWords(left, unlabeled) {
   if (!left) return "Working out how many are left…";
-  const { name, value, low, high, caveat } = left;
+  const { name, value, high, caveat } = left;
+  const likely = range(left, whole);
   const count =
     value !== null
-      ? `About ${whole(value)} more of ${name} are left, likely ${whole(low)} to ${whole(high)}.`
+      ? `About ${whole(value)} more of ${name} are left${likely && `, likely ${likely}`}.`
       : high < unlabeled && `At most about ${whole(high)} more of ${name} are left.`;
   return [count, caveat].filter(Boolean).join(" ");
 }

@@ -1,7 +1,7 @@
 /** Knowing when to stop: accuracy, classes, what can be accepted, what to do next, and export. */
 
 import { h, refill } from "../../shared/dom.js";
-import { exactPercent, percent, whole } from "../../shared/format.js";
+import { exactPercent, percent, range, whole } from "../../shared/format.js";
 import { icon } from "../../shared/icons.js";
 import { complain } from "../../shared/server.js";
 import { button, emptyState, writtenFiles } from "../../shared/widgets.js";
@@ -198,7 +198,7 @@ function census(status, { counts }) {
       h("td", {}, chip(name)),
       h("td", "number", whole(count)),
       h("td", "number", estimate ? whole(estimate.value) : "–"),
-      h("td", "number muted", estimate && `${whole(estimate.low)} to ${whole(estimate.high)}`),
+      h("td", "number muted", estimate && range(estimate, whole)),
       h("td", {}, estimate && gauge(0, share, color)),
     ];
     return h("tr", {}, ...cells);
