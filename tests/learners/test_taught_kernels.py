@@ -31,3 +31,8 @@ MODELS = {
 def test_weighted_beats_rbf_among_noise_columns(name):
     taught, plain = (MODELS[name](kernel).score(X[80:], Y[80:]) for kernel in (Weighted(), RBF()))
     assert taught > max(plain + 0.15, 0.85)
+
+
+def test_k_means_that_starts_from_labels_teaches_its_kernel():
+    model = sk.KernelKMeans(Weighted(), 2, init="labels").fit(X, PARTIAL)
+    assert model.kernel_.weights_.argmax() == 3

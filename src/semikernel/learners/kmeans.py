@@ -92,9 +92,8 @@ class KernelKMeans(ClusterMixin, Storable, tag="learners.KernelKMeans"):
             raise InputError(f"init must be 'k-means++', 'random' or 'labels'; got {self.init!r}.")
         X, y = aligned(X, y)
         X = record_columns(self, X)
-        kernel = fresh_kernel(self.kernel, RBF())
-        is_taught = kernel.learns_from_labels and self.init == "labels" and y is not None
-        fit_kernel(kernel, X, LabelEncoder(self.unlabeled).fit(y).encode(y) if is_taught else None)
+        codes = self._starting_codes(X, y) if self.init == "labels" else None
+        kernel = fit_kernel(fresh_kernel(self.kernel, RBF()), X, codes)
         self.basis_, self.approximation_ = fit_basis(
             kernel, X, self.approximation, self.rank, self.random_state, dual=False
         )
@@ -104,7 +103,7 @@ class KernelKMeans(ClusterMixin, Storable, tag="learners.KernelKMeans"):
         features = self._features(
             sample_rows(X, size, self.random_state) if self.is_sampled_ else X
         )
-        centers = self._lloyd(features, self._class_means(X, y) if self.init == "labels" else None)
+        centers = self._lloyd(features, None if codes is None else self._class_means(X, codes))
         self.weights_, self.intercept_ = 2 * centers.T, -squared_norms(centers)
         self.labels_ = self.predict(X)
         return self
@@ -158,7 +157,7 @@ class KernelKMeans(ClusterMixin, Storable, tag="learners.KernelKMeans"):
         self.n_iter_ = kmeans.fit(features).n_iter_
         return kmeans.cluster_centers_.astype(np.float64)
 
-    def _class_means(self, X: Rows, y: Any) -> Array:
+    def _starting_codes(self, X: Rows, y: Any) -> Array:
         encoder = LabelEncoder().fit(y)
         codes = encoder.encode(y)
         check_consistent_length(X, codes)
@@ -167,6 +166,9 @@ class KernelKMeans(ClusterMixin, Storable, tag="learners.KernelKMeans"):
                 f"init='labels' needs one class for each of the {self.n_clusters} clusters, but "
                 f"y has {len(encoder.classes_)}. Set n_clusters to that."
             )
+        return codes
+
+    def _class_means(self, X: Rows, codes: Array) -> Array:
         members = (np.flatnonzero(codes == code) for code in range(self.n_clusters))
         return np.array(
             [np.ravel(self._features(take(X, sample_rows(m, 2000))).mean(0)) for m in members]
