@@ -302,3 +302,19 @@ def test_each_view_fits_and_has_no_barriers(page, served, barriers, scheme, widt
         expect(page.locator(landmark).first).to_be_visible()
         assert page.evaluate("document.querySelector('main').scrollWidth") <= width, place
         assert barriers(page) == [], place
+
+
+def test_a_range_whose_ends_read_the_same_is_left_out(served, open_tab):
+    texts = open_tab(served[1], "#progress").evaluate("""async () => {
+        const { accuracyFigure } = await import("./scripts/label/summary.js");
+        const { leftInWords } = await import("./scripts/label/views/captions.js");
+        const figure = (high) => accuracyFigure({ accuracy: { value: 0.5, low: 0.499, high } });
+        const left = (high) => leftInWords({ name: "login", value: 3, low: 3, high }, 100);
+        return [figure(0.501).textContent.trim(), figure(0.6).textContent, left(3), left(8)];
+    }""")
+    assert texts == [
+        "50%",
+        "50% likely 50% to 60%",
+        "About 3 more of login are left.",
+        "About 3 more of login are left, likely 3 to 8.",
+    ]
