@@ -83,16 +83,6 @@ def pair_moments(
     return Moments(whiten(whiten(gram).T), whiten(total), len(pairs))
 
 
-def label_moments(features: FeatureMap, X: Matrix, targets: Array) -> Moments:
-    """The moments of [φ(x), target]; all zero for no rows."""
-    if not len(targets):
-        size = features.rank_ + targets.shape[1]
-        return Moments(np.zeros((size, size)), np.zeros(size), 0)
-    gram, total, cross = features.moments(X, targets)
-    joint = np.block([[gram, cross], [cross.T, targets.T @ targets]])
-    return Moments(joint, np.r_[total, targets.sum(axis=0)], len(targets))
-
-
 class FeatureProjection(Storable, tag="adaptation.Projection"):
     """The map x ↦ φ(x)·weights + offset, with only what it needs of the features φ."""
 
@@ -141,10 +131,14 @@ class FeatureSpace:
         self._axes, self._axis_roughness = axes @ vectors, values.clip(0)
 
     def moments(self, labeled: Domain) -> Moments:
-        return label_moments(self.features, labeled.X, one_hot(labeled.codes, self.n_classes))
-
-    def penalty(self, ridge: float, graph_weight: float) -> Array:
-        return ridge * np.eye(self.size) + graph_weight * self.roughness
+        """The moments of [φ(x), one-hot class]; all zero for no rows."""
+        targets = one_hot(labeled.codes, self.n_classes)
+        if not len(targets):
+            size = self.size + self.n_classes
+            return Moments(np.zeros((size, size)), np.zeros(size), 0)
+        gram, total, cross = self.features.moments(labeled.X, targets)
+        joint = np.block([[gram, cross], [cross.T, targets.T @ targets]])
+        return Moments(joint, np.r_[total, targets.sum(axis=0)], len(targets))
 
     def projection(self, weights: Array, labels: Moments) -> FeatureProjection:
         """Class scores with the mean and variance of the 0/1 codes, on the rows of `labels`."""

@@ -302,7 +302,8 @@ class RSPKCCA(DomainAdapter, tag="adaptation.RSPKCCA"):
         for i, span in enumerate((slice(split), slice(split, None))):
             space = spaces[i]
             system[span, span] = np.broadcast_to(self.pair_weight, 2)[i] * paired[span, span]
-            system[span, span] += space.penalty(self.ridge_[i], self.graph_weight_[i])
+            penalty = self.ridge_[i] * np.eye(space.size) + self.graph_weight_[i] * space.roughness
+            system[span, span] += penalty
             if labels[i].weight:
                 m = space.size
                 center = None if self.fit_intercept else np.r_[space.mean, labels[i].mean[m:]]
@@ -350,15 +351,12 @@ def _relay(source: Domain, target: Domain, pairs: Array, source_scores: Array) -
 
 
 def _stack(first: Domain, second: Domain) -> Domain:
-    return Domain(_stack_rows(first.X, second.X), np.r_[first.codes, second.codes])
-
-
-def _stack_rows(first: Matrix, second: Matrix) -> Matrix:
-    if not n_rows(second):
+    if not len(second.codes):
         return first
-    if sp.issparse(first) or sp.issparse(second):
-        return sp.vstack([sp.csr_array(first), sp.csr_array(second)], format="csr")
-    return np.vstack([first, second])
+    codes = np.r_[first.codes, second.codes]
+    if sp.issparse(first.X) or sp.issparse(second.X):
+        return Domain(sp.vstack([sp.csr_array(first.X), sp.csr_array(second.X)], "csr"), codes)
+    return Domain(np.vstack([first.X, second.X]), codes)
 
 
 def _per_domain(given: PerDomain | None, *chosen: float) -> tuple[float, ...]:

@@ -34,6 +34,10 @@ class Embedder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Storable):
     Vectors are cached on disk by content and model, a batch at a time. The network is loaded only
     if something is new. `fit` downloads the model if need be; `transform` never does.
 
+    The network runs in bfloat16 where the processor or GPU has instructions for it, which changes
+    the vectors slightly. A text model is refused if its pooling is followed by modules other than
+    Dense, Dropout, LayerNorm and Normalize.
+
     Attributes
     ----------
     revision_ : str or None

@@ -21,6 +21,7 @@ from semikernel.core.linalg import solve_regularized
 from semikernel.core.progress import track
 from semikernel.core.rows import sample_indices
 from semikernel.core.types import Array
+from semikernel.model_selection.strata import stratified_folds
 
 if TYPE_CHECKING:
     from semikernel.embedding.trainer import Trainer
@@ -126,7 +127,7 @@ def _surest(scores: Array) -> tuple[Array, Array]:
 def _folds(texts: Array, codes: Array, random: np.random.Generator) -> Array:
     """Every class is spread over the folds, and the copies of a text share one."""
     _, first, inverse = np.unique(texts, return_index=True, return_inverse=True)
-    return (np.lexsort((random.random(len(first)), codes[first])).argsort() % N_FOLDS)[inverse]
+    return stratified_folds(codes[first], N_FOLDS, tie_breaks=random.random(len(first)))[inverse]
 
 
 def _batches(

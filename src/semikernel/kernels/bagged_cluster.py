@@ -56,12 +56,16 @@ class BaggedCluster(Composite, tag="kernels.BaggedCluster"):
         return (fresh_kernel(self.kernel, RBF()),)
 
     def fit(self, X: Rows, y: Any = None) -> Self:
-        self._fit_clusters(X)
+        check_scalar(self.n_runs, "n_runs", (int, np.integer), min_val=1)
+        fewest, most = np.broadcast_to(self.n_clusters, 2)
+        check_scalar(fewest, "n_clusters", np.integer, min_val=1)
+        if any(isinstance(part, Precomputed) for part in self.get_params().values()):
+            raise InputError("BaggedCluster runs k-means on rows, so it cannot use Precomputed.")
+        rows = check_rows(self, X, reset=True)
+        random = check_random_state(self.random_state)
+        sizes = np.geomspace(fewest, most, self.n_runs).round().astype(int)
+        self.centers_ = [kmeans_centers(rows, size, draw_seed(random)) for size in sizes]
         return super().fit(X, y)
-
-    def fit_embed(self, X: Rows) -> Rows:
-        self._fit_clusters(X)
-        return *super().fit_embed(X), self._clusters(X)
 
     def embed(self, X: Rows) -> Rows:
         check_is_fitted(self)
@@ -78,17 +82,6 @@ class BaggedCluster(Composite, tag="kernels.BaggedCluster"):
 
     def block_diag(self, A: Rows) -> Array:
         return self.parts[0].block_diag(A[0])
-
-    def _fit_clusters(self, X: Rows) -> None:
-        check_scalar(self.n_runs, "n_runs", (int, np.integer), min_val=1)
-        fewest, most = np.broadcast_to(self.n_clusters, 2)
-        check_scalar(fewest, "n_clusters", np.integer, min_val=1)
-        if any(isinstance(part, Precomputed) for part in self.get_params().values()):
-            raise InputError("BaggedCluster runs k-means on rows, so it cannot use Precomputed.")
-        X = check_rows(self, X, reset=True)
-        random = check_random_state(self.random_state)
-        sizes = np.geomspace(fewest, most, self.n_runs).round().astype(int)
-        self.centers_ = [kmeans_centers(X, size, draw_seed(random)) for size in sizes]
 
     def _clusters(self, X: Rows) -> Array:
         X = check_rows(self, X, reset=False, dtype=np.float64)

@@ -24,7 +24,8 @@ from semikernel.core.types import Array, Matrix, Rows
 class Kernel(Storable):
     """A positive semi-definite similarity k(x, z), which may learn from unlabeled rows.
 
-    Kernels combine with `+` and `*`, and with non-negative weights.
+    Kernels combine with `+` and `*`, and with non-negative weights. Except for `Weighted` and
+    `Additive`, they take the columns as they are, so standardize those that have different units.
 
     A subclass splits its work in two. `embed` does all that depends on one row, such as a
     projection or a neighbor search. `block` and `block_diag` compare embedded rows.
@@ -60,7 +61,7 @@ class Kernel(Storable):
         return check_rows(self, X, reset=False, dtype=np.float64)
 
     def fit_embed(self, X: Rows) -> Rows:
-        """`fit`, then `embed` the same rows. Graph kernels do that without a second search."""
+        """`fit`, then `embed` the same rows. `Spectral` does that without a second search."""
         return self.fit(X).embed(X)
 
     @available_if(lambda kernel: hasattr(kernel, "transform"))
@@ -208,11 +209,6 @@ class Composite(Kernel):
 
     def embed(self, X: Rows) -> Rows:
         return tuple(part.embed(X) for part in self.parts)
-
-    def fit_embed(self, X: Rows) -> Rows:
-        X = record_columns(self, X)
-        self.parts_ = [clone(part) for part in self._given_parts()]
-        return tuple(part.fit_embed(X) for part in self.parts_)
 
 
 def parts_have_features(kernel: Composite) -> bool:

@@ -36,7 +36,8 @@ class Geodesic(FeatureKernel, tag="kernels.Geodesic"):
     n_neighbors
         Neighbors of each row in the graph.
     radius
-        If given, rows within this distance are neighbors instead.
+        If given, rows within this distance are neighbors instead. A ball that holds more than
+        1,024 rows is refused.
     power
         Each edge counts as its length to this power. Above 1, paths keep to dense regions.
     form

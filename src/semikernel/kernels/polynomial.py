@@ -60,9 +60,6 @@ class Polynomial(Kernel, tag="kernels.Polynomial"):
     def block(self, A: Matrix, B: Matrix, dtype: DTypeLike = np.float64) -> Array:
         return self._power(inner_products(A, B)).astype(dtype, copy=False)
 
-    def gram(self, A: Matrix, B: Matrix) -> Array:
-        return self.block(A, B)  # the product has its own threads, and the rest is quick
-
     def block_diag(self, A: Matrix) -> Array:
         return self._power(squared_norms(A))
 

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from semikernel.core.errors import InputError
 from semikernel.core.linalg import unit_rows
-from semikernel.core.rows import check_rows, n_rows, sample_indices
+from semikernel.core.rows import check_rows, n_rows, sample_rows
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.graph.affinity import NeighborGraph
 from semikernel.graph.spectrum import laplacian_spectrum
@@ -76,8 +76,7 @@ class Spectral(FeatureKernel, tag="kernels.Spectral"):
             check_scalar(getattr(self, name), name, (int, np.integer), min_val=1)
         X = check_rows(self, X, reset=True)
         self.is_sampled_ = n_rows(X) > self.max_nodes
-        if self.is_sampled_:
-            X = X[sample_indices(n_rows(X), self.max_nodes, self.random_state)]
+        X = sample_rows(X, self.max_nodes, self.random_state)
         self.graph_ = NeighborGraph(self.n_neighbors, self.mutual).fit(X)
         affinity = self.graph_.affinity_
         self.eigenvalues_, vectors = laplacian_spectrum(affinity, self.rank, self.random_state)

@@ -38,12 +38,10 @@ class Transformed(Composite, tag="kernels.Transformed"):
         return (self.kernel or RBF(),)
 
     def fit(self, X: Rows, y: Any = None) -> Self:
-        self.parts_ = [self._new_part().fit(self._fit_view(X), y)]
+        self.transformer_ = clone(self.transformer)
+        view = self.transformer_.fit_transform(record_columns(self, X))
+        self.parts_ = [fresh_kernel(self.kernel, RBF()).fit(view, y)]
         return self
-
-    def fit_embed(self, X: Rows) -> Rows:
-        self.parts_ = [self._new_part()]
-        return (self.parts_[0].fit_embed(self._fit_view(X)),)
 
     def embed(self, X: Rows) -> Rows:
         return super().embed(self._view(X))
@@ -62,13 +60,6 @@ class Transformed(Composite, tag="kernels.Transformed"):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = get_tags(self.transformer).input_tags.sparse
         return tags
-
-    def _new_part(self) -> Kernel:
-        return fresh_kernel(self.kernel, RBF())
-
-    def _fit_view(self, X: Rows) -> Matrix:
-        self.transformer_ = clone(self.transformer)
-        return self.transformer_.fit_transform(record_columns(self, X))
 
     def _view(self, X: Rows) -> Matrix:
         return getattr(self, "transformer_", self.transformer).transform(X)

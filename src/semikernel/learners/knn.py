@@ -26,6 +26,9 @@ class KernelKNN(KernelLearner, tag="learners.KernelKNN"):
     A tie goes to the nearer neighbors. For a row far from every label, the probabilities fade
     to uniform without changing the winner.
 
+    `RBF` and kernels with features use a neighbor index. Under any other kernel, each query is
+    compared with every labeled row.
+
     Parameters
     ----------
     kernel

@@ -1,5 +1,6 @@
 """What the two network classifiers share: their blocks, their plan and their stored weights."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from numbers import Integral, Real
@@ -17,10 +18,16 @@ from semikernel.core.progress import show_progress
 from semikernel.core.rows import draw_seed
 from semikernel.core.types import Array, Rows, Seed
 from semikernel.neural.layers import AverageBlock, ConvBlock, MaxoutBlock
-from semikernel.neural.training import TrainingPlan, make_plan, seeded, training_backends
+from semikernel.neural.training import TrainingPlan, seeded, training_backends
 
 BLOCKS = {"hybrid": AverageBlock, "average": AverageBlock, "maxout": MaxoutBlock, "conv": ConvBlock}
 CPU = torch.device("cpu")
+#: Without `epochs`, training takes this many passes, or more if they are fewer than MIN_STEPS.
+EPOCHS, MIN_STEPS = 20, 700
+#: Without `weight_decay`, learning rate × weight decay × steps is this.
+TOTAL_DECAY = 4.0
+#: Under this many rows, the decay grows as they get fewer, up to fourfold.
+FEW_ROWS = 300
 
 
 class KernelNetwork(Classifier):
@@ -97,14 +104,16 @@ class KernelNetwork(Classifier):
         self.__dict__.pop("_network_on", None)
 
     def _plan(self, rows: int, max_batch_size: int = 1024) -> TrainingPlan:
-        return make_plan(
-            rows,
-            self.batch_size,
-            self.epochs,
-            self.learning_rate,
-            self.weight_decay,
-            max_batch_size,
-        )
+        """The settings for that many rows, with those that are `None` filled in."""
+        usual_size = min(max(2 ** round(math.log2(1.5 * rows**0.5)), 32), max_batch_size)
+        batch_size = self.batch_size or usual_size
+        steps_per_epoch = math.ceil(rows / batch_size)
+        epochs = self.epochs or max(EPOCHS, math.ceil(MIN_STEPS / steps_per_epoch))
+        weight_decay = self.weight_decay
+        if weight_decay is None:
+            total = TOTAL_DECAY * min(max(FEW_ROWS / rows, 1), 4)
+            weight_decay = total / (self.learning_rate * max(epochs * steps_per_epoch, MIN_STEPS))
+        return TrainingPlan(rows, batch_size, epochs, self.learning_rate, weight_decay)
 
     def _check_parameters(self) -> None:
         check_choice("block", self.block, [*BLOCKS])

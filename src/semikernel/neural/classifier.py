@@ -57,6 +57,9 @@ class NeuralKernelClassifier(
     X holds rows of shape (n, d), or images of shape (n, height, width) or (n, height, width,
     channels), in any units. The labeled rows train the network; all rows set the scaling.
 
+    For training, sparse rows are made dense a batch at a time. Training on a CPU lets matrix
+    products round to bfloat16, unless `torch.backends.fp32_precision` is set.
+
     Parameters
     ----------
     block
@@ -74,8 +77,12 @@ class NeuralKernelClassifier(
     augment
         Training images are shifted by up to a tenth of their size; "mirror" also flips half.
     epochs, batch_size, learning_rate, weight_decay
-        Settings of AdamW, whose rate rises to `learning_rate` and falls back to 0. `None` chooses
-        by the number of labeled rows. On 200 to 10,000 of them, two short runs choose the decay.
+        Settings of AdamW, whose rate rises to `learning_rate` and falls back to 0. By default,
+        training takes 20 epochs, or as many as make 700 steps. A batch is the power of two nearest
+        to 1.5·√n for n labeled rows, from 32 to 1,024, or to 128 for images. The decay is
+        4 / (`learning_rate` × steps), counting at least 700 steps, and up to four times that under
+        300 rows. On a table with 200 to 10,000 labeled rows, two short runs choose between that
+        decay and eight times as much.
     early_stopping
         Whether to hold out a tenth of the labeled rows, 2,000 at most, and keep the epoch that
         does best on them. "auto" does so from 10,000 labeled rows.

@@ -1,4 +1,4 @@
-"""The training loop of every network, and how long and hard it runs for a number of rows."""
+"""The training loop of every network, and the settings under which it runs."""
 
 import math
 import threading
@@ -16,12 +16,6 @@ from torch import Tensor, nn
 from semikernel.core.errors import InputError
 from semikernel.core.progress import track
 
-#: Without `epochs`, training takes this many passes, or more if they are fewer than MIN_STEPS.
-EPOCHS, MIN_STEPS = 20, 700
-#: Without `weight_decay`, learning rate × weight decay × steps is this.
-TOTAL_DECAY = 4.0
-#: Under this many rows, the decay grows as they get fewer, up to fourfold.
-FEW_ROWS = 300
 #: The share of the steps over which the learning rate rises. It then falls linearly to 0.
 WARM_UP = 0.2
 #: The number of inputs at which a layer learns at the plain rate.
@@ -58,24 +52,6 @@ class TrainingPlan:
         inputs. Wide layers are slowed; narrow ones are sped up as far as the rows bear detail.
         """
         return min(PLAIN_INPUTS / inputs, max(self.rows / 20_000, 1))
-
-
-def make_plan(
-    rows: int,
-    batch_size: int | None,
-    epochs: int | None,
-    learning_rate: float,
-    weight_decay: float | None,
-    max_batch_size: int,
-) -> TrainingPlan:
-    """Fill in the settings that are `None`."""
-    batch_size = batch_size or min(max(2 ** round(math.log2(1.5 * rows**0.5)), 32), max_batch_size)
-    steps_per_epoch = math.ceil(rows / batch_size)
-    epochs = epochs or max(EPOCHS, math.ceil(MIN_STEPS / steps_per_epoch))
-    if weight_decay is None:
-        total = TOTAL_DECAY * min(max(FEW_ROWS / rows, 1), 4)
-        weight_decay = total / (learning_rate * max(epochs * steps_per_epoch, MIN_STEPS))
-    return TrainingPlan(rows, batch_size, epochs, learning_rate, weight_decay)
 
 
 @contextmanager

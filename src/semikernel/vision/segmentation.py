@@ -47,7 +47,10 @@ def segment(
     Parameters
     ----------
     image : array of shape (height, width) or (height, width, channels)
-        Gray or RGB, with or without alpha, of any numeric type.
+        Gray or RGB, with or without alpha, of any numeric type. Unless that is uint8, the values
+        are stretched between their 0.1th and 99.9th percentiles. What is transparent is laid on
+        white, or on black if the picture is pale. No EXIF orientation is applied here, as it is
+        to the file that `workflow.segment` reads.
     marks : array of shape (height, width)
         Positive integers on marked pixels, and 0 on the others.
     n_segments
@@ -75,7 +78,10 @@ def segment(
     if marks.all():
         return marks
 
-    small, regions = _regions(image, marks, labels, random_state)
+    small = shrink(image, WORKING_PIXELS)
+    small_marks = shrink_marks(marks, small.shape)
+    marked_codes = np.where(small_marks > 0, np.searchsorted(labels, small_marks), UNLABELED)
+    regions = find_regions(small, marked_codes, random_state)
     codes = regions.codes
     if n_further:
         codes = _open_segments(regions, len(labels), n_further, random_state)
@@ -85,16 +91,6 @@ def segment(
     mask = labels[follow_edges(codes[regions.map], small, image)]
     np.copyto(mask, marks, where=marks > 0)
     return mask
-
-
-def _regions(
-    image: Array, marks: Array, labels: Array, random_state: Seed
-) -> tuple[Array, Regions]:
-    """The working copy and its regions, whose codes are positions in `labels`."""
-    small = shrink(image, WORKING_PIXELS)
-    marks = shrink_marks(marks, small.shape)
-    codes = np.where(marks > 0, np.searchsorted(labels, marks), UNLABELED)
-    return small, find_regions(small, codes, random_state)
 
 
 def _count_further(n_marked: int, n_segments: int | None) -> int:

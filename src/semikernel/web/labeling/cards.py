@@ -23,7 +23,7 @@ from PIL import Image
 from semikernel.cells import Cells, is_text, to_numbers, to_text
 from semikernel.core.errors import InputError
 from semikernel.core.images import read_image
-from semikernel.core.rows import n_rows
+from semikernel.core.rows import dense, n_rows
 from semikernel.core.types import Array, Matrix
 from semikernel.encoding.frames import is_table, named_columns
 from semikernel.encoding.kinds import SetAside, added_columns
@@ -58,8 +58,7 @@ class MatrixColumns(Mapping[str, Cells]):
         self._places = {f"x{place}": place for place in range(self.X.shape[1])}
 
     def __getitem__(self, name: str) -> Cells:
-        column = self.X[:, [self._places[name]]]
-        return pa.array((column.toarray() if sp.issparse(column) else column)[:, 0])
+        return pa.array(dense(self.X[:, [self._places[name]]])[:, 0])
 
     def __contains__(self, name: object) -> bool:
         return name in self._places

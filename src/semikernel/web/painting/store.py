@@ -72,10 +72,7 @@ class MaskLayer:
     labels: frozenset[int] = frozenset()
 
     @classmethod
-    def between(
-        cls, before: Array | None, after: Array, kind: LayerKind, frame: int, stroke: int
-    ) -> Self:
-        before = np.zeros_like(after) if before is None else before
+    def between(cls, before: Array, after: Array, kind: LayerKind, frame: int, stroke: int) -> Self:
         differs = before != after
         pixels = zlib.compress((after * differs).astype(np.uint8).tobytes())
         changed = labels_in(before[differs]) | labels_in(after[differs])
