@@ -151,7 +151,10 @@ class DistilledPredictor(Storable, tag="auto.Shortcut"):
         """`keys` are the `node_hashes`, and `offsets` are added to calibrated logits."""
         self.keys_, first = np.unique(keys, return_index=True)
         self.values_ = values[first].astype(np.float32)
-        probabilities = partial(_probabilities, calibrator, offsets)
+
+        def probabilities(values: Array) -> Array:
+            return softmax(calibrator(values[:, :-1], values[:, -1].clip(0, 1)) + offsets, axis=1)
+
         self._train = partial(best_student, nodes, values, offsets, probabilities)
         return self
 
@@ -208,7 +211,3 @@ def row_hashes(X: Matrix) -> Array:
         return np.einsum("ij,j->i", bits, factors)
 
     return map_blocks(hashes, X, width=16 * X.shape[1])
-
-
-def _probabilities(calibrator: LogitCalibrator, offsets: Array, values: Array) -> Array:
-    return softmax(calibrator(values[:, :-1], values[:, -1].clip(0, 1)) + offsets, axis=1)

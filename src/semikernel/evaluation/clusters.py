@@ -10,14 +10,13 @@ import scipy.sparse as sp
 from scipy.stats import rankdata
 
 from semikernel.auto import RowIndex
-from semikernel.cells import to_text
 from semikernel.core.blocks import map_blocks
 from semikernel.core.labels import one_hot
 from semikernel.core.linalg import squared_norms
 from semikernel.core.rows import dense, distinct_rows
 from semikernel.core.types import Array
-from semikernel.encoding.columns import DateColumn, TextColumn
-from semikernel.evaluation.explanations import ClassWords
+from semikernel.encoding.columns import DateColumn
+from semikernel.evaluation.explanations import ClassWords, joined_texts, text_columns
 
 N_TYPICAL, N_VALUES, N_WORDS = 5, 4, 6
 #: Rows from which traits are told, and the most numbers that are ranked for that.
@@ -94,13 +93,10 @@ def _from_the_middle(index: RowIndex, rows: Array) -> Array:
 
 
 def _words(index: RowIndex, sample: Array, membership: Array) -> list[list[str]]:
-    columns = index.encoder.encoders_ if index.encoder else []
-    names = [column.name for column in columns if isinstance(column, TextColumn)]
-    if not names:
+    if not (names := text_columns(index.encoder)):
         return [[] for _ in membership.T]
-    cells = [to_text(index.rows.cells(name).take(sample)).fill_null("") for name in names]
-    texts = [" ".join(parts) for parts in zip(*(c.to_pylist() for c in cells), strict=True)]
-    words = ClassWords(texts, membership)
+    cells = {name: index.rows.cells(name).take(sample) for name in names}
+    words = ClassWords(joined_texts(cells, names), membership)
     return [words.best(number, N_WORDS) for number in range(membership.shape[1])]
 
 

@@ -7,7 +7,6 @@ whatever is inside it.
 import re
 import warnings
 from collections.abc import Mapping, Sequence
-from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -19,10 +18,12 @@ import scipy.sparse as sp
 from scipy.special import logit
 from sklearn.ensemble import ExtraTreesClassifier
 
+from semikernel.auto.out_of_core import for_pieces
 from semikernel.cells import Cells, to_text
 from semikernel.core.errors import InputError
 from semikernel.core.rows import dense, draw_seed, n_rows, sample_indices, take
 from semikernel.core.types import Array, Matrix, Rows, Seed
+from semikernel.encoding import TableEncoder
 from semikernel.encoding.columns import TextColumn
 from semikernel.encoding.frames import listing, named_columns
 from semikernel.targets import ClassTarget
@@ -123,6 +124,7 @@ class Reasons:
         self.model, self.X, self.y = model, X, y
         self.seed, self._target = draw_seed(random_state), ClassTarget(model.classes_)
         self._encoder = getattr(model, "encoder_", None)
+        self._text_names = text_columns(self._encoder)
         if self._encoder is None:
             self.X = sp.csr_array(X) if sp.issparse(X) else np.asarray(X)
 
@@ -188,14 +190,6 @@ class Reasons:
         return np.array([f"x{j}" for j in range(self.model.n_features_in_)], object)
 
     @cached_property
-    def _unchecked(self) -> Any:
-        """The model, without its check of new rows: copies of one row look like a changed table."""
-        model = copy(self.model)
-        if self._encoder:
-            model.encoder_ = copy(self._encoder).set_params(check_columns=False)
-        return model
-
-    @cached_property
     def _labeled(self) -> tuple[Array, list[Any], Array]:
         codes = self.model.label_encoder_.encode(self.y)
         rows = np.flatnonzero(self._target.is_labeled(codes))
@@ -203,14 +197,10 @@ class Reasons:
         return rows, labels, self.model.project(take(self.X, rows))
 
     @cached_property
-    def _text_names(self) -> list[str]:
-        columns = self._encoder.encoders_ if self._encoder else []
-        return [column.name for column in columns if isinstance(column, TextColumn)]
-
-    @cached_property
     def _class_words(self) -> ClassWords:
         rows = sample_indices(n_rows(self.X), TEXT_ROWS, self.seed)
-        return ClassWords(self._texts(self._cells(rows)), self.model.label_distributions_[rows])
+        texts = joined_texts(self._cells(rows), self._text_names)
+        return ClassWords(texts, self.model.label_distributions_[rows])
 
     @cached_property
     def _screening(self) -> Array:
@@ -260,7 +250,7 @@ class Reasons:
 
     def _word_effects(self, row: int, code: int) -> dict[str, float]:
         cells = self._cells(np.array([row]))
-        words = self._class_words.worth_trying(self._texts(cells)[0], code)
+        words = self._class_words.worth_trying(joined_texts(cells, self._text_names)[0], code)
         copies = {name: column.take([0] * (len(words) + 1)) for name, column in cells.items()}
         for name in self._text_names:
             text = to_text(cells[name])[0].as_py() or ""
@@ -289,13 +279,21 @@ class Reasons:
         taken = take(self.X, rows)
         return named_columns(taken) if self._encoder else taken
 
-    def _texts(self, cells: Mapping[str, Cells]) -> list[str]:
-        columns = [to_text(cells[name]).fill_null("").to_pylist() for name in self._text_names]
-        return [" ".join(texts) for texts in zip(*columns, strict=True)]
-
     def _predict(self, cells: Mapping[str, Cells] | Matrix) -> Array:
+        model = for_pieces(self.model)  # copies of one row would look like a changed table
         with warnings.catch_warnings(action="ignore"):  # they would be about rows that we made up
-            return self._unchecked.predict_proba(pa.table(cells) if self._encoder else cells)
+            return model.predict_proba(pa.table(cells) if self._encoder else cells)
+
+
+def text_columns(encoder: TableEncoder | None) -> list[str]:
+    columns = encoder.encoders_ if encoder else []
+    return [column.name for column in columns if isinstance(column, TextColumn)]
+
+
+def joined_texts(cells: Mapping[str, Cells], names: list[str]) -> list[str]:
+    """For each row, its cells in the columns `names` as one text."""
+    columns = [to_text(cells[name]).fill_null("").to_pylist() for name in names]
+    return [" ".join(texts) for texts in zip(*columns, strict=True)]
 
 
 def _words_in(text: str) -> list[str]:

@@ -144,14 +144,7 @@ def write_cluster_report(
             "group": group,
             "color": COLORS[number % len(COLORS)],
             "at": positions[rows.searchsorted(middles[number])],
-            "rows": [
-                {
-                    "name": cells.index[row],
-                    "cells": _first_cells(cells.iloc[row]),
-                    "image": None if images is None else _thumbnail(images[row]),
-                }
-                for row in typical
-            ],
+            "rows": [_glimpse(cells, images, row) for row in typical],
         }
 
     _render(
@@ -209,8 +202,7 @@ class _FittedRows:
         }
 
     def describe(self, row: int) -> dict[str, Any]:
-        image = None if self.images is None else _thumbnail(np.asarray(self.images)[row])
-        return self._facts(row) | {"cells": _first_cells(self.table.iloc[row]), "image": image}
+        return self._facts(row) | _glimpse(self.table, self.images, row)
 
     def _facts(self, row: int) -> dict[str, Any]:
         return {
@@ -222,10 +214,14 @@ class _FittedRows:
         }
 
 
-def _first_cells(row: pd.Series) -> list[tuple[str, str]]:
-    """Column names and texts of the first cells that are not empty."""
-    texts = ((str(name), _text(cell)) for name, cell in row.dropna().items())
-    return [(name, text) for name, text in texts if text][:MAX_CELLS]
+def _glimpse(table: pd.DataFrame, images: Sequence[str] | None, row: int) -> dict[str, Any]:
+    """A row's name, its first cells that are not empty, and its thumbnail."""
+    texts = ((str(name), _text(cell)) for name, cell in table.iloc[row].dropna().items())
+    return {
+        "name": table.index[row],
+        "cells": [(name, text) for name, text in texts if text][:MAX_CELLS],
+        "image": None if images is None else _thumbnail(np.asarray(images)[row]),
+    }
 
 
 def _thumbnail(path: str) -> str | None:

@@ -11,7 +11,8 @@ Nothing here depends on the error that a user will bear, so that may be chosen a
 from functools import lru_cache
 
 import numpy as np
-from scipy.special import betainccinv, gammaln, xlog1py, xlogy
+from scipy.special import betainccinv
+from scipy.stats import binom
 
 from semikernel.core.types import Array
 
@@ -57,19 +58,11 @@ def chance_of_missing(counts: Array, positions: Array, n_rows: int, n_audited: i
     the audits that have passed so far is carried from each position to the next by a convolution.
     """
     found, rate = np.arange(counts.max(initial=0) + 1), n_audited / n_rows
-    steps = _binomial(found, np.diff(positions, prepend=0)[:, None], rate)
-    rests = _binomial(n_audited - found, n_rows - positions[:, None], rate)
+    steps = binom.pmf(found, np.diff(positions, prepend=0)[:, None], rate)
+    rests = binom.pmf(n_audited - found, n_rows - positions[:, None], rate)
     passed, chance = (found == 0).astype(float), 0.0
     for count, step, rest in zip(counts, steps, rests, strict=True):
         passed = np.convolve(passed, step)[: len(found)]
         chance += passed[: count + 1] @ rest[: count + 1]
         passed[: count + 1] = 0
-    return float(chance / _binomial(n_audited, n_rows, rate))
-
-
-@np.errstate(invalid="ignore", under="ignore")
-def _binomial(hits: Array | int, tosses: Array | int, rate: float) -> Array:
-    """As `scipy.stats.binom.pmf`, which takes several times as long."""
-    misses = tosses - hits
-    ways = gammaln(tosses + 1) - gammaln(hits + 1) - gammaln(misses + 1)
-    return np.nan_to_num(np.exp(ways + xlogy(hits, rate) + xlog1py(misses, -rate)))
+    return float(chance / binom.pmf(n_audited, n_rows, rate))
