@@ -49,6 +49,8 @@ def test_neighbors_are_the_nearest_labeled_rows_but_the_row_itself(loop):
 @pytest.mark.parametrize("row", [-1, 500, 1.5])
 def test_a_row_that_is_not_there(loop, row):
     with pytest.raises(InputError, match="from 0 to 499"):
+        loop.reasons().explain(row)
+    with pytest.raises(InputError, match="whole numbers" if row == 1.5 else "from 0 to 499"):
         loop.explain(row)
 
 
