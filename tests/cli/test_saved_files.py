@@ -5,9 +5,12 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 from sheets import load_rows, save_rows
+
+import semikernel as sk
 
 SIZES = {"small": 1, "medium": 5, "large": 9}
 KINDS = [*SIZES] * 15
@@ -46,14 +49,41 @@ def test_json_is_labeled_and_comes_back_whole(run, dump, target, cell):
 
 
 def test_a_batch_labels_a_nested_target(run):
-    records = [{"x": x, "review": {"kind": label}} for x, label in zip(X, GIVEN, strict=True)]
+    records = [{"id": f"r{n}", "x": X[n], "review": {"kind": y}} for n, y in enumerate(GIVEN)]
     Path("in.jsonl").write_text(json_lines(records))
     assert run("suggest in.jsonl --target review.kind -n 3 -o batch.jsonl").status == 0
     batch = [row | {"review.kind": KINDS[X.index(row["x"])]} for row in load_records("batch.jsonl")]
+    in_field = [
+        row | {"review": {"kind": row["review.kind"]}, "review.kind": None} for row in batch
+    ]
+    Path("batch.jsonl").write_text(json_lines(in_field))
+    assert "'review'" in run(f"label in.jsonl -t review.kind --labels batch.jsonl {QUICK}").error
     Path("batch.jsonl").write_text(json_lines(batch))
     summary = run(f"label in.jsonl --target review.kind --labels batch.jsonl {QUICK}").json
     assert summary["labeled"] == 15
-    assert sum(bool(row["review.kind"]) for row in load_records("in_labeled.jsonl")) == 15
+    exported = load_records("in_labeled.jsonl")
+    assert sum(bool(row["review.kind"]) for row in exported) == 15
+    filled = [row | {"review": {"kind": kind}} for row, kind in zip(exported, KINDS, strict=True)]
+    Path("filled.jsonl").write_text(json_lines(filled))
+    assert sk.workflow.Dataset("filled.jsonl", "review.kind").labels.y.tolist() == KINDS
+
+
+@pytest.mark.parametrize("suffix", [".jsonl", ".parquet"])
+def test_a_nested_label_that_was_taken_back_stays_so_in_an_export(run, suffix):
+    records = [{"x": x, "review": {"kind": label}} for x, label in zip(X, GIVEN, strict=True)]
+    Path("in.jsonl").write_text(json_lines(records))
+    pd.DataFrame(records).to_parquet("in.parquet")
+    loop = sk.LabelingLoop.from_file(f"in{suffix}", "review.kind")
+    loop.add_labels(loop.labels.order[:1], None)
+    sk.workflow.export(loop, f"out{suffix}", estimate=False)
+    again = sk.workflow.Dataset(f"out{suffix}", "review.kind")
+    assert again.labels.by_row == loop.labels.by_row
+
+
+@pytest.mark.parametrize("mark", ["\\N", "(blank)", "<none>", "[unlabeled]", "not set", "n.a."])
+def test_a_mark_of_no_label_in_most_rows_is_not_learned(run, mark):
+    save_rows(Path("in.csv"), [["x", "kind"], *zip(X, (k or mark for k in GIVEN), strict=True)])
+    assert "--unlabeled" in run(f"label in.csv --target kind --model m.skm {QUICK}").error
 
 
 def test_a_cell_with_quotes_of_its_own_comes_back_as_it_was_meant(run):

@@ -31,11 +31,11 @@ class SetAside(StrEnum):
     """Why a column makes no features, in the words of the summary."""
 
     IGNORED = "ignored"
+    #: This and `LEAK` can be given in the place of a type: a sample of the rows may not show it.
     IDENTIFIER = "identifier"
     CONSTANT = "constant"
     UNSUPPORTED = "unsupported type"
     ADDED = "added by semikernel"
-    #: This reason can be given in the place of a type, since only the labels show it.
     LEAK = "gives the label away"
 
     __repr__ = str.__repr__

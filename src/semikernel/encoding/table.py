@@ -378,8 +378,8 @@ def _checked_role(name: str, role: Any) -> ColumnRole:
     """What a user or a model file gives for a column, with a string as the type that it names."""
     if hasattr(role, "transform"):
         return role
-    if role == SetAside.LEAK:
-        return SetAside.LEAK
+    if role in (SetAside.LEAK, SetAside.IDENTIFIER):
+        return SetAside(role)
     if role not in GIVEN_KINDS:
         raise InputError(f"Column {name!r} cannot be {role!r}. Use {listing(GIVEN_KINDS)}.")
     return ColumnKind(role)

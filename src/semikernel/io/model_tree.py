@@ -58,6 +58,8 @@ def flatten(model: Storable) -> tuple[Any, dict[str, Array]]:
                 "parameters": {name: node(item) for name, item in parameters.items()},
                 "fitted": {name: node(getattr(value, name)) for name in names},
             }
+        if isinstance(value, Storable) and type(value).__module__.startswith("semikernel."):
+            raise TypeError(f"Cannot save {type(value).__name__}: its class has no `tag=`.")
         name = getattr(value, "__name__", type(value).__name__)
         raise TypeError(
             f"Cannot save {name}: a model file holds only semikernel's own classes and plain "

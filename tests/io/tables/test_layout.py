@@ -292,6 +292,20 @@ def test_a_second_table_in_another_order_is_not_read_as_the_first(tmp_path, orde
     assert len(read_table(path, ReadOptions(all_rows=True))) == n_first + 31
 
 
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (["2023", "2024", "shop", "kind"], ["2024", "2023", "shop", "kind"]),
+        (["unit price", "size", "shop", "kind"], ["Size (cm)", "unit_price", "shop", "kind"]),
+    ],
+)
+def test_a_second_table_is_known_by_years_and_by_other_spellings(tmp_path, first, second):
+    rows = [[n, n + 0.5, "north", "ab"[n % 2]] for n in range(40)]
+    path = save_rows(tmp_path / "in.csv", [first, *rows, second, *rows])
+    with pytest.raises(InputError, match=r"Row 42 .* second table"):
+        read_table(path, ReadOptions(target="kind"))
+
+
 def test_values_may_be_the_names_of_the_columns(tmp_path):
     rows = [[*"ABC"], *([*row] for row in ["BCA", "AAB", "CAB", "BBC"] * 8)]
     assert len(read_table(save_rows(tmp_path / "in.csv", rows), ReadOptions(header_row=1))) == 32

@@ -25,9 +25,11 @@ from semikernel.io.tables import (
     table_writer,
     write_table,
 )
-from semikernel.io.tables.formats import delimited
+from semikernel.io.tables.formats import FORMATS, delimited
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+SUFFIXES = [listed.suffixes[0] for listed in FORMATS if listed.suffixes]
 
 
 @pytest.mark.parametrize("chunk", [1, 5, 12, 40, 1000])
@@ -48,7 +50,7 @@ def test_any_cells_survive_any_chunking(tmp_path, chunk):
         ]
 
 
-@pytest.mark.parametrize("suffix", [".csv", ".tsv.gz", ".jsonl", ".jsonl.gz", ".parquet", ".xlsx"])
+@pytest.mark.parametrize("suffix", [*SUFFIXES, ".tsv.gz", ".jsonl.gz"])
 def test_every_format_returns_the_cells_in_batches(read, tmp_path, suffix):
     table = read(
         "id,city,size,label\n007,Zürich,1.5,a\n008,Rome,12,\n009,Oslo,-0,b\n1234567890123456789,1.10,#N/A,TRUE\n"
@@ -222,7 +224,7 @@ def test_what_excel_cannot_hold_at_all_is_refused_before_the_work(read):
         check_output("out.xlsx", read("a\nx\n" + "x" * 32_768))
 
 
-@pytest.mark.parametrize("suffix", [".csv", ".csv.gz", ".jsonl", ".parquet", ".xlsx"])
+@pytest.mark.parametrize("suffix", [*SUFFIXES, ".csv.gz"])
 def test_a_full_disk_names_the_output(read, tmp_path, suffix):
     table = read("x\n" + "".join(f"{x}\n" for x in np.random.default_rng(0).random(2000)))
     (path := tmp_path / f"out{suffix}").write_text("old")

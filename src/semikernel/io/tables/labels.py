@@ -20,11 +20,12 @@ MAX_CLASSES = 1000
 #: Labels that are typed where the class is not known yet.
 _PLACEHOLDER = re.compile(
     r"(?i)(un|not[ _-]?(yet[ _-])?|to[ _-]?be[ _-])"
-    r"(known|label+ed|classified|categori[sz]ed|assigned|reviewed|sorted|tagged|annotated)"
-    r"|no[ _-]?label|to[ _-]?(do|label|review)|tb[acd]|[?._]+"
+    r"(known|label+ed|classified|categori[sz]ed|assigned|reviewed|sorted|tagged|annotated|set)"
+    r"|no[ _-]?label|to[ _-]?(do|label|review)|tb[acd]|unk|n\.a|\\n|[?._]+"
+    r"|[(<\[](none|blank|empty|null|missing|unknown|unlabel+ed|not set|no label)[)>\]]"
 )
 #: These do the same, but are a class too often to be doubted unless they fill most rows.
-_SENTINEL = re.compile(r"(?i)-(1|9+|100)|pending|missing|un(set|defined|decided|checked)|--+")
+_SENTINEL = re.compile(r"(?i)-(1|9+|100)|pending|missing|un(defined|decided|checked)|--+")
 #: Nobody means different classes by Yes and yes.
 _TRUTHS = {"y", "n", "yes", "no", "true", "false", "ok"}
 #: Placeholders in more than the first share of the rows may be standing in for gaps. So may any

@@ -170,8 +170,10 @@ class Table:
 
     def with_field(self, name: str | None) -> Self:
         """If `name` is a field of a record, as in review.topic, with a column that repeats it."""
-        if not name or "." not in name or self.has(name):
+        if not name or "." not in name:
             return self
+        if self.has(name):
+            return self._with_gaps_from_field(self.find(name))
         flat = self._flattened(self.cells)
         if len(found := columns_like(name, flat.column_names)) != 1:
             return self
@@ -195,6 +197,27 @@ class Table:
         if self.source.decimal == ",":
             return pa.table([*map(with_decimal_point, cells.columns)], names=cells.column_names)
         return cells
+
+    def _with_gaps_from_field(self, name: str) -> Self:
+        """A batch or an export has both the field and its column, and people fill in either.
+
+        A label that was taken back stays in the field too, but an export notes it as the original.
+        """
+        at, own = self.cells.schema.get_field_index(name), self.cells[name]
+        others = replace(self, cells=self.cells.remove_column(at))
+        if name not in (flat := others._flattened(others.cells)).column_names:
+            return self
+        is_new = pc.and_(own.is_null(), flat[name].is_valid())
+        if self.has(original := f"{name}_original"):
+            is_new = pc.and_(is_new, self.cells[original].is_null())
+        if not pc.any(is_new).as_py():
+            return self
+        typed, rows = self.typed_cells, is_new.to_numpy()
+        if typed is not None:
+            typed = typed.copy()
+            typed[rows, at] = self._typed_field(typed, name)[rows]
+        filled = pc.if_else(is_new, flat[name], own.cast(flat[name].type))
+        return replace(self, cells=self.cells.set_column(at, name, filled), typed_cells=typed)
 
     def _flattened(self, cells: pa.Table) -> pa.Table:
         """Some of the columns, with one for each field of their records.

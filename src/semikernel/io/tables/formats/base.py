@@ -29,7 +29,10 @@ class Writer:
         self.like = like
 
     def write(self, table: Table, added: Added) -> None:
-        """Write the rows of `table`, with the `added` columns after their own."""
+        """Write the rows of `table`, with the `added` columns after their own.
+
+        Chunks have the same columns, but each has its own dictionary for a column of categories.
+        """
         raise NotImplementedError
 
     def close(self, is_complete: bool) -> None:
@@ -53,7 +56,8 @@ class Format:
     name: str
     #: Whether a file is of this format, judged by its `start` or its `head`.
     recognizes: Callable[[InputFile], bool]
-    #: The rows of a file, in chunks that fit in memory.
+    #: The rows of a file, in chunks that fit in memory. Arrow cannot select from its view types, so
+    #: pass typed cells through `encoding.frames.without_views`.
     read: Callable[[InputFile], Iterable[Table]]
     writer: type[Writer] = Writer
     #: The endings under which it is written. The first is the default. With none, it is only read,

@@ -1,5 +1,6 @@
 """Finding the row that names the columns."""
 
+import re
 import statistics
 from collections.abc import Sequence
 
@@ -59,10 +60,17 @@ def lacks_first_name(header: Row, rows: Sequence[Row]) -> bool:
 
 def is_rearranged(row: Row, header: Row) -> bool:
     """Whether `row` has most of the names in `header`, and some of them in other columns."""
-    own, names = ([cell.strip().casefold() for cell in cells] for cells in (row, header))
-    shared = {name for name in set(own).intersection(names) if kind_of(name) == "word"}
+    own, names = ([*map(_bare_name, cells)] for cells in (row, header))
+    shared = set(own).intersection(names) - {""}
+    if not any(kind_of(name) == "word" for name in shared):  # numbers alone may be data
+        return False
     is_moved = any(own.index(name) != names.index(name) for name in shared)
     return is_moved and len(shared) > max(sum(map(bool, names)) / 2, 1)
+
+
+def _bare_name(cell: str) -> str:
+    """What "Unit price (EUR)" and "unit_price" share."""
+    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", cell.casefold())
 
 
 def _find_top(rows: Sequence[Row], filled: list[int], target: str | None) -> int:

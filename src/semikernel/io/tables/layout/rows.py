@@ -149,7 +149,8 @@ class _RowFilter:
             case(name) for name in names for case in (str, str.lower, str.upper, str.title)
         ]
         has_name = np.zeros(len(chunk), bool)
-        for position in self.positions[:_SEARCHED_COLUMNS]:
+        # The first names may be years, or be spelled anew. The last is often that of the labels.
+        for position in {*self.positions[:_SEARCHED_COLUMNS], len(header) - 1}:
             has_name |= _holds(is_among(chunk.cells[position], spellings))
         # Where many rows hold such words, as in answers A to D under these names, they are values.
         if not 0 < has_name.sum() <= max(_MAX_HEADER_SHARE * len(chunk), 1):

@@ -93,7 +93,7 @@ def test_no_two_classes_share_a_tag(tagged):
 
 
 def test_a_fresh_process_finds_every_tagged_class(tagged):
-    """A failure means that `schema._import_packages` does not reach the module of a class."""
+    """A failure means that `model_tree._import_packages` does not reach the module of a class."""
     script = (
         "import sys; from semikernel.io.model_tree import stored_class\n"
         "for tag in sys.argv[1:]: print(stored_class(tag).__qualname__)"
