@@ -179,6 +179,11 @@ def test_a_cluster_gives_the_same_labels_even_if_a_worker_is_killed(run, monkeyp
     assert {path.name for path in Path().iterdir()} == expected
 
 
+def test_a_column_that_counts_all_rows_is_named_as_an_identifier(run):
+    summary = run("label data.csv -t kind -o out.csv --no-estimate --model m.skm --json").json
+    assert summary["set_aside"] == sk.load("m.skm").encoder_.set_aside_ == {"n": "identifier"}
+
+
 def test_a_loop_on_a_sample_names_rows_by_their_place_in_the_file():
     loop = sk.LabelingLoop.from_file("data.csv", "kind", sample_seed=0)
     outside = np.setdiff1d(np.arange(N), loop.subsample.positions)

@@ -41,6 +41,9 @@ class SemiKernelClassifier(Classifier, tag="auto.SemiKernelClassifier"):
     It may also be a mapped array, or a Dask array or frame, of any size. Then the labeled rows and
     a sample are fitted, and the results for the fitted rows are lazy.
 
+    The column kernels are left out for thousands of features or hundreds of classes. Neighbors are
+    approximate beyond 12,000 distinct rows. Wide data that is mostly zero is read as counts.
+
     Parameters
     ----------
     columns

@@ -21,9 +21,11 @@ from semikernel.core.sources import (
     spread,
     width_of,
 )
+from semikernel.core.storable import Storable
 from semikernel.core.subsample import Subsample, draw, drawn_share
 from semikernel.core.types import Array, Rows
 from semikernel.encoding.frames import columns_like, content_digests, is_table, named_columns
+from semikernel.encoding.kinds import SetAside
 from semikernel.encoding.type_inference import row_counters
 
 Model = TypeVar("Model", bound=Any)
@@ -57,9 +59,8 @@ def without_counters(X: Rows, subsample: Subsample, columns: Mapping[str, Any] |
         return columns
     counters = row_counters(named_columns(X), subsample.is_drawn, subsample.n_rows)
     given = dict(columns or {})
-    return {
-        name: "ignore" for name in counters if not columns_like(name, [*map(str, given)])
-    } | given
+    unnamed = [name for name in counters if not columns_like(name, [*map(str, given)])]
+    return dict.fromkeys(unnamed, SetAside.IDENTIFIER) | given
 
 
 def fit_out_of_core(model: Model, X: Rows, y: Any, origins: Any) -> Model:
@@ -107,6 +108,8 @@ def for_pieces(model: Model) -> Model:
 
     A piece of sorted rows may well be unlike the whole, so its columns are not checked.
     """
+    if not isinstance(model, Storable):
+        return model
     bare = copy(model)
     for name in vars(model).keys() - {*model.get_params(deep=False), *model._stored_attributes()}:
         delattr(bare, name)

@@ -89,8 +89,8 @@ class Stack:
 
     @property
     def wide_weight(self) -> float:
-        """The weight of the other members, which see more of a row than any view does."""
-        return 1 - self.view_weight - self.column_weight
+        """The weight of the members that see more of a row than any view does."""
+        return sum(weight for member, weight in self.members if member.is_wide)
 
     @property
     def graph_weight(self) -> float:

@@ -35,6 +35,9 @@ class Member(Storable):
     is_transductive : bool
         Whether it scores only the sample of the index. It then has `node_scores` in place of
         `scores`, and the final graph carries those to all other rows.
+    is_wide : bool
+        Whether it sees more of a row than a view does, such as all n-grams of a text. The more
+        weight such members have, the less the graph counts.
     picks_columns : bool
         Whether it singles out columns. Its weight then goes to the important columns when the
         metric is learned.
@@ -52,6 +55,7 @@ class Member(Storable):
     is_threaded = False
     is_transductive = False
     picks_columns = False
+    is_wide = False
     importances_: Array | None = None
     candidates_: Sequence[tuple[Candidate, float]] = ()
 

@@ -41,6 +41,7 @@ class KernelMember(Member, tag="auto.KernelMember"):
         weigh those features.
     """
 
+    is_wide = True
     _stored: ClassVar[tuple[str, ...]] = ("kernel_", "landmarks_", "coefficients_")
     kernel_: Kernel
 
@@ -89,7 +90,7 @@ class ColumnMember(KernelMember, tag="auto.ColumnMember"):
     """
 
     needs_classes = True
-    picks_columns = True
+    picks_columns, is_wide = True, False
     kernel_: ColumnKernel
 
     def suits(self, labels: LabeledSet) -> bool:

@@ -27,6 +27,7 @@ class TunedText(Member, tag="auto.TunedText"):
 
     needs_classes = True
     is_threaded = True
+    is_wide = True
     _stored = ("embedder_", "n_classes_")
 
     def __init__(self, odds: float, column: str, embedder: Any, seed: int) -> None:
