@@ -137,7 +137,8 @@ class Dataset(Pool):
         """Point out a file without its column of labels, whose name may be misspelt."""
         if not self.table.has(self.target):
             close = get_close_matches(self.target, self.table.cells.column_names, 1, 0.8)
-            hint = f"Did you mean {close[0]!r}?" if close else "`target=` names another column."
+            hint = "If the labels are in another one, name it with `target=`."
+            hint = f"Did you mean {close[0]!r}?" if close else hint
             note = f"{self.file} has no column {self.target!r} yet, so no row is labeled."
             warnings.warn(f"{note} {hint}", stacklevel=3)
 
