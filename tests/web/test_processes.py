@@ -90,3 +90,9 @@ def test_a_server_that_cannot_start_gives_no_link(tmp_path, monkeypatch):
     monkeypatch.setattr(uvicorn.Server, "startup", None)
     with pytest.raises(RuntimeError, match="server cannot start"):
         web.serve(LabelingLoop(np.eye(4), store=tmp_path / "rows.labels"), wait=False)
+
+
+def test_a_misspelt_option_of_the_export_is_refused_before_the_page_opens(tmp_path):
+    loop = LabelingLoop(np.eye(4), store=tmp_path / "rows.labels")
+    with pytest.raises(TypeError, match="probabilites"):
+        loop.serve(wait=False, probabilites=True)

@@ -88,7 +88,7 @@ def fit_out_of_core(model: Model, X: Rows, y: Any, origins: Any) -> Model:
 
 def extend(model: Model, subsample: Subsample, codes: Array) -> Model:
     """Turn the results of `model` for the rows of a `subsample` into those for all rows."""
-    bare, source = for_pieces(model), subsample.source
+    bare, source = for_chunks(model), subsample.source
     rows = source.rows if isinstance(source, ArraySource) else None
     answers = {
         "transduction_": partial(_transduction, bare, subsample.positions, codes),
@@ -103,10 +103,10 @@ def extend(model: Model, subsample: Subsample, codes: Array) -> Model:
     return model
 
 
-def for_pieces(model: Model) -> Model:
-    """A copy with only what prediction needs, which takes any piece of the rows as it comes.
+def for_chunks(model: Model) -> Model:
+    """A copy with only what prediction needs, which takes any chunk of the rows as it comes.
 
-    A piece of sorted rows may well be unlike the whole, so its columns are not checked.
+    A chunk of sorted rows may well be unlike the whole, so its columns are not checked.
     """
     if not isinstance(model, Storable):
         return model
@@ -127,7 +127,7 @@ def by_partition(method: Method) -> Method:
             return method(model, X)
         source = row_source(X)
         like = method(model, source.take(np.arange(min(source.n_rows, CHECKED_ROWS))))
-        return source.stack(partial(_answer, answer, for_pieces(model)), like)
+        return source.stack(partial(_answer, answer, for_chunks(model)), like)
 
     return cast(Method, answer)
 

@@ -126,9 +126,9 @@ def listing(names: Iterable[Any], limit: int = 8) -> str:
 
 
 def content_digests(start: int, rows: Rows) -> Array:
-    """64 bits for each row that a `Lottery` counts, in a piece of an array or a table.
+    """64 bits for each row that a `ContentSampler` counts, in a chunk of an array or a table.
 
-    The order of a table's columns plays no part, and neither does the cut into pieces.
+    The order of a table's columns plays no part, and neither does the cut into chunks.
     """
     if not (n := n_counted(start, len(rows))):
         return np.zeros(0, np.uint64)
@@ -163,7 +163,7 @@ def _is_vector(kind: pa.DataType) -> bool:
 
 
 def _number_hashes(cells: Cells) -> Array:
-    """As floats, which whole numbers become only in a piece that has a gap."""
+    """As floats, which whole numbers become only in a chunk that has a gap."""
     return pd.util.hash_array(cells.to_numpy(zero_copy_only=False).astype(float))
 
 

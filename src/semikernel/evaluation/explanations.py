@@ -18,7 +18,7 @@ import scipy.sparse as sp
 from scipy.special import logit
 from sklearn.ensemble import ExtraTreesClassifier
 
-from semikernel.auto.out_of_core import for_pieces
+from semikernel.auto.out_of_core import for_chunks
 from semikernel.cells import Cells, to_text
 from semikernel.core.errors import InputError
 from semikernel.core.rows import dense, draw_seed, n_rows, sample_indices, take
@@ -280,7 +280,7 @@ class Reasons:
         return named_columns(taken) if self._encoder else taken
 
     def _predict(self, cells: Mapping[str, Cells] | Matrix) -> Array:
-        model = for_pieces(self.model)  # copies of one row would look like a changed table
+        model = for_chunks(self.model)  # copies of one row would look like a changed table
         with warnings.catch_warnings(action="ignore"):  # they would be about rows that we made up
             return model.predict_proba(pa.table(cells) if self._encoder else cells)
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from semikernel.auto import SemiKernelClassifier
-from semikernel.auto.out_of_core import for_pieces
+from semikernel.auto.out_of_core import for_chunks
 from semikernel.core.errors import InputError
 from semikernel.core.options import File, paths, with_option_keywords
 from semikernel.core.progress import step
@@ -171,7 +171,7 @@ class ChunkLabeler:
             self.probabilities = fitted.probabilities()
             self.novelty = fitted.model.novelty_ if columns.novelty else None
         else:
-            self.model = for_pieces(fitted.model)
+            self.model = for_chunks(fitted.model)
 
     def __call__(self, start: int, chunk: Table) -> tuple[Added, PredictionColumns]:
         n, columns = len(chunk), self.columns.blank()

@@ -9,8 +9,9 @@ from weakref import WeakValueDictionary
 
 from starlette.routing import Route
 
-from semikernel.core.options import File
+from semikernel.core.options import File, with_option_keywords
 from semikernel.labeling.loop import Loop
+from semikernel.labeling.options import PredictionOptions
 from semikernel.web.labeling import labeling_routes
 from semikernel.web.labeling.exports import ExportPlan
 from semikernel.web.labeling.session import LabelingSession
@@ -28,6 +29,7 @@ OpenedPage = tuple[Sequence[Route], Callable[[], None], Path]
 _running: WeakValueDictionary[Path, Server] = WeakValueDictionary()
 
 
+@with_option_keywords
 def serve(
     loop: Loop,
     *,
@@ -37,7 +39,8 @@ def serve(
     output: File | None = None,
     model: File | None = None,
     report: File | None = None,
-    **added: Any,
+    max_error: float | None = None,
+    added: PredictionOptions,
 ) -> Server:
     """Serve the page in which people label the rows of `loop`.
 
@@ -51,13 +54,13 @@ def serve(
     wait
         Whether to print the link and serve until Ctrl-C. By default a script does, whereas a
         notebook or a prompt goes on at once.
-    output, model, report, added
+    output, model, report, max_error, added
         What the page's export writes, as in `semikernel.workflow.export`. By default, new files
         beside the table.
     """
 
     def open_session() -> OpenedPage:
-        session = LabelingSession(loop, ExportPlan(output, model, report, added))
+        session = LabelingSession(loop, ExportPlan(output, model, report, max_error, added))
         return labeling_routes(session), session.close, session.store
 
     return _start(store_for(loop), open_session, host, port, wait)

@@ -8,7 +8,7 @@ from zlib import crc32
 
 import numpy as np
 
-from semikernel.auto.out_of_core import for_pieces
+from semikernel.auto.out_of_core import for_chunks
 from semikernel.core.errors import InputError
 from semikernel.core.labels import Origin
 from semikernel.core.options import File, paths, with_option_keywords
@@ -106,4 +106,4 @@ def _guesses(loop: Loop, rows: Array, table: Table) -> dict[str, Any]:
     columns, subsample = PredictionColumns(loop.pool.target, fitted.target), fitted.pool.subsample
     if subsample.holds(rows):
         return columns.of(fitted.probabilities()[subsample.positions.searchsorted(rows)])
-    return columns.of(for_pieces(fitted.model).predict_proba(table.features()))
+    return columns.of(for_chunks(fitted.model).predict_proba(table.features()))

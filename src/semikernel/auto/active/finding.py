@@ -87,11 +87,11 @@ def find(
         encoder = index.encoder and copy(index.encoder).set_params(check_columns=False)
         closed = subsample.positions[~is_open]
 
-        def rank_piece(start: int, rows: Rows) -> Ranking:
+        def rank_chunk(start: int, rows: Rows) -> Ranking:
             kept = np.delete(np.arange(len(rows)), within(closed, start, len(rows))[1])
             return rank(start + kept, score(encoder.transform(rows) if encoder else rows)[kept])
 
-        ranking = reduce(Ranking.merged, subsample.source.map_chunks(rank_piece))
+        ranking = reduce(Ranking.merged, subsample.source.map_chunks(rank_chunk))
     else:
         ranking = rank(np.flatnonzero(is_open), score(index.matrix)[is_open])
     origins = np.full(len(codes), Origin.GIVEN) if origins is None else np.asarray(origins)

@@ -72,11 +72,11 @@ def respelling(
     # Next month, or the next batch number, is new too, but has the pattern of the old.
     patterns = set(map(pattern, fitted))
     strange = [level for level in common if pattern(level) not in patterns]
-    twins = {new: old for new in common for old in absent[::-1] if _may_spell(new, old, fitted)}
+    respelled = {new: old for new in common for old in absent[::-1] if _may_spell(new, old, fitted)}
     if is_closed and len(absent) < len(fitted):
-        twins |= _in_the_place_of(fitted, absent, {new: unseen[new] for new in strange}, n)
-    if sum(fitted.values()) > 0.9 and sum(unseen[new] for new in twins) >= n / 5:
-        new, old = next(iter(twins.items()))
+        respelled |= _in_the_place_of(fitted, absent, {new: unseen[new] for new in strange}, n)
+    if sum(fitted.values()) > 0.9 and sum(unseen[new] for new in respelled) >= n / 5:
+        new, old = next(iter(respelled.items()))
         return f"it has {new!r} where it had {old!r}"
     n_expected = sum(1 - (1 - share) ** n for share in fitted.values())
     is_replaced = unseen.total() >= 0.9 * n and len(strange) >= max(2, 0.7 * n_expected)

@@ -15,7 +15,7 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_consistent_length
 
 from semikernel.auto import RowIndex
-from semikernel.auto.out_of_core import for_pieces
+from semikernel.auto.out_of_core import for_chunks
 from semikernel.core.alignment import aligned
 from semikernel.core.labels import Origin
 from semikernel.core.progress import step
@@ -268,7 +268,7 @@ class Auditor:
         refitter, target, codes = self._refitter(X, codes)
         model, known = refitter.fit(target, codes, origins), self.target.encode(target.classes)
         if self.subsample:
-            stage = StageModel(for_pieces(model), known, self.target.n_outputs)
+            stage = StageModel(for_chunks(model), known, self.target.n_outputs)
             return stage, stage.predict(take(self.X, asked))
         stage = StageModel(model, known, self.target.n_outputs)
         return stage, stage.widened(refitter.probabilities(model, asked))

@@ -33,13 +33,13 @@ def read_chunks(
     batch_size: int | None = None,
     finished_only: bool = False,
 ) -> Generator[Table, None, None]:
-    """The rows of data in pieces that fit in memory, none of them empty.
+    """The rows of data in chunks that fit in memory, none of them empty.
 
     Parameters
     ----------
     batch_size
-        The most rows in a piece. From a pipe, a piece comes as soon as they have arrived. The
-        pieces before a bad row come before its error.
+        The most rows in a chunk. From a pipe, a chunk comes as soon as they have arrived. The
+        chunks before a bad row come before its error.
     finished_only
         With `batch_size`, leave out a last row without its line end: it may be half written.
     """
@@ -52,8 +52,8 @@ def read_chunks(
         if batch_size:
             chunks = _until_error(chunks, errors)
         is_live = bool(batch_size) and not is_stored(path)
-        pieces = ((chunk, False) for chunk in chunks) if is_live else _joined(chunks)
-        chunks = with_asides(pieces, options.all_rows)
+        marked = ((chunk, False) for chunk in chunks) if is_live else _joined(chunks)
+        chunks = with_asides(marked, options.all_rows)
         for chunk in _in_batches(chunks, batch_size, is_live) if batch_size else chunks:
             is_empty = False
             yield chunk

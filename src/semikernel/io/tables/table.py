@@ -91,7 +91,7 @@ class Table:
     typed_cells: Array | None = None
     #: The rows among these that are not data, such as units, totals and notes.
     asides: Self | None = None
-    #: The rows above the header, in the first piece of a file.
+    #: The rows above the header, in the first chunk of a file.
     title: Sequence[Sequence[Any]] = ()
 
     def __len__(self) -> int:

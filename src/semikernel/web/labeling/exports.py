@@ -1,27 +1,34 @@
 """Exports from the page, which never replace a file that nobody named."""
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Self
 
 from semikernel.core.errors import InputError
 from semikernel.core.options import File
 from semikernel.io.atomic import unused_paths
 from semikernel.labeling.export import Labeled, export
 from semikernel.labeling.loop import Loop
+from semikernel.labeling.options import PredictionOptions
 from semikernel.labeling.outputs import check_outputs, table_output
 from semikernel.web.labeling.messages import ExportResult
 
 
 @dataclass(frozen=True)
 class ExportPlan:
-    """The files that were named, and the other keywords for `workflow.export`."""
+    """The files that were named, and the other options of `workflow.export`."""
 
     output: File | None = None
     model: File | None = None
     report: File | None = None
-    settings: dict[str, Any] = field(default_factory=dict)
+    max_error: float | None = None
+    added: PredictionOptions = field(default_factory=PredictionOptions)
+
+    def with_guarantee(self, max_error: float | None) -> Self:
+        """A guarantee sets the confidence itself."""
+        added = self.added if max_error is None else replace(self.added, min_confidence=0)
+        return replace(self, max_error=max_error, added=added)
 
     def files(self, loop: Loop) -> list[Path]:
         """Where the table, the model and the report would go now, if they can be written."""
@@ -40,10 +47,12 @@ class ExportPlan:
         return [file.absolute() for file in files]
 
 
-def write_export(loop: Loop, files: list[Path], settings: dict[str, Any]) -> ExportResult:
+def write_export(loop: Loop, files: list[Path], plan: ExportPlan) -> ExportResult:
     table, model, report = files
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as notes:
-        result = export(loop, table, model=model, report=report, **settings)
+        result = export(
+            loop, table, model=model, report=report, max_error=plan.max_error, added=plan.added
+        )
     texts = dict.fromkeys(str(note.message) for note in notes)
     return ExportResult([*map(str, result.written)], [*texts], _summary(result))
 

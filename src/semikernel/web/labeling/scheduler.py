@@ -11,7 +11,7 @@ from typing import Any
 
 from semikernel.web.labeling import jobs
 from semikernel.web.labeling.embedding_2d import Embedding2D, map_rows
-from semikernel.web.labeling.exports import write_export
+from semikernel.web.labeling.exports import ExportPlan, write_export
 from semikernel.web.labeling.jobs import GuessRequest
 from semikernel.web.labeling.messages import Activity, ExportResult
 from semikernel.web.labeling.storage import AccuracyHistory
@@ -100,9 +100,9 @@ class JobScheduler:
         if self._grouped_for != self._request.version:
             self._submit("grouping", partial(self._find_groups, self._request.version))
 
-    def export(self, files: list[Path], settings: dict[str, Any]) -> None:
+    def export(self, files: list[Path], plan: ExportPlan) -> None:
         self.exported = None
-        self._submit("exporting", partial(self._export, files, settings))
+        self._submit("exporting", partial(self._export, files, plan))
 
     def ask(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         """The coming result of `function(loop, *arguments)`. It goes before the next fit."""
@@ -202,5 +202,5 @@ class JobScheduler:
     def _find_groups(self, version: int) -> None:
         self.groups, self._grouped_for = self._worker.run(jobs.find_groups), version
 
-    def _export(self, files: list[Path], settings: dict[str, Any]) -> None:
-        self.exported = self._worker.run(write_export, files, settings)
+    def _export(self, files: list[Path], plan: ExportPlan) -> None:
+        self.exported = self._worker.run(write_export, files, plan)

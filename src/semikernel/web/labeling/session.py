@@ -53,7 +53,7 @@ class LabelingSession:
         self._lock = threading.RLock()
         self._serials = count()
         self._guarantee = recall(self.store, "guarantee", ChosenGuarantee) or USUAL_GUARANTEE
-        if max_error := plan.settings.get("max_error"):
+        if max_error := plan.max_error:
             self._guarantee = ChosenGuarantee(max_error, is_required=True)
         self.scheduler = JobScheduler(
             self._start_worker,
@@ -337,10 +337,9 @@ class LabelingSession:
     def export(self, request: messages.ExportRequest) -> None:
         """Start to write the table, the model and the report."""
         arguments.require_two_classes(self.loop.labels, self.loop.target)
-        settings = self.plan.settings | {"max_error": request.max_error}
-        if request.max_error is not None:
-            settings.pop("min_confidence", None)
-        self.scheduler.export(self.plan.files(self.loop), settings)
+        self.scheduler.export(
+            self.plan.files(self.loop), self.plan.with_guarantee(request.max_error)
+        )
 
     def _label_seen(self, request: messages.LabelRequest, label: Any) -> tuple[int, int]:
         """Label the rows that still have the label that was seen. Gives the change, and a count."""
