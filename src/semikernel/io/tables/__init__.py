@@ -7,7 +7,7 @@ from titles and totals. The result is a `table`, whose target column `labels` tu
 
 from semikernel.io.options import ReadOptions
 from semikernel.io.tables.formats import format_by_name
-from semikernel.io.tables.formats.delimited import TextWriter
+from semikernel.io.tables.formats.csv_writer import TextWriter
 from semikernel.io.tables.formats.parquet import is_table_folder
 from semikernel.io.tables.labels import LabelReader
 from semikernel.io.tables.output import output_header
