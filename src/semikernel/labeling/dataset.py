@@ -235,5 +235,5 @@ class Dataset(Pool):
 
 def label_reader(target: str, options: TableOptions, classes: Iterable[object] = ()) -> LabelReader:
     """What reads the column `target`. `classes` are those that a model knows already."""
-    unlabeled = [*map(str, several(options.unlabeled))]
+    unlabeled = [*map(str, options.unlabeled)]
     return LabelReader(target, unlabeled, options.exact_labels, list(classes))

@@ -11,7 +11,6 @@ from sklearn.base import clone
 
 from semikernel.auto.out_of_core import without_counters
 from semikernel.core.errors import InputError
-from semikernel.core.options import several
 from semikernel.core.subsample import Subsample
 from semikernel.core.types import Array
 from semikernel.embedding import ImageEmbedder
@@ -92,7 +91,7 @@ def _named_roles(
         return [] if record in names else [n for n in names if n.startswith(f"{record}.")]
 
     def listed(values: Collection[str], option: str) -> list[str]:
-        parts = (p for v in several(values) for p in ([v] if v in names else v.split(",")))
+        parts = (p for v in values for p in ([v] if v in names else v.split(",")))
         return [name for part in parts for name in fields(part) or [find(part, option)]]
 
     typed = {find(name, "columns"): kind for name, kind in (options.columns or {}).items()}
